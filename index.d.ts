@@ -1,0 +1,435 @@
+/**
+ * Improves a prompt with GEPA. It prints nothing, writes files only if given `logDir`, never blocks the event loop,
+ * and can run many times at once. It rejects with a {@link GepaError}. An aborted run resolves as `paused`.
+ */
+export function optimize<Seed extends Candidate = string, Row = Record<string, any>, Output = any>(
+  options: OptimizeOptions<Seed, Row, Output> & { dryRun?: false },
+): Promise<OptimizeResult<Texts<Seed>>>
+/** Checks everything and runs one row, with no reflection and no run. */
+export function optimize<Seed extends Candidate = string, Row = Record<string, any>, Output = any>(
+  options: OptimizeOptions<Seed, Row, Output> & { dryRun: true },
+): Promise<DryRunResult>
+
+/** How many rows would run at once, and why. Whatever `options` leaves out is measured, container limits included. */
+export function resolveNumThreads(requested?: number | string, options?: ThreadOptions): Promise<ThreadPlan>
+
+/**
+ * Runs `orizu optimizations run-gepa` with the arguments after those words, in this process, and resolves to its
+ * exit code. It listens for SIGINT and SIGTERM only while it runs, and never exits the process.
+ */
+export function runGepa(argv: readonly string[], options?: RunGepaOptions): Promise<number>
+
+/** The report on the run in a log folder, ours or orizu 0.3.7's, as one HTML page or as Markdown. */
+export function renderReport(logDir: string, options?: { markdown?: boolean }): Promise<string>
+
+/** A text, or several named components that are optimized together. */
+export type Candidate = string | { [name: string]: string }
+/** A candidate with the seed's shape. */
+export type Texts<Seed> = Seed extends string ? string : { [Name in keyof Seed]: string }
+
+/** Plain rows, or a CSV, TSV, JSON Lines, JSON or xlsx file. A row's id is its `id` field, or else its position from 0. */
+export type Rows<Row> = readonly Row[] | string | URL
+/** A folder with a `manifest.json`. */
+export interface RunnerFolder {
+  dir: string | URL
+}
+export type Score = number | boolean | { score: number | boolean; feedback?: string | null }
+type Awaitable<T> = T | PromiseLike<T>
+
+export interface RunnerCall<C, Row> {
+  candidate: C
+  /** The very object that was passed in, if the rows were an array. */
+  row: Row
+  /** Aborts when the call times out, or when the run stops waiting for it. */
+  signal: AbortSignal
+}
+export interface ScorerCall<C, Row, Output> extends RunnerCall<C, Row> {
+  /** What the runner returned, after a trip through JSON. */
+  output: Output
+}
+export interface ReflectorCall<C, Row, Output> {
+  /** The filled template, ready to send to a model. */
+  prompt: string
+  candidate: C
+  /** The component to rewrite. For a plain text it is `'prompt'`. */
+  component: string
+  /** The parent's results, as the template has them, but untrimmed. */
+  examples: {
+    row_id: string
+    input: Row
+    output: Output
+    score: number
+    feedback: string | null
+    error: string | null
+  }[]
+  signal: AbortSignal
+}
+
+/** An option that stands for a flag has the flag's name in camelCase. `--help` gives the defaults. */
+export interface OptimizeOptions<Seed extends Candidate = string, Row = Record<string, any>, Output = any>
+  extends RowOptions, ReflectionOptions, LimitOptions, SearchOptions, ConcurrencyOptions, OrizuOptions {
+  /** The text to start from. Required, unless the run is resumed or comes from an Orizu server. */
+  seedCandidate?: Seed
+  /** Rows that the reflector learns from. */
+  trainset?: Rows<Row>
+  /** Rows that candidates are ranked on. */
+  valset?: Rows<Row>
+  /** Rows that the seed and the winner are compared on at the end, outside the budget. */
+  testset?: Rows<Row>
+  /** Rows to split by `seed`, in place of `trainset` and `valset`. */
+  dataset?: Rows<Row>
+  /** The shares of `dataset` for train, validation and test. */
+  split?: readonly [number, number, number?] | string
+  /** The sheet to read, if a workbook has several. */
+  sheet?: string
+  /** Runs a candidate on a row. A function that throws is tried again, as a runner that crashes is. */
+  runner?: RunnerFolder | { model: string } | ((call: RunnerCall<Texts<Seed>, Row>) => Awaitable<Output>)
+  /** Scores an output from 0 to 1. Its feedback is what the reflector learns from. */
+  scorer?: RunnerFolder | BuiltInScorer | ((call: ScorerCall<Texts<Seed>, Row, Output>) => Awaitable<Score>)
+  /** Writes the new text: `'provider/model'`, a runner folder, or a function. */
+  reflector?: string | RunnerFolder | ((call: ReflectorCall<Texts<Seed>, Row, Output>) => Awaitable<string>)
+  /** Sends rows to other machines. It comes from `orizu-gepa/bullmq`. */
+  evaluator?: Evaluator
+  /** Where the run gets its log folder, with the journal, the winner and the report. */
+  logDir?: string | URL
+  /** Continues the run in this log folder. Give the functions again, and a higher limit to extend it. */
+  resume?: string | URL
+  /** Pauses the run: nothing new starts, and calls in flight get five seconds. */
+  signal?: AbortSignal
+  /** Gets each event of the log, and each warning. The run does not wait for it. */
+  onEvent?: (event: RunEvent) => unknown
+}
+
+export type BuiltInScorer = 'exact' | 'contains' | 'number' | 'json' | 'judge'
+
+export interface RowOptions {
+  /** The column sent as the user's message, when the prompt has no `{{field}}`. */
+  inputField?: string
+  /** The column with the right answer. The task model never sees it. */
+  expectedField?: string
+  taskMaxTokens?: number
+  /** Merged into the task model's requests. */
+  taskProviderSettings?: Record<string, unknown>
+  /** The task model's Chat Completions server. */
+  taskBaseUrl?: string
+  /** The model behind the `judge` scorer. */
+  judgeModel?: string
+  /** What the judge should reward: the text, or `@file`. */
+  rubric?: string
+  judgeBaseUrl?: string
+  /** The shape of a scorer folder's input. */
+  scorerInputContract?: 'gepa' | 'flat_row'
+  /** Under `flat_row`, the field that holds the candidate's output. */
+  scorerCandidateField?: string
+  lowerIsBetter?: boolean
+  /** The scorer's scale. Scores are rescaled to 0..1. */
+  scoreRange?: readonly [min: number, max: number]
+  /** How long one try of a runner or a scorer may take, functions included. */
+  runnerTimeoutSeconds?: number
+  /** Further tries after a runner or a scorer fails. */
+  runnerRetries?: number
+  /** More environment variables for runner folders, by name. */
+  runnerEnv?: readonly string[]
+  /** Goes on even if the seed errs or gets the worst score on every validation row. */
+  allowDegenerateSeed?: boolean
+}
+
+export interface ReflectionOptions {
+  /** The cap on output tokens, thinking included. Anthropic requires it. */
+  reflectionMaxTokens?: number
+  reflectionTemperature?: number
+  /** Merged into each request. */
+  reflectionProviderSettings?: Record<string, unknown>
+  /** The reflection model's Chat Completions server. */
+  reflectionBaseUrl?: string
+  /** A text, or `@file`, with `<current_candidate>` and `<evaluation_data>`. */
+  reflectionPromptTemplate?: string
+  /** What the reflector is told to aim for. */
+  objective?: string
+  /** Tries of each reflection, in all. */
+  reflectionRetryAttempts?: number
+  reflectionHttpTimeoutSeconds?: number
+  /** A longer reply never becomes a candidate. */
+  maxCandidateChars?: number
+}
+
+/** The first limit reached ends the run. With none, it is a trial of 3 iterations. */
+export interface LimitOptions {
+  /** A number of metric calls that suits the data. */
+  budget?: 'auto' | 'light' | 'medium' | 'heavy'
+  /** A metric call is one uncached row, run and scored. */
+  maxMetricCalls?: number
+  /** As many metric calls as this many passes over the train and validation rows. */
+  maxFullEvals?: number
+  maxCandidateProposals?: number
+  maxIterations?: number
+  /** From the costs that runner folders report, and from `prices`. */
+  maxCostUsd?: number
+  /** USD per million tokens, by `'provider/model'` or by role: `task`, `scorer`, `reflection`. */
+  prices?: Record<string, { input: number; output: number }>
+  /** Seconds, or a text such as `'20m'`. */
+  maxDuration?: number | string
+  /** A validation score that is good enough. */
+  targetScore?: number
+  /** Iterations in a row without a new best. */
+  patience?: number
+}
+
+export interface SearchOptions {
+  /** Seeds the split, the minibatches and the choice of parents. */
+  seed?: number | bigint
+  minibatchSize?: number
+  candidateSelectionStrategy?: 'pareto' | 'top_k_pareto' | 'current_best' | 'epsilon_greedy'
+  epsilon?: number
+  /** Whether a child must beat its parent on the minibatch, or may tie. */
+  acceptance?: 'strict' | 'or-equal'
+  /** Edits one component in each iteration, or all of them. */
+  componentSelector?: 'round_robin' | 'all'
+  /** Combines candidates that improved different components. */
+  merge?: boolean
+  skipPerfectParentReflection?: boolean
+  disableEvaluationCache?: boolean
+  /** Reproduces that version's optimizer exactly. */
+  compat?: '0.3.7'
+  /** The newer Orizu CLI's defaults. Examples then have no `input` or `output`. */
+  engine?: 'official' | 'legacy'
+}
+
+export interface ConcurrencyOptions {
+  /** Rows at once. `adaptive` grows while runners only wait. */
+  numThreads?: number | 'auto' | 'adaptive'
+  /** The most that `adaptive` grows to. */
+  maxThreads?: number
+  /** The most iterations in flight. 1 is the sequential loop. */
+  maxProposalJobs?: number
+  /** Candidates under full validation at once. */
+  maxEvaluationJobs?: number
+  /** Keeps more iterations in flight than are being validated. */
+  enableControlledOversubscription?: boolean
+  /** `fixed` gives the same run from the same seed, whatever the timing. */
+  proposalTargetMode?: 'adaptive' | 'fixed'
+  proposalTargetMinSamples?: number
+  proposalTargetRatioCap?: number
+  proposalBufferMax?: number
+  proposalTargetHardCap?: number
+  proposalTargetEwmaAlpha?: number
+  /** Threads that write the journal and the logs. */
+  maxDbWorkers?: number
+}
+
+/** Given the seven ids, the prompt and the rows come from an Orizu server, and the run reports to it. */
+export interface OrizuOptions {
+  server?: string
+  project?: string
+  optimizerVersionId?: string
+  candidateVersionId?: string
+  runnerVersionId?: string
+  scorerVersionId?: string
+  scorerRunnerVersionId?: string
+  datasetVersionId?: string
+  splitSetId?: string
+  trainSplit?: string
+  valSplit?: string
+  autoPromote?: boolean
+  promotionLabel?: string
+  /** Ends as `succeeded`, and promotes, when the budget is spent. Otherwise a server run is paused. */
+  finishOnBudget?: boolean
+  metadata?: Record<string, unknown>
+  /** Puts rows and reflection prompts in events, in place of their hashes. */
+  logRowSnapshots?: boolean
+  /** `all` leaves only ids, hashes and numbers about rows in events. */
+  redact?: 'rows' | 'all'
+  serverWaitSeconds?: number
+}
+
+/** Opaque. Make one with `createEvaluator` from `orizu-gepa/bullmq`. */
+export interface Evaluator {
+  /** Not for you to call or implement. */
+  connect(queue: string, warn: (message: string) => void): Promise<unknown>
+}
+
+export interface RunEvent {
+  /** An `event_type` of `events.jsonl`, such as `'iteration_completed'`, or `'warning'`. More may be added. */
+  type: string
+  sequence: number | null
+  iteration: number | null
+  candidateId: string | null
+  parentCandidateId: string | null
+  /** As in the log, in snake_case. A warning has `message`. */
+  payload: Record<string, any>
+}
+
+/** More may be added. */
+export type StopReason =
+  | 'max_iterations'
+  | 'budget_exhausted'
+  | 'max_cost'
+  | 'max_duration'
+  | 'target_score'
+  | 'patience'
+  | 'perfect_score'
+  | 'no_progress'
+  | 'interrupted'
+  | 'degenerate_seed'
+  | 'scores_out_of_range'
+  | 'reflection_failures'
+  | 'unusable_replies'
+  | 'runner_outage'
+  | 'error'
+
+export interface OptimizeResult<C = string> {
+  runId: string
+  /** `failed` is seen only on an error's `result`. */
+  status: 'succeeded' | 'paused' | 'failed'
+  stopReason: StopReason
+  error: string | null
+  /** `'seed'` if nothing beat it. */
+  bestCandidateId: string
+  bestCandidate: C
+  /** Components are joined by blank lines. */
+  bestCandidateText: string
+  /** Mean validation scores. They are null if the run stopped before the seed was scored. */
+  bestScore: number | null
+  seedScore: number | null
+  higherIsBetter: boolean
+  /** Every validated candidate, oldest first. */
+  candidates: { id: string; parentIds: string[]; iteration: number; candidate: C; score: number }[]
+  /** The seed and the winner on the test rows, if there are any. */
+  test: TestComparison | null
+  /** A passage that the winner copies from a training row. */
+  copiedPassage: string | null
+  budget: Budget
+  usage: { task: Usage; scorer: Usage; reflection: Usage; costUsd: number | null }
+  /** Rows with an error, those of them that got no answer at all, and reflections that gave no candidate. */
+  errors: { rows: number; failedRows: number; reflections: number }
+  pipeline: PipelineState
+  warnings: string[]
+  promotedPromptVersionId: string | null
+  /** The run's own log folder. */
+  logDir: string | null
+}
+
+export interface TestComparison {
+  rows: number
+  seedScore: number
+  bestScore: number
+  /** Positive if the winner is better, in either direction of score. */
+  gain: number
+  /** The gain's 95% paired confidence interval. One row gives none. */
+  interval: [low: number, high: number] | null
+  verdict: 'better' | 'worse' | 'unclear' | 'unchanged'
+}
+
+/** The optional fields are absent under `compat`. */
+export interface Budget {
+  budgetKind: 'max_metric_calls' | 'max_candidate_proposals' | 'max_iterations'
+  limit: number | null
+  used: number
+  remaining: number | null
+  usedMetricCalls: number
+  usedFullEvals: number
+  usedCandidateProposals: number
+  usedIterations?: number
+  /** Metric calls, and one unit for each failed reflection. */
+  metricBudgetUsed?: number
+  metricCallBudget?: number | null
+  metricCallsRemaining?: number | null
+}
+
+/** A figure is null if nothing reported it. */
+export interface Usage {
+  calls: number
+  inputTokens: number | null
+  outputTokens: number | null
+  costUsd: number | null
+}
+
+/** The controller's last decision. */
+export interface PipelineState {
+  mode: 'adaptive' | 'fixed'
+  /** Iterations in flight. */
+  target: number
+  evaluationJobs: number
+  /** S and V: the smoothed times to make a proposal and to validate one. */
+  proposalSeconds: number | null
+  evaluationSeconds: number | null
+  samples: number
+  slots: number
+  /** The share of the time that the slots were busy. */
+  slotUse: number | null
+  suggestAdaptiveThreads: boolean
+}
+
+export interface DryRunResult {
+  rows: { train: number; validation: number; test: number }
+  numThreads: number
+  maxMetricCalls: number | null
+  likelyIterations: number | null
+  rowId: string
+  runner: { input: unknown; output: unknown; error: string | null }
+  /** Null if the runner failed. */
+  scorer: { input: unknown; score: number | null; feedback: string | null; error: string | null } | null
+  warnings: string[]
+}
+
+/** A code never changes its meaning. More may be added. */
+export type ErrorCode =
+  | 'INVALID_OPTION'
+  | 'INVALID_DATA'
+  | 'INVALID_RUNNER'
+  | 'MISSING_CREDENTIALS'
+  | 'LOG_FOLDER'
+  | 'CANNOT_RESUME'
+  | 'SERVER'
+  | 'DEGENERATE_SEED'
+  | 'SCORES_OUT_OF_RANGE'
+  | 'RUNNER_FAILED'
+  | 'REFLECTION_FAILED'
+  | 'QUEUE'
+  | 'INTERRUPTED'
+  | 'NO_BINARY'
+  | 'INTERNAL'
+
+export interface GepaError extends Error {
+  code: ErrorCode
+  /** The underlying error, which is what your own function threw if that is what ended the run. */
+  cause?: unknown
+  /** The best so far, if the run had started. */
+  result?: OptimizeResult<Candidate> | DryRunResult
+}
+
+export interface RunGepaOptions {
+  /** The whole environment, as for a child process. The default is `process.env`. */
+  env?: Record<string, string | undefined>
+  /** Pauses the run, with exit code 130. */
+  signal?: AbortSignal
+}
+
+export interface ThreadOptions {
+  minibatchSize?: number
+  validationCount?: number
+  cpuCount?: number
+  availableMemoryBytes?: number
+  totalMemoryBytes?: number
+  fdLimit?: number
+  hardCap?: number
+  workerMemoryBytes?: number
+}
+
+/** A bound that cannot be measured, or that is unlimited, is null. */
+export interface ThreadPlan {
+  requested: number | string
+  resolved: number
+  rowBound: number
+  cpuBound: number | null
+  memoryBound: number | null
+  fdBound: number | null
+  hardCap: number
+  workerMemoryBytes: number
+  availableMemoryBytes: number | null
+  totalMemoryBytes: number | null
+  memoryReserveBytes: number
+  limitingFactor: 'explicit' | 'rows' | 'cpu' | 'memory' | 'file_descriptors' | 'hard_cap'
+}
+
+export {}

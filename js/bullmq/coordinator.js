@@ -1,0 +1,120 @@
+'use strict'
+// Puts a run's rows on the queue, and collects each outcome exactly once.
+
+const { briefly, connect } = require('./connection.js')
+
+/** Events can be missed and Redis can lose its data, so every row outstanding is looked up this often. */
+const SWEEP_MS = 1000
+/** How long an outcome that a killed run never collected may wait for its resume. */
+const KEEP = { age: 7 * 24 * 3600 }
+
+/** @typedef {{ row: string, resolve: (outcome: string) => void, reject: (error: Error) => void }} Waiter */
+
+class Coordinator {
+  /** @type {Map<string, Waiter>} */
+  #waiting = new Map()
+  /** Rows that the run stopped waiting for. A resume may still want their outcomes. @type {Set<string>} */
+  #abandoned = new Set()
+  /** @type {string | undefined} */
+  #run
+  #sweeping = false
+  #unserved = 0
+
+  /** @param {import('./connection.js').Settings} settings */
+  static async connect(settings) {
+    const coordinator = new Coordinator(settings, await connect(settings))
+    await coordinator.events.waitUntilReady()
+    return coordinator
+  }
+
+  /**
+   * @param {import('./connection.js').Settings} settings
+   * @param {Awaited<ReturnType<typeof connect>>} connection
+   */
+  constructor(settings, { bullmq, client }) {
+    this.settings = settings
+    this.client = client
+    this.queue = new bullmq.Queue(settings.queue, { connection: client }).on('error', () => {})
+    this.events = new bullmq.QueueEvents(settings.queue, { connection: client }).on('error', () => {})
+    // Whatever goes wrong in these, the next sweep tries again.
+    const onFinished = (/** @type {{ jobId: string }} */ { jobId }) => {
+      if (this.#waiting.has(jobId)) this.#collect(jobId).catch(() => {})
+    }
+    this.events.on('completed', onFinished).on('failed', onFinished)
+    this.timer = setInterval(() => this.#sweep(), SWEEP_MS)
+  }
+
+  /**
+   * The id is the same after a resume, and BullMQ ignores a second job with one id, so earlier work is reused.
+   * @param {{ run: string, id: string, job: string }} request
+   * @param {AbortSignal} signal
+   * @returns {Promise<string>}
+   */
+  evaluate({ run, id, job: row }, signal) {
+    this.#run = run
+    const jobId = `${run}-${id}`
+    return new Promise((resolve, reject) => {
+      this.#waiting.set(jobId, { row, resolve, reject })
+      signal.addEventListener('abort', () => {
+        this.#waiting.delete(jobId)
+        this.#abandoned.add(jobId)
+        reject(signal.reason)
+      })
+      this.#add(jobId, row)
+    })
+  }
+
+  /** @param {string} jobId @param {string} row */
+  #add(jobId, row) {
+    return this.queue.add('row', { row }, { jobId, removeOnComplete: KEEP, removeOnFail: KEEP }).catch(error => {
+      this.settings.warn(`Redis refused a row, which will be tried again: ${error.message}`)
+    })
+  }
+
+  /** @param {string} jobId */
+  async #collect(jobId) {
+    const job = await this.queue.getJob(jobId)
+    const waiter = this.#waiting.get(jobId)
+    if (!waiter) return
+    if (!job) return this.#add(jobId, waiter.row)
+    if (!job.finishedOn) return
+    this.#waiting.delete(jobId)
+    if (job.data.outcome) waiter.resolve(job.data.outcome)
+    else waiter.reject(new Error(`a worker could not run a row: ${job.failedReason}`))
+    await job.remove()
+  }
+
+  async #sweep() {
+    if (this.#sweeping || !this.#waiting.size) return
+    this.#sweeping = true
+    await Promise.allSettled([this.#checkWorkers(), ...[...this.#waiting.keys()].map(jobId => this.#collect(jobId))])
+    this.#sweeping = false
+  }
+
+  async #checkWorkers() {
+    this.#unserved = (await this.queue.getWorkersCount()) ? 0 : this.#unserved + 1
+    if (this.#unserved < 2) return
+    this.settings.warn(
+      `no worker is serving this run (queue ${this.settings.queue}), so its rows wait. Start \`orizu-gepa worker\` with runner folders that have the same content as this run's.`,
+    )
+  }
+
+  /** Clears this run's jobs, those of an earlier process included, so that no worker is paid for a row that nobody wants. */
+  async #clear() {
+    const ours = async (/** @type {import('bullmq').JobType[]} */ states) =>
+      (await this.queue.getRanges(states)).filter(jobId => jobId.startsWith(`${this.#run}-`))
+    const finished = (await ours(['completed'])).filter(jobId => !this.#abandoned.has(jobId))
+    await Promise.all(
+      [...(await ours(['waiting', 'delayed', 'failed'])), ...finished].map(jobId => this.queue.remove(jobId)),
+    )
+  }
+
+  async close() {
+    clearInterval(this.timer)
+    await briefly(this.#clear())
+    await briefly(Promise.all([this.events.close(), this.queue.close()]))
+    this.client.disconnect()
+  }
+}
+
+exports.Coordinator = Coordinator

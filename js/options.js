@@ -1,0 +1,81 @@
+'use strict'
+// The API's options in the shape of the flags, which the addon validates.
+
+const { fileURLToPath } = require('node:url')
+const { gepaError } = require('./errors.js')
+
+const ROW_OPTIONS = ['dataset', 'trainset', 'valset', 'testset']
+
+/** For each role: the option that a string stands for, and those that an object's keys do. */
+const ROLES = {
+  runner: { string: undefined, keys: { dir: 'candidateRunnerDir', model: 'taskModel' }, forms: '{ dir } or { model }' },
+  scorer: { string: 'scorer', keys: { dir: 'scorerRunnerDir' }, forms: "{ dir } or a built-in scorer's name" },
+  reflector: { string: 'reflectionModel', keys: { dir: 'reflectorDir' }, forms: "{ dir } or 'provider/model'" },
+}
+
+/** @typedef {(value: any) => unknown} Spelling */
+/** @type {Spelling} */
+const asText = value => (typeof value === 'number' || Array.isArray(value) ? String(value) : value)
+/** @type {Spelling} */
+const asJson = value => (typeof value === 'object' ? JSON.stringify(value) : value)
+
+/** @type {Record<string, Spelling | undefined>} */
+const SPELLINGS = {
+  numThreads: asText,
+  maxDuration: asText,
+  scoreRange: asText,
+  split: asText,
+  metadata: asJson,
+  reflectionProviderSettings: asJson,
+  taskProviderSettings: asJson,
+  prices: prices => Object.entries(prices).map(([name, price]) => `${name}=${price?.input},${price?.output}`),
+}
+
+const invalid = (/** @type {string} */ message) => gepaError('INVALID_OPTION', message, new TypeError(message))
+const asPath = (/** @type {unknown} */ value) => (value instanceof URL ? fileURLToPath(value) : value)
+
+/**
+ * @param {keyof typeof ROLES} role
+ * @param {any} value
+ * @returns {[string, unknown]}
+ */
+function roleOption(role, value) {
+  const { string, keys, forms } = ROLES[role]
+  if (typeof value === 'string' && string) return [string, value]
+  const [key, ...more] = Object.keys(value)
+  const option = Object.entries(keys).find(([name]) => name === key)?.[1]
+  if (!option || more.length) throw invalid(`\`${role}\` must be a function, ${forms}.`)
+  return [option, asPath(value[key])]
+}
+
+/**
+ * @param {Record<string, any>} given Without the options that only JS acts on.
+ * @returns {{ flags: string, arrays: [string, unknown[]][] }}
+ */
+function translate(given) {
+  /** @type {[string, unknown][]} */
+  const flags = []
+  /** @type {[string, unknown[]][]} */
+  const arrays = []
+  for (const [name, value] of Object.entries(given)) {
+    if (value === undefined || value === null) continue
+    if (name === 'runner' || name === 'scorer' || name === 'reflector') {
+      if (typeof value !== 'function') flags.push(roleOption(name, value))
+    } else if (ROW_OPTIONS.includes(name) && Array.isArray(value)) {
+      arrays.push([name, value])
+    } else {
+      flags.push([name, Object.hasOwn(SPELLINGS, name) ? SPELLINGS[name]?.(value) : asPath(value)])
+    }
+  }
+  return { flags: `{${flags.map(field).join(',')}}`, arrays }
+}
+
+/** JSON would turn NaN and a function into "not given". @param {[string, unknown]} option */
+function field([name, value]) {
+  const text = typeof value === 'bigint' ? String(value) : JSON.stringify(value)
+  if (text === undefined || text === 'null')
+    throw invalid(`\`${name}\` is not an option that can be ${String(value).slice(0, 40)}.`)
+  return `${JSON.stringify(name)}:${text}`
+}
+
+module.exports = { invalid, translate }

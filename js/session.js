@@ -1,0 +1,81 @@
+'use strict'
+// The JS end of the bridge: it answers the addon's calls and takes its notices.
+
+const { describe, gepaError } = require('./errors.js')
+const { native } = require('./native.js')
+
+/**
+ * @typedef {{ readonly signal: AbortSignal }} Call
+ * @typedef {Record<string, ((argument: any, call: Call) => unknown) | undefined>} Handlers
+ */
+
+/** @param {Record<string, unknown>} env */
+function envText(env) {
+  const set = Object.entries(env).filter(([, value]) => value !== undefined && value !== null)
+  return JSON.stringify(Object.fromEntries(set.map(([name, value]) => [name, String(value)])))
+}
+
+class Session {
+  /** @type {Map<number, AbortController>} */
+  #calls = new Map()
+  /** What a handler last threw. @type {unknown} */
+  thrown
+  /** By role: they answer calls, and take notices. @type {Handlers} */
+  handlers = {}
+
+  /** @param {Record<string, unknown>} env */
+  constructor(env) {
+    this.native = new (native().Session)(envText(env))
+  }
+
+  /** It never rejects: whatever a handler throws is its answer. @param {string} request */
+  call = async request => {
+    const [role, argument, id] = JSON.parse(request)
+    const controller = new AbortController()
+    this.#calls.set(id, controller)
+    try {
+      // A controller makes its signal on first use, which most calls never need.
+      return JSON.stringify({ value: (await this.handlers[role]?.(argument, controller)) ?? null })
+    } catch (thrown) {
+      if (!controller.signal.aborted) this.thrown = thrown
+      const status = /** @type {any} */ (thrown)?.status
+      return JSON.stringify({ thrown: { message: describe(thrown), status: status === 429 ? status : null } })
+    } finally {
+      this.#calls.delete(id)
+    }
+  }
+
+  /** @param {string} notice */
+  notify = notice => {
+    const [role, argument] = JSON.parse(notice)
+    if (role === 'abort') {
+      this.#calls.get(argument)?.abort()
+      this.#calls.delete(argument)
+    } else {
+      this.handlers[role]?.(argument, new AbortController())
+    }
+  }
+
+  /**
+   * Runs `work`, stopping it gently if `signal` aborts.
+   * @template T
+   * @param {AbortSignal | undefined} signal
+   * @param {() => Promise<T>} work
+   */
+  async stoppable(signal, work) {
+    if (signal !== undefined && typeof signal?.addEventListener !== 'function') {
+      throw gepaError('INVALID_OPTION', '`signal` must be an AbortSignal.')
+    }
+    const stop = () => this.native.stop(false)
+    if (signal?.aborted) stop()
+    signal?.addEventListener('abort', stop)
+    try {
+      return await work()
+    } finally {
+      signal?.removeEventListener('abort', stop)
+    }
+  }
+}
+
+exports.Session = Session
+exports.envText = envText

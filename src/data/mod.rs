@@ -1,0 +1,148 @@
+//! Rows, from the files that people really save or from arrays.
+
+mod decode;
+mod delimited;
+mod sheet;
+mod splits;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use decode::read_text;
+pub use splits::{Dataset, Shares};
+
+use crate::error::{Code, Error, Result, refuse};
+use crate::host::Warnings;
+use crate::{json, text};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+const MAX_DATA_BYTES: u64 = 512 << 20;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Row {
+    pub id: String,
+    #[serde(rename = "row")]
+    pub value: Value,
+    /// Where the caller's own object is, so that their functions get it back and not a copy.
+    #[serde(skip)]
+    pub origin: Option<usize>,
+    #[serde(skip)]
+    hash: OnceLock<String>,
+}
+
+pub type Rows = Vec<Arc<Row>>;
+
+impl Row {
+    pub fn new(id: String, value: Value, origin: Option<usize>) -> Arc<Self> {
+        Arc::new(Self { id, value, origin, hash: OnceLock::new() })
+    }
+
+    /// What events carry in place of the row.
+    pub fn hash(&self) -> &str {
+        self.hash.get_or_init(|| text::sha256(json::python_compact(&self.value)))
+    }
+}
+
+/// What the run needs from a file. It settles which line is the header and how its names are spelled.
+#[derive(Default)]
+pub struct Wanted<'a> {
+    pub fields: Vec<String>,
+    pub sheet: Option<&'a str>,
+}
+
+/// A row's id is its `id` field, or else its position. `first_origin` is given for the caller's own objects.
+pub fn identify(values: Vec<Value>, wanted: &Wanted, first_origin: Option<usize>) -> Rows {
+    let row = |(position, mut value): (usize, Value)| {
+        respell(&mut value, &wanted.fields);
+        let id = json::optional_text(&value["id"]).filter(|id| !id.trim().is_empty());
+        Row::new(id.unwrap_or_else(|| position.to_string()), value, first_origin.map(|first| first + position))
+    };
+    values.into_iter().enumerate().map(row).collect()
+}
+
+/// `Expected Answer`, `expected_answer` and `expectedAnswer` are one name.
+pub fn same_field(a: &str, b: &str) -> bool {
+    let letters = |name: &str| name.to_lowercase().replace(|c: char| c.is_whitespace() || c == '_' || c == '-', "");
+    letters(a) == letters(b)
+}
+
+/// Gives a field the spelling that the run asks for, if exactly one matches.
+fn respell(row: &mut Value, fields: &[String]) {
+    let Value::Object(row) = row else { return };
+    for field in fields {
+        if !row.contains_key(field) && row.keys().filter(|key| same_field(key, field)).count() == 1 {
+            let rename =
+                |(key, value): (String, Value)| (if same_field(&key, field) { field.clone() } else { key }, value);
+            *row = std::mem::take(row).into_iter().map(rename).collect();
+        }
+    }
+}
+
+/// The format is taken from the content, since extensions mislead.
+pub fn read_rows(path: &Path, wanted: &Wanted, warnings: &Warnings) -> Result<Rows> {
+    let bytes = decode::read_bytes(path, MAX_DATA_BYTES, Code::InvalidData)?;
+    let source = Source { path, warnings };
+    let values = if bytes.starts_with(b"PK\x03\x04") {
+        table::rows(sheet::records(&bytes, wanted, &source)?, wanted, &source)?
+    } else {
+        let text = decode::decode(&bytes, &source)?;
+        match looks_like_json(&text) {
+            true => json_rows(&text, &source)?,
+            false => table::rows(delimited::records(&text, wanted, &source)?, wanted, &source)?,
+        }
+    };
+    Ok(identify(values, wanted, None))
+}
+
+/// A header such as `[draft] text,label` also starts with a bracket.
+fn looks_like_json(text: &str) -> bool {
+    let mut marks = text.chars().filter(|c| !c.is_whitespace());
+    matches!((marks.next(), marks.next()), (Some('{'), _) | (Some('['), Some('{' | '[' | '"' | ']' | '0'..='9') | None))
+}
+
+fn json_rows(text: &str, source: &Source) -> Result<Vec<Value>> {
+    let text = json::mend_surrogates(text);
+    let mut stream = serde_json::Deserializer::from_str(&text).into_iter::<Value>();
+    let mut values = Vec::new();
+    while let Some(value) = stream.next() {
+        let fix = "Give a JSON array of rows, or one JSON object on each line";
+        let value = value.map_err(|error| source.at(error.line(), format!("{}. {fix}", json::describe(&error))))?;
+        let line = || text[..stream.byte_offset()].lines().count();
+        values.push(json::within_depth(value).map_err(|cause| source.at(line(), format!("{cause}. Flatten the row")))?);
+    }
+    let is_list = |value: &Value| value.as_array().is_some_and(|items| items.first().is_some_and(Value::is_object));
+    match values.as_mut_slice() {
+        [Value::Array(rows)] => Ok(std::mem::take(rows)),
+        [Value::Object(wrapper)] if wrapper.values().any(is_list) && text.trim().contains('\n') => {
+            refuse!(
+                InvalidData,
+                "{} holds one JSON object, not rows. Save the list inside it as the whole file.",
+                source.path.display()
+            )
+        }
+        _ => Ok(values),
+    }
+}
+
+/// The file being read, for messages about it.
+struct Source<'a> {
+    path: &'a Path,
+    warnings: &'a Warnings,
+}
+
+impl Source<'_> {
+    fn at(&self, line: usize, problem: impl std::fmt::Display) -> Error {
+        Code::InvalidData.error(format!("{}, line {line}: {problem}.", self.path.display()))
+    }
+
+    fn unreadable(&self, cause: impl std::fmt::Display, fix: &str) -> Error {
+        Code::InvalidData.cannot("read", self.path, cause, fix)
+    }
+
+    fn warn(&self, note: impl std::fmt::Display) {
+        self.warnings.add(format!("{}: {note}.", self.path.display()));
+    }
+}

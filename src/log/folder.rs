@@ -1,0 +1,140 @@
+//! The folder itself, and the ways that files in it are written.
+
+use super::unwritable;
+use crate::data::{Dataset, Rows};
+use crate::env::Secrets;
+use crate::error::{Code, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+const DATA_FILES: [&str; 3] = ["trainset.json", "valset.json", "testset.json"];
+/// Held back during the run and given up at its end, so that a full disk still has room for the result.
+const RESERVE: (&str, usize) = (".reserve", 128 << 10);
+
+#[derive(Serialize, Deserialize)]
+struct DataFile {
+    rows: Rows,
+}
+
+#[derive(Clone)]
+pub struct LogFolder {
+    pub path: PathBuf,
+    pub secrets: Secrets,
+}
+
+impl LogFolder {
+    /// Before a run is created, so that none is created that could not be logged.
+    pub fn check_writable(root: &Path) -> Result<()> {
+        let probe = || tempfile::tempfile_in(root)?.write_all(b"probe");
+        fs::create_dir_all(root).and_then(|()| probe()).map_err(|cause| unwritable(root, cause))
+    }
+
+    /// The id may come from the server, so it is made safe as a name. An earlier run's folder is never reused.
+    pub fn create(root: &Path, run_id: &str, secrets: Secrets) -> Result<Self> {
+        let safe = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        let name: String = run_id.chars().take(128).map(safe).collect();
+        let mut path = root.join(&name);
+        for copy in 2.. {
+            match fs::create_dir(&path) {
+                Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => {
+                    path = root.join(format!("{name}-{copy}"))
+                }
+                other => {
+                    other.map_err(|cause| unwritable(&path, cause))?;
+                    break;
+                }
+            }
+        }
+        Ok(Self { path, secrets })
+    }
+
+    /// Atomically: a reader sees the old content or the new.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {
+        let (draft, path) = (self.path.join(format!(".{name}.tmp")), self.path.join(name));
+        let written =
+            File::create(&draft).and_then(|mut file| file.write_all(content.as_ref()).and_then(|()| file.sync_data()));
+        written.and_then(|()| fs::rename(&draft, &path)).map_err(|cause| {
+            let _ = fs::remove_file(&draft);
+            unwritable(&path, cause)
+        })
+    }
+
+    pub fn write_json(&self, name: &str, value: impl Serialize) -> Result<()> {
+        self.write(name, format!("{:#}\n", self.secrets.scrubbed_value(value)))
+    }
+
+    /// A plain text as `best.txt`, and named components as `best.json`.
+    pub fn write_best(&self, text: &str, components: Option<Value>) -> Result<()> {
+        self.write("best.txt", self.secrets.scrubbed(text) + "\n")?;
+        components.map_or(Ok(()), |components| self.write_json("best.json", components))
+    }
+
+    pub fn write_data(&self, data: &Dataset) -> Result<()> {
+        let splits = DATA_FILES.into_iter().zip(data.named()).filter(|(_, (_, rows))| !rows.is_empty());
+        splits.into_iter().try_for_each(|(file, (_, rows))| {
+            self.write(file, serde_json::to_vec(&DataFile { rows: rows.clone() }).unwrap_or_default())
+        })
+    }
+
+    pub fn read_data(path: &Path) -> Result<Dataset> {
+        let [train, validation, test] = DATA_FILES.map(|name| {
+            let file = path.join(name);
+            let damaged =
+                |cause: String| Code::CannotResume.cannot("read", &file, cause, "Restore it, or start a new run.");
+            match fs::read(&file) {
+                Err(_) if name == DATA_FILES[2] => Ok(Vec::new()),
+                Err(cause) => Err(damaged(cause.to_string())),
+                Ok(bytes) => serde_json::from_slice(&bytes)
+                    .map(|DataFile { rows }| rows)
+                    .map_err(|cause| damaged(cause.to_string())),
+            }
+        });
+        Ok(Dataset { train: train?, validation: validation?, test: test? })
+    }
+
+    pub fn hold_reserve(&self) {
+        let _ = fs::write(self.path.join(RESERVE.0), vec![b' '; RESERVE.1]);
+    }
+
+    pub fn release_reserve(&self) {
+        let _ = fs::remove_file(self.path.join(RESERVE.0));
+    }
+
+    pub fn start_file(&self, name: &str) -> Result<LogFile> {
+        self.open(name, File::options().write(true).create(true).truncate(true))
+    }
+
+    pub fn continue_file(&self, name: &str) -> Result<LogFile> {
+        self.open(name, File::options().append(true).create(true))
+    }
+
+    fn open(&self, name: &str, options: &fs::OpenOptions) -> Result<LogFile> {
+        let path = self.path.join(name);
+        let file = BufWriter::new(options.open(&path).map_err(|cause| unwritable(&path, cause))?);
+        Ok(LogFile { path, file, secrets: self.secrets.clone(), bytes: 0 })
+    }
+}
+
+/// A JSON Lines file.
+pub struct LogFile {
+    pub path: PathBuf,
+    file: BufWriter<File>,
+    secrets: Secrets,
+    pub bytes: u64,
+}
+
+impl LogFile {
+    pub fn append(&mut self, lines: impl IntoIterator<Item = Value>) -> Result<()> {
+        for mut line in lines {
+            self.secrets.scrub_value(&mut line);
+            let mut text = serde_json::to_vec(&line).unwrap_or_default();
+            text.push(b'\n');
+            self.file.write_all(&text).map_err(|cause| unwritable(&self.path, cause))?;
+            self.bytes += text.len() as u64;
+        }
+        self.file.flush().map_err(|cause| unwritable(&self.path, cause))
+    }
+}

@@ -1,0 +1,173 @@
+//! Sends events in the background, one at a time and in order. They wait on the disk, so an outage costs no
+//! memory and never holds up the search.
+
+use super::Client;
+use crate::host::{Warnings, lock};
+use crate::log::Recorder;
+use crate::log::journal::Record;
+use crate::search::Status;
+use crate::{json, text};
+use serde_json::{Value, json};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+const SHORT_TEXT_CHARS: usize = 200;
+
+pub struct Delivery {
+    /// Bytes of the event log that are written, and that are dealt with.
+    written: watch::Receiver<u64>,
+    done: watch::Receiver<u64>,
+    sender: Arc<Sender>,
+    /// Dropping it ends the sender.
+    _task: JoinSet<()>,
+}
+
+/// The event log, and how far the server got with it.
+pub struct Outbox {
+    pub run_id: String,
+    pub log: PathBuf,
+    pub written: watch::Receiver<u64>,
+    /// Events up to this sequence number are passed over.
+    pub delivered: u64,
+    /// The run has ended before, so it is set to `running` first.
+    pub reopen: bool,
+    /// The server is known to have closed it, so a refusal to reopen is final.
+    pub closed: bool,
+}
+
+struct Sender {
+    client: Arc<Client>,
+    recorder: Arc<Recorder>,
+    warnings: Warnings,
+    problem: Mutex<String>,
+    shut_out: AtomicBool,
+}
+
+impl Delivery {
+    pub fn start(client: Arc<Client>, recorder: Arc<Recorder>, warnings: Warnings, outbox: Outbox) -> Self {
+        let problem = Mutex::new("it is slow to answer".into());
+        let sender = Arc::new(Sender { client, recorder, warnings, problem, shut_out: AtomicBool::new(false) });
+        let ((progress, done), written, running, mut task) =
+            (watch::channel(0), outbox.written.clone(), sender.clone(), JoinSet::new());
+        task.spawn(async move {
+            if outbox.reopen {
+                running.reopen(&outbox).await;
+            }
+            if let Err(cause) = running.follow(outbox, &progress).await {
+                *lock(&running.problem) = format!("the event log is unreadable: {cause}");
+            }
+        });
+        Self { written, done, sender, _task: task }
+    }
+
+    /// The server would not reopen the run, which goes on locally.
+    pub fn is_shut_out(&self) -> bool {
+        self.sender.shut_out.load(Relaxed)
+    }
+
+    /// Waits for all that is written so far, unless `patience` passes with no progress.
+    pub async fn flush(&self, patience: Duration) -> Result<(), String> {
+        let (goal, mut done) = (*self.written.borrow(), self.done.clone());
+        while *done.borrow_and_update() < goal {
+            if !matches!(tokio::time::timeout(patience, done.changed()).await, Ok(Ok(()))) {
+                return Err(lock(&self.sender.problem).clone());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Sender {
+    async fn reopen(&self, outbox: &Outbox) {
+        let running = json!({ "status": Status::Running });
+        match Client::persist(Duration::MAX, true, || self.client.patch_run(&outbox.run_id, &running)).await {
+            Ok(_) => drop(self.recorder.journal(vec![Record::StatusSent(Status::Running)]).await),
+            Err(cause) if outbox.closed => {
+                self.shut_out.store(true, Relaxed);
+                self.warnings.add(format!(
+                    "the server will not reopen this run, so it goes on locally and nothing more is sent: {cause}."
+                ));
+            }
+            Err(_) => {}
+        }
+    }
+
+    async fn follow(
+        &self,
+        Outbox { log, mut written, delivered, .. }: Outbox,
+        done: &watch::Sender<u64>,
+    ) -> std::io::Result<()> {
+        let (mut reader, mut position) = (BufReader::new(tokio::fs::File::open(log).await?), 0);
+        while written.wait_for(|bytes| *bytes > position).await.is_ok() {
+            let mut line = String::new();
+            position += reader.read_line(&mut line).await? as u64;
+            let line: Value = serde_json::from_str(&line)?;
+            let sequence = line["sequence"].as_u64().unwrap_or(0);
+            if sequence > delivered && line["event_layer"] != "system" && !self.shut_out.load(Relaxed) {
+                self.send(line).await;
+                // If this record is lost, the event is sent again under the same id.
+                let _ = self.recorder.journal(vec![Record::Delivered(sequence)]).await;
+            }
+            done.send_replace(position);
+        }
+        Ok(())
+    }
+
+    async fn send(&self, mut line: Value) {
+        let run_id = json::as_text(&line["run_id"]).into_owned();
+        let mut event = json!({
+            "eventId": format!("orizu-gepa-{run_id}-{}", line["sequence"]),
+            "sequence": line["sequence"],
+            "eventType": line["event_type"],
+            "eventLayer": line["event_layer"],
+            "optimizerFamily": line["optimizer_family"],
+            "iteration": line["iteration"],
+            "candidateId": line["candidate_id"],
+            "parentCandidateId": line["parent_candidate_id"],
+            "childCandidateId": line["child_candidate_id"],
+        });
+        event["payload"] = line["payload"].take();
+        let mut reductions = [shorten_texts, drop_lists].into_iter();
+        for failures in 0.. {
+            let Err(error) = self.client.post_event(&run_id, &event).await else { return };
+            match (error.status, error.status.filter(|status| *status == 413).and_then(|_| reductions.next())) {
+                (_, Some(reduce)) => {
+                    reduce(&mut event["payload"]);
+                    event["payload"]["payload_truncated"] = true.into();
+                }
+                // The server will never take this one, and those behind it should not wait for ever.
+                (Some(400 | 409 | 413 | 422), None) => {
+                    return self.warnings.add(format!("an event was refused, and is only in the local log: {error}."));
+                }
+                _ => {
+                    if failures == 2 {
+                        self.warnings
+                            .add("the Orizu server is not taking events. The search goes on, and they wait on disk.");
+                    }
+                    *lock(&self.problem) = error.to_string();
+                    tokio::time::sleep(error.wait(failures)).await;
+                }
+            }
+        }
+    }
+}
+
+fn shorten_texts(payload: &mut Value) {
+    json::for_each_string(payload, &mut |long| *long = text::excerpt(long, SHORT_TEXT_CHARS));
+}
+
+fn drop_lists(payload: &mut Value) {
+    for field in payload.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+        match field {
+            _ if field.to_string().len() < 5 * SHORT_TEXT_CHARS => {}
+            Value::Array(items) => items.clear(),
+            Value::Object(fields) => fields.clear(),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Creating a run. The request has no idempotency key, so one whose outcome is unknown is never sent again.
+
+use super::Client;
+use crate::config::ServerRun;
+use crate::error::{Code, Result};
+use crate::host::Warnings;
+use crate::json;
+use serde_json::{Value, json};
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// A run has no folder until it has an id, so the intent to create one is a file beside the folders.
+const INTENT_PREFIX: &str = ".creating-";
+
+pub async fn create_run(
+    client: &Client,
+    run: &ServerRun,
+    scorer_version_id: &str,
+    metadata: &Value,
+    log_root: Option<&Path>,
+    warnings: &Warnings,
+) -> Result<String> {
+    let body = json!({
+        "optimizerVersionId": run.optimizer_version_id,
+        "promptVersionIds": [run.candidate_version_id],
+        "scorers": (["selection", "reflection"].map(|role| json!({ "scorerVersionId": scorer_version_id, "role": role }))),
+        "datasetVersionId": run.dataset_version_id,
+        "splitSetId": run.split_set_id,
+        "trainSplitName": run.train_split,
+        "validationSplitName": run.val_split,
+        "metadata": metadata,
+    });
+    let intent = log_root.map(|root| record_intent(root, &run.project, warnings)).transpose()?;
+    let reply = Client::persist(run.wait, false, || client.create_run(&run.project, &body)).await;
+    if let Some((path, file)) = intent {
+        drop(file);
+        let _ = std::fs::remove_file(path);
+    }
+    let unknown = |cause: &dyn std::fmt::Display| {
+        let fix = "The request was not sent again, and nothing was spent. Look for an empty run in the dashboard, then launch again";
+        Code::Server.error(format!("it is unknown whether the run was created: {cause}. {fix}.")).caused_by(cause)
+    };
+    match reply {
+        Ok(reply) => json::optional_text(&reply["optimization_run_id"])
+            .filter(|id| !id.trim_matches('.').is_empty())
+            .ok_or_else(|| unknown(&"the reply has no run id")),
+        Err(cause) if cause.is_uncertain() => Err(unknown(&cause)),
+        Err(cause) => Err(Code::Server
+            .error(format!("cannot create the run: {cause}. Check --project and the ids."))
+            .caused_by(cause)),
+    }
+}
+
+/// The file is locked while its launch lives, so an unlocked one is from a launch that was killed.
+fn record_intent(root: &Path, project: &str, warnings: &Warnings) -> Result<(PathBuf, File)> {
+    for entry in std::fs::read_dir(root).into_iter().flatten().flatten() {
+        let abandoned = entry.file_name().to_string_lossy().starts_with(INTENT_PREFIX)
+            && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok());
+        if let Some(note) =
+            abandoned.then(|| std::fs::read_to_string(entry.path()).ok()).flatten().filter(|note| !note.is_empty())
+        {
+            warnings.add(format!("an earlier launch was stopped while creating a run ({note}). The dashboard may show it as an empty run."));
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
+    let path = root.join(format!("{INTENT_PREFIX}{}", uuid::Uuid::new_v4()));
+    let write = || {
+        let mut file = File::create(&path)?;
+        let _ = file.lock();
+        write!(file, "in {project}, at {}", humantime::format_rfc3339_seconds(std::time::SystemTime::now()))?;
+        file.sync_data().map(|()| file)
+    };
+    let file = write().map_err(|cause| Code::LogFolder.cannot("write", &path, cause, "Choose another --log-dir."))?;
+    Ok((path, file))
+}

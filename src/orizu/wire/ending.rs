@@ -1,0 +1,150 @@
+//! How a run closes: its last events, its promotion and its status.
+
+use super::{Encoder, Line, core, extension, system};
+use crate::json;
+use crate::search::{Candidate, Ending, ErrorSource, SEED_ID, Standing, Status};
+use crate::task::Task;
+use serde_json::{Value, json};
+
+impl Encoder {
+    pub(super) fn ending(&mut self, ending: &Ending, standing: &Standing) -> Vec<Line> {
+        let mut lines = Vec::new();
+        // The server writes a promotion's event itself, and this line keeps its number free.
+        if let Some(promotion) = ending.promotion.as_ref().filter(|_| ending.promotion != self.promotion) {
+            let kind =
+                if promotion.prompt_version_id.is_some() { "candidate_promoted" } else { "promotion_outcome_unknown" };
+            let request =
+                standing.frontier.get(&promotion.candidate).map(|member| self.promotion_request(&member.candidate));
+            let payload =
+                json::merged(request.unwrap_or(json!({})), json!({ "prompt_version_id": promotion.prompt_version_id }));
+            lines.push(system(kind, payload).about(promotion.candidate.as_str()));
+            self.promotion = Some(promotion.clone());
+        }
+        match ending.status {
+            Status::Failed => lines.extend(self.failure(ending, standing)),
+            Status::Paused => lines.extend(self.pause(ending, standing)),
+            Status::Succeeded | Status::Running => lines.push(self.completion(ending, standing)),
+        }
+        lines.push(system("run_status_updated", self.status_update(ending, standing)).about(standing.best_id()));
+        lines
+    }
+
+    fn closing(&self, standing: &Standing, mut payload: Value) -> Value {
+        payload["budget"] = self.budget(standing);
+        if self.newer_events {
+            payload["failed_reflection_count"] = standing.budget.spent.failed_reflections.into();
+        }
+        payload
+    }
+
+    fn scores(&self, standing: &Standing, more: Value) -> Value {
+        let scores = json!({
+            "best_candidate_id": standing.best_id(),
+            "best_validation_score": standing.best_score(),
+            "seed_validation_score": standing.score_of(SEED_ID),
+            "higher_is_better": self.task.scorer.higher_is_better,
+        });
+        self.closing(standing, json::merged(more, scores))
+    }
+
+    fn error<'a>(&self, ending: &'a Ending) -> Option<&'a str> {
+        ending.error.as_deref().map(|error| self.quoting(error))
+    }
+
+    fn failure(&self, ending: &Ending, standing: &Standing) -> Vec<Line> {
+        let message = self.error(ending);
+        let blame = ending.seed_fault.filter(|_| self.newer_events).map(|source| match source {
+            ErrorSource::Candidate => {
+                extension("seed_validation_failed", json!({ "source": "candidate_runner", "message": message }))
+            }
+            ErrorSource::Scorer => extension("scorer_contract_check_failed", json!({ "message": message })),
+        });
+        let failed = core("run_failed", self.closing(standing, json!({ "error": message })));
+        blame.map(|line| line.about(SEED_ID)).into_iter().chain([failed]).collect()
+    }
+
+    fn pause(&self, ending: &Ending, standing: &Standing) -> Vec<Line> {
+        let paused = core("run_paused", self.scores(standing, json!({ "reason": ending.reason })));
+        if !ending.reason.is_spent_budget() {
+            return vec![paused];
+        }
+        let (rows, iteration) =
+            (self.data.validation.len(), Some(standing.budget.spent.iterations as u32).filter(|done| *done > 0));
+        let stage = match iteration {
+            None => json!({ "stage": "seed_val_set_completed", "requested_rows": rows, "completed_rows": rows }),
+            Some(_) => json!({ "stage": "iteration_completed", "completed_iteration": iteration }),
+        };
+        let rule = json!({ "budget": self.budget(standing), "decision_rule": "No iteration starts once the budget is spent." });
+        vec![
+            Line { iteration, ..extension("budget_exhausted", json::merged(stage, rule)).about(standing.best_id()) },
+            paused,
+        ]
+    }
+
+    fn completion(&self, ending: &Ending, standing: &Standing) -> Line {
+        let scores = standing.score_of(SEED_ID).zip(standing.best_score());
+        let mut payload = json!({
+            "final_prompt_version_id": promoted_version(ending),
+            "delta": scores.map(|(seed, best)| best - seed),
+            "improvement": scores.map(|(seed, best)| self.task.direction().gain(seed, best)),
+            "metric_key": self.task.scorer.metric_key,
+        });
+        if self.newer_events {
+            payload["stop_reason"] = json::to_value(ending.reason);
+        }
+        core("run_completed", self.scores(standing, payload))
+    }
+
+    fn status_update(&self, ending: &Ending, standing: &Standing) -> Value {
+        let scorer = &self.task.scorer;
+        let metadata = match ending.status {
+            Status::Failed => json!({ "error": self.error(ending) }),
+            Status::Paused => json!({ "pause_reason": ending.reason }),
+            Status::Succeeded | Status::Running => {
+                json!({ "metric_key": scorer.metric_key, "higher_is_better": scorer.higher_is_better })
+            }
+        };
+        let mut update = json!({
+            "status": ending.status,
+            "best_score": standing.best_score(),
+            "best_candidate_id": standing.best_id(),
+            "metadata": self.closing(standing, json::merged(json!({ "seed_score": standing.score_of(SEED_ID) }), metadata)),
+        });
+        if ending.status == Status::Succeeded {
+            update["result_prompt_version_id"] = promoted_version(ending).into();
+        }
+        update
+    }
+
+    /// The body of the PATCH that sets the run's status.
+    pub fn status_patch(&self, ending: &Ending, standing: &Standing) -> Value {
+        let mut patch = json::camel_keys(self.status_update(ending, standing));
+        if let Some(fields) = patch.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
+        patch
+    }
+
+    fn promotion_request(&self, candidate: &Candidate) -> Value {
+        let Task { prompt, .. } = &*self.task;
+        json!({
+            "candidate_id": candidate.id,
+            "prompt_id": prompt.prompt_id,
+            "parent_prompt_version_id": prompt.prompt_version_id,
+            "body": candidate.text(),
+            "body_kind": prompt.body_kind,
+            "provider_settings": prompt.provider_settings,
+            "runner_version_id": prompt.runner_version_id,
+            "label": self.setting("promotion_label"),
+        })
+    }
+
+    /// The body of the request that promotes `candidate`.
+    pub fn promotion_body(&self, candidate: &Candidate) -> Value {
+        json::camel_keys(self.promotion_request(candidate))
+    }
+}
+
+fn promoted_version(ending: &Ending) -> Option<&str> {
+    ending.promotion.as_ref()?.prompt_version_id.as_deref()
+}

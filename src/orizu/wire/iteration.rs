@@ -1,0 +1,227 @@
+//! The events of one iteration.
+
+use super::payloads::{metric_budget, preview, rows_won};
+use super::{Encoder, Line, Redaction, core, extension};
+use crate::search::{Candidate, Evaluation, IterationReport, Merge, Plan, SEED_ID, Verdict};
+use crate::{json, text};
+use serde_json::{Value, json};
+
+const PERFECT: &str = "parent_minibatch_perfect";
+
+impl Line {
+    fn of_child(self, child: &Candidate) -> Self {
+        Self { parent: child.parents.first().cloned(), ..self.about(child.id.as_str()) }
+    }
+}
+
+impl Encoder {
+    pub(super) fn iteration(&self, report: &IterationReport) -> Vec<Line> {
+        let mut lines = vec![self.iteration_started(report)];
+        if let Some(parent) = &report.parent_trial {
+            lines.extend(self.parent_trial(report, parent));
+            lines.extend(self.reflection(report, parent));
+        }
+        match (&report.plan, &report.parent_trial, &report.child_trial) {
+            (Plan::Merge(merge), _, Some(child)) => lines.extend(self.merge(report, merge, child)),
+            (_, Some(parent), Some(child)) => lines.extend(self.child_trial(report, parent, child)),
+            _ => {}
+        }
+        if let Some(validation) = &report.validation {
+            lines.extend(self.validation(report, validation));
+        }
+        lines.extend([extension("budget_updated", self.budget(&report.after)), self.iteration_completed(report)]);
+        lines.extend(self.newer_events.then(|| self.progress(report)));
+        lines.into_iter().map(|line| Line { iteration: Some(report.number), ..line }).collect()
+    }
+
+    fn iteration_started(&self, report: &IterationReport) -> Line {
+        let (before, parent) = (&report.before, report.parent_id());
+        let payload = json!({
+            "parent_candidate_id": parent,
+            "parent_val_score": parent.and_then(|id| before.score_of(id)),
+            "best_candidate_id": before.best_id(),
+            "best_val_score": before.best_score(),
+            "row_ids": report.parent_trial.as_ref().map(|trial| self.row_ids(trial)).unwrap_or_default(),
+            "budget": self.budget(before),
+            "minibatch_size": self.setting("minibatch_size"),
+            "candidate_selection_strategy": self.setting("candidate_selection_strategy"),
+        });
+        core("iteration_started", payload).about(parent)
+    }
+
+    fn parent_trial(&self, IterationReport { before, .. }: &IterationReport, trial: &Evaluation) -> [Line; 3] {
+        let (id, strategy) = (trial.candidate.id.as_str(), self.setting("candidate_selection_strategy"));
+        let selected = json!({
+            "strategy": strategy,
+            "selected_candidate_id": id,
+            "selected_validation_score": before.score_of(id),
+            "best_candidate_id": before.best_id(),
+            "best_validation_score": before.best_score(),
+            "frontier_counts": rows_won(&before.frontier),
+            "epsilon": (strategy == "epsilon_greedy").then(|| self.setting("epsilon")),
+        });
+        [
+            extension("parent_candidate_selected", selected),
+            extension("parent_minibatch_started", json!({ "row_ids": self.row_ids(trial) })),
+            extension("parent_minibatch_completed", self.evaluation(trial)),
+        ]
+        .map(|line| line.about(id))
+    }
+
+    fn reflection(&self, report: &IterationReport, trial: &Evaluation) -> Vec<Line> {
+        let (id, child) = (trial.candidate.id.as_str(), report.child());
+        let with = |more| json::merged(json!({ "parent_candidate_id": id, "row_ids": self.row_ids(trial) }), more);
+        if let Verdict::Skipped = report.verdict {
+            let skipped = json!({
+                "reason": PERFECT,
+                "parent_score_total": trial.total(),
+                "parent_score_mean": trial.mean(),
+                "higher_is_better": self.task.scorer.higher_is_better,
+                "decision_rule": "There is nothing to learn from a minibatch on which the parent is perfect.",
+            });
+            return vec![extension("reflection_skipped", with(skipped)).about(id)];
+        }
+        let mut lines = vec![extension("reflection_started", with(json!({ "objective": self.setting("objective") })))];
+        if let Verdict::Failed(failure) = &report.verdict {
+            let failed = json!({ "error": self.quoting(&failure.message), "error_type": failure.kind, "budget": self.budget(&report.after) });
+            lines.push(extension("reflection_failed", with(failed)));
+        }
+        for (child, (component, reflection)) in child.into_iter().cycle().zip(&report.reflections) {
+            let mut payload = match self.redaction {
+                Redaction::None => json!({ "prompt": reflection.prompt }),
+                _ => {
+                    json!({ "prompt_sha256": text::sha256(json::python_compact(&reflection.prompt.as_str().into())), "prompt_redacted": true })
+                }
+            };
+            let response = self.quoting(&reflection.response);
+            json::extend(
+                &mut payload,
+                json!({ "response": response, "child_candidate_id": child.id, "candidate_text": child.text() }),
+            );
+            if self.task.components.is_some() {
+                payload["component"] = self.task.component_name(*component).into();
+            }
+            lines.push(Line { child: Some(child.id.clone()), ..extension("reflection_completed", payload) });
+        }
+        lines.into_iter().map(|line| line.about(id)).collect()
+    }
+
+    fn proposed(&self, child: &Candidate, source: &str) -> Vec<Line> {
+        let text = child.text();
+        let mut proposed = json!({ "body_kind": self.task.prompt.body_kind, "prompt_body": text, "source": source });
+        if let Some(components) = self.task.named_texts(&child.texts) {
+            proposed["components"] = components;
+        }
+        let created = json!({ "candidate_text": text, "candidate_preview": preview(&text) });
+        vec![
+            extension("child_candidate_created", created).of_child(child),
+            core("candidate_proposed", proposed).of_child(child),
+        ]
+    }
+
+    fn totals(&self, parent: f64, child: &Evaluation, more: Value) -> Value {
+        let higher_is_better = self.task.scorer.higher_is_better;
+        json::merged(
+            more,
+            json!({ "parent_score_total": parent, "child_score_total": child.total(), "higher_is_better": higher_is_better }),
+        )
+    }
+
+    fn rejection(&self, report: &IterationReport, parent: f64, child: &Evaluation) -> Option<Line> {
+        let reason = json!({ "reason": "The child did not do well enough on the minibatch." });
+        (!report.verdict.accepted())
+            .then(|| core("candidate_rejected", self.totals(parent, child, reason)).of_child(&child.candidate))
+    }
+
+    fn child_trial(&self, report: &IterationReport, parent: &Evaluation, child: &Evaluation) -> Vec<Line> {
+        let decision = json!({
+            "accepted": report.verdict.accepted(),
+            "proceed_to_full_eval": report.validation.is_some(),
+            "decision_rule": "The child's total is compared with the parent's, over the rows that the parent got an answer on.",
+        });
+        let trial = [
+            extension("child_minibatch_started", json!({ "row_ids": self.row_ids(child) })),
+            extension("child_minibatch_completed", self.evaluation(child)),
+            extension("acceptance_decision_made", self.totals(parent.total(), child, decision)),
+        ];
+        let mut lines = self.proposed(&child.candidate, "reflection");
+        lines.extend(trial.map(|line| line.of_child(&child.candidate)));
+        lines.extend(self.rejection(report, parent.total(), child));
+        lines
+    }
+
+    fn merge(&self, report: &IterationReport, merge: &Merge, child: &Evaluation) -> Vec<Line> {
+        let started = json!({ "parent_candidate_ids": merge.parents, "ancestor_candidate_id": merge.ancestor, "row_ids": self.row_ids(child) });
+        let outcome = json!({ "accepted": report.verdict.accepted(), "row_results": self.row_results(child) });
+        let completed = self.totals(merge.bar, child, json::merged(started.clone(), outcome));
+        let mut lines = vec![extension("merge_started", started).about(merge.parents[0].as_str())];
+        lines.extend(self.proposed(&child.candidate, "merge"));
+        lines.push(extension("merge_completed", completed).of_child(&child.candidate));
+        lines.extend(self.rejection(report, merge.bar, child));
+        lines
+    }
+
+    fn validation(&self, report: &IterationReport, validation: &Evaluation) -> Vec<Line> {
+        let (scorer, child, score) = (&self.task.scorer, &validation.candidate, validation.mean());
+        let baseline = report.after.score_of(SEED_ID).unwrap_or(score);
+        let mut scored = json!({
+            "split": validation.split,
+            "score": score,
+            "score_value": score,
+            "scorer_version_id": scorer.scorer_version_id,
+            "metric_key": scorer.metric_key,
+            "scorer_role": "selection",
+            "higher_is_better": scorer.higher_is_better,
+            "baseline_score": baseline,
+            "delta": score - baseline,
+        });
+        scored["per_row_scores"] = self.row_results(validation);
+        let mut lines = vec![
+            extension("child_val_set_started", json!({ "row_ids": self.row_ids(validation) })).of_child(child),
+            extension("child_val_set_completed", self.evaluation(validation)).of_child(child),
+            core("candidate_scored", scored).of_child(child),
+            self.pareto_front_updated(&report.after),
+        ];
+        if report.is_new_best() {
+            let improvement = self.task.direction().gain(baseline, score);
+            let payload = json!({ "score": score, "delta": score - baseline, "improvement": improvement, "higher_is_better": scorer.higher_is_better });
+            lines.push(core("candidate_recommended", payload).about(child.id.as_str()));
+        }
+        lines
+    }
+
+    fn iteration_completed(&self, report: &IterationReport) -> Line {
+        let payload = json!({
+            "parent_candidate_id": report.parent_id(),
+            "child_candidate_id": report.child().map(|child| &child.id),
+            "parent_train_score_total": report.parent_trial.as_ref().map(Evaluation::total),
+            "child_train_score_total": report.parent_trial.as_ref().and(report.child_trial.as_ref()).map(Evaluation::total),
+            "child_validation_score": report.validation.as_ref().map(Evaluation::mean),
+            "best_candidate_id": report.after.best_id(),
+            "best_validation_score": report.after.best_score(),
+            "budget": self.budget(&report.after),
+        });
+        let verdict = match report.verdict {
+            Verdict::Skipped => json!({ "skipped_reflection": true, "skip_reason": PERFECT }),
+            Verdict::Failed(_) => json!({ "reflection_failed": true }),
+            Verdict::Deferred(_) => json!({ "validation_deferred": true }),
+            Verdict::Rejected | Verdict::Validated(_) => Value::Null,
+        };
+        core("iteration_completed", json::merged(payload, verdict)).about(report.after.best_id())
+    }
+
+    fn progress(&self, IterationReport { number, after, .. }: &IterationReport) -> Line {
+        let budget = &after.budget;
+        let percent = budget.binding(None).map(|(_, used, limit)| (100.0 * used / limit).min(100.0));
+        let payload = json!({
+            "stage": "iteration_completed",
+            "iteration": number,
+            "percent": percent,
+            "progress_percent": percent,
+            "metric_calls_used": budget.spent.metric_calls,
+            "is_over_budget": budget.limits.metric_calls.is_some_and(|limit| budget.spent.metric_units() > limit),
+            "budget": self.budget(after),
+        });
+        extension("optimization_progress", json::merged(payload, metric_budget(budget)))
+    }
+}

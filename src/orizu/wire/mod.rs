@@ -1,0 +1,156 @@
+//! Typed events in Orizu's wire format. One typed event becomes several numbered lines.
+
+mod ending;
+mod iteration;
+mod payloads;
+
+pub use payloads::{budget_json, full_row};
+
+use crate::data::Dataset;
+use crate::json;
+use crate::search::{Budget, Event, Promotion, SEED_ID, Standing};
+use crate::task::Task;
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Redaction {
+    None,
+    /// Hashes stand in for rows and reflection prompts. Outputs and feedback are sent, and can quote a row.
+    Rows,
+    /// Only ids, hashes and numbers are sent about rows.
+    All,
+}
+
+#[derive(Clone)]
+pub struct Encoder {
+    task: Arc<Task>,
+    data: Arc<Dataset>,
+    /// The settings and the machine, for `run_started`.
+    description: Arc<Value>,
+    redaction: Redaction,
+    newer_events: bool,
+    sequence: u64,
+    ended: bool,
+    promotion: Option<Promotion>,
+}
+
+/// One event on the wire, before it has a number.
+struct Line {
+    layer: &'static str,
+    kind: &'static str,
+    iteration: Option<u32>,
+    candidate: Option<String>,
+    parent: Option<String>,
+    child: Option<String>,
+    payload: Value,
+}
+
+fn core(kind: &'static str, payload: Value) -> Line {
+    Line { layer: "core", kind, iteration: None, candidate: None, parent: None, child: None, payload }
+}
+
+fn extension(kind: &'static str, payload: Value) -> Line {
+    Line { layer: "extension", ..core(kind, payload) }
+}
+
+/// In the local log only.
+fn system(kind: &'static str, payload: Value) -> Line {
+    Line { layer: "system", ..core(kind, payload) }
+}
+
+impl Line {
+    fn about<'a>(self, candidate: impl Into<Option<&'a str>>) -> Self {
+        Self { candidate: candidate.into().map(String::from), ..self }
+    }
+}
+
+impl Encoder {
+    pub fn new(
+        task: Arc<Task>,
+        data: Arc<Dataset>,
+        description: Value,
+        redaction: Redaction,
+        newer_events: bool,
+    ) -> Self {
+        Self {
+            task,
+            data,
+            description: description.into(),
+            redaction,
+            newer_events,
+            sequence: 0,
+            ended: false,
+            promotion: None,
+        }
+    }
+
+    /// As lines of `events.jsonl`.
+    pub fn encode(&mut self, event: &Event) -> Vec<Value> {
+        let lines = match event {
+            Event::Started(budget) => vec![self.run_started(budget)],
+            Event::SeedValidated(evaluation, standing) => vec![
+                extension("seed_val_set_started", json!({ "row_ids": self.row_ids(evaluation) })).about(SEED_ID),
+                extension("seed_val_set_completed", self.evaluation(evaluation)).about(SEED_ID),
+                self.pareto_front_updated(standing),
+                extension("budget_updated", self.budget(standing)),
+            ],
+            Event::Iteration(report) => self.iteration(report),
+            Event::Ended(ending, standing) => self.ending(ending, standing),
+            // A run that was killed never closed, so its stream goes on as if nothing had happened.
+            Event::Resumed if self.ended => vec![system("run_status_updated", json!({ "status": "running" }))],
+            Event::Resumed | Event::Tested(_) => Vec::new(),
+        };
+        self.ended = matches!(event, Event::Ended(..));
+        lines.into_iter().map(|line| self.number(line)).collect()
+    }
+
+    fn number(&mut self, line: Line) -> Value {
+        self.sequence += 1;
+        let mut numbered = json!({
+            "run_id": self.task.run_id,
+            "sequence": self.sequence,
+            "event_type": line.kind,
+            "event_layer": line.layer,
+            "optimizer_family": "gepa",
+            "iteration": line.iteration,
+            "candidate_id": line.candidate,
+            "parent_candidate_id": line.parent,
+            "child_candidate_id": line.child,
+        });
+        numbered["payload"] = line.payload;
+        numbered
+    }
+
+    fn budget(&self, standing: &Standing) -> Value {
+        budget_json(&standing.budget, self.newer_events)
+    }
+
+    fn setting(&self, name: &str) -> &Value {
+        &self.description["config"][name]
+    }
+
+    fn run_started(&self, budget: &Budget) -> Line {
+        let Task { prompt, scorer, .. } = &*self.task;
+        let mut payload = json!({
+            "prompt_version_id": prompt.prompt_version_id,
+            "runner_version_id": prompt.runner_version_id,
+            "scorer_version_id": scorer.scorer_version_id,
+            "scorer_prompt_version_id": scorer.prompt_version_id,
+            "scorer_runner_version_id": scorer.runner_version_id,
+            "seed_candidate_id": SEED_ID,
+            "seed_candidate_text": prompt.body,
+            "body_kind": prompt.body_kind,
+            "inference_lm": prompt.model(),
+            "reflection_lm": self.setting("reflection_model"),
+            "scorer_lm": scorer.model(),
+            "metric_key": scorer.metric_key,
+            "higher_is_better": scorer.higher_is_better,
+            "train_count": self.data.train.len(),
+            "validation_count": self.data.validation.len(),
+        });
+        json::extend(&mut payload, Value::clone(&self.description));
+        payload["budget"] = budget_json(budget, self.newer_events);
+        core("run_started", payload)
+    }
+}

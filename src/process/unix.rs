@@ -1,0 +1,98 @@
+//! Process trees on Linux and macOS: each runner leads a process group.
+
+use crate::host::lock;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+use tokio::process::{Child, Command};
+
+pub const ALSO_INHERITED: &[&str] = &[];
+
+/// Keeps the list of live groups. Its input closes however we end, kill -9 included, and then it clears up.
+const WATCHDOG: &str = r#"
+trap '' HUP INT TERM
+groups=' '
+while read -r change id; do
+  if [ "$change" = + ]; then groups="$groups$id "; else groups="${groups%% $id *} ${groups#* $id }"; fi
+done
+for id in $groups; do kill -s KILL -- "-$id"; done
+rm -rf -- "$1"
+"#;
+
+/// On a system with no shell there is no watchdog, and only kill -9 can leave a runner behind.
+pub struct Guardian(Mutex<Option<std::process::Child>>);
+
+impl Guardian {
+    pub fn new(scratch: &Path) -> Self {
+        let mut watchdog = std::process::Command::new("/bin/sh");
+        watchdog.args(["-c", WATCHDOG, "orizu-gepa-watchdog"]).arg(scratch).process_group(0);
+        watchdog.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        Self(Mutex::new(watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()))
+    }
+
+    fn tell(&self, change: char, group: i32) {
+        if let Some(stdin) = lock(&self.0).as_mut().and_then(|watchdog| watchdog.stdin.as_mut()) {
+            let _ = stdin.write_all(format!("{change} {group}\n").as_bytes());
+        }
+    }
+}
+
+impl Drop for Guardian {
+    fn drop(&mut self) {
+        if let Some(mut watchdog) = lock(&self.0).take() {
+            // `wait` closes its input first.
+            let _ = watchdog.wait();
+        }
+    }
+}
+
+/// Dropping it kills the group.
+pub struct Tree {
+    group: i32,
+    guardian: Arc<Guardian>,
+}
+
+pub fn spawn(command: &mut Command, guardian: &Arc<Guardian>) -> std::io::Result<(Child, Tree)> {
+    let child = command.process_group(0).spawn()?;
+    let group = child.id().and_then(|id| i32::try_from(id).ok()).ok_or(std::io::ErrorKind::NotFound)?;
+    guardian.tell('+', group);
+    Ok((child, Tree { group, guardian: guardian.clone() }))
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        // SAFETY: a plain system call, on a group that we made.
+        unsafe { libc::killpg(self.group, libc::SIGKILL) };
+        self.guardian.tell('-', self.group);
+    }
+}
+
+pub fn private<'a, 'b, 'c>(folder: &'a mut tempfile::Builder<'b, 'c>) -> &'a mut tempfile::Builder<'b, 'c> {
+    folder.permissions(std::fs::Permissions::from_mode(0o700))
+}
+
+/// The soft limit, unless it is unlimited.
+pub fn open_file_limit() -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is a valid place for the result.
+    let known = unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) } == 0;
+    (known && limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur)
+}
+
+/// Used so far by this process and by the children that have ended.
+pub fn cpu_time() -> std::time::Duration {
+    let used = |who| {
+        // SAFETY: `usage` is plain data, and a valid place for the result.
+        let usage = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            libc::getrusage(who, &mut usage);
+            usage
+        };
+        [usage.ru_utime, usage.ru_stime]
+            .map(|time| std::time::Duration::from_micros(time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64))
+    };
+    [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN].into_iter().flat_map(used).sum()
+}

@@ -1,0 +1,169 @@
+//! From a model's name to its API, server and key.
+
+use super::{Api, Model, Server};
+use crate::config::json_object;
+use crate::env::{Env, Secrets};
+use crate::error::{Code, Result, refuse};
+use crate::http::{Endpoint, parse_url};
+use reqwest::Url;
+use serde_json::{Map, Value};
+use std::sync::{Arc, Mutex};
+
+const COMPATIBLE: &str = "openai-compatible";
+const RESERVED: [&str; 6] = ["model", "messages", "input", "max_tokens", "max_output_tokens", "max_completion_tokens"];
+
+struct Provider {
+    prefix: &'static str,
+    api: Api,
+    url: Option<&'static str>,
+    url_variable: Option<&'static str>,
+    key_variable: &'static str,
+    needs_key: bool,
+}
+
+#[rustfmt::skip]
+const PROVIDERS: [Provider; 6] = [
+    Provider { prefix: "anthropic", api: Api::Messages, url: Some("https://api.anthropic.com"),
+        url_variable: Some("ANTHROPIC_BASE_URL"), key_variable: "ANTHROPIC_API_KEY", needs_key: true },
+    Provider { prefix: "openai", api: Api::Responses, url: Some("https://api.openai.com/v1"),
+        url_variable: Some("OPENAI_BASE_URL"), key_variable: "OPENAI_API_KEY", needs_key: true },
+    Provider { prefix: COMPATIBLE, api: Api::Chat, url: None,
+        url_variable: Some("OPENAI_BASE_URL"), key_variable: "OPENAI_COMPATIBLE_API_KEY", needs_key: false },
+    Provider { prefix: "ollama", api: Api::Chat, url: Some("http://localhost:11434/v1"),
+        url_variable: None, key_variable: "OLLAMA_API_KEY", needs_key: false },
+    Provider { prefix: "openrouter", api: Api::Chat, url: Some("https://openrouter.ai/api/v1"),
+        url_variable: None, key_variable: "OPENROUTER_API_KEY", needs_key: true },
+    Provider { prefix: "gemini", api: Api::Chat, url: Some("https://generativelanguage.googleapis.com/v1beta/openai"),
+        url_variable: None, key_variable: "GEMINI_API_KEY", needs_key: true },
+];
+
+#[derive(Default)]
+pub struct ModelChoice<'a> {
+    /// `reflection`, `task` or `judge`: the first word of its flags.
+    pub role: &'a str,
+    pub model: &'a str,
+    pub base_url: Option<&'a str>,
+    pub max_tokens: Option<u64>,
+    /// Used if the API requires a cap and none is given.
+    pub fallback_max_tokens: Option<u64>,
+    pub temperature: Option<f64>,
+    pub settings: Option<&'a str>,
+}
+
+pub struct Providers<'a> {
+    env: &'a Env,
+    secrets: &'a Secrets,
+    servers: Vec<Arc<Server>>,
+}
+
+impl<'a> Providers<'a> {
+    pub fn new(env: &'a Env, secrets: &'a Secrets) -> Self {
+        Self { env, secrets, servers: Vec::new() }
+    }
+
+    pub fn model(&mut self, choice: &ModelChoice) -> Result<Model> {
+        let ModelChoice { role, model, .. } = *choice;
+        let (prefix, name) = model.split_once('/').unwrap_or(("anthropic", model));
+        let Some(provider) = PROVIDERS.iter().find(|provider| provider.prefix == prefix) else {
+            let known = PROVIDERS.map(|provider| provider.prefix).join("/, ");
+            refuse!(
+                InvalidOption,
+                "--{role}-model has the unknown provider \"{prefix}\". Start it with one of {known}/."
+            );
+        };
+        if name.trim().is_empty() {
+            refuse!(InvalidOption, "--{role}-model needs a model's name after \"{prefix}/\".");
+        }
+        let max_tokens = choice.max_tokens.or(choice.fallback_max_tokens.filter(|_| provider.api == Api::Messages));
+        if provider.api == Api::Messages && max_tokens.is_none() {
+            refuse!(
+                InvalidOption,
+                "{model} is Anthropic's, and that API requires a cap on output tokens. Set --{role}-max-tokens, such as 8192, or choose another --{role}-model."
+            );
+        }
+        let (settings, url) = (settings(choice, provider.api)?, self.base_url(provider, choice)?);
+        let (key_variable, key) = self.key(provider, &url);
+        if key.is_none() && provider.needs_key {
+            refuse!(MissingCredentials, "--{role}-model {model} needs a key. Set {key_variable}.");
+        }
+        if key.is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
+            refuse!(MissingCredentials, "{key_variable} has spaces or symbols that no key has. Copy it again.");
+        }
+        Ok(Model {
+            label: model.into(),
+            api: provider.api,
+            name: name.into(),
+            key: key.map(String::from),
+            server: self.server(url),
+            key_variable,
+            max_tokens,
+            settings,
+            secrets: self.secrets.clone(),
+        })
+    }
+
+    fn base_url(&self, provider: &Provider, choice: &ModelChoice) -> Result<Url> {
+        let flag = format!("--{}-base-url", choice.role);
+        let variable = provider.url_variable.unwrap_or_default();
+        if choice.base_url.is_some() && provider.api != Api::Chat {
+            refuse!(
+                InvalidOption,
+                "{flag} is for Chat Completions servers. Start the model with {COMPATIBLE}/, or set {variable}."
+            );
+        }
+        let given =
+            choice.base_url.map(|url| (flag.as_str(), url)).or(self.env.get(variable).map(|url| (variable, url)));
+        let Some((source, url)) = given.or(provider.url.map(|url| ("the provider's URL", url))) else {
+            refuse!(InvalidOption, "{} needs a server. Set {flag}, such as http://localhost:8080/v1.", choice.model);
+        };
+        parse_url(url).map_err(|problem| Code::InvalidOption.error(format!("{source} {problem}.")))
+    }
+
+    /// A key goes only to its own provider: OpenAI's is not sent to a compatible server somewhere else.
+    fn key(&self, provider: &Provider, url: &Url) -> (&'static str, Option<&'a str>) {
+        let openai = self.env.get("OPENAI_BASE_URL").or(PROVIDERS[1].url).and_then(|url| parse_url(url).ok());
+        let other = match provider.prefix {
+            "gemini" => Some("GOOGLE_API_KEY"),
+            COMPATIBLE if openai.is_some_and(|openai| openai.origin() == url.origin()) => Some("OPENAI_API_KEY"),
+            _ => None,
+        };
+        let set =
+            [provider.key_variable].into_iter().chain(other).find_map(|name| Some((name, Some(self.env.get(name)?))));
+        set.unwrap_or((provider.key_variable, None))
+    }
+
+    fn server(&mut self, url: Url) -> Arc<Server> {
+        if let Some(server) = self.servers.iter().find(|server| server.endpoint.base == url) {
+            return server.clone();
+        }
+        let closed_until = Mutex::new(tokio::time::Instant::now());
+        let server = Arc::new(Server { endpoint: Endpoint::new(url, self.env), closed_until });
+        self.servers.push(server.clone());
+        server
+    }
+}
+
+fn settings(choice: &ModelChoice, api: Api) -> Result<Map<String, Value>> {
+    let (role, flag) = (choice.role, format!("--{}-provider-settings", choice.role));
+    let mut settings = json_object(&flag, choice.settings)?;
+    if let Some(field) = RESERVED.iter().find(|field| settings.contains_key(**field)) {
+        refuse!(InvalidOption, "{flag} may not set \"{field}\". Use --{role}-model and --{role}-max-tokens.");
+    }
+    // Whether to stream is the client's business.
+    settings.shift_remove("stream");
+    if let Some(temperature) = choice.temperature
+        && settings
+            .insert("temperature".into(), temperature.into())
+            .is_some_and(|old| old.as_f64() != Some(temperature))
+    {
+        refuse!(InvalidOption, "--{role}-temperature disagrees with the temperature in {flag}. Leave one out.");
+    }
+    let thinks = settings.get("thinking").is_some_and(|thinking| !thinking.is_null() && thinking["type"] != "disabled");
+    if api == Api::Messages && thinks && settings.contains_key("temperature") {
+        refuse!(
+            InvalidOption,
+            "Anthropic takes no temperature beside \"thinking\" in {flag}. Leave out --{role}-temperature."
+        );
+    }
+    Ok(settings)
+}

@@ -1,0 +1,148 @@
+//! Controlled oversubscription, after ShinkaEvolve: how many iterations to keep in flight.
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+/// A short run stays narrow, because a proposal in flight cannot build on the others.
+const ITERATIONS_PER_LANE: f64 = 6.5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum TargetMode {
+    Adaptive,
+    Fixed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pipeline {
+    pub enabled: bool,
+    pub mode: TargetMode,
+    /// E. Without it, enough to fill the slots.
+    pub evaluation_jobs: Option<usize>,
+    /// P
+    pub proposal_jobs: usize,
+    /// M
+    pub min_samples: usize,
+    /// C
+    pub ratio_cap: f64,
+    /// B
+    pub buffer: usize,
+    /// H
+    pub hard_cap: Option<usize>,
+    pub alpha: f64,
+}
+
+impl Pipeline {
+    pub fn evaluation_jobs(&self, slots: usize, validation_rows: usize) -> usize {
+        // The spare ones take the slots that a validation's last rows leave idle.
+        let filling = || (slots.div_ceil(validation_rows.max(1)) + 2).min(self.hard_cap.unwrap_or(usize::MAX));
+        self.evaluation_jobs.unwrap_or_else(filling).min(self.proposal_jobs)
+    }
+}
+
+#[derive(Debug)]
+pub struct Controller {
+    pub pipeline: Pipeline,
+    pub pairs: usize,
+    /// S and V: the smoothed seconds that a proposal takes to make and to evaluate.
+    pub seconds: Option<(f64, f64)>,
+}
+
+impl Controller {
+    pub fn new(pipeline: Pipeline) -> Self {
+        Self { pipeline, pairs: 0, seconds: None }
+    }
+
+    pub fn observe(&mut self, making: f64, evaluating: f64) {
+        if making <= 0.0 || evaluating <= 0.0 {
+            return;
+        }
+        let smooth = |old: f64, new: f64| self.pipeline.alpha * new + (1.0 - self.pipeline.alpha) * old;
+        self.seconds = Some(match self.seconds {
+            Some((s, v)) => (smooth(s, making), smooth(v, evaluating)),
+            None => (making, evaluating),
+        });
+        self.pairs += 1;
+    }
+
+    pub fn target(&self, jobs: usize) -> usize {
+        let Pipeline { enabled, mode, proposal_jobs, min_samples, ratio_cap, buffer, hard_cap, .. } = self.pipeline;
+        let widest = jobs.saturating_add(buffer);
+        let raw = match self.seconds {
+            _ if !enabled => jobs,
+            _ if mode == TargetMode::Fixed => widest,
+            Some((s, v)) if self.pairs >= min_samples => (jobs as f64 * (s / v).min(ratio_cap)).ceil() as usize,
+            _ => jobs + buffer.min(1),
+        };
+        let hard_cap = hard_cap.filter(|cap| *cap >= jobs).unwrap_or(usize::MAX);
+        raw.min(widest).min(proposal_jobs).min(hard_cap).max(jobs)
+    }
+
+    /// The target, narrowed for a run that has only `iterations` to spend.
+    pub fn width(&self, jobs: usize, iterations: Option<u64>) -> usize {
+        let adapts = self.pipeline.enabled && self.pipeline.mode == TargetMode::Adaptive;
+        let lanes = iterations.filter(|_| adapts).map(|count| (count as f64 / ITERATIONS_PER_LANE).round() as usize);
+        self.target(jobs).min(lanes.unwrap_or(usize::MAX)).max(1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shinka(proposal_jobs: usize) -> Pipeline {
+        Pipeline {
+            enabled: true,
+            mode: TargetMode::Adaptive,
+            evaluation_jobs: None,
+            proposal_jobs,
+            min_samples: 5,
+            ratio_cap: 2.0,
+            buffer: 2,
+            hard_cap: None,
+            alpha: 0.3,
+        }
+    }
+
+    #[test]
+    fn targets_are_the_known_ones() {
+        let wide = Pipeline { buffer: 10, ..shinka(20) };
+        let known = [
+            (4, shinka(6), 4, 3.0, 5),
+            (4, Pipeline { buffer: 0, ..shinka(6) }, 0, 1.0, 4),
+            (4, shinka(6), 5, 0.5, 4),
+            (4, shinka(6), 5, 1.01, 5),
+            (4, shinka(6), 5, 3.0, 6),
+            (4, wide.clone(), 5, 3.0, 8),
+            (4, Pipeline { hard_cap: Some(7), ..wide.clone() }, 5, 3.0, 7),
+            (4, Pipeline { hard_cap: Some(3), ..wide.clone() }, 5, 3.0, 8),
+            (4, Pipeline { enabled: false, ..wide }, 5, 3.0, 4),
+            (4, Pipeline { mode: TargetMode::Fixed, buffer: 3, ..shinka(20) }, 0, 1.0, 7),
+            (20, Pipeline { buffer: 6, ratio_cap: 1.75, hard_cap: Some(26), ..shinka(26) }, 8, 1.2, 24),
+        ];
+        for (jobs, pipeline, pairs, ratio, target) in known {
+            let mut controller = Controller::new(pipeline);
+            (0..pairs).for_each(|_| controller.observe(ratio * 10.0, 10.0));
+            assert_eq!(controller.target(jobs), target, "{controller:?}");
+        }
+    }
+
+    #[test]
+    fn timings_are_smoothed_and_empty_ones_dropped() {
+        let mut controller = Controller::new(Pipeline { buffer: 10, min_samples: 2, ..shinka(20) });
+        let targets = [(10.0, 10.0), (20.0, 10.0), (0.0, 5.0), (40.0, 5.0), (2.0, 30.0)].map(|(s, v)| {
+            controller.observe(s, v);
+            controller.target(4)
+        });
+        assert_eq!(targets, [5, 6, 6, 8, 5]);
+        let (s, v) = controller.seconds.unwrap();
+        assert!((s - 15.37).abs() < 1e-9 && (v - 14.95).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_short_run_stays_narrow_unless_the_mode_is_fixed() {
+        let adaptive = Controller::new(shinka(6));
+        assert_eq!([Some(2), Some(12), Some(600), None].map(|count| adaptive.width(4, count)), [1, 2, 5, 5]);
+        assert_eq!(Controller::new(Pipeline { mode: TargetMode::Fixed, ..shinka(6) }).width(4, Some(3)), 6);
+    }
+}

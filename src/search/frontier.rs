@@ -1,0 +1,192 @@
+//! The validated candidates, and which of them win which validation rows.
+
+use super::{BestRule, Candidate, Direction, Evaluation, Rules};
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+#[derive(Debug)]
+pub struct Validated {
+    pub candidate: Arc<Candidate>,
+    pub scores: Vec<f64>,
+    pub mean: f64,
+}
+
+impl From<&Evaluation> for Validated {
+    fn from(evaluation: &Evaluation) -> Self {
+        Self { candidate: evaluation.candidate.clone(), scores: evaluation.scores().collect(), mean: evaluation.mean() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Frontier {
+    direction: Direction,
+    best_rule: BestRule,
+    tolerance: f64,
+    /// Oldest first.
+    members: Vec<Arc<Validated>>,
+    row_bests: Arc<Vec<f64>>,
+}
+
+impl Frontier {
+    pub fn new(rules: &Rules) -> Self {
+        let (direction, best_rule, tolerance) = (rules.direction, rules.best, rules.tolerance);
+        Self { direction, best_rule, tolerance, members: Vec::new(), row_bests: Arc::default() }
+    }
+
+    pub fn add(&mut self, member: Arc<Validated>) {
+        let better = |(row, &score): (usize, &f64)| match self.row_bests.get(row) {
+            Some(&best) if self.direction.gain(best, score) <= 0.0 => best,
+            _ => score,
+        };
+        self.row_bests = Arc::new(member.scores.iter().enumerate().map(better).collect());
+        let position = self.members.partition_point(|other| other.candidate.iteration < member.candidate.iteration);
+        self.members.insert(position, member);
+    }
+
+    pub fn members(&self) -> &[Arc<Validated>] {
+        &self.members
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Arc<Validated>> {
+        self.members.iter().find(|member| member.candidate.id == id)
+    }
+
+    pub fn row_bests(&self) -> &[f64] {
+        &self.row_bests
+    }
+
+    pub fn rows_won<'a>(&'a self, member: &'a Validated) -> impl Iterator<Item = usize> + 'a {
+        (0..self.row_bests.len()).filter(|&row| member.scores[row] == self.row_bests[row])
+    }
+
+    /// Every candidate that wins a row, with how many it wins, in order of id.
+    pub fn winners(&self) -> Vec<(&Arc<Validated>, usize)> {
+        let counted = self.members.iter().map(|member| (member, self.rows_won(member).count()));
+        let mut winners: Vec<_> = counted.filter(|(_, won)| *won > 0).collect();
+        winners.sort_by_key(|(member, _)| &member.candidate.id);
+        winners
+    }
+
+    /// The winners that are left once the redundant ones are dropped, worst mean first.
+    pub fn survivors(&self) -> Vec<(&Arc<Validated>, usize)> {
+        let mut survivors = self.winners();
+        let mut winners_left = vec![0usize; self.row_bests.len()];
+        for row in survivors.iter().flat_map(|(member, _)| self.rows_won(member)) {
+            winners_left[row] += 1;
+        }
+        survivors.sort_by(|(a, _), (b, _)| self.by_mean(a, b).then(a.candidate.iteration.cmp(&b.candidate.iteration)));
+        survivors.retain(|(member, _)| {
+            let needed = self.rows_won(member).any(|row| winners_left[row] == 1);
+            if !needed {
+                self.rows_won(member).for_each(|row| winners_left[row] -= 1);
+            }
+            needed
+        });
+        survivors.sort_by_key(|(member, _)| &member.candidate.id);
+        survivors
+    }
+
+    /// The frontier among the `count` best means alone.
+    pub fn top(&self, count: usize) -> Self {
+        let mut top = Self { members: Vec::new(), row_bests: Arc::default(), ..*self };
+        self.ranked().into_iter().take(count).for_each(|member| top.add(member.clone()));
+        top
+    }
+
+    /// Best mean first, and the older first on a tie.
+    pub fn ranked(&self) -> Vec<&Arc<Validated>> {
+        let mut ranked: Vec<_> = self.members.iter().collect();
+        ranked.sort_by(|a, b| self.by_mean(b, a));
+        ranked
+    }
+
+    pub fn best(&self) -> Option<&Arc<Validated>> {
+        match self.best_rule {
+            BestRule::Mean => self.members.iter().reduce(|best, member| {
+                if self.direction.gain(best.mean, member.mean) > self.tolerance { member } else { best }
+            }),
+            BestRule::RowsWon => {
+                let best_first = self.winners().into_iter().min_by(|a, b| b.1.cmp(&a.1).then(self.by_mean(b.0, a.0)));
+                best_first.map(|(member, _)| member)
+            }
+        }
+    }
+
+    fn by_mean(&self, a: &Validated, b: &Validated) -> Ordering {
+        self.direction.gain(b.mean, a.mean).total_cmp(&0.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::search::Rng;
+    use crate::search::simulation::rules;
+
+    fn frontier(rules: &Rules, scores: &[Vec<f64>]) -> Frontier {
+        let mut frontier = Frontier::new(rules);
+        for (age, scores) in scores.iter().enumerate() {
+            let candidate = Arc::new(Candidate::child(age as u32, Vec::new(), Vec::new()));
+            let mean = scores.iter().sum::<f64>() / scores.len() as f64;
+            frontier.add(Arc::new(Validated { candidate, scores: scores.clone(), mean }));
+        }
+        frontier
+    }
+
+    fn bits(rows: &[&str]) -> Vec<Vec<f64>> {
+        rows.iter().map(|row| row.bytes().map(|bit| f64::from(bit - b'0')).collect()).collect()
+    }
+
+    fn weights(rows: &[&str]) -> Vec<usize> {
+        let mut weights = vec![0; rows.len()];
+        for (member, won) in frontier(&rules(), &bits(rows)).survivors() {
+            weights[member.candidate.iteration as usize] = won;
+        }
+        weights
+    }
+
+    #[test]
+    fn pruning_gives_the_known_weights() {
+        assert_eq!(weights(&["1001", "1100", "0111"]), [0, 2, 3]);
+        assert_eq!(weights(&["110", "110"]), [0, 3]);
+        assert_eq!(weights(&["1100", "0010", "1000"]), [3, 2, 0]);
+    }
+
+    #[test]
+    fn survivors_cover_every_row_and_each_is_needed() {
+        let mut rng = Rng::new(5);
+        for case in 0..300 {
+            let (rows, count) = (1 + rng.index(8), 1 + rng.index(8));
+            let scores: Vec<Vec<f64>> =
+                (0..count).map(|_| (0..rows).map(|_| rng.index(3) as f64 / 2.0).collect()).collect();
+            let rules = Rules { direction: Direction::of(case % 2 == 0), ..rules() };
+            let frontier = frontier(&rules, &scores);
+            let survivors = frontier.survivors();
+            let unbeaten = |member: &Validated, row: usize| {
+                scores.iter().all(|other| rules.direction.gain(member.scores[row], other[row]) <= 0.0)
+            };
+            let holders = |row| survivors.iter().filter(|(member, _)| unbeaten(member, row)).count();
+            assert!((0..rows).all(|row| holders(row) > 0));
+            assert!(
+                survivors.iter().all(|(member, _)| (0..rows).any(|row| unbeaten(member, row) && holders(row) == 1))
+            );
+        }
+    }
+
+    #[test]
+    fn the_best_is_the_earliest_best_mean_or_the_most_rows() {
+        let scores = [vec![0.7, 0.7, 1.0], vec![0.8, 0.8, 0.0], vec![1.0, 0.7, 0.7]];
+        let best = |best, scores| frontier(&Rules { best, ..rules() }, scores).best().unwrap().candidate.iteration;
+        assert_eq!(best(BestRule::Mean, &scores), 0);
+        assert_eq!(best(BestRule::RowsWon, &scores[..2]), 1);
+    }
+
+    #[test]
+    fn the_top_frontier_ignores_a_specialist_with_a_poor_mean() {
+        let frontier = frontier(&rules(), &bits(&["0001", "1100", "0110"]));
+        let ages =
+            |frontier: &Frontier| frontier.survivors().iter().map(|(m, _)| m.candidate.iteration).collect::<Vec<_>>();
+        assert_eq!(ages(&frontier), [0, 1, 2]);
+        assert_eq!(ages(&frontier.top(2)), [1, 2]);
+    }
+}

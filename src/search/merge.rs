@@ -1,0 +1,110 @@
+//! The paper's merge: two lineages that improved different components become one candidate, with no model call.
+
+use super::candidate::digest;
+use super::plan::Merge;
+use super::{Direction, Plan, Rng, Search, Validated};
+
+const MOST_ACCEPTED: u32 = 5;
+const TRIAL_ROWS: usize = 5;
+const ROWS_PER_PARENT: usize = 2;
+
+impl Search {
+    pub(super) fn plan_merge(&self, rng: &mut Rng) -> Option<Merge> {
+        let knowledge = self.knowledge();
+        let undecided = self.in_flight().filter(|iteration| matches!(iteration.plan, Plan::Merge(_))).count() as u32;
+        let due = self.rules.merge && knowledge.validated_children > self.children_at_last_merge;
+        if !due || knowledge.accepted_merges + undecided >= MOST_ACCEPTED {
+            return None;
+        }
+        let survivors: Vec<&Validated> =
+            knowledge.frontier.survivors().into_iter().map(|(member, _)| &**member).collect();
+        let mut pairs: Vec<_> =
+            survivors.iter().enumerate().flat_map(|(i, a)| survivors[..i].iter().map(move |b| (*b, *a))).collect();
+        rng.shuffle(&mut pairs);
+        pairs.into_iter().find_map(|(a, b)| self.merge_pair(a, b, rng))
+    }
+
+    fn merge_pair(&self, a: &Validated, b: &Validated, rng: &mut Rng) -> Option<Merge> {
+        let (frontier, direction) = (&self.knowledge().frontier, self.rules.direction);
+        let (above_a, above_b) = (self.lineage.ancestors(&a.candidate.id), self.lineage.ancestors(&b.candidate.id));
+        if above_a.contains(b.candidate.id.as_str()) || above_b.contains(a.candidate.id.as_str()) {
+            return None;
+        }
+        let mut common: Vec<_> = above_a.intersection(&above_b).filter_map(|id| frontier.get(id)).collect();
+        common.sort_by_key(|ancestor| std::cmp::Reverse(ancestor.candidate.iteration));
+        common.into_iter().find_map(|ancestor| {
+            let texts = combine(ancestor, a, b, direction)?;
+            let merged = digest(&texts);
+            if self.merges_tried.contains(&merged) || frontier.members().iter().any(|m| m.candidate.digest == merged) {
+                return None;
+            }
+            let rows = trial_rows(a, b, direction, rng);
+            let [total_a, total_b] = [a, b].map(|parent| rows.iter().map(|&row| parent.scores[row]).sum::<f64>());
+            let bar = if direction.gain(total_a, total_b) > 0.0 { total_b } else { total_a };
+            let parents = [a, b].map(|parent| parent.candidate.id.clone());
+            Some(Merge { parents, ancestor: ancestor.candidate.id.clone(), texts, rows, bar })
+        })
+    }
+}
+
+/// For each component, the text that changed since `ancestor`, or the better candidate's if both did.
+fn combine(ancestor: &Validated, a: &Validated, b: &Validated, direction: Direction) -> Option<Vec<String>> {
+    if [a, b].iter().any(|parent| direction.gain(parent.mean, ancestor.mean) > 0.0) {
+        return None;
+    }
+    let (better, other) = if direction.gain(a.mean, b.mean) > 0.0 { (b, a) } else { (a, b) };
+    let components = ancestor.candidate.texts.iter().zip(&better.candidate.texts).zip(&other.candidate.texts);
+    let complementary = components.clone().any(|((old, better), other)| (old == better) != (old == other));
+    complementary
+        .then(|| components.map(|((old, better), other)| if old == better { other } else { better }.clone()).collect())
+}
+
+/// Up to two rows that each parent wins, then ties, then whatever is left.
+fn trial_rows(a: &Validated, b: &Validated, direction: Direction, rng: &mut Rng) -> Vec<usize> {
+    let mut rows: Vec<usize> = (0..a.scores.len()).collect();
+    rng.shuffle(&mut rows);
+    let lead = |row: &usize| direction.gain(b.scores[*row], a.scores[*row]);
+    let preferred = (rows.iter().filter(|row| lead(row) > 0.0).take(ROWS_PER_PARENT))
+        .chain(rows.iter().filter(|row| lead(row) < 0.0).take(ROWS_PER_PARENT))
+        .chain(rows.iter().filter(|row| lead(row) == 0.0))
+        .chain(&rows);
+    let mut chosen = Vec::new();
+    for &row in preferred {
+        if chosen.len() < TRIAL_ROWS && !chosen.contains(&row) {
+            chosen.push(row);
+        }
+    }
+    chosen
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::search::Candidate;
+
+    fn member(texts: &str, scores: &[f64]) -> Validated {
+        let candidate = Candidate::seed(texts.split(' ').map(String::from).collect()).into();
+        Validated { candidate, scores: scores.to_vec(), mean: scores.iter().sum::<f64>() / scores.len() as f64 }
+    }
+
+    #[test]
+    fn takes_the_changed_text_and_the_better_one_when_both_changed() {
+        let (ancestor, a, b) = (member("x y z", &[0.2]), member("a y a", &[0.5]), member("x b b", &[0.7]));
+        assert_eq!(combine(&ancestor, &a, &b, Direction::Higher).unwrap(), ["a", "b", "b"]);
+    }
+
+    #[test]
+    fn needs_a_weaker_ancestor_and_a_component_that_only_one_side_changed() {
+        let (a, b) = (member("a y", &[0.5]), member("x b", &[0.7]));
+        assert!(combine(&member("x y", &[0.6]), &a, &b, Direction::Higher).is_none());
+        assert!(combine(&member("p q", &[0.1]), &a, &b, Direction::Higher).is_none());
+    }
+
+    #[test]
+    fn tries_two_wins_of_each_parent_and_a_tie() {
+        let a = member("a", &[1.0, 1.0, 1.0, 0.0, 0.0, 0.0, 0.5, 0.5]);
+        let b = member("b", &[0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 0.5, 0.5]);
+        let rows = trial_rows(&a, &b, Direction::Higher, &mut Rng::new(0));
+        assert_eq!(rows.iter().map(|row| row / 3).collect::<Vec<_>>(), [0, 0, 1, 1, 2]);
+    }
+}

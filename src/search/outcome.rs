@@ -1,0 +1,121 @@
+//! What paid calls come back with. These are the journal's records, so their fields only grow.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Split {
+    Train,
+    Validation,
+    Test,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_in: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_out: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<u64>,
+}
+
+impl std::ops::Add for Usage {
+    type Output = Self;
+
+    /// A figure is missing from the sum only if both sides lack it.
+    fn add(self, other: Self) -> Self {
+        let count = |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
+        Self {
+            token_in: count(self.token_in, other.token_in),
+            token_out: count(self.token_out, other.token_out),
+            cost_usd: self.cost_usd.into_iter().chain(other.cost_usd).reduce(|a, b| a + b),
+            latency_ms: count(self.latency_ms, other.latency_ms),
+        }
+    }
+}
+
+/// When a call ran, in milliseconds of the run's own clock, which stands still between resumes.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Span {
+    pub start_ms: f64,
+    pub duration_ms: f64,
+    pub slot: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorSource {
+    Candidate,
+    Scorer,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RowOutcome {
+    pub score: f64,
+    /// The scorer's own figure, if it was out of range and had to be clamped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unclamped: Option<f64>,
+    pub output: Value,
+    pub feedback: Option<String>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub raw_response: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub scorer_response: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_source: Option<ErrorSource>,
+    /// No usable answer came after every retry. The score is the worst one, and says nothing about the candidate.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+    pub task_usage: Usage,
+    pub scorer_usage: Usage,
+    pub span: Span,
+}
+
+impl RowOutcome {
+    pub fn usage(&self) -> Usage {
+        self.task_usage + self.scorer_usage
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reflection {
+    pub prompt: String,
+    pub response: String,
+    /// The component's new text.
+    pub proposal: Result<String, Failure>,
+    pub usage: Usage,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// No reply came. Every other kind is a reply that cannot be a candidate.
+    CallFailed,
+    CutOff,
+    Refused,
+    Empty,
+    OnlyThinking,
+    Duplicate,
+    TooLong,
+    MissingVariable,
+}
+
+impl FailureKind {
+    pub fn because(self, message: impl Into<String>) -> Failure {
+        Failure { kind: self, message: message.into() }
+    }
+}

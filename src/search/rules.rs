@@ -1,0 +1,117 @@
+//! The choices that shape a search. They are journaled, so a resumed run keeps them even if the defaults change.
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rules {
+    pub seed: i128,
+    pub train_rows: usize,
+    pub validation_rows: usize,
+    pub minibatch_size: usize,
+    pub direction: Direction,
+    pub strategy: Strategy,
+    pub epsilon: f64,
+    /// Drops winners whose rows all have another winner, as the paper does.
+    pub prune: bool,
+    pub best: BestRule,
+    pub acceptance: Acceptance,
+    /// Totals this close are equal: the order of a float sum must not accept a child.
+    pub tolerance: f64,
+    pub component_selector: ComponentSelector,
+    pub merge: bool,
+    pub cache: bool,
+    pub skip_perfect: bool,
+    pub refuse_duplicates: bool,
+    /// Ends a run that can no longer spend or improve.
+    pub stop_when_stuck: bool,
+    pub show_other_candidates: bool,
+    pub overlap: bool,
+    /// Makes up for the stale parents that overlap brings.
+    pub favour_front_runner: bool,
+    /// Plans only from closed iterations, so that timing cannot change the result.
+    pub reproducible: bool,
+}
+
+impl Rules {
+    pub fn trial_rows(&self) -> usize {
+        self.minibatch_size.min(self.train_rows)
+    }
+
+    /// The most metric calls that one iteration can cost.
+    pub fn worst_iteration(&self) -> u64 {
+        (2 * self.trial_rows() + self.validation_rows) as u64
+    }
+
+    pub fn accepts(&self, parent_total: f64, child_total: f64) -> bool {
+        let gain = self.direction.gain(parent_total, child_total);
+        match self.acceptance {
+            Acceptance::Strict => gain > self.tolerance,
+            Acceptance::OrEqual => gain >= -self.tolerance,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    Higher,
+    Lower,
+}
+
+impl Direction {
+    pub fn of(higher_is_better: bool) -> Self {
+        if higher_is_better { Self::Higher } else { Self::Lower }
+    }
+
+    /// How much better `to` is than `from`.
+    pub fn gain(self, from: f64, to: f64) -> f64 {
+        match self {
+            Self::Higher => to - from,
+            Self::Lower => from - to,
+        }
+    }
+
+    pub fn perfect(self) -> f64 {
+        match self {
+            Self::Higher => 1.0,
+            Self::Lower => 0.0,
+        }
+    }
+
+    pub fn worst(self) -> f64 {
+        1.0 - self.perfect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Strategy {
+    Pareto,
+    CurrentBest,
+    EpsilonGreedy,
+    TopKPareto,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BestRule {
+    Mean,
+    RowsWon,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Acceptance {
+    Strict,
+    OrEqual,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum ComponentSelector {
+    RoundRobin,
+    All,
+}

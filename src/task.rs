@@ -1,0 +1,73 @@
+//! What is being optimized, and what runners are told about it. A local run has the same shape with null ids.
+
+use crate::process::InstructionSet;
+use crate::search::{Direction, join};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// A prompt as the server describes it. This is also the format of `prompt_context.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Context {
+    pub body: Option<String>,
+    pub body_kind: String,
+    pub provider_settings: Value,
+    pub prompt_version_id: Option<String>,
+    pub runner_version_id: Option<String>,
+    pub prompt_id: Option<String>,
+    pub scorer_version_id: Option<String>,
+    pub metric_key: Option<String>,
+    pub higher_is_better: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instruction_set: Option<InstructionSet>,
+}
+
+impl Context {
+    pub fn local(body: String, model: Option<&str>) -> Self {
+        Self {
+            body: Some(body),
+            body_kind: "text".into(),
+            provider_settings: model.map_or(json!({}), |model| json!({ "model": model })),
+            prompt_version_id: None,
+            runner_version_id: None,
+            prompt_id: None,
+            scorer_version_id: None,
+            metric_key: None,
+            higher_is_better: true,
+            instruction_set: None,
+        }
+    }
+
+    pub fn model(&self) -> &Value {
+        &self.provider_settings["model"]
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    pub run_id: String,
+    pub prompt: Context,
+    pub scorer: Context,
+    /// The components' names, unless the candidate is a plain text.
+    pub components: Option<Vec<String>>,
+    /// Under the `flat_row` contract, the field of the scorer's row that holds the output.
+    pub flat_row_field: Option<String>,
+}
+
+impl Task {
+    pub fn direction(&self) -> Direction {
+        Direction::of(self.scorer.higher_is_better)
+    }
+
+    pub fn component_name(&self, component: usize) -> &str {
+        self.components.as_ref().and_then(|names| names.get(component)).map_or("prompt", String::as_str)
+    }
+
+    pub fn named_texts(&self, texts: &[String]) -> Option<Value> {
+        Some(self.components.as_ref()?.iter().cloned().zip(texts.iter().cloned()).collect())
+    }
+
+    /// A candidate in the form that the seed was given in.
+    pub fn candidate_value(&self, texts: &[String]) -> Value {
+        self.named_texts(texts).unwrap_or_else(|| join(texts).into())
+    }
+}

@@ -1,0 +1,81 @@
+//! Small helpers for users' text.
+
+use sha2::{Digest, Sha256};
+
+/// The first `count` characters.
+pub fn head(text: &str, count: usize) -> &str {
+    text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
+}
+
+/// The last `count` characters.
+pub fn tail(text: &str, count: usize) -> &str {
+    text.char_indices().rev().take(count).last().map_or("", |(start, _)| &text[start..])
+}
+
+/// At most `count` characters, and a mark if there were more.
+pub fn excerpt(text: &str, count: usize) -> String {
+    let head = head(text, count);
+    if head.len() < text.len() { format!("{head}…") } else { head.into() }
+}
+
+/// Safe to print: nothing in it can move the cursor, set a colour or reorder the line.
+pub fn printable(text: &str) -> String {
+    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let safe = |c: char| match c {
+        '\n' => Some(c),
+        '\r' => None,
+        '\t' => Some(' '),
+        _ if c.is_control() || reorders(c) => Some('\u{fffd}'),
+        _ => Some(c),
+    };
+    text.chars().filter_map(safe).collect()
+}
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
+}
+
+/// "1 row", "2 rows"
+pub fn count(number: impl std::fmt::Display, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// One word of a command that the user can paste into their shell.
+pub fn shell_word(word: &str) -> String {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=@".contains(c) || (cfg!(windows) && c == '\\');
+    match word.chars().all(plain) {
+        true => word.into(),
+        false if cfg!(windows) => format!("\"{word}\""),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_on_characters() {
+        assert_eq!((head("é😀x", 2), tail("é😀x", 2), head("ab", 5), tail("ab", 5)), ("é😀", "😀x", "ab", "ab"));
+    }
+
+    #[test]
+    fn escapes_never_reach_a_terminal() {
+        assert_eq!(printable("a\u{1b}[2J\r\n\u{9b}\u{202e}b"), "a\u{fffd}[2J\n\u{fffd}\u{fffd}b");
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_path_stays_one_shell_word() {
+        assert_eq!(shell_word("my logs/$(x)'s"), r"'my logs/$(x)'\''s'");
+    }
+}
