@@ -1,0 +1,138 @@
+// Installs the package as users do, in an empty folder. It needs a build first, and a Unix shell.
+import assert from 'node:assert/strict'
+import { execFileSync } from 'node:child_process'
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { delimiter, join } from 'node:path'
+import { after, test } from 'node:test'
+import { platform } from '../../js/native.js'
+import { ROOT, SERVED, openProject, start, succeeds, words } from '../support/project.mjs'
+
+const scratch = mkdtempSync(join(tmpdir(), 'gepa-install-'))
+after(() => rmSync(scratch, { recursive: true, force: true }))
+
+/** A PATH with Node and a shell, and so with no cargo and no Python. */
+const BARE = join(scratch, 'bin')
+mkdirSync(BARE)
+for (const name of ['node', 'npm', 'npx', 'sh', 'rm']) {
+  const found = process.env.PATH.split(delimiter)
+    .map(folder => join(folder, name))
+    .find(existsSync)
+  symlinkSync(realpathSync(found), join(BARE, name))
+}
+
+const binary = `orizu-gepa.${platform()}.node`
+cpSync(join(ROOT, binary), join(scratch, binary))
+execFileSync(process.execPath, [join(ROOT, 'scripts/release.mjs'), '--pack', scratch])
+const [MAIN, PLATFORM] = [/^orizu-gepa-\d/, /^orizu-gepa-[a-z].*tgz$/].map(name =>
+  join(
+    scratch,
+    readdirSync(scratch).find(file => name.test(file)),
+  ),
+)
+
+async function user(t, ...packages) {
+  const project = await openProject(t)
+  project.write('package.json', '{ "private": true }')
+  const sh = (line, env) => {
+    const [program, ...args] = words(line)
+    return start(program, args, {
+      cwd: project.dir,
+      env: { ...project.env, PATH: BARE, npm_config_offline: 'true', ...env },
+    }).done
+  }
+  if (packages.length) succeeds(await sh(`npm install --no-audit ${packages.join(' ')}`))
+  return { ...project, sh }
+}
+
+async function runsAgainstAServer({ sh, server }) {
+  const { summary } = succeeds(await sh(`npx orizu optimizations run-gepa ${SERVED}`))
+  assert.deepEqual([summary.best_score > summary.seed_score, server.statuses()], [true, ['succeeded']])
+}
+
+test('the release tarballs work with neither cargo nor Python', async t => {
+  const project = await user(t, MAIN, PLATFORM)
+  const { sh } = project
+  assert.equal((await sh('sh -c cargo||python3||python')).code, 127)
+  assert.ok(!readdirSync(project.path('node_modules/orizu-gepa')).some(name => name.endsWith('.node')))
+  await runsAgainstAServer(project)
+
+  const { stdout } = succeeds(await sh('npx orizu-gepa init demo'))
+  project.write(
+    'demo.sh',
+    stdout
+      .split('\n')
+      .filter(line => line.startsWith('  '))
+      .join('\n'),
+  )
+  const { summary } = succeeds(await sh('sh demo.sh'))
+  assert.ok(summary.best_score > summary.seed_score)
+
+  const use = `optimize({ seedCandidate: 'a', trainset: [{}], valset: [{}], runner: ({ candidate }) => candidate, scorer: ({ output }) => output.length / 2, reflector: () => 'ab' })
+    .then(result => console.log(result.bestCandidate, typeof serve, typeof createEvaluator))`
+  const names = { optimize: 'orizu-gepa', serve: 'orizu-gepa/runner', createEvaluator: 'orizu-gepa/bullmq' }
+  const header = form => Object.entries(names).map(form).join('\n')
+  project.write('use.mjs', `${header(([name, from]) => `import { ${name} } from '${from}'`)}\n${use}`)
+  project.write('use.cjs', `${header(([name, from]) => `const { ${name} } = require('${from}')`)}\n${use}`)
+  for (const file of ['use.mjs', 'use.cjs'])
+    assert.equal(succeeds(await sh(`node ${file}`)).stdout, 'ab function function\n')
+
+  for (const file of ['consumer.mts', 'consumer.cts'])
+    cpSync(join(ROOT, '__test__/fixtures/consumer.mts'), project.path(file))
+  const checked = await sh(
+    `node ${join(ROOT, 'node_modules/.bin/tsc')} --strict --noEmit --module nodenext consumer.mts consumer.cts`,
+  )
+  assert.equal(checked.code, 0, checked.stdout)
+
+  assert.match(
+    (await sh(`npx orizu optimizations run-gepa ${SERVED} --redis redis://127.0.0.1:1`)).stderr,
+    /npm install bullmq ioredis/,
+  )
+  const other = await sh('npx orizu login')
+  assert.deepEqual([other.code, /install the Orizu CLI/.test(other.stderr)], [2, true])
+})
+
+test('with no binary for the platform, the error says so and how to build one', async t => {
+  const { code, stderr } = await (await user(t, MAIN)).sh('npx orizu-gepa --help')
+  assert.match(stderr, new RegExp(`no working binary for ${platform()}[^]*install Rust`))
+  assert.deepEqual([code, /\n\s+at /.test(stderr)], [1, false])
+})
+
+for (const name of ['orizu', 'zz-other-cli']) {
+  test(`beside the package ${name}, which also has an orizu bin, both work and neither loops`, async t => {
+    const project = await user(t)
+    project.write('other/package.json', JSON.stringify({ name, version: '1.0.0', bin: { orizu: 'cli.js' } }))
+    project.write(
+      'other/cli.js',
+      `#!/usr/bin/env node
+      const args = process.argv.slice(2)
+      if (args[0] === 'login') console.log('the other CLI:', args.join('|')), (process.exitCode = 7)
+      else process.exitCode = require('child_process').spawnSync('node', ['node_modules/orizu-gepa/js/bin/orizu.js', ...args], { stdio: 'inherit' }).status`,
+    )
+    succeeds(await project.sh(`npm install --no-audit --install-links ${MAIN} ${PLATFORM} ./other`))
+    for (const bin of ['npx orizu', 'node node_modules/orizu-gepa/js/bin/orizu.js']) {
+      const { code, stdout } = await project.sh(`${bin} login $HOME;x`)
+      assert.deepEqual([code, stdout], [7, 'the other CLI: login|$HOME;x\n'])
+      assert.equal((await project.sh(`${bin} unknown-to-both`)).code, 2)
+    }
+    await runsAgainstAServer(project)
+  })
+}
+
+test('a plain `npm pack` tarball installs and runs', async t => {
+  const project = await user(t)
+  const tarball = execFileSync('npm', ['pack', '--loglevel', 'error', '--pack-destination', project.dir], {
+    cwd: ROOT,
+    encoding: 'utf8',
+  })
+  succeeds(await project.sh(`npm install --no-audit ./${tarball.trim().split('\n').at(-1)}`))
+  await runsAgainstAServer(project)
+})
+
+test('a git URL installs and runs', async t => {
+  const project = await user(t)
+  // This one builds from the last commit. The checkout's target folder saves compiling the dependencies again.
+  const env = { ...process.env, CARGO_TARGET_DIR: process.env.CARGO_TARGET_DIR ?? join(ROOT, 'target') }
+  succeeds(await start('npm', ['install', '--no-audit', `git+file://${ROOT}`], { cwd: project.dir, env }).done)
+  await runsAgainstAServer(project)
+})

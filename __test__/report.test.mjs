@@ -1,0 +1,29 @@
+import assert from 'node:assert/strict'
+import { rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { optimize, renderReport } from 'orizu-gepa'
+import { SERVED, openProject, succeeds, temporaryFolder } from './support/project.mjs'
+import { functions } from './support/task.mjs'
+
+test("a report can be made from 0.3.7's files alone, even with no result", async t => {
+  const project = await openProject(t)
+  const { summary } = succeeds(await project.run(`${SERVED} --compat 0.3.7`))
+  const log = summary.local_log_dir
+  for (const name of ['journal.jsonl', 'timeline.jsonl', 'controller.jsonl', 'report.html', 'result.json'])
+    rmSync(project.path(log, name))
+  const { stdout } = succeeds(await project.command(`report ${log} --markdown`).done)
+  assert.ok(
+    stdout.includes(`winner ${summary.best_score.toFixed(3)}`) && stdout.includes(project.read(log, 'best.txt')),
+  )
+  assert.match(stdout, /Validation rows fixed: [1-9]/)
+  assert.equal(succeeds(await project.command(`report ${log}`).done).stdout.trim(), join(log, 'report.html'))
+  assert.ok(project.read(log, 'report.html').includes(summary.best_candidate_id))
+  assert.match((await project.command('report logs').done).stderr, /no events\.jsonl/)
+})
+
+test("users' text cannot break out of a Markdown fence", async t => {
+  const winner = 'Know: ant bee cat dog eel fox gnu hen owl pig ram yak\n````\n# Not a heading'
+  const { logDir } = await optimize(functions({ logDir: temporaryFolder(t), reflector: () => winner }).options)
+  assert.ok((await renderReport(logDir, { markdown: true })).includes(`\n\`\`\`\`\`text\n${winner}\n\`\`\`\`\`\n`))
+})

@@ -1,0 +1,122 @@
+// A loopback server that plays Orizu, the model providers, and the models behind the runners.
+import { once } from 'node:events'
+import { createServer } from 'node:http'
+import { SEED, answer, improve, judge, rows } from './task.mjs'
+
+export const TOKEN = 'orizu-token-for-tests'
+export const KEY = 'provider-key-for-tests'
+
+const REPLIES = {
+  '/v1/messages': text => ({
+    content: [{ type: 'text', text }],
+    stop_reason: 'end_turn',
+    usage: { input_tokens: 100, output_tokens: 10 },
+  }),
+  '/v1/responses': text => ({
+    status: 'completed',
+    output: [{ type: 'message', content: [{ type: 'output_text', text }] }],
+    usage: { input_tokens: 100, output_tokens: 10 },
+  }),
+  '/v1/chat/completions': content => ({
+    choices: [{ message: { content }, finish_reason: 'stop' }],
+    usage: { prompt_tokens: 100, completion_tokens: 10 },
+  }),
+}
+
+/**
+ * `on[kind](request)` may return a reply, `{ status, headers, json, raw, hangUp }`, to send in place of the usual one.
+ * The kinds are context, create, event, promote, patch, model, candidate and scorer. A model's may be `{ text }`.
+ */
+export async function startServer({
+  on = {},
+  context = () => ({}),
+  train = rows('train', 24),
+  validation = rows('val', 6),
+} = {}) {
+  const seen = { context: [], create: [], event: [], promote: [], patch: [], model: [], candidate: [], scorer: [] }
+  const events = []
+  const usual = {
+    context({ query }) {
+      const listed = ({ train, validation }[query.split] ?? []).map(({ id, ...row }) => ({ id, row }))
+      const prompt = {
+        body: SEED,
+        promptId: 'p',
+        promptVersionId: 'pv',
+        runnerVersionId: 'rv',
+        providerSettings: { model: 'm' },
+      }
+      return {
+        json: {
+          rows: listed,
+          prompt,
+          ...(query.scorerVersion && { scorer: { metricKey: 'accuracy' } }),
+          ...context(query),
+        },
+      }
+    },
+    create: () => ({ json: { optimization_run_id: 'run-1' } }),
+    event({ body }) {
+      if (events.some(event => event.eventId === body.eventId)) return {}
+      if (body.sequence <= events.at(-1)?.sequence) return { status: 409 }
+      events.push(body)
+      return {}
+    },
+    promote() {
+      events.push({ sequence: events.at(-1).sequence + 1, eventType: 'candidate_promoted' })
+      return { json: { promptVersionId: 'pv-2' } }
+    },
+    patch: () => ({}),
+    model: ({ prompt }) => ({ text: improve(prompt) }),
+    candidate: ({ body }) => ({
+      json: { model_response: answer(body.prompt.body, body.row), token_in: 10, token_out: 1 },
+    }),
+    scorer: ({ body: { row, model_output: output } }) => ({
+      json: judge(row.candidate_output ?? output, row.source_row ?? row),
+    }),
+  }
+
+  async function reply(incoming) {
+    const { pathname: path, searchParams } = new URL(incoming.url, 'http://127.0.0.1')
+    const text = Buffer.concat(await incoming.toArray()).toString()
+    const body = text ? JSON.parse(text) : null
+    const byPath = {
+      'exec-context': 'context',
+      'optimization-runs': 'create',
+      events: 'event',
+      promote: 'promote',
+      candidate: 'candidate',
+      scorer: 'scorer',
+    }
+    const kind = path in REPLIES ? 'model' : incoming.method === 'PATCH' ? 'patch' : byPath[path.split('/').at(-1)]
+    const prompt = kind === 'model' ? (body.messages ?? body.input).at(-1).content : undefined
+    const request = { path, text, body, prompt, headers: incoming.headers, query: Object.fromEntries(searchParams) }
+    request.nth = seen[kind].push(request)
+    const given = (await on[kind]?.(request)) || usual[kind](request)
+    return given.text === undefined ? given : { json: REPLIES[path](given.text) }
+  }
+
+  const server = createServer(async (incoming, response) => {
+    const {
+      status = 200,
+      headers,
+      json = {},
+      raw,
+      hangUp,
+    } = await reply(incoming).catch(error => ({ status: 500, raw: error.stack }))
+    if (hangUp) return response.destroy()
+    response.writeHead(status, headers).end(raw ?? JSON.stringify(json))
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    seen,
+    events,
+    on,
+    eventsOf: type => events.filter(event => event.eventType === type),
+    statuses: () => seen.patch.map(({ body }) => body.status),
+    close() {
+      server.closeAllConnections()
+      server.close()
+    },
+  }
+}
