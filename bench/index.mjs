@@ -1,0 +1,31 @@
+// Usage: npm run bench [-- NAME...]    SEEDS sets how many seeds the search benchmarks take.
+import { availableParallelism, cpus } from 'node:os'
+import { queue } from './queue.mjs'
+import { adaptiveThreads, functions, persistentRunners, scale } from './rows.mjs'
+import { deadEnd, merge, overlap } from './search.mjs'
+import { serverLatency } from './server.mjs'
+
+const BENCHMARKS = {
+  overlap,
+  deadEnd,
+  merge,
+  adaptiveThreads,
+  persistentRunners,
+  functions,
+  scale,
+  serverLatency,
+  queue,
+}
+const names = process.argv.slice(2)
+const unknown = names.find(name => !(name in BENCHMARKS))
+if (unknown) {
+  console.error(`There is no benchmark "${unknown}". Choose from: ${Object.keys(BENCHMARKS).join(', ')}.`)
+  process.exit(2)
+}
+
+console.log(`${availableParallelism()} × ${cpus()[0]?.model}, Node ${process.version}. The models are simulated.`)
+for (const [name, benchmark] of Object.entries(BENCHMARKS)) {
+  if (names.length && !names.includes(name)) continue
+  console.log(`\n${name}`)
+  console.table(await benchmark())
+}
