@@ -26,7 +26,9 @@ async function ticketProject(t, model = () => {}) {
 test('a spreadsheet and a prompt are enough for a verdict, with tokens and cost by role', async t => {
   const project = await ticketProject(t)
   const { stderr, summary } = succeeds(
-    await project.run(`${RUN} --scorer exact --max-iterations 2 --price openai/task=1,10 --price reflection=2,20`),
+    await project.run(
+      `${RUN} --scorer exact --max-iterations 2 --no-skip-perfect-parent-reflection --price openai/task=1,10 --price reflection=2,20`,
+    ),
   )
   assert.deepEqual(
     taskCalls(project)[0].body.input.map(({ role }) => role),

@@ -61,9 +61,10 @@ test('a spent budget pauses and skips promotion, until a resume is told to finis
   assert.match(stderr, /promotion was skipped[^]*--resume/)
   assert.deepEqual(types(project.server.events.slice(-2)), ['budget_exhausted', 'run_paused'])
   const paid = project.server.seen.candidate.length
+  project.write('.config/orizu/credentials.json', '{ "activeBaseUrl": "http://127.0.0.1:1" }')
   succeeds(
     await project.run(`--resume ${LOG} --finish-on-budget`, {
-      env: { ORIZU_API_URL: 'http://127.0.0.1:1', ORIZU_PROJECT: '' },
+      env: { ORIZU_API_URL: '', ORIZU_PROJECT: '' },
     }),
   )
   assert.deepEqual(

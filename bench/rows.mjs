@@ -52,12 +52,12 @@ export async function functions() {
 export async function scale() {
   const measure = (/** @type {number} */ rows) => {
     const script = `import { optimize } from 'orizu-gepa'
-      import { SCRATCH, onePass, timed } from './support.mjs'
+      import { SCRATCH, onePass, peakMegabytes, timed } from './support.mjs'
       let children = 0
       const growing = { scorer: ({ candidate }) => candidate.length / 100, reflector: ({ candidate }) => candidate + ++children }
       const options = { ...onePass(${rows}, 'x'.repeat(2048)), ...growing, maxMetricCalls: undefined, maxIterations: 3, logDir: SCRATCH }
       const [seconds] = await timed(() => optimize(options))
-      console.log(JSON.stringify({ rows: ${rows}, seconds, megabytes: process.resourceUsage().maxRSS / 1024 }))`
+      console.log(JSON.stringify({ rows: ${rows}, seconds, megabytes: peakMegabytes() }))`
     return JSON.parse(
       execFileSync(process.execPath, ['--input-type=module', '-e', script], {
         cwd: new URL('.', import.meta.url),

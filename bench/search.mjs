@@ -76,6 +76,8 @@ export async function merge() {
   return {
     'merge off': await measure('twoComponents', true, { merge: false }),
     'merge on': await measure('twoComponents', true, {}),
+    'merge off, sequential': await measure('twoComponents', false, { ...PAPER, merge: false }),
+    'merge on, sequential': await measure('twoComponents', false, PAPER),
     'merge off, never borrows': await measure('twoComponents', false, { merge: false }),
     'merge on, never borrows': await measure('twoComponents', false, {}),
   }

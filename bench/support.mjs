@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 
@@ -12,6 +12,12 @@ export async function timed(work) {
   const began = performance.now()
   const result = await work()
   return [(performance.now() - began) / 1000, result]
+}
+
+/** On Linux, `maxRSS` starts from the parent's, so the kernel's own figure is read. */
+export function peakMegabytes() {
+  const status = process.platform === 'linux' ? readFileSync('/proc/self/status', 'utf8') : ''
+  return Number(/VmHWM:\s*(\d+)/.exec(status)?.[1] ?? process.resourceUsage().maxRSS) / 1024
 }
 
 /** A Node runner that waits and then answers, as a candidate runner or a scorer. */

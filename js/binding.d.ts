@@ -6,10 +6,11 @@ export declare class Session {
   constructor(env: string)
   /** Rows come in slices, so that JS never holds its event loop to serialize them. */
   addRows(option: string, firstOrigin: number, rows: string): void
+  answer(id: number, reply: string): void
   stop(atOnce: boolean): void
   warn(message: string): void
-  optimize(options: string, functions: string, call: (request: string) => Promise<string>, notify: (notice: string) => void): Promise<string>
-  commandLine(invocation: string, call: (request: string) => Promise<string>, notify: (notice: string) => void): Promise<number>
+  optimize(options: string, functions: string, dispatch: (message: string) => void): Promise<string>
+  commandLine(invocation: string, dispatch: (message: string) => void): Promise<number>
   /** One row from the queue, for `orizu-gepa worker`. It is dropped if the worker stops first. */
   evaluateJob(job: string): Promise<string>
 }

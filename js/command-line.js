@@ -42,9 +42,7 @@ async function commandLine(argv, { env = process.env, signal, asOrizu = false } 
   try {
     const terminal = process.stderr.isTTY ? { columns: process.stderr.columns || 80 } : null
     const invocation = JSON.stringify({ argv, asOrizu, terminal })
-    const code = await session.stoppable(signal, () =>
-      session.native.commandLine(invocation, session.call, session.notify),
-    )
+    const code = await session.stoppable(signal, () => session.native.commandLine(invocation, session.dispatch))
     return code === INTERRUPTED && first ? 128 + constants.signals[first.name] : code
   } finally {
     await queue.close()

@@ -6,7 +6,7 @@ const { invalid, translate } = require('./options.js')
 const { Session } = require('./session.js')
 
 /** Characters of rows to serialize before the event loop gets a turn. */
-const SLICE = 1 << 18
+const SLICE = 1 << 16
 
 /**
  * Returns every row in order, so that the user's functions get their own objects back.
@@ -110,7 +110,7 @@ async function optimize(options) {
   const warnings = []
   const event = onEvent && eventHandler(onEvent, warnings)
   session.handlers = { ...roleHandlers(options, await sendRows(session, arrays)), ...queue.handlers, event }
-  const reply = session.stoppable(signal, () => session.native.optimize(flags, functions, session.call, session.notify))
+  const reply = session.stoppable(signal, () => session.native.optimize(flags, functions, session.dispatch))
   const result = unwrap(await reply.finally(queue.close), session.thrown)
   result.warnings.push(...warnings)
   return result

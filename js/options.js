@@ -1,6 +1,7 @@
 'use strict'
 // The API's options in the shape of the flags, which the addon validates.
 
+const { resolve } = require('node:path')
 const { fileURLToPath } = require('node:url')
 const { gepaError } = require('./errors.js')
 
@@ -19,12 +20,18 @@ const asText = value => (typeof value === 'number' || Array.isArray(value) ? Str
 /** @type {Spelling} */
 const asJson = value => (typeof value === 'object' ? JSON.stringify(value) : value)
 
+/** @type {Spelling} */
+const asAbsolute = value => (typeof value === 'string' ? resolve(value) : asPath(value))
+
 /** @type {Record<string, Spelling | undefined>} */
 const SPELLINGS = {
   numThreads: asText,
   maxDuration: asText,
   scoreRange: asText,
   split: asText,
+  // Absolute, so that a later process.chdir() does not move the logs.
+  logDir: asAbsolute,
+  resume: asAbsolute,
   metadata: asJson,
   reflectionProviderSettings: asJson,
   taskProviderSettings: asJson,

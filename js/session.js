@@ -15,6 +15,17 @@ function envText(env) {
   return JSON.stringify(Object.fromEntries(set.map(([name, value]) => [name, String(value)])))
 }
 
+/** Node runs up to 1,000 queued calls in one go, and quick ones are replaced as fast as they are answered. */
+const LONGEST_TURN_MS = 4
+/** When this turn of the event loop took its first call, from any run. @type {number | undefined} */
+let turnBegan
+
+function isTurnOver() {
+  if (turnBegan === undefined) setImmediate(() => (turnBegan = undefined))
+  turnBegan ??= performance.now()
+  return performance.now() - turnBegan > LONGEST_TURN_MS
+}
+
 class Session {
   /** @type {Map<number, AbortController>} */
   #calls = new Map()
@@ -28,13 +39,26 @@ class Session {
     this.native = new (native().Session)(envText(env))
   }
 
-  /** It never rejects: whatever a handler throws is its answer. @param {string} request */
-  call = async request => {
-    const [role, argument, id] = JSON.parse(request)
+  /** A call has an id, and gets an answer. A notice has neither. @param {string} message */
+  dispatch = message => {
+    const [role, argument, id] = JSON.parse(message)
+    if (id !== undefined) {
+      this.#call(role, argument, id).then(reply => this.native.answer(id, reply))
+    } else if (role === 'abort') {
+      this.#calls.get(argument)?.abort()
+      this.#calls.delete(argument)
+    } else {
+      this.handlers[role]?.(argument, new AbortController())
+    }
+  }
+
+  /** It never rejects: whatever a handler throws is its answer. @param {string} role @param {unknown} argument @param {number} id */
+  async #call(role, argument, id) {
+    // A controller makes its signal on first use, which most calls never need.
     const controller = new AbortController()
     this.#calls.set(id, controller)
     try {
-      // A controller makes its signal on first use, which most calls never need.
+      while (isTurnOver()) await new Promise(setImmediate)
       return JSON.stringify({ value: (await this.handlers[role]?.(argument, controller)) ?? null })
     } catch (thrown) {
       if (!controller.signal.aborted) this.thrown = thrown
@@ -42,17 +66,6 @@ class Session {
       return JSON.stringify({ thrown: { message: describe(thrown), status: status === 429 ? status : null } })
     } finally {
       this.#calls.delete(id)
-    }
-  }
-
-  /** @param {string} notice */
-  notify = notice => {
-    const [role, argument] = JSON.parse(notice)
-    if (role === 'abort') {
-      this.#calls.get(argument)?.abort()
-      this.#calls.delete(argument)
-    } else {
-      this.handlers[role]?.(argument, new AbortController())
     }
   }
 

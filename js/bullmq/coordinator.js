@@ -102,7 +102,7 @@ class Coordinator {
   /** Clears this run's jobs, those of an earlier process included, so that no worker is paid for a row that nobody wants. */
   async #clear() {
     const ours = async (/** @type {import('bullmq').JobType[]} */ states) =>
-      (await this.queue.getRanges(states)).filter(jobId => jobId.startsWith(`${this.#run}-`))
+      (await this.queue.getRanges(states, 0, -1)).filter(jobId => jobId.startsWith(`${this.#run}-`))
     const finished = (await ours(['completed'])).filter(jobId => !this.#abandoned.has(jobId))
     await Promise.all(
       [...(await ours(['waiting', 'delayed', 'failed'])), ...finished].map(jobId => this.queue.remove(jobId)),

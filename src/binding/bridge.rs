@@ -1,55 +1,70 @@
-//! JS functions as [`Callbacks`]. Everything crosses as JSON text, which loses nothing silently.
+//! JS functions as [`Callbacks`]. Everything crosses as JSON text, which loses nothing silently. JS answers a call by
+//! its id and not with a promise: each promise leaves native finalizers, and running them in bulk holds the event loop.
 
-use crate::host::{Callbacks, Thrown};
+use crate::host::{Callbacks, Thrown, lock};
 use crate::json;
 use async_trait::async_trait;
 use napi::Status;
-use napi::bindgen_prelude::Promise;
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
 use serde_json::Value;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use tokio::sync::oneshot;
 
-pub type Call = ThreadsafeFunction<String, Promise<String>, String, Status, false>;
-pub type Notify = ThreadsafeFunction<String, (), String, Status, false>;
+/// Takes `[role, argument, id]`, where a notice has no id.
+pub type Dispatch = ThreadsafeFunction<String, (), String, Status, false>;
+
+/// The calls that JS has yet to answer.
+#[derive(Default)]
+pub struct Awaited {
+    next_id: AtomicU32,
+    replies: Mutex<HashMap<u32, oneshot::Sender<String>>>,
+}
+
+impl Awaited {
+    pub fn answer(&self, id: u32, reply: String) {
+        if let Some(caller) = lock(&self.replies).remove(&id) {
+            let _ = caller.send(reply);
+        }
+    }
+}
 
 pub struct Bridge {
-    call: Call,
-    notify: Notify,
-    next_id: AtomicU64,
+    pub dispatch: Dispatch,
+    pub awaited: Arc<Awaited>,
 }
 
 /// Aborts the call's signal, unless it has been answered.
-struct Pending<'a>(Option<(&'a Bridge, u64)>);
+struct Pending<'a>(&'a Bridge, u32);
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
-        if let Some((bridge, id)) = self.0 {
+        let Self(bridge, id) = *self;
+        if lock(&bridge.awaited.replies).remove(&id).is_some() {
             bridge.notify("abort", id.into());
         }
     }
 }
 
 impl Bridge {
-    pub fn new(call: Call, notify: Notify) -> Self {
-        Self { call, notify, next_id: AtomicU64::new(0) }
-    }
-
     /// Resolves once JS has had every notice so far.
     pub async fn flush(&self) {
-        let _ = self.notify.call_async_catch(r#"["flush",null]"#.into()).await;
+        let _ = self.dispatch.call_async_catch(r#"["flush",null]"#.into()).await;
     }
 }
 
 #[async_trait]
 impl Callbacks for Bridge {
     async fn call(&self, role: &str, argument: Value) -> Result<Value, Thrown> {
-        let id = self.next_id.fetch_add(1, Relaxed);
-        let mut pending = Pending(Some((self, id)));
-        let reply = async { self.call.call_async_catch(format!("[\"{role}\",{argument},{id}]")).await?.await }.await;
-        pending.0 = None;
+        let (id, (caller, reply)) = (self.awaited.next_id.fetch_add(1, Relaxed), oneshot::channel());
+        lock(&self.awaited.replies).insert(id, caller);
+        let _pending = Pending(self, id);
+        self.dispatch.call(format!("[\"{role}\",{argument},{id}]"), ThreadsafeFunctionCallMode::NonBlocking);
+
         let thrown = |message: String| Thrown { message, status: None };
-        let reply = reply.map_err(|error| thrown(error.reason.clone()))?;
-        let mut reply = json::parse(&reply).map_err(|cause| thrown(format!("an unusable value: {cause}")))?;
+        let reply = json::parse(&reply.await.unwrap_or_default());
+        let mut reply = reply.map_err(|cause| thrown(format!("an unusable value: {cause}")))?;
         match reply.get_mut("thrown").map(Value::take) {
             Some(error) => Err(serde_json::from_value(error).unwrap_or_else(|cause| thrown(cause.to_string()))),
             None => Ok(reply["value"].take()),
@@ -57,6 +72,6 @@ impl Callbacks for Bridge {
     }
 
     fn notify(&self, role: &str, argument: Value) {
-        self.notify.call(format!("[\"{role}\",{argument}]"), ThreadsafeFunctionCallMode::NonBlocking);
+        self.dispatch.call(format!("[\"{role}\",{argument}]"), ThreadsafeFunctionCallMode::NonBlocking);
     }
 }

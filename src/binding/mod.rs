@@ -6,7 +6,7 @@ mod bridge;
 use crate::error::Code;
 use crate::host::{Host, Links, Stop, lock};
 use api::Chunk;
-use bridge::{Bridge, Call, Notify};
+use bridge::{Awaited, Bridge, Dispatch};
 use napi_derive::napi;
 use std::path::Path;
 use std::sync::{Arc, Mutex, Weak};
@@ -26,6 +26,7 @@ pub struct Session {
     env: crate::env::Env,
     stop: Arc<watch::Sender<Stop>>,
     chunks: Mutex<Vec<Chunk>>,
+    awaited: Arc<Awaited>,
     links: Links,
 }
 
@@ -44,13 +45,18 @@ impl Session {
             runs.push(Arc::downgrade(&stop));
         }
         let env = api::read(&env).map_err(|error| napi::Error::from_reason(error.message))?;
-        Ok(Self { env, stop, chunks: Mutex::default(), links: Links::default() })
+        Ok(Self { env, stop, chunks: Mutex::default(), awaited: Arc::default(), links: Links::default() })
     }
 
     /// Rows come in slices, so that JS never holds its event loop to serialize them.
     #[napi(catch_unwind)]
     pub fn add_rows(&self, option: String, first_origin: u32, rows: String) {
         lock(&self.chunks).push(Chunk { option, first_origin: first_origin as usize, rows });
+    }
+
+    #[napi(catch_unwind)]
+    pub fn answer(&self, id: u32, reply: String) {
+        self.awaited.answer(id, reply);
     }
 
     #[napi(catch_unwind)]
@@ -63,21 +69,17 @@ impl Session {
         self.links.warn(message);
     }
 
-    #[napi(
-        ts_args_type = "options: string, functions: string, call: (request: string) => Promise<string>, notify: (notice: string) => void"
-    )]
-    pub async fn optimize(&self, options: String, functions: String, call: Call, notify: Notify) -> String {
-        let (bridge, chunks) = (Arc::new(Bridge::new(call, notify)), std::mem::take(&mut *lock(&self.chunks)));
+    #[napi(ts_args_type = "options: string, functions: string, dispatch: (message: string) => void")]
+    pub async fn optimize(&self, options: String, functions: String, dispatch: Dispatch) -> String {
+        let (bridge, chunks) = (self.bridge(dispatch), std::mem::take(&mut *lock(&self.chunks)));
         let reply = api::optimize(&options, &functions, chunks, self.host(&bridge), &self.links).await;
         self.finish(&bridge).await;
         reply
     }
 
-    #[napi(
-        ts_args_type = "invocation: string, call: (request: string) => Promise<string>, notify: (notice: string) => void"
-    )]
-    pub async fn command_line(&self, invocation: String, call: Call, notify: Notify) -> napi::Result<i32> {
-        let bridge = Arc::new(Bridge::new(call, notify));
+    #[napi(ts_args_type = "invocation: string, dispatch: (message: string) => void")]
+    pub async fn command_line(&self, invocation: String, dispatch: Dispatch) -> napi::Result<i32> {
+        let bridge = self.bridge(dispatch);
         let invocation = api::read(&invocation).map_err(|error| napi::Error::from_reason(error.message))?;
         let code = crate::cli::main(invocation, self.host(&bridge), &self.links).await;
         self.finish(&bridge).await;
@@ -94,6 +96,10 @@ impl Session {
             _ = serving.wait_for(Option::is_none) => Err(Code::Interrupted.error("the worker has stopped.")),
         };
         api::reply_with(outcome.map(Into::into))
+    }
+
+    fn bridge(&self, dispatch: Dispatch) -> Arc<Bridge> {
+        Arc::new(Bridge { dispatch, awaited: self.awaited.clone() })
     }
 
     fn host(&self, bridge: &Arc<Bridge>) -> Host {

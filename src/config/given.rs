@@ -13,7 +13,7 @@ use std::path::Path;
 const METRIC_LIMITS: [&str; 3] = ["budget", "maxMetricCalls", "maxFullEvals"];
 /// What a resume may change: limits, and how calls are made. Anything else would make the journal's results wrong.
 const CHANGEABLE: &str = "budget maxMetricCalls maxFullEvals maxCandidateProposals maxIterations maxCostUsd prices \
-    maxDuration targetScore patience allowDegenerateSeed finishOnBudget autoPromote serverWaitSeconds \
+    maxDuration targetScore patience allowDegenerateSeed finishOnBudget autoPromote server serverWaitSeconds \
     numThreads maxThreads maxDbWorkers redis runnerTimeoutSeconds runnerRetries runnerEnv candidateRunnerDir \
     scorerRunnerDir taskBaseUrl judgeBaseUrl reflectionModel reflectorDir reflectionMaxTokens reflectionTemperature \
     reflectionProviderSettings reflectionBaseUrl reflectionPromptTemplate reflectionRetryAttempts \

@@ -8,7 +8,6 @@ use std::io::Read;
 use std::path::Path;
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
-const SAVE_AS_UTF8: &str = "Save it again as UTF-8.";
 
 /// A prompt, template or manifest. Line endings become `\n`.
 pub fn read_text(path: &Path, code: Code, warnings: &Warnings) -> Result<String> {
@@ -41,8 +40,12 @@ pub(super) fn decode(bytes: &[u8], source: &Source) -> Result<String> {
     }
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| (guess(bytes), 0));
     let (text, malformed) = encoding.decode_without_bom_handling(&bytes[mark..]);
-    if text.contains('\0') {
-        return Err(source.unreadable("it is not text in UTF-8, UTF-16 or Windows-1252", SAVE_AS_UTF8));
+    if let Some(start) = text.find('\0') {
+        let line = 1 + text[..start].matches('\n').count();
+        return Err(source.at(
+            line,
+            "there is a NUL character, so this is binary or in an unknown encoding. Save it again as UTF-8",
+        ));
     }
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
     let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() };

@@ -14,6 +14,8 @@ pub fn records(text: &str, wanted: &Wanted, source: &Source) -> Result<Vec<Recor
         [b's', b'e', b'p', b'=', delimiter, ..] => (*delimiter, rest, 2),
         _ => (detect(text, wanted), text, 1),
     };
+    let unpadded = is_padded(text, delimiter).then(|| without_padding(text, delimiter));
+    let text = unpadded.as_deref().unwrap_or(text);
     if let Some((line, problem)) = misplaced_quote(text, delimiter) {
         let fix = "Put the whole cell in quotes, and double each quote inside it";
         return Err(source.at(line + first_line, format!("{problem}. {fix}")));
@@ -42,6 +44,24 @@ fn detect(text: &str, wanted: &Wanted) -> u8 {
     };
     let fitting = DELIMITERS.into_iter().rev().filter_map(|delimiter| Some((delimiter, fit(delimiter)?)));
     fitting.max_by_key(|(_, fit)| *fit).map_or(b',', |(delimiter, _)| delimiter)
+}
+
+/// Typed by hand, as `a, b`: every line has a space after its first delimiter.
+fn is_padded(text: &str, delimiter: u8) -> bool {
+    let seconds = split(text, delimiter, 1).take(SAMPLE).filter_map(|record| record.cells.into_iter().nth(1));
+    seconds.filter(|cell| !cell.is_empty()).map(|cell| cell.starts_with(' ')).reduce(|all, one| all && one)
+        == Some(true)
+}
+
+fn without_padding(text: &str, delimiter: u8) -> String {
+    let (mut quoted, mut padding) = (false, false);
+    let kept = |c: &char| {
+        quoted ^= *c == '"';
+        let dropped = padding && *c == ' ';
+        padding = dropped || (!quoted && *c == char::from(delimiter));
+        !dropped
+    };
+    text.chars().filter(kept).collect()
 }
 
 /// The parser reads on past a stray quote, which would silently merge rows or drop the quotes from a cell.

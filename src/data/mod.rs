@@ -20,6 +20,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 const MAX_DATA_BYTES: u64 = 512 << 20;
+const LIST_NAMES: [&str; 6] = ["rows", "data", "items", "records", "examples", "results"];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Row {
@@ -88,13 +89,30 @@ pub fn read_rows(path: &Path, wanted: &Wanted, warnings: &Warnings) -> Result<Ro
     let values = if bytes.starts_with(b"PK\x03\x04") {
         table::rows(sheet::records(&bytes, wanted, &source)?, wanted, &source)?
     } else {
-        let text = decode::decode(&bytes, &source)?;
+        let text = without_wrapping(decode::decode(&bytes, &source)?);
         match looks_like_json(&text) {
             true => json_rows(&text, &source)?,
             false => table::rows(delimited::records(&text, wanted, &source)?, wanted, &source)?,
         }
     };
     Ok(identify(values, wanted, None))
+}
+
+/// Drops the fence of text pasted from a chat, and comments above JSON. Their lines stay, so that numbers are right.
+fn without_wrapping(mut text: String) -> String {
+    let is_fence = |line: &str| line.starts_with("```");
+    let is_preamble =
+        |line: &&str| is_fence(line) || line.trim().is_empty() || line.starts_with("//") || line.starts_with('#');
+    let fenced = is_fence(text.trim_start());
+    if fenced && text.trim_end().ends_with("\n```") {
+        text.truncate(text.trim_end().len() - 3);
+    }
+    let preamble: usize = text.split_inclusive('\n').take_while(is_preamble).map(str::len).sum();
+    let first_line = || text.find("```").and_then(|start| Some(start + text[start..].find('\n')?)).filter(|_| fenced);
+    let end = if looks_like_json(&text[preamble..]) { preamble } else { first_line().unwrap_or(0) };
+    let blank_lines = "\n".repeat(text[..end].matches('\n').count());
+    text.replace_range(..end, &blank_lines);
+    text
 }
 
 /// A header such as `[draft] text,label` also starts with a bracket.
@@ -113,10 +131,13 @@ fn json_rows(text: &str, source: &Source) -> Result<Vec<Value>> {
         let line = || text[..stream.byte_offset()].lines().count();
         values.push(json::within_depth(value).map_err(|cause| source.at(line(), format!("{cause}. Flatten the row")))?);
     }
-    let is_list = |value: &Value| value.as_array().is_some_and(|items| items.first().is_some_and(Value::is_object));
+    // One line of JSON Lines can hold a list too, such as a conversation's messages.
+    let wraps_rows = |(name, value): (&String, &Value)| {
+        value[0].is_object() && (LIST_NAMES.contains(&name.as_str()) || text.trim().contains('\n'))
+    };
     match values.as_mut_slice() {
         [Value::Array(rows)] => Ok(std::mem::take(rows)),
-        [Value::Object(wrapper)] if wrapper.values().any(is_list) && text.trim().contains('\n') => {
+        [Value::Object(wrapper)] if wrapper.iter().any(wraps_rows) => {
             refuse!(
                 InvalidData,
                 "{} holds one JSON object, not rows. Save the list inside it as the whole file.",

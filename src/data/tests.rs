@@ -34,6 +34,9 @@ fn every_way_of_saving_gives_the_same_rows() {
         CLEAN.replace('\n', "\r\n").into(),
         CLEAN.replace('\n', "\r").into(),
         semicolons.into(),
+        "text, expected answer\n\"Café, \"\"now\"\"\nplease\", 007\na; b,  \"1.50\"\n".into(),
+        format!("```csv\n{CLEAN}```\n").into(),
+        format!("```json\n// exported\n{lines}```").into(),
         format!("sep=;\n{semicolons}").into(),
         "text\texpected answer\n\"Café, \"\"now\"\"\nplease\"\t007\na; b\t1.50\n".into(),
         format!("Tickets,\n\n{CLEAN},\n\n").into(),
@@ -64,7 +67,8 @@ fn a_workbook_is_read_from_the_sheet_with_the_wanted_columns() {
 
 #[test]
 fn an_ambiguous_file_is_refused_with_its_line() {
-    let cases: [(&[u8], &str); 7] = [
+    let cases: [(&[u8], &str); 8] = [
+        (b"{\"rows\":[{\"a\":1}]}", "one JSON object, not rows"),
         (b"a,b\n1,2\n\n3,4,5\n6,7\n", "line 4: it has 3 cells"),
         (b"a,b\n1,2\n\"3,4\n5,6\n", "line 3: a quote opens"),
         (b"a,b\n\"Hi\" she said,2\n", "line 2: a cell starts with a quote"),

@@ -165,7 +165,7 @@ impl Engine {
         }
         self.run.pace.slots.account(0, false);
         self.queue.keep_test_rows();
-        self.abandon_at = None;
+        (self.outage, self.abandon_at) = Default::default();
         self.halt.take()
     }
 
@@ -324,9 +324,14 @@ impl Engine {
             self.run.warnings.add(format!("the scorer gave {score}, outside {min}..{max}, so scores are being clamped. If it uses another scale, name it with --score-range MIN,MAX."));
         }
         let uncosted = outcome.error.is_none() && self.run.totals.cost_usd().or(outcome.usage().cost_usd).is_none();
-        if uncosted && self.run.search.limits.cost_usd.is_some() && self.run.crew.prices.reflection.is_none() {
-            let message = "--max-cost-usd cannot be kept: the runners report no cost_usd, and no tokens that have a price. Report one, or give --price.";
-            self.stop(Code::InvalidOption.error(message), Some(GRACE));
+        if uncosted && self.run.search.limits.cost_usd.is_some() {
+            let cause = "the runners report no cost_usd, and no tokens that have a price. Report one, or give --price.";
+            match self.run.crew.prices.reflection {
+                Some(_) => self.run.warnings.add(format!("--max-cost-usd counts only reflections: {cause}")),
+                None => {
+                    self.stop(Code::InvalidOption.error(format!("--max-cost-usd cannot be kept: {cause}")), Some(GRACE))
+                }
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 
 use super::Halt;
 use crate::error::Code;
-use crate::search::{ErrorSource, RowOutcome, RowRequest, SEED_ID, Split, StopReason};
+use crate::search::{ErrorSource, RowOutcome, RowRequest, SEED_ID, Span, Split, StopReason};
 use std::collections::HashSet;
 
 const FAILURES_IN_A_ROW: usize = 10;
@@ -35,10 +35,9 @@ impl OutageWatch {
         let key = &request.key;
         let mut scores = Vec::new();
         if !outcome.failed {
-            // A success says nothing about a row that began after it.
-            scores.extend(self.held.extract_if(.., |(_, failed)| {
-                failed.span.start_ms <= outcome.span.start_ms && self.failed_probes == 0
-            }));
+            // A row that was already under way may have got through just before an outage.
+            let came_before = |failed: &Span| failed.start_ms + failed.duration_ms <= outcome.span.start_ms;
+            scores.extend(self.held.extract_if(.., |(_, failed)| self.failed_probes == 0 && came_before(&failed.span)));
         } else if !self.bad_rows.contains(&(key.split, key.row)) && !self.bad_children.contains(&key.candidate) {
             self.held.push((request, outcome));
             return Finding::Scores(scores);

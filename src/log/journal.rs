@@ -41,6 +41,8 @@ pub enum Record {
 pub struct Start {
     pub options: Map<String, Value>,
     pub task: Task,
+    /// Where the run was created, for a resume that is told of no server.
+    pub server: Option<String>,
     pub seed: Vec<String>,
     pub rules: Rules,
     pub limits: Limits,

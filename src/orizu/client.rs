@@ -48,8 +48,8 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(server: Option<&str>, env: &Env) -> Result<Self> {
-        let url = credentials::server(server, env)?;
+    pub fn new(flag: Option<&str>, journaled: Option<&str>, env: &Env) -> Result<Self> {
+        let url = credentials::server(flag, journaled, env)?;
         Ok(Self {
             token: Mutex::new(credentials::token(&url, env)?),
             endpoint: Endpoint::new(url, env),

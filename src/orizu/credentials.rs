@@ -16,12 +16,14 @@ fn credentials_file(env: &Env) -> Value {
     text.and_then(|text| crate::json::parse(&text).ok()).unwrap_or_default()
 }
 
-pub fn server(flag: Option<&str>, env: &Env) -> Result<Url> {
+/// The environment goes before a resumed run's own server, because its token belongs to the server that it names.
+pub fn server(flag: Option<&str>, journaled: Option<&str>, env: &Env) -> Result<Url> {
     let file = credentials_file(env);
     let sources = [
         ("--server", flag),
         ("ORIZU_API_URL", env.get("ORIZU_API_URL")),
         ("ORIZU_BASE_URL", env.get("ORIZU_BASE_URL")),
+        ("the resumed run's server", journaled),
         ("the server in credentials.json", file["activeBaseUrl"].as_str().or(file["baseUrl"].as_str())),
     ];
     let (source, url) = sources.into_iter().find_map(|(source, url)| Some((source, url?))).unwrap_or(("", HOSTED));
@@ -70,7 +72,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("credentials.json"), file).unwrap();
         let env = Env::from([("ORIZU_CONFIG_DIR", folder.path().to_str().unwrap())]);
-        let url = server(flag, &env)?;
+        let url = server(flag, None, &env)?;
         Ok((url.to_string(), token(&url, &env)?))
     }
 

@@ -33,7 +33,10 @@ impl Inputs {
             .config
             .server
             .as_ref()
-            .map(|_| Client::new(options.server.as_deref(), env).map(Arc::new))
+            .map(|_| {
+                Client::new(options.server.as_deref(), history.and_then(|history| history.start.server.as_deref()), env)
+                    .map(Arc::new)
+            })
             .transpose()?;
         let server = client.as_deref().zip(context.config.server.as_ref());
         let mut files = Files { context, given, resuming: history.is_some(), sources: Default::default() };
@@ -119,6 +122,9 @@ impl Files<'_> {
         let options = &self.context.config.options;
         let (components, seed) =
             options.seed_candidate.as_ref().map(|seed| seed.parts()).transpose()?.unwrap_or_default();
+        if seed.iter().any(|text| text.trim().is_empty()) {
+            self.context.warnings.add("--prompt has an empty text, so the search starts from nothing.");
+        }
         let [Some(train), Some(validation), test] = self.splits(&seed)? else {
             refuse!(InvalidOption, "a local run needs rows. Give --dataset, or both --train and --val.");
         };

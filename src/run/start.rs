@@ -9,7 +9,8 @@ use crate::config::Redact;
 use crate::config::threads::{Facts, ThreadPlan, Threads};
 use crate::engine::{Crew, Engine, Pace, Setup, Slots, Totals};
 use crate::env::Secrets;
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, refuse};
+use crate::host::Stop;
 use crate::log::journal::{Journal, Record, Start};
 use crate::log::{EvaluationLog, EventLog, EventSink, Listener, LogFolder, Recorder, ReflectionLog, TimelineLog};
 use crate::orizu::{self, Delivery, Encoder, Outbox, Redaction};
@@ -60,10 +61,9 @@ pub fn limits(context: &Context, Inputs { data, seed, .. }: &Inputs) -> Limits {
     context.config.limits.resolve(data.train.len(), data.validation.len(), seed.len())
 }
 
-/// The options for the journal, with the server and the project pinned so that a resume needs neither.
-fn journaled_options(context: &Context, inputs: &Inputs, secrets: &Secrets) -> Map<String, Value> {
+/// The options for the journal, with the project pinned so that a resume does not need it.
+fn journaled_options(context: &Context, secrets: &Secrets) -> Map<String, Value> {
     let mut options = context.config.options.for_journal();
-    options.server = inputs.client.as_ref().map(|client| client.url().into());
     options.project = context.config.server.as_ref().map(|run| run.project.clone());
     options.named().into_iter().map(|(name, value)| (name, secrets.scrubbed_value(value))).collect()
 }
@@ -77,14 +77,18 @@ async fn begin(context: &Context, inputs: &Inputs, plan: &ThreadPlan, secrets: &
     let run_id = match inputs.client.as_ref().zip(config.server.as_ref()) {
         Some((client, run)) => {
             let scorer_id = inputs.task.scorer.scorer_version_id.as_ref().unwrap_or(&run.scorer_version_id);
-            orizu::create_run(client, run, scorer_id, &metadata, log_root, warnings).await?
+            tokio::select! {
+                created = orizu::create_run(client, run, scorer_id, &metadata, log_root, warnings) => created?,
+                () = context.host.stopped(Stop::Now) => refuse!(Interrupted, "stopped while creating the run, which the dashboard may show as empty."),
+            }
         }
         None => local_id(),
     };
     let rules = config.rules(&inputs.data, inputs.seed.len(), inputs.task.direction());
     let start = Start {
-        options: journaled_options(context, inputs, secrets),
+        options: journaled_options(context, secrets),
         task: crate::task::Task { run_id, ..inputs.task.clone() },
+        server: inputs.client.as_ref().map(|client| client.url().into()),
         seed: inputs.seed.clone(),
         limits: limits(context, inputs),
         pipeline: config.pipeline.clone(),
@@ -129,7 +133,7 @@ fn local_id() -> String {
 
 fn reopen(context: &Context, inputs: &Inputs, history: History, secrets: &Secrets) -> Result<Opening> {
     let History { folder, mut journal, start, options, search, events, totals, ending, server } = history;
-    let (limits, now) = (limits(context, inputs), journaled_options(context, inputs, secrets));
+    let (limits, now) = (limits(context, inputs), journaled_options(context, secrets));
     let same_close = ["finishOnBudget", "autoPromote"].iter().all(|name| options.get(*name) == now.get(*name));
     let after_failure = ending.as_ref().is_some_and(|ending| ending.status == Status::Failed);
     let is_final = |ending: &&Ending| !after_failure && ending.reason != StopReason::Interrupted;

@@ -16,47 +16,61 @@ impl Search {
         if !due || knowledge.accepted_merges + undecided >= MOST_ACCEPTED {
             return None;
         }
-        let survivors: Vec<&Validated> =
-            knowledge.frontier.survivors().into_iter().map(|(member, _)| &**member).collect();
-        let mut pairs: Vec<_> =
-            survivors.iter().enumerate().flat_map(|(i, a)| survivors[..i].iter().map(move |b| (*b, *a))).collect();
-        rng.shuffle(&mut pairs);
-        pairs.into_iter().find_map(|(a, b)| self.merge_pair(a, b, rng))
+        let (frontier, direction) = (&knowledge.frontier, self.rules.direction);
+        let survivors: Vec<&Validated> = frontier.survivors().into_iter().map(|(member, _)| &**member).collect();
+        let pairs = survivors.iter().enumerate().flat_map(|(i, a)| survivors[..i].iter().map(move |b| (*b, *a)));
+        let options = pairs.filter_map(|(a, b)| Some((a, b, self.untried_combination(a, b)?)));
+        // A merge costs a validation, so it is worth trying only if it might take the lead.
+        let best = frontier.best()?.mean;
+        let lead = |combination: &Combination| direction.gain(best, combination.likely_mean);
+        let (a, b, Combination { ancestor, texts, .. }) = options
+            .filter(|(.., combination)| lead(combination) >= -self.rules.tolerance)
+            .max_by(|x, y| lead(&x.2).total_cmp(&lead(&y.2)))?;
+
+        let rows = trial_rows(a, b, direction, rng);
+        let [total_a, total_b] = [a, b].map(|parent| rows.iter().map(|&row| parent.scores[row]).sum::<f64>());
+        let bar = if direction.gain(total_a, total_b) > 0.0 { total_b } else { total_a };
+        Some(Merge { parents: [a, b].map(|parent| parent.candidate.id.clone()), ancestor, texts, rows, bar })
     }
 
-    fn merge_pair(&self, a: &Validated, b: &Validated, rng: &mut Rng) -> Option<Merge> {
-        let (frontier, direction) = (&self.knowledge().frontier, self.rules.direction);
+    /// From the newest common ancestor that gives one.
+    fn untried_combination(&self, a: &Validated, b: &Validated) -> Option<Combination> {
+        let frontier = &self.knowledge().frontier;
         let (above_a, above_b) = (self.lineage.ancestors(&a.candidate.id), self.lineage.ancestors(&b.candidate.id));
         if above_a.contains(b.candidate.id.as_str()) || above_b.contains(a.candidate.id.as_str()) {
             return None;
         }
         let mut common: Vec<_> = above_a.intersection(&above_b).filter_map(|id| frontier.get(id)).collect();
         common.sort_by_key(|ancestor| std::cmp::Reverse(ancestor.candidate.iteration));
-        common.into_iter().find_map(|ancestor| {
-            let texts = combine(ancestor, a, b, direction)?;
-            let merged = digest(&texts);
-            if self.merges_tried.contains(&merged) || frontier.members().iter().any(|m| m.candidate.digest == merged) {
-                return None;
-            }
-            let rows = trial_rows(a, b, direction, rng);
-            let [total_a, total_b] = [a, b].map(|parent| rows.iter().map(|&row| parent.scores[row]).sum::<f64>());
-            let bar = if direction.gain(total_a, total_b) > 0.0 { total_b } else { total_a };
-            let parents = [a, b].map(|parent| parent.candidate.id.clone());
-            Some(Merge { parents, ancestor: ancestor.candidate.id.clone(), texts, rows, bar })
+        common.into_iter().filter_map(|ancestor| combine(ancestor, a, b, self.rules.direction)).find(|combination| {
+            let merged = digest(&combination.texts);
+            !self.merges_tried.contains(&merged)
+                && frontier.members().iter().all(|member| member.candidate.digest != merged)
         })
     }
 }
 
+struct Combination {
+    ancestor: String,
+    texts: Vec<String>,
+    /// The better parent's mean, plus the other's gain over the ancestor in the share of its changes that are kept.
+    likely_mean: f64,
+}
+
 /// For each component, the text that changed since `ancestor`, or the better candidate's if both did.
-fn combine(ancestor: &Validated, a: &Validated, b: &Validated, direction: Direction) -> Option<Vec<String>> {
+fn combine(ancestor: &Validated, a: &Validated, b: &Validated, direction: Direction) -> Option<Combination> {
     if [a, b].iter().any(|parent| direction.gain(parent.mean, ancestor.mean) > 0.0) {
         return None;
     }
     let (better, other) = if direction.gain(a.mean, b.mean) > 0.0 { (b, a) } else { (a, b) };
     let components = ancestor.candidate.texts.iter().zip(&better.candidate.texts).zip(&other.candidate.texts);
-    let complementary = components.clone().any(|((old, better), other)| (old == better) != (old == other));
-    complementary
-        .then(|| components.map(|((old, better), other)| if old == better { other } else { better }.clone()).collect())
+    let changes = components.clone().filter(|((old, _), other)| old != other);
+    let kept = changes.clone().filter(|((old, better), _)| old == better).count();
+    (kept > 0).then(|| Combination {
+        ancestor: ancestor.candidate.id.clone(),
+        likely_mean: better.mean + (other.mean - ancestor.mean) * kept as f64 / changes.count() as f64,
+        texts: components.map(|((old, better), other)| if old == better { other } else { better }.clone()).collect(),
+    })
 }
 
 /// Up to two rows that each parent wins, then ties, then whatever is left.
@@ -90,7 +104,7 @@ mod tests {
     #[test]
     fn takes_the_changed_text_and_the_better_one_when_both_changed() {
         let (ancestor, a, b) = (member("x y z", &[0.2]), member("a y a", &[0.5]), member("x b b", &[0.7]));
-        assert_eq!(combine(&ancestor, &a, &b, Direction::Higher).unwrap(), ["a", "b", "b"]);
+        assert_eq!(combine(&ancestor, &a, &b, Direction::Higher).unwrap().texts, ["a", "b", "b"]);
     }
 
     #[test]
