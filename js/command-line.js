@@ -41,7 +41,7 @@ async function commandLine(argv, { env = process.env, signal, asOrizu = false } 
   for (const stream of streams) stream.on('error', ignore)
   try {
     const terminal = process.stderr.isTTY ? { columns: process.stderr.columns || 80 } : null
-    const invocation = JSON.stringify({ argv, asOrizu, terminal })
+    const invocation = JSON.stringify({ argv, asOrizu, terminal, stdoutIsTerminal: Boolean(process.stdout.isTTY) })
     const code = await session.stoppable(signal, () => session.native.commandLine(invocation, session.dispatch))
     return code === INTERRUPTED && first ? 128 + constants.signals[first.name] : code
   } finally {

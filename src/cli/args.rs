@@ -2,7 +2,7 @@
 
 use crate::config::{Options, defaults};
 use crate::error::{Result, refuse};
-use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser};
+use clap::{Args, CommandFactory, FromArgMatches, Parser};
 use std::path::PathBuf;
 
 const LOCAL_SERVER: &str = "http://localhost:3000";
@@ -44,7 +44,7 @@ pub struct RunArgs {
     options: Options,
     /// Show no progress or summary, only warnings and errors
     #[arg(long, short, help_heading = "Logs, output and resuming")]
-    quiet: bool,
+    pub quiet: bool,
     /// Turn off --merge
     #[arg(long, overrides_with = "merge", help_heading = "Search")]
     no_merge: bool,
@@ -57,9 +57,9 @@ pub struct RunArgs {
     /// Use the server at http://localhost:3000
     #[arg(long, conflicts_with = "server", help_heading = "Reporting to Orizu")]
     local: bool,
-    /// Ignored: the last line of standard output is always JSON
-    #[arg(long, help_heading = "Compatibility")]
-    json: bool,
+    /// End standard output with a line of JSON even on a terminal. When piped, it always does
+    #[arg(long, help_heading = "Logs, output and resuming")]
+    pub json: bool,
     /// Ignored: no Python is needed
     #[arg(long, value_name = "PATH", help_heading = "Compatibility")]
     python: Option<String>,
@@ -108,9 +108,7 @@ pub fn parse(
     };
     let width = columns.unwrap_or(100).min(130);
     let Some(name) = run_as else {
-        let json = Arg::new("json_first").long("json").action(ArgAction::SetTrue).hide(true);
-        let command =
-            Command::command().no_binary_name(true).term_width(width).arg(json).mut_subcommand("run", with_defaults);
+        let command = Command::command().no_binary_name(true).term_width(width).mut_subcommand("run", with_defaults);
         return Command::from_arg_matches(&command.bin_name("orizu-gepa").try_get_matches_from(argv)?);
     };
     let command = RunArgs::augment_args(clap::Command::new(name))
@@ -122,10 +120,6 @@ pub fn parse(
 }
 
 impl RunArgs {
-    pub fn is_quiet(&self) -> bool {
-        self.quiet
-    }
-
     pub fn into_options(self) -> Result<Options> {
         let needs_dspy = [
             ("--candidate-proposer", &self.candidate_proposer),

@@ -32,10 +32,20 @@ pub struct Invocation {
     /// The arguments are those after `orizu optimizations run-gepa`.
     as_orizu: bool,
     terminal: Option<Terminal>,
+    stdout_is_terminal: bool,
+}
+
+/// How a run presents itself.
+#[derive(Clone, Copy)]
+struct Manner {
+    /// What to type to run it again.
+    command: &'static str,
+    quiet: bool,
+    json: bool,
 }
 
 pub async fn main(invocation: Invocation, host: Host, links: &Links) -> i32 {
-    let Invocation { argv, as_orizu, terminal } = invocation;
+    let Invocation { argv, as_orizu, terminal, stdout_is_terminal } = invocation;
     let console = Arc::new(Console::new(host.callbacks.clone(), terminal, &host.env));
     let command = match args::parse(
         &argv,
@@ -54,11 +64,16 @@ pub async fn main(invocation: Invocation, host: Host, links: &Links) -> i32 {
             return USAGE_ERROR;
         }
     };
-    let quiet = matches!(&command, Command::Run(args) if args.is_quiet());
-    let display = Arc::new(Display::new(console.clone(), quiet));
+    let manner = Manner {
+        command: if as_orizu { ORIZU_COMMAND } else { "npx orizu-gepa run" },
+        quiet: matches!(&command, Command::Run(args) if args.quiet),
+        // Orizu's contract always has the line of JSON. Otherwise a person at a terminal is spared it.
+        json: as_orizu || !stdout_is_terminal || matches!(&command, Command::Run(args) if args.json || args.quiet),
+    };
+    let display = Arc::new(Display::new(console.clone(), manner.quiet));
     let warnings = links.warnings(display.clone());
     let done = match command {
-        Command::Run(args) => optimize(*args, as_orizu, &host, &console, display, warnings).await,
+        Command::Run(args) => optimize(*args, manner, &host, &console, display, warnings).await,
         Command::Init { folder } => init::init(&folder, &console).map(|()| 0),
         Command::Report { folder, markdown } => write_report(&folder, markdown, &console).map(|()| 0),
         Command::Worker(args) => worker::serve(args, &host, &console, &warnings, &links.worker).await.map(|()| 0),
@@ -80,31 +95,35 @@ fn complain(console: &Console, error: &Error) -> Code {
 
 async fn optimize(
     args: RunArgs,
-    as_orizu: bool,
+    manner: Manner,
     host: &Host,
     console: &Console,
     display: Arc<Display>,
     warnings: Warnings,
 ) -> Result<i32> {
-    let quiet = args.is_quiet();
     let request = Request { options: args.into_options()?, rows: Default::default(), functions: Default::default() };
     let outcome = run::run(request, host.clone(), display, warnings).await;
     console.show_panel(&[]);
     let (result, error) = match outcome? {
         Outcome::Ran { result, error } => (result, error),
         Outcome::Dry(dry_run) => {
+            if manner.json {
+                console.out_json(&dry_run.findings);
+            }
             summary::show_dry_run(console, &dry_run.findings);
-            console.out_json(&dry_run.findings);
             return dry_run.error.map_or(Ok(0), Err);
         }
     };
-    if !quiet {
+    // Before the summary, which then stays in sight when both streams go to one screen.
+    if manner.json {
+        console.out_json(&summary::last_line(result.clone()));
+    }
+    if !manner.quiet {
         summary::show(console, &result);
     }
     let failed = error.map(|error| complain(console, &error)).is_some();
-    summary::show_resume_command(console, &result, if as_orizu { ORIZU_COMMAND } else { "npx orizu-gepa run" });
+    summary::show_resume_command(console, &result, manner.command);
     let interrupted = result["stop_reason"] == "interrupted" || (failed && host.stop_level() > Stop::No);
-    console.out_json(&summary::last_line(result));
     Ok(if interrupted { INTERRUPTED } else { failed.into() })
 }
 

@@ -65,7 +65,7 @@ impl Scorer for Program {
                 "type": "scorer_row",
                 "row_id": job.row.id,
                 "scorer_version_id": scorer.scorer_version_id,
-                "prompt_version_id": job.task.prompt.prompt_version_id,
+                "prompt_version_id": scorer.prompt_version_id,
             },
             "scorer": {
                 "version_id": scorer.scorer_version_id,

@@ -24,6 +24,7 @@ pub fn html(folder: &Path) -> Result<String> {
         "runId": log.result["optimization_run_id"],
         "headline": verdict::headline(&log.result),
         "sentences": verdict::sentences(&log.result),
+        "error": log.result["error"],
         "usage": verdict::usage_lines(&log.result),
         "higherIsBetter": log.higher_is_better(),
         "bestId": log.result["best_candidate_id"],
@@ -52,7 +53,7 @@ pub fn markdown(folder: &Path) -> Result<String> {
 /// Runs of words, each marked `=`, `-` or `+`.
 fn word_diff(old: &str, new: &str) -> Value {
     let mut runs: Vec<(&str, String)> = Vec::new();
-    for change in TextDiff::configure().timeout(DIFF_TIME).diff_words(old, new).iter_all_changes() {
+    for change in TextDiff::configure().timeout(DIFF_TIME).diff_unicode_words(old, new).iter_all_changes() {
         let mark = match change.tag() {
             ChangeTag::Equal => "=",
             ChangeTag::Delete => "-",

@@ -5,7 +5,7 @@
  * @typedef {{ score: number, output: string, feedback: string }} Side
  * @typedef {{ count: number, rows: { id: string, row: string, seed: Side, best: Side }[] }} Changes
  * @type {{
- *   runId: string, headline: string, sentences: string[], usage: string[], higherIsBetter: boolean,
+ *   runId: string, headline: string, sentences: string[], error: string | null, usage: string[], higherIsBetter: boolean,
  *   bestId: string, bestText: string, diff: ['=' | '-' | '+', string][], candidates: Entry[], rowIds: string[],
  *   fixed: Changes, broken: Changes,
  *   timeline: { endMs: number, lanes: { reflects: boolean, bars: [number, number, keyof typeof KINDS][] }[] },
@@ -59,6 +59,7 @@ function canvas(/** @type {number} */ width, /** @type {number} */ height, /** @
 
 function verdict() {
   const sentences = data.sentences.map(sentence => make('p', {}, sentence))
+  if (data.error) sentences.push(make('pre', {}, `Error: ${data.error}`))
   section('verdict').append(
     make('h1', {}, data.headline),
     ...sentences,
