@@ -31,8 +31,9 @@ async function commandLine(argv, { env = process.env, signal, asOrizu = false } 
   /** @type {{ name: NodeJS.Signals, at: number } | undefined} */
   let first
   const onSignal = (/** @type {NodeJS.Signals} */ name) => {
+    const isEcho = first && process.env.npm_command && performance.now() - first.at < ECHO_MS
+    session.native.stop(Boolean(first) && !isEcho)
     first ??= { name, at: performance.now() }
-    session.native.stop(performance.now() - first.at > ECHO_MS)
   }
   // A closed pipe, as after `| head`, must not end a paid run.
   const ignore = () => {}

@@ -133,6 +133,21 @@ test('a worker with other folders does not serve the run, and the run says so', 
   succeeds(await right.done)
 })
 
+test('a worker that is asked to stop finishes its rows first', async t => {
+  const { project, url, worker } = await cluster(t)
+  const first = await worker()
+  project.server.on.candidate = async ({ nth }) => {
+    if (nth !== 1) return
+    first.child.kill('SIGTERM')
+    await until(() => first.output.stderr.includes('Finishing'))
+  }
+  const running = project.start(`${RUN} --redis ${url}`)
+  succeeds(await first.done)
+  await worker()
+  const { summary } = succeeds(await running.done)
+  assert.equal(project.server.seen.candidate.length, summary.budget.used_metric_calls)
+})
+
 test('the API takes an evaluator, and a wrong password is refused unquoted', async t => {
   const { project, url, worker } = await cluster(t)
   await worker()

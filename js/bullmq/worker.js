@@ -24,7 +24,15 @@ async function startWorker(settings, evaluate) {
     // Not as the return value, which BullMQ would copy into an event stream that outlives the job.
     await job.updateData({ outcome })
   }
-  const worker = new bullmq.Worker(settings.queue, run, {
+  /** @type {Set<Promise<void>>} */
+  const running = new Set()
+  /** @param {import('bullmq').Job} job */
+  function track(job) {
+    const row = run(job).finally(() => running.delete(row))
+    running.add(row)
+    return row
+  }
+  const worker = new bullmq.Worker(settings.queue, track, {
     connection: client,
     concurrency: settings.slots,
     lockDuration: LOCK_MS,
@@ -36,9 +44,13 @@ async function startWorker(settings, evaluate) {
   worker.on('error', () => {})
   await worker.waitUntilReady()
   return {
-    drain: () => worker.pause(),
+    async drain() {
+      // BullMQ's own wait would also sit out the rate limiter's delay.
+      await worker.pause(true)
+      while (running.size) await Promise.allSettled(running)
+    },
     async close() {
-      await briefly(worker.close(true))
+      await briefly(worker.close(running.size > 0))
       client.disconnect()
     },
   }

@@ -75,7 +75,7 @@ pub fn sentences(result: &Value) -> Vec<String> {
         let (rows, reflections) =
             (count(&errors["rows"], "row error"), count(&errors["reflections"], "failed reflection"));
         sentences.push(format!(
-            "Errors: {rows} ({} scored as the worst for want of an answer), {reflections}.",
+            "There were {rows} ({} with no answer, and so the worst score) and {reflections}.",
             errors["failed_rows"]
         ));
     }

@@ -5,6 +5,7 @@ use super::uplink::Promoted;
 use super::{Context, Outcome, result};
 use crate::engine::{Engine, Halt};
 use crate::error::{Code, Error};
+use crate::host::Stop;
 use crate::search::{Ending, ErrorSource, SEED_ID, Search, Status, Step, StopReason};
 use serde_json::Value;
 
@@ -49,7 +50,7 @@ pub async fn run_to_the_end(context: &Context, mut session: Session) -> Outcome 
     result::add_warnings(context, &session.engine, &ending);
     let (result, unsaved) = save(context, &session.engine, &ending, error.as_ref());
     let run = &session.engine.run;
-    if let Some(folder) = &run.folder {
+    if let Some(folder) = run.folder.as_ref().filter(|_| context.host.stop_level() < Stop::Now) {
         let report = tokio::task::block_in_place(|| crate::report::html(&folder.path));
         if let Err(trouble) = report.and_then(|page| folder.write("report.html", page)) {
             context.warnings.add(trouble.message);
