@@ -54,12 +54,17 @@ fn is_padded(text: &str, delimiter: u8) -> bool {
 }
 
 fn without_padding(text: &str, delimiter: u8) -> String {
-    let (mut quoted, mut padding) = (false, false);
+    let (mut quoted, mut may_open, mut padding) = (false, true, false);
     let kept = |c: &char| {
-        quoted ^= *c == '"';
-        let dropped = padding && *c == ' ';
-        padding = dropped || (!quoted && *c == char::from(delimiter));
-        !dropped
+        if padding && *c == ' ' {
+            return false;
+        }
+        // As in the parser, a quote opens only at a cell's start, or as the second of a doubled pair.
+        let toggles = *c == '"' && (quoted || may_open);
+        quoted ^= toggles;
+        padding = !quoted && *c == char::from(delimiter);
+        may_open = !quoted && (toggles || padding || *c == '\n');
+        true
     };
     text.chars().filter(kept).collect()
 }

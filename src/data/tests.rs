@@ -51,6 +51,12 @@ fn every_way_of_saving_gives_the_same_rows() {
 }
 
 #[test]
+fn an_inch_mark_does_not_upset_a_file_with_spaces_after_commas() {
+    let rows = read("item, note\n5\" disk, old\n\"a, b\", new\n", &[]).unwrap();
+    assert_eq!(rows, [json!({"item": "5\" disk", "note": "old"}), json!({"item": "a, b", "note": "new"})]);
+}
+
+#[test]
 fn a_header_takes_the_spelling_of_the_flag() {
     let file = format!("Made by,me\n{}", CLEAN.replace("text,expected answer", "TEXT,Expected_Answer"));
     assert_eq!(read(file, &["text", "expected answer"]).unwrap(), clean_rows());
