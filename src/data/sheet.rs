@@ -45,9 +45,10 @@ fn read_sheet(workbook: &mut Workbook, name: &str, source: &Source) -> Result<Ve
     let unreadable = |cause| source.unreadable(cause, SAVE_AGAIN);
     let mut reader = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
     let (mut records, mut cells) = (Vec::<Record>::new(), 0);
-    while let Some(cell) = reader.next_cell().map_err(unreadable)? {
+    while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(unreadable)? {
         let (line, column) = (cell.get_position().0 as usize + 1, cell.get_position().1 as usize);
-        let text = cell_text(cell.get_value())
+        let format = reader.styles().get(style).and_then(|style| style.number_format.as_ref());
+        let text = cell_text(cell.get_value(), format.map_or("", |format| &format.format_code))
             .map_err(|error| source.at(line, format!("a cell holds {error}. Fix its formula")))?;
         if text.is_empty() {
             continue;
@@ -72,15 +73,29 @@ fn read_sheet(workbook: &mut Workbook, name: &str, source: &Source) -> Result<Ve
     Ok(records)
 }
 
-fn cell_text(value: &DataRef) -> std::result::Result<String, String> {
+/// A format such as `000` or `00000-0000` makes a number a code, whose zeros matter. Other formats only round or
+/// decorate a number, and are ignored.
+fn as_code(number: String, format: &str) -> String {
+    let mask = format.trim_end_matches(";@").replace(['\\', '"'], "");
+    let is_mask = mask.starts_with('0') && mask.chars().all(|mark| matches!(mark, '0' | '-' | ' '));
+    let places = mask.matches('0').count();
+    if !is_mask || number.len() > places || !number.bytes().all(|byte| byte.is_ascii_digit()) {
+        return number;
+    }
+    let padded = format!("{}{number}", "0".repeat(places - number.len()));
+    let mut digits = padded.chars();
+    mask.trim_end().chars().filter_map(|mark| if mark == '0' { digits.next() } else { Some(mark) }).collect()
+}
+
+fn cell_text(value: &DataRef, format: &str) -> std::result::Result<String, String> {
     let lines = |text: &str| text.replace("\r\n", "\n");
     Ok(match value {
         DataRef::Empty => String::new(),
         DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => lines(text),
         DataRef::SharedString(text) => lines(text),
-        DataRef::Int(number) => number.to_string(),
+        DataRef::Int(number) => as_code(number.to_string(), format),
         // Excel shows 15 digits, which hides the noise in 0.1 + 0.2.
-        DataRef::Float(number) => format!("{number:.14e}").parse().unwrap_or(*number).to_string(),
+        DataRef::Float(number) => as_code(format!("{number:.14e}").parse().unwrap_or(*number).to_string(), format),
         DataRef::Bool(truth) => truth.to_string().to_uppercase(),
         DataRef::DateTime(moment) => {
             let (year, month, day, hour, minute, second, _) = moment.to_ymd_hms_milli();

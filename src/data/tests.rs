@@ -72,6 +72,13 @@ fn a_workbook_is_read_from_the_sheet_with_the_wanted_columns() {
 }
 
 #[test]
+fn a_number_formatted_as_a_code_keeps_its_zeros() {
+    let rows = read(include_bytes!("../../__test__/fixtures/codes.xlsx"), &[]).unwrap();
+    let shown: Vec<_> = rows.iter().map(|row| row["value"].as_str().unwrap()).collect();
+    assert_eq!(shown, ["007", "02134-0001", "1234", "-7", "2.5", "0.5", "1234.567"]);
+}
+
+#[test]
 fn an_ambiguous_file_is_refused_with_its_line() {
     let cases: [(&[u8], &str); 8] = [
         (b"{\"rows\":[{\"a\":1}]}", "one JSON object, not rows"),
