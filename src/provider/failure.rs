@@ -23,8 +23,10 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &Value, key_variable: &s
     let spent = [&error["type"], &error["code"], &error["details"]["error_code"]]
         .iter()
         .any(|code| SPENT.iter().any(|s| *code == s));
+    // OpenRouter answers 403 when moderation flags one input, which says nothing of the key.
+    let flagged = error["metadata"]["reasons"].is_array();
     // Gemini answers 400 to a bad key, and Anthropic to an empty account.
-    let bad_key = matches!(status, 401 | 403) || said.contains("API key not valid");
+    let bad_key = (matches!(status, 401 | 403) && !flagged) || said.contains("API key not valid");
 
     let should_retry = headers.get("x-should-retry").and_then(|value| value.to_str().ok()?.parse::<bool>().ok());
     let (severity, fix) = match status {
@@ -62,6 +64,8 @@ mod tests {
             (500, Some("false"), json!({}), Severity::Lasting),
             (400, Some("true"), json!({}), Severity::Passing),
             (401, None, json!({}), Severity::Fatal),
+            (403, None, json!({}), Severity::Fatal),
+            (403, None, json!({"error": {"code": 403, "metadata": {"reasons": ["violence"]}}}), Severity::Lasting),
             (400, None, json!([{"error": {"message": "API key not valid."}}]), Severity::Fatal),
             (429, None, json!({"error": {"type": "insufficient_quota"}}), Severity::Fatal),
             (429, None, json!({"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}), Severity::Fatal),

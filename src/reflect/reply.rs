@@ -56,7 +56,7 @@ pub fn without_thinking(reply: &str) -> Option<&str> {
     let reply = reply.trim();
     for (open, close) in THINKING_TAGS {
         // Some servers put the opening tag in the prompt, so that the reply has only the closing one.
-        let answer = match reply.split_once(close) {
+        let answer = match split_at_unquoted(reply, close) {
             None if reply.starts_with(open) => return None,
             Some((thought, answer)) if reply.starts_with(open) || !thought.contains(open) => answer,
             _ => continue,
@@ -64,6 +64,13 @@ pub fn without_thinking(reply: &str) -> Option<&str> {
         return Some(answer.trim()).filter(|answer| !answer.is_empty());
     }
     Some(reply)
+}
+
+fn split_at_unquoted<'a>(text: &'a str, tag: &str) -> Option<(&'a str, &'a str)> {
+    let mut splits = text.match_indices(tag).map(|(at, _)| (&text[..at], &text[at + tag.len()..]));
+    splits.find(|(before, after)| {
+        !['`', '"', '\''].iter().any(|&quote| before.ends_with(quote) && after.starts_with(quote))
+    })
 }
 
 /// Models sometimes echo the tags that the built-in template puts around the text.
@@ -110,6 +117,7 @@ mod tests {
     fn thinking_and_an_outer_fence_go() {
         let cases = [
             ("<think>hm</think>\nNew.", "New."),
+            ("<think>It ends at `</think>`, so</think>New.", "New."),
             ("hm\n</think>\n```text\r\nNew.\r\n```", "New."),
             ("````\n```\n1\n```\n````", "```\n1\n```"),
             ("```md\nUse\n```json\n1\n```\n```", "Use\n```json\n1\n```"),
@@ -122,7 +130,12 @@ mod tests {
 
     #[test]
     fn inner_fences_and_talk_of_tags_stay() {
-        for reply in ["Use:\n```json\n1\n```", "```a\n1\n```\nand\n```b\n2\n```", "Reason in <think></think> tags."] {
+        for reply in [
+            "Use:\n```json\n1\n```",
+            "```a\n1\n```\nand\n```b\n2\n```",
+            "Reason in <think></think> tags.",
+            "Answer after `</think>`.",
+        ] {
             assert_eq!(check("", reply).unwrap(), reply);
         }
     }
