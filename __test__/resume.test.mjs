@@ -81,6 +81,16 @@ test('an adaptive run resumes without repaying, and a finished one can be extend
   assert.deepEqual([paid.length, new Set(paid).size], [extended.budget.usedMetricCalls, paid.length])
 })
 
+test('an extended run does not show the earlier ending as its own, so a kill cannot leave it there', async t => {
+  const { logDir } = await optimize(functions({ logDir: temporaryFolder(t), maxIterations: 1 }).options)
+  const endings = () => readdirSync(logDir).filter(name => ['report.html', 'result.json'].includes(name))
+  const seen = []
+  const runner = ({ candidate, row }) => (seen.push(endings().length), answer(candidate, row))
+  const { scorer, reflector } = functions().options
+  await optimize({ resume: logDir, maxIterations: 3, runner, scorer, reflector })
+  assert.deepEqual([[...new Set(seen)], endings().length], [[0], 2])
+})
+
 test('format version 1 still opens, and goes on', async t => {
   const folder = temporaryFolder(t)
   cpSync(join(ROOT, '__test__/fixtures/journal-v1'), folder, { recursive: true })

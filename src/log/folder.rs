@@ -95,6 +95,13 @@ impl LogFolder {
         Ok(Dataset { train: train?, validation: validation?, test: test? })
     }
 
+    /// If a resumed run is killed, the earlier ending must not pass for its own.
+    pub fn forget_ending(&self) {
+        for name in ["result.json", "report.html"] {
+            let _ = fs::remove_file(self.path.join(name));
+        }
+    }
+
     pub fn hold_reserve(&self) {
         let _ = fs::write(self.path.join(RESERVE.0), vec![b' '; RESERVE.1]);
     }

@@ -143,6 +143,9 @@ fn reopen(context: &Context, inputs: &Inputs, history: History, secrets: &Secret
         journal.append(&[Record::Options(now)])?;
     }
     let folder = LogFolder { path: folder, secrets: secrets.clone() };
+    if settled.is_none() {
+        folder.forget_ending();
+    }
     let resumption = changes.then_some(Step::Resume { limits, after_failure });
     Ok(Opening {
         start,
