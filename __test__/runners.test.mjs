@@ -21,9 +21,14 @@ import { answer, functions, rows } from './support/task.mjs'
 const ONCE = `${LOCAL} --max-iterations 1`
 const seedRows = (project, { summary }) =>
   project.lines(summary.local_log_dir, 'evaluations.jsonl').filter(row => row.stage === 'seed_val_set')
+const DETACHED = { detached: true, stdio: 'ignore' }
+/** Runner code that starts an idle child for each of these spawn options, and notes the ids. */
+const leave = (...options) => `{
+  const idle = options => require('child_process').spawn(process.execPath, ['-e', 'setTimeout(() => {}, 600000)'], options).pid
+  fs.appendFileSync('../pids', [process.pid, ...${JSON.stringify(options)}.map(idle), ''].join(' '))
+}`
 const HANG = `if (input.row.id === 'val-3') {
-  const { pid } = require('child_process').spawn(process.execPath, ['-e', 'setTimeout(() => {}, 60000)'], { stdio: 'inherit' })
-  fs.appendFileSync('../pids', process.pid + ' ' + pid + ' ')
+  ${leave({ stdio: 'inherit' }, DETACHED)}
   await new Promise(done => setTimeout(done, 60000))
 }`
 const hung = project => (existsSync(project.path('pids')) ? words(project.read('pids')).map(Number) : [])
@@ -61,6 +66,44 @@ for (const persistent of [false, true]) {
     const result = succeeds(await project.run(`${ONCE} --runner-timeout-seconds 3 --runner-retries 0`))
     assert.match(seedRows(project, result)[3].error, /timed out after 3 s/)
     await allEnd(project)
+  })
+
+  test(`${kind} that times out takes its detached children with it, before the retry`, async t => {
+    const project = await openProject(t)
+    const before = `if (input.row.id === 'val-3' && !fs.existsSync('../pids')) {
+      ${leave(DETACHED, { ...DETACHED, env: {} })}
+      await new Promise(done => setTimeout(done, 60000))
+    }
+    while (input.row.id === 'val-3' && !fs.existsSync('../checked')) await new Promise(done => setTimeout(done, 20))`
+    project.runner('candidate', { persistent, before })
+    const { child, done } = project.start(`${ONCE} --runner-timeout-seconds 3`)
+    await allEnd(project)
+    assert.ok(isAlive(child.pid))
+    project.write('checked', '')
+    assert.equal(succeeds(await done).summary.errors.rows, 0)
+  })
+
+  test(`${kind} that answers well leaves no detached child after the run`, async t => {
+    const project = await openProject(t)
+    project.runner('candidate', { persistent, before: `if (input.row.id === 'val-3') ${leave(DETACHED)}` })
+    succeeds(await project.run(ONCE))
+    await allEnd(project)
+  })
+
+  test(`${kind} gets every character, in ASCII`, async t => {
+    const project = await openProject(t)
+    const note = 'é\u2028\u2029\u0085😀'
+    project.write('val.jsonl', jsonLines(rows('val', 6).map(row => ({ ...row, note }))))
+    const asLatin1 = `const fs = require('fs'), { ORIZU_RUNNER_INPUT_PATH: from, ORIZU_RUNNER_OUTPUT_PATH: to } = process.env
+      const echo = ({ row }) => ({ model_response: row.note })
+      if (from) fs.writeFileSync(to, JSON.stringify(echo(JSON.parse(fs.readFileSync(from, 'latin1')))))
+      else process.stdin.on('data', line => {
+        const { id, input } = JSON.parse(line.toString('latin1'))
+        console.log(JSON.stringify({ id, output: echo(input) }))
+      })`
+    project.runner('candidate', { persistent, command: ['node', '-e', asLatin1] })
+    const result = succeeds(await project.run(`${ONCE} --allow-degenerate-seed`))
+    assert.equal(seedRows(project, result)[0].output, note)
   })
 
   test(`${kind} with an output over the limit has a row error`, async t => {

@@ -76,8 +76,10 @@ impl Running {
 
     /// Ends the tree, and adds its last words to `fault`.
     pub async fn explain(&mut self, fault: Fault) -> Fault {
-        self.tree = None;
-        // A grandchild that left the group can hold the pipes open for good.
+        if let Some(tree) = self.tree.take() {
+            tree.uproot().await;
+        }
+        // A grandchild that left no trace of its parent can hold the pipes open for good.
         let _ = timeout(POLL, async { while self.readers.join_next().await.is_some() {} }).await;
         let said = |tail: &Tail| self.nursery.secrets.scrubbed(String::from_utf8_lossy(&lock(&tail.0)).trim());
         let streams = [("stderr", said(&self.stderr)), ("stdout", said(&self.stdout))];

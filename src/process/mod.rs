@@ -8,6 +8,8 @@ mod persistent;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
+#[cfg(unix)]
+mod strays;
 
 pub use instruction_set::InstructionSet;
 pub use manifest::Folder;

@@ -12,7 +12,8 @@ use std::time::Duration;
 pub async fn call(program: &Program, input: &Value, set: Option<&Path>, timeout: Duration) -> Result<Value, Fault> {
     let folder = program.nursery.folder()?;
     let (input_path, output_path) = (folder.path().join("input.json"), folder.path().join("output.json"));
-    std::fs::write(&input_path, input.to_string()).map_err(scratch_fault)?;
+    // ASCII reads the same in whatever encoding the runner assumes.
+    std::fs::write(&input_path, json::ascii(&input.to_string()).as_bytes()).map_err(scratch_fault)?;
     let mut variables = vec![
         ("ORIZU_RUNNER_INPUT_PATH", input_path.as_os_str()),
         ("ORIZU_RUNNER_OUTPUT_PATH", output_path.as_os_str()),

@@ -40,6 +40,8 @@ impl Worker {
             "{{\"id\":{calls},\"input\":{input},\"instruction_set_dir\":{}}}\n",
             json!(set.and_then(Path::to_str))
         );
+        // Some line readers, Node's among them, also split at U+2028.
+        let request = json::ascii(&request);
         let log = running.stdout.clone();
         // Writing and reading go together: a runner may print more than a pipe holds before it reads.
         let send = async {

@@ -1,5 +1,7 @@
-//! Process trees on Linux and macOS: each runner leads a process group.
+//! Process trees on Linux and macOS: each runner leads a process group. What leaves the group is known by a mark
+//! that it inherits in its environment.
 
+use super::strays;
 use crate::host::lock;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -8,10 +10,14 @@ use std::path::Path;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use tokio::process::{Child, Command};
+use uuid::Uuid;
 
 pub const ALSO_INHERITED: &[&str] = &[];
+const MARK: &str = "ORIZU_RUNNER_MARK";
 
 /// Keeps the list of live groups. Its input closes however we end, kill -9 included, and then it clears up.
+/// Its arguments are the scratch folder, and the name and the start of the mark. Where `ps` shows arguments beside
+/// the environment, keeping those two apart stops it from matching itself.
 const WATCHDOG: &str = r#"
 trap '' HUP INT TERM
 groups=' '
@@ -19,22 +25,36 @@ while read -r change id; do
   if [ "$change" = + ]; then groups="$groups$id "; else groups="${groups%% $id *} ${groups#* $id }"; fi
 done
 for id in $groups; do kill -s KILL -- "-$id"; done
+marked() {
+  if [ -e /proc/self/environ ]; then
+    grep -lsF "$1" /proc/[0-9]*/environ | while IFS=/ read -r _ _ id _; do echo "$id"; done
+  else
+    ps -axEww -o pid= -o command= | while read -r id rest; do case $rest in *"$1"*) echo "$id"; esac; done
+  fi
+}
+for id in $(marked "$2=$3"); do kill -s KILL -- "-$id"; kill -s KILL "$id"; done
 rm -rf -- "$1"
 "#;
 
-/// On a system with no shell there is no watchdog, and only kill -9 can leave a runner behind.
-pub struct Guardian(Mutex<Option<std::process::Child>>);
+/// On a system with no shell there is no watchdog, and kill -9 can leave a runner behind.
+pub struct Guardian {
+    watchdog: Mutex<Option<std::process::Child>>,
+    /// How all of its runners' marks start.
+    id: String,
+}
 
 impl Guardian {
     pub fn new(scratch: &Path) -> Self {
+        let id = Uuid::new_v4().simple().to_string();
         let mut watchdog = std::process::Command::new("/bin/sh");
-        watchdog.args(["-c", WATCHDOG, "orizu-gepa-watchdog"]).arg(scratch).process_group(0);
+        watchdog.args(["-c", WATCHDOG, "orizu-gepa-watchdog"]).arg(scratch).args([MARK, &id]).process_group(0);
         watchdog.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        Self(Mutex::new(watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()))
+        watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        Self { watchdog: Mutex::new(watchdog.spawn().ok()), id }
     }
 
     fn tell(&self, change: char, group: i32) {
-        if let Some(stdin) = lock(&self.0).as_mut().and_then(|watchdog| watchdog.stdin.as_mut()) {
+        if let Some(stdin) = lock(&self.watchdog).as_mut().and_then(|watchdog| watchdog.stdin.as_mut()) {
             let _ = stdin.write_all(format!("{change} {group}\n").as_bytes());
         }
     }
@@ -42,7 +62,7 @@ impl Guardian {
 
 impl Drop for Guardian {
     fn drop(&mut self) {
-        if let Some(mut watchdog) = lock(&self.0).take() {
+        if let Some(mut watchdog) = lock(&self.watchdog).take() {
             // `wait` closes its input first.
             let _ = watchdog.wait();
         }
@@ -52,14 +72,27 @@ impl Drop for Guardian {
 /// Dropping it kills the group.
 pub struct Tree {
     group: i32,
+    mark: String,
     guardian: Arc<Guardian>,
 }
 
+impl Tree {
+    /// Also kills what has left the group. That takes a look at every process, too slow to do after each good call.
+    pub async fn uproot(self) {
+        let _ = tokio::task::spawn_blocking(move || {
+            strays::kill(&format!("{MARK}={}", self.mark));
+            drop(self);
+        })
+        .await;
+    }
+}
+
 pub fn spawn(command: &mut Command, guardian: &Arc<Guardian>) -> std::io::Result<(Child, Tree)> {
-    let child = command.process_group(0).spawn()?;
+    let mark = format!("{}-{:x}", guardian.id, rand::random::<u64>());
+    let child = command.env(MARK, &mark).process_group(0).spawn()?;
     let group = child.id().and_then(|id| i32::try_from(id).ok()).ok_or(std::io::ErrorKind::NotFound)?;
     guardian.tell('+', group);
-    Ok((child, Tree { group, guardian: guardian.clone() }))
+    Ok((child, Tree { group, mark, guardian: guardian.clone() }))
 }
 
 impl Drop for Tree {

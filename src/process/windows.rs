@@ -34,6 +34,11 @@ pub struct Tree {
     _job: OwnedHandle,
 }
 
+impl Tree {
+    /// Nothing can leave the job, so closing it is enough.
+    pub async fn uproot(self) {}
+}
+
 /// The process starts suspended, so that it can start nothing outside the job. Its own process group keeps the
 /// console's Ctrl-C from it. The standard library quotes the arguments of a `.cmd` or `.bat` file.
 pub fn spawn(command: &mut Command, _guardian: &Arc<Guardian>) -> Result<(Child, Tree)> {
