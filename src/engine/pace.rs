@@ -4,7 +4,7 @@ use super::Slots;
 use crate::host::lock;
 use crate::json;
 use crate::log::{LogFile, Recorder};
-use crate::search::{Controller, Evaluation, IterationReport, Pipeline, Search, TargetMode};
+use crate::search::{Controller, Evaluation, IterationReport, Pipeline, Search, TargetMode, Width};
 use serde_json::{Value, json};
 use std::sync::{Arc, Mutex};
 
@@ -27,7 +27,7 @@ impl Pace {
         self.controller.pipeline.evaluation_jobs(self.slots.count, search.rules.validation_rows)
     }
 
-    pub fn width(&self, search: &Search) -> usize {
+    pub fn width(&self, search: &Search) -> Width {
         let iterations = search.limits.likely_iterations(search.rules.trial_rows(), search.rules.validation_rows);
         self.controller.width(self.evaluation_jobs(search), iterations)
     }
@@ -54,7 +54,7 @@ impl Pace {
         let rounded = |number: f64| (number * 1e4).round() / 1e4;
         json!({
             "mode": self.mode(),
-            "target": self.width(search),
+            "target": self.width(search).in_flight,
             "evaluation_jobs": self.evaluation_jobs(search),
             "proposal_seconds": self.controller.seconds.map(|(making, _)| rounded(making)),
             "evaluation_seconds": self.controller.seconds.map(|(_, evaluating)| rounded(evaluating)),

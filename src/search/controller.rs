@@ -4,7 +4,22 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 /// A short run stays narrow, because a proposal in flight cannot build on the others.
-const ITERATIONS_PER_LANE: f64 = 6.5;
+const ITERATIONS_PER_LANE: f64 = 6.0;
+/// An accepted child can be built on while it is validated, so it is those still on trial that cost the most quality.
+const ITERATIONS_PER_TRIAL_LANE: f64 = 8.5;
+
+/// The most iterations in flight, and the most of them whose child is not yet accepted.
+#[derive(Clone, Copy, Debug)]
+pub struct Width {
+    pub in_flight: usize,
+    pub on_trial: usize,
+}
+
+impl From<usize> for Width {
+    fn from(in_flight: usize) -> Self {
+        Self { in_flight, on_trial: in_flight }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -79,10 +94,14 @@ impl Controller {
     }
 
     /// The target, narrowed for a run that has only `iterations` to spend.
-    pub fn width(&self, jobs: usize, iterations: Option<u64>) -> usize {
-        let adapts = self.pipeline.enabled && self.pipeline.mode == TargetMode::Adaptive;
-        let lanes = iterations.filter(|_| adapts).map(|count| (count as f64 / ITERATIONS_PER_LANE).round() as usize);
-        self.target(jobs).min(lanes.unwrap_or(usize::MAX)).max(1)
+    pub fn width(&self, jobs: usize, iterations: Option<u64>) -> Width {
+        let (target, adapts) = (self.target(jobs), self.pipeline.enabled && self.pipeline.mode == TargetMode::Adaptive);
+        let Some(count) = iterations.filter(|_| adapts) else { return target.max(1).into() };
+        let within_target = |lanes: f64| target.min(lanes as usize).max(1);
+        Width {
+            in_flight: within_target((count as f64 / ITERATIONS_PER_LANE).round()),
+            on_trial: within_target((count as f64 / ITERATIONS_PER_TRIAL_LANE).ceil()),
+        }
     }
 }
 
@@ -142,7 +161,9 @@ mod tests {
     #[test]
     fn a_short_run_stays_narrow_unless_the_mode_is_fixed() {
         let adaptive = Controller::new(shinka(6));
-        assert_eq!([Some(2), Some(12), Some(600), None].map(|count| adaptive.width(4, count)), [1, 2, 5, 5]);
-        assert_eq!(Controller::new(Pipeline { mode: TargetMode::Fixed, ..shinka(6) }).width(4, Some(3)), 6);
+        let widths = [Some(2), Some(12), Some(30), Some(600), None].map(|count| adaptive.width(4, count));
+        assert_eq!(widths.map(|width| (width.in_flight, width.on_trial)), [(1, 1), (2, 2), (5, 4), (5, 5), (5, 5)]);
+        let fixed = Controller::new(Pipeline { mode: TargetMode::Fixed, ..shinka(6) }).width(4, Some(3));
+        assert_eq!((fixed.in_flight, fixed.on_trial), (6, 6));
     }
 }

@@ -2,6 +2,7 @@
 
 use super::calls::Batch;
 use super::candidate::digest;
+use super::knowledge::Repairs;
 use super::{Candidate, Evaluation, Failure, FailureKind, Plan, Reflection, Rules, Search, Split, Validated};
 use std::sync::Arc;
 
@@ -50,6 +51,7 @@ pub struct Iteration {
     /// By component.
     pub reflections: Vec<(usize, Option<Arc<Reflection>>)>,
     pub child_trial: Option<Batch>,
+    pub repairs: Option<Repairs>,
     pub validation: Option<Batch>,
 }
 
@@ -93,6 +95,7 @@ impl Search {
             parent_trial: None,
             reflections: Vec::new(),
             child_trial: None,
+            repairs: None,
             validation: None,
         };
         let within = |indexes: &[usize], count: usize| indexes.iter().all(|&index| index < count).then_some(());
@@ -131,7 +134,7 @@ impl Search {
             let earlier_proposing = self.open.iter().take(position).any(Iteration::is_proposing);
             while let Some(phase) = self.next_phase(&mut it, earlier_proposing) {
                 if let Phase::Done(verdict) = &phase {
-                    self.newest.learn(&self.rules, &it.plan, verdict);
+                    self.newest.learn(&it, verdict);
                 }
                 it.phase = phase;
             }
@@ -229,8 +232,12 @@ impl Search {
         let parent = self.calls.poll(it.parent_trial.as_mut()?)?;
         // A row that the parent never got to answer is no evidence that the child is better.
         let fair = parent.rows.iter().zip(&child.rows).filter(|(parent, _)| !parent.outcome.failed);
-        let totals = fair.map(|(p, c)| (p.outcome.score, c.outcome.score)).reduce(|a, b| (a.0 + b.0, a.1 + b.1));
-        Some(totals.is_some_and(|(parent, child)| self.rules.accepts(parent, child)))
+        let scores: Vec<_> = fair.map(|(parent, child)| (parent.outcome.score, child.outcome.score)).collect();
+        let (before, after) = scores.iter().fold((0.0, 0.0), |sums, row| (sums.0 + row.0, sums.1 + row.1));
+        let direction = self.rules.direction;
+        let room = direction.gain(before, direction.perfect() * scores.len() as f64);
+        it.repairs = Some(Repairs { gained: direction.gain(before, after), room });
+        Some(!scores.is_empty() && self.rules.accepts(before, after))
     }
 
     /// However many are in flight, the run overspends by less than one iteration's worst case.

@@ -1,13 +1,21 @@
 //! What finished iterations have taught the search.
 
-use super::{Candidate, Frontier, Plan, Rules, Validated, Verdict};
+use super::{Candidate, Frontier, Iteration, Plan, Rules, Verdict};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-#[derive(Default)]
-pub struct Yield {
-    pub iterations: u32,
-    pub better_children: u32,
+/// On minibatches: the score that children gained over their parent, and the most that they could have.
+#[derive(Clone, Copy, Default)]
+pub struct Repairs {
+    pub gained: f64,
+    pub room: f64,
+}
+
+impl Repairs {
+    pub fn add(&mut self, other: Self, weight: f64) {
+        self.gained += weight * other.gained;
+        self.room += weight * other.room;
+    }
 }
 
 pub struct Knowledge {
@@ -15,7 +23,7 @@ pub struct Knowledge {
     /// Accepted children that the budget could not validate.
     pub deferred: Vec<Arc<Candidate>>,
     /// By parent.
-    pub yields: HashMap<String, Yield>,
+    pub repairs: HashMap<String, Repairs>,
     pub validated_children: u32,
     pub accepted_merges: u32,
     pub trials: u32,
@@ -26,24 +34,17 @@ impl Knowledge {
         Self {
             frontier: Frontier::new(rules),
             deferred: Vec::new(),
-            yields: HashMap::new(),
+            repairs: HashMap::new(),
             validated_children: 0,
             accepted_merges: 0,
             trials: 0,
         }
     }
 
-    pub fn learn(&mut self, rules: &Rules, plan: &Plan, verdict: &Verdict) {
-        match plan {
+    pub fn learn(&mut self, it: &Iteration, verdict: &Verdict) {
+        match &it.plan {
             Plan::Mutate(mutation) => {
-                let improves = |child: &Validated| {
-                    let parent = self.frontier.get(&mutation.parent);
-                    parent.is_none_or(|parent| rules.direction.gain(parent.mean, child.mean) > 0.0)
-                };
-                let improved = matches!(verdict, Verdict::Validated(child) if improves(child));
-                let tally = self.yields.entry(mutation.parent.clone()).or_default();
-                tally.iterations += 1;
-                tally.better_children += u32::from(improved);
+                self.repairs.entry(mutation.parent.clone()).or_default().add(it.repairs.unwrap_or_default(), 1.0);
                 self.trials += 1;
                 self.validated_children += u32::from(matches!(verdict, Verdict::Validated(_)));
             }

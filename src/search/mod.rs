@@ -28,7 +28,7 @@ mod tests;
 pub use budget::{Budget, Limits, Preset, Spent};
 pub use calls::{Evaluation, RowKey, RowRequest, ScoredRow};
 pub use candidate::{Candidate, SEED_ID, join};
-pub use controller::{Controller, Pipeline, TargetMode};
+pub use controller::{Controller, Pipeline, TargetMode, Width};
 pub use event::{Ending, Event, IterationReport, Promotion, Standing, Status};
 pub use frontier::{Frontier, Validated};
 pub use iteration::{ReflectionRequest, Verdict};
@@ -198,6 +198,7 @@ impl Search {
     fn close(&mut self, number: u32) -> Option<()> {
         let verdict = self.open.front().filter(|it| it.number == number && self.seed_closed)?.verdict()?.clone();
         let (it, before) = (self.open.pop_front()?, self.standing());
+        self.closed.learn(&it, &verdict);
         let [parent_trial, child_trial, validation] =
             [&it.parent_trial, &it.child_trial, &it.validation].map(|batch| Some(self.charge(batch.as_ref()?)));
         let reflections: Vec<_> = it.reflections.into_iter().filter_map(|(c, reply)| Some((c, reply?))).collect();
@@ -208,7 +209,6 @@ impl Search {
         self.spent.failed_reflections += u64::from(failure.is_some());
         self.spent.full_evals += u64::from(validation.is_some());
         self.spent.cost_usd += reflections.iter().filter_map(|(_, reply)| reply.usage.cost_usd).sum::<f64>();
-        self.closed.learn(&self.rules, &it.plan, &verdict);
         let paid_rows = self.spent.metric_calls - before.budget.spent.metric_calls;
         let (plan, after) = (it.plan, self.standing());
         let report = IterationReport {

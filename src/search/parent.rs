@@ -11,7 +11,7 @@ impl Search {
         let frontier = &self.knowledge().frontier;
         let best = || frontier.best().map(|best| best.candidate.clone());
         let parent = match self.rules.strategy {
-            Strategy::Pareto => self.front_runner(rng).or_else(|| draw_winner(frontier, &self.rules, rng)),
+            Strategy::Pareto => self.front_runner().or_else(|| draw_winner(frontier, &self.rules, rng)),
             Strategy::TopKPareto => draw_winner(&frontier.top(TOP_K), &self.rules, rng),
             Strategy::EpsilonGreedy if rng.float() < self.rules.epsilon => {
                 let mut all: Vec<_> = frontier.members().iter().map(|member| &member.candidate).collect();

@@ -2,7 +2,7 @@
 
 use super::iteration::Iteration;
 use super::plan::Mutation;
-use super::{Candidate, ComponentSelector, Knowledge, Plan, Rng, Search, Step, sampler};
+use super::{Candidate, ComponentSelector, Knowledge, Plan, Rng, Search, Step, Width, sampler};
 use std::sync::Arc;
 
 /// Iterations close in order. This bounds how far the search runs ahead of one that hangs.
@@ -11,7 +11,7 @@ const MOST_WAITING_TO_CLOSE: usize = 64;
 impl Search {
     /// The next decision, with up to `width` iterations in flight. Planning comes before closing, so in a
     /// reproducible run iteration i is planned from exactly the state after iteration i - `width`.
-    pub fn next_step(&self, width: usize) -> Option<Step> {
+    pub fn next_step(&self, width: Width) -> Option<Step> {
         if self.may_start(width) {
             return Some(Step::Plan(self.plan()));
         }
@@ -35,12 +35,18 @@ impl Search {
         self.open.iter().filter(|_| !self.rules.reproducible).filter_map(Iteration::validating)
     }
 
-    fn may_start(&self, width: usize) -> bool {
+    fn may_start(&self, width: Width) -> bool {
         // A seed that meets the target would make overlapping its validation a waste.
         let seed_ready = self.seed_closed || (self.rules.overlap && self.limits.target_score.is_none());
         let in_flight = self.in_flight().count();
-        let has_room = in_flight < width && self.open.len() - in_flight < MOST_WAITING_TO_CLOSE;
+        let has_room = in_flight < width.in_flight
+            && (self.rules.reproducible || self.on_trial() < width.on_trial)
+            && self.open.len() - in_flight < MOST_WAITING_TO_CLOSE;
         seed_ready && has_room && self.affords_another() && self.reason_to_stop().is_none()
+    }
+
+    fn on_trial(&self) -> usize {
+        self.open.iter().filter(|iteration| iteration.is_on_trial()).count()
     }
 
     fn affords_another(&self) -> bool {
@@ -61,7 +67,7 @@ impl Search {
             let closed = if self.seed_closed { self.spent.metric_units() } else { rows };
             return closed + self.open.len() as u64 * self.rules.worst_iteration();
         }
-        let undecided = self.open.iter().filter(|iteration| iteration.is_on_trial()).count() as u64;
+        let undecided = self.on_trial() as u64;
         self.committed_metric_units() + ((undecided * rows) as f64 * self.newest.acceptance_rate()) as u64
     }
 

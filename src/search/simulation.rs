@@ -41,7 +41,7 @@ pub fn hash(value: impl Hash) -> u64 {
 /// Each row needs one topic, in one component. The reflector adds the topic of a row that failed.
 pub struct Simulation {
     pub search: Search,
-    pub width: usize,
+    pub width: Width,
     pub timing: u64,
     /// One in this many rows, and reflections, fails.
     pub failure_rate: Option<u64>,
@@ -56,6 +56,7 @@ pub struct Simulation {
 impl Simulation {
     pub fn new(rules: Rules, limits: Limits, components: usize, width: usize) -> Self {
         let search = Search::new(rules, limits, vec!["0".into(); components]);
+        let width = width.into();
         let (steps, events, due) = Default::default();
         Self { search, width, timing: 0, failure_rate: None, steps, events, now: 0, paid_rows: 0, due, scheduled: 0 }
     }

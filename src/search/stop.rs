@@ -77,6 +77,10 @@ impl Streaks {
         (self.failed_calls, self.unusable_replies) = (0, 0);
     }
 
+    pub fn is_in_a_rut(&self) -> bool {
+        self.idle_iterations.max(self.unusable_replies) >= 2
+    }
+
     /// A reflector that only repeats itself has run out of ideas, which is not a fault.
     fn repeats_itself(&self) -> bool {
         let repeated = self.last_failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::Duplicate);

@@ -96,7 +96,7 @@ fn the_first_iteration_overlaps_the_seed_only_once_it_is_known_not_to_be_degener
         search
             .apply(Step::Row(rows.next().unwrap().key, RowOutcome { score, ..RowOutcome::default() }.into()))
             .unwrap();
-        assert_eq!(search.next_step(4).is_some(), may_start);
+        assert_eq!(search.next_step(4.into()).is_some(), may_start);
     }
 }
 
@@ -150,7 +150,7 @@ fn accepts(acceptance: Acceptance, parent: [Option<f64>; 3], child: [f64; 3]) ->
     let limits = Limits { allow_degenerate_seed: true, ..iterations(1) };
     let mut search = Search::new(Rules { acceptance, ..rules() }, limits, vec!["seed".into()]);
     search.take_requests();
-    search.apply(search.next_step(1).unwrap()).unwrap();
+    search.apply(search.next_step(1.into()).unwrap()).unwrap();
     let answer = |search: &mut Search, scores: [Option<f64>; 3]| {
         for (row, score) in search.take_requests().0.into_iter().zip(scores) {
             let outcome = RowOutcome { score: score.unwrap_or(0.0), failed: score.is_none(), ..RowOutcome::default() };
