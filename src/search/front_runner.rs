@@ -33,12 +33,15 @@ impl Search {
         if !self.rules.favour_front_runner || self.streaks.is_in_a_rut() {
             return None;
         }
-        let survivors = self.knowledge().frontier.survivors().into_iter();
-        let survivors = survivors.map(|(member, _)| (&member.candidate, self.goodness(member.mean)));
-        let validating = self.in_flight().filter(|_| !self.rules.reproducible).filter_map(|it| self.estimate(it));
-        let outlooks =
-            survivors.chain(validating).map(|(candidate, score)| (candidate, self.outlook(candidate, score)));
+        let outlooks = self.expected_scores().map(|(candidate, score)| (candidate, self.outlook(candidate, score)));
         outlooks.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(candidate, _)| candidate.clone())
+    }
+
+    /// The surviving winners and the children under validation, each with its `goodness`.
+    pub(super) fn expected_scores(&self) -> impl Iterator<Item = (&Arc<Candidate>, f64)> {
+        let survivors = self.knowledge().frontier.survivors().into_iter();
+        let validating = self.in_flight().filter(|_| !self.rules.reproducible).filter_map(|it| self.estimate(it));
+        survivors.map(|(member, _)| (&member.candidate, self.goodness(member.mean))).chain(validating)
     }
 
     fn outlook(&self, candidate: &Candidate, score: f64) -> f64 {
@@ -49,7 +52,7 @@ impl Search {
     }
 
     /// From 0 for the worst score to 1 for the best.
-    fn goodness(&self, score: f64) -> f64 {
+    pub(super) fn goodness(&self, score: f64) -> f64 {
         self.rules.direction.gain(self.rules.direction.worst(), score)
     }
 

@@ -20,9 +20,10 @@ impl Search {
         let survivors: Vec<&Validated> = frontier.survivors().into_iter().map(|(member, _)| &**member).collect();
         let pairs = survivors.iter().enumerate().flat_map(|(i, a)| survivors[..i].iter().map(move |b| (*b, *a)));
         let options = pairs.filter_map(|(a, b)| Some((a, b, self.untried_combination(a, b)?)));
-        // A merge costs a validation, so it is worth trying only if it might take the lead.
-        let best = frontier.best()?.mean;
-        let lead = |combination: &Combination| direction.gain(best, combination.likely_mean);
+        // A merge costs a validation, so it is worth trying only if it might take the lead. That includes the children
+        // under validation, which are a generation ahead of anything that can be merged.
+        let best = self.expected_scores().map(|(_, score)| score).fold(self.goodness(frontier.best()?.mean), f64::max);
+        let lead = |combination: &Combination| self.goodness(combination.likely_mean) - best;
         let (a, b, Combination { ancestor, texts, .. }) = options
             .filter(|(.., combination)| lead(combination) >= -self.rules.tolerance)
             .max_by(|x, y| lead(&x.2).total_cmp(&lead(&y.2)))?;
