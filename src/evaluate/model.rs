@@ -54,7 +54,7 @@ impl Runner for ModelRunner {
         let reply = self.model.complete(system.as_deref(), &user, job.policy.timeout).await?;
         let error = match reply.finish {
             Finish::Whole => None,
-            Finish::CutOff => Some("the task model's reply was cut off at its token cap".into()),
+            Finish::CutOff => Some("the task model's reply was cut off at its token cap (--task-max-tokens)".into()),
             Finish::Refused => Some("the task model refused".into()),
         };
         let output = without_thinking(&reply.text).unwrap_or_default().into();

@@ -75,7 +75,7 @@ pub fn sentences(result: &Value) -> Vec<String> {
         let (rows, reflections) =
             (count(&errors["rows"], "row error"), count(&errors["reflections"], "failed reflection"));
         sentences.push(format!(
-            "There were {rows} ({} with no answer, and so the worst score) and {reflections}.",
+            "It had {rows} ({} with no answer, and so the worst score) and {reflections}.",
             errors["failed_rows"]
         ));
     }
