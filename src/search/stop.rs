@@ -72,9 +72,13 @@ impl Streaks {
         self.last_failure = failure.cloned();
     }
 
-    /// The user has had the chance to fix the reflector.
+    /// The user has had the chance to fix the reflector. A streak of replies that did not stop the run is kept,
+    /// because it steers the choice of parents, which a resume must not change.
     pub fn forgive(&mut self) {
-        (self.failed_calls, self.unusable_replies) = (0, 0);
+        self.failed_calls = 0;
+        if self.is_unusable() {
+            self.unusable_replies = 0;
+        }
     }
 
     pub fn is_in_a_rut(&self) -> bool {
@@ -131,5 +135,21 @@ impl Search {
         let reason = self.reason_to_stop()?;
         let never_answered = self.spent.failed_reflections > 0 && !self.streaks.any_reply;
         Some(if never_answered { StopReason::ReflectionFailures } else { reason })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_resume_clears_a_streak_of_unusable_replies_only_if_it_stopped_the_run() {
+        let left_of = |length| {
+            let mut streaks = Streaks::default();
+            (0..length).for_each(|_| streaks.record(true, Some(&FailureKind::CutOff.because("cut")), 3, false));
+            streaks.forgive();
+            streaks.unusable_replies
+        };
+        assert_eq!([3, UNUSABLE_REPLIES_IN_A_ROW].map(left_of), [3, 0]);
     }
 }
