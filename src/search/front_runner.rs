@@ -33,15 +33,16 @@ impl Search {
         if !self.rules.favour_front_runner || self.streaks.is_in_a_rut() {
             return None;
         }
-        let outlooks = self.expected_scores().map(|(candidate, score)| (candidate, self.outlook(candidate, score)));
+        let survivors = self.knowledge().frontier.survivors().into_iter();
+        let scores =
+            survivors.map(|(member, _)| (&member.candidate, self.goodness(member.mean))).chain(self.estimates());
+        let outlooks = scores.map(|(candidate, score)| (candidate, self.outlook(candidate, score)));
         outlooks.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(candidate, _)| candidate.clone())
     }
 
-    /// The surviving winners and the children under validation, each with its `goodness`.
-    pub(super) fn expected_scores(&self) -> impl Iterator<Item = (&Arc<Candidate>, f64)> {
-        let survivors = self.knowledge().frontier.survivors().into_iter();
-        let validating = self.in_flight().filter(|_| !self.rules.reproducible).filter_map(|it| self.estimate(it));
-        survivors.map(|(member, _)| (&member.candidate, self.goodness(member.mean))).chain(validating)
+    /// The children under validation, each with its likely `goodness`.
+    pub(super) fn estimates(&self) -> impl Iterator<Item = (&Arc<Candidate>, f64)> {
+        self.in_flight().filter(|_| !self.rules.reproducible).filter_map(|it| self.estimate(it))
     }
 
     fn outlook(&self, candidate: &Candidate, score: f64) -> f64 {
@@ -78,7 +79,7 @@ impl Search {
         let (mut total, mut weight) = (PRIOR, 1.0);
         for id in self.first_parents(candidate) {
             let finished = self.knowledge().repairs.get(id).copied();
-            let validating = self.iterations_on(id).filter(|_| !self.rules.reproducible).filter_map(|it| it.repairs);
+            let validating = self.iterations_on(id).filter(|_| !self.rules.reproducible).map(|it| it.repairs);
             for repairs in finished.into_iter().chain(validating) {
                 total.add(repairs, if id == SEED_ID { weight * SEED_WEIGHT } else { weight });
             }

@@ -51,7 +51,8 @@ pub struct Iteration {
     /// By component.
     pub reflections: Vec<(usize, Option<Arc<Reflection>>)>,
     pub child_trial: Option<Batch>,
-    pub repairs: Option<Repairs>,
+    /// Zero until its child has been tried.
+    pub repairs: Repairs,
     pub validation: Option<Batch>,
 }
 
@@ -95,7 +96,7 @@ impl Search {
             parent_trial: None,
             reflections: Vec::new(),
             child_trial: None,
-            repairs: None,
+            repairs: Repairs::default(),
             validation: None,
         };
         let within = |indexes: &[usize], count: usize| indexes.iter().all(|&index| index < count).then_some(());
@@ -236,7 +237,7 @@ impl Search {
         let (before, after) = scores.iter().fold((0.0, 0.0), |sums, row| (sums.0 + row.0, sums.1 + row.1));
         let direction = self.rules.direction;
         let room = direction.gain(before, direction.perfect() * scores.len() as f64);
-        it.repairs = Some(Repairs { gained: direction.gain(before, after), room });
+        it.repairs = Repairs { gained: direction.gain(before, after), room };
         Some(!scores.is_empty() && self.rules.accepts(before, after))
     }
 

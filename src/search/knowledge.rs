@@ -44,7 +44,7 @@ impl Knowledge {
     pub fn learn(&mut self, it: &Iteration, verdict: &Verdict) {
         match &it.plan {
             Plan::Mutate(mutation) => {
-                self.repairs.entry(mutation.parent.clone()).or_default().add(it.repairs.unwrap_or_default(), 1.0);
+                self.repairs.entry(mutation.parent.clone()).or_default().add(it.repairs, 1.0);
                 self.trials += 1;
                 self.validated_children += u32::from(matches!(verdict, Verdict::Validated(_)));
             }

@@ -22,7 +22,7 @@ impl Search {
         let options = pairs.filter_map(|(a, b)| Some((a, b, self.untried_combination(a, b)?)));
         // A merge costs a validation, so it is worth trying only if it might take the lead. That includes the children
         // under validation, which are a generation ahead of anything that can be merged.
-        let best = self.expected_scores().map(|(_, score)| score).fold(self.goodness(frontier.best()?.mean), f64::max);
+        let best = self.estimates().map(|(_, score)| score).fold(self.goodness(frontier.best()?.mean), f64::max);
         let lead = |combination: &Combination| self.goodness(combination.likely_mean) - best;
         let (a, b, Combination { ancestor, texts, .. }) = options
             .filter(|(.., combination)| lead(combination) >= -self.rules.tolerance)

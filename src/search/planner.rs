@@ -40,7 +40,7 @@ impl Search {
         let seed_ready = self.seed_closed || (self.rules.overlap && self.limits.target_score.is_none());
         let in_flight = self.in_flight().count();
         let has_room = in_flight < width.in_flight
-            && (self.rules.reproducible || self.on_trial() < width.on_trial)
+            && self.on_trial() < width.on_trial
             && self.open.len() - in_flight < MOST_WAITING_TO_CLOSE;
         seed_ready && has_room && self.affords_another() && self.reason_to_stop().is_none()
     }
