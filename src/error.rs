@@ -35,18 +35,29 @@ pub struct Error {
 
 impl Code {
     pub fn error(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into(), cause: None }
+        Error {
+            code: self,
+            message: message.into(),
+            cause: None,
+        }
     }
 
     /// "cannot `action` `path`: `cause`. `fix`"
     pub fn cannot(self, action: &str, path: &Path, cause: impl Display, fix: &str) -> Error {
-        self.error(format!("cannot {action} {}: {cause}. {fix}", path.display())).caused_by(cause)
+        self.error(format!(
+            "cannot {action} {}: {cause}. {fix}",
+            path.display()
+        ))
+        .caused_by(cause)
     }
 }
 
 impl Error {
     pub fn caused_by(self, cause: impl Display) -> Self {
-        Self { cause: Some(cause.to_string()), ..self }
+        Self {
+            cause: Some(cause.to_string()),
+            ..self
+        }
     }
 }
 
@@ -61,5 +72,8 @@ pub(crate) use refuse;
 /// An error and all that led to it: HTTP errors keep the useful part at the bottom.
 pub fn chain(error: &dyn std::error::Error) -> String {
     let causes = std::iter::successors(Some(error), |error| error.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    causes
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }

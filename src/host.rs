@@ -52,7 +52,13 @@ pub struct Host {
 impl Host {
     /// Resolves once a stop of at least `level` is asked for.
     pub async fn stopped(&self, level: Stop) {
-        if self.stop.clone().wait_for(|stop| *stop >= level).await.is_err() {
+        if self
+            .stop
+            .clone()
+            .wait_for(|stop| *stop >= level)
+            .await
+            .is_err()
+        {
             std::future::pending().await
         }
     }
@@ -71,7 +77,10 @@ pub struct Warnings {
 
 impl Warnings {
     pub fn new(observer: Arc<dyn Observer>) -> Self {
-        Self { observer, given: Arc::default() }
+        Self {
+            observer,
+            given: Arc::default(),
+        }
     }
 
     pub fn add(&self, message: impl Into<String>) {
@@ -98,18 +107,20 @@ impl Default for Warnings {
 
 /// The ways in which the host reaches into a command while it runs.
 #[derive(Default)]
-pub struct Links {
+pub struct HostHandles {
     warnings: std::sync::Mutex<Option<Warnings>>,
     pub worker: watch::Sender<Option<Arc<crate::evaluate::queue::Worker>>>,
 }
 
-impl Links {
+impl HostHandles {
     pub fn warnings(&self, observer: Arc<dyn Observer>) -> Warnings {
         lock(&self.warnings).insert(Warnings::new(observer)).clone()
     }
 
     pub fn warn(&self, message: String) {
-        lock(&self.warnings).iter().for_each(|warnings| warnings.add(&message));
+        lock(&self.warnings)
+            .iter()
+            .for_each(|warnings| warnings.add(&message));
     }
 
     pub fn release(&self) {
@@ -119,5 +130,7 @@ impl Links {
 
 /// A panic elsewhere is already being reported, and should not become a second one here.
 pub fn lock<T: ?Sized>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -11,13 +11,20 @@ const MAX_BODY_BYTES: usize = 1 << 30;
 
 pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
+    host == "localhost"
+        || host
+            .parse::<std::net::IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
 }
 
 pub fn parse_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(text.trim())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     match url {
-        Some(url) if url.password().is_some() => Err("has a password in it. Take it out, and use the key's variable"),
+        Some(url) if url.password().is_some() => {
+            Err("has a password in it. Take it out, and use the key's variable")
+        }
         Some(url) => Ok(url),
         None => Err("is not a URL. Start it with http:// or https://"),
     }
@@ -33,7 +40,11 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn new(base: Url, env: &Env) -> Self {
-        Self { base, extra_certificates: env.get("NODE_EXTRA_CA_CERTS").map(String::from), client: OnceLock::new() }
+        Self {
+            base,
+            extra_certificates: env.get("NODE_EXTRA_CA_CERTS").map(String::from),
+            client: OnceLock::new(),
+        }
     }
 
     /// `path` is added to the base's own, and the base's query is kept.
@@ -44,7 +55,10 @@ impl Endpoint {
     }
 
     pub fn client(&self) -> Result<&Client, String> {
-        self.client.get_or_init(|| self.build().map_err(|error| chain(&error))).as_ref().map_err(String::clone)
+        self.client
+            .get_or_init(|| self.build().map_err(|error| chain(&error)))
+            .as_ref()
+            .map_err(String::clone)
     }
 
     fn build(&self) -> reqwest::Result<Client> {
@@ -59,7 +73,11 @@ impl Endpoint {
         #[cfg(feature = "tls")]
         if self.base.scheme() == "http" {
             builder = builder.tls_certs_only([]);
-        } else if let Some(bundle) = self.extra_certificates.as_ref().and_then(|path| std::fs::read(path).ok()) {
+        } else if let Some(bundle) = self
+            .extra_certificates
+            .as_ref()
+            .and_then(|path| std::fs::read(path).ok())
+        {
             builder = builder.tls_certs_merge(reqwest::Certificate::from_pem_bundle(&bundle)?);
         }
         builder.build()
@@ -85,14 +103,26 @@ pub fn describe(error: reqwest::Error) -> String {
 /// The wait that the server asked for.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name| headers.get(name)?.to_str().ok().map(str::trim);
-    let seconds = |name, unit: f64| Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * unit).ok();
-    let date = || httpdate::parse_http_date(header("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
-    seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(date)
+    let seconds = |name, unit: f64| {
+        Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * unit).ok()
+    };
+    let date = || {
+        httpdate::parse_http_date(header("retry-after")?)
+            .ok()?
+            .duration_since(SystemTime::now())
+            .ok()
+    };
+    seconds("retry-after-ms", 0.001)
+        .or_else(|| seconds("retry-after", 1.0))
+        .or_else(date)
 }
 
 /// `first`, doubled for each earlier failure, with jitter so that callers spread out.
 pub fn backoff(first: Duration, failures: u32, longest: Duration) -> Duration {
-    first.saturating_mul(1 << failures.min(16)).min(longest).mul_f64(rand::random_range(0.75..=1.0))
+    first
+        .saturating_mul(1 << failures.min(16))
+        .min(longest)
+        .mul_f64(rand::random_range(0.75..=1.0))
 }
 
 #[cfg(test)]
@@ -100,23 +130,41 @@ mod tests {
     use super::*;
 
     fn wait(headers: &[(&'static str, &str)]) -> Option<Duration> {
-        let pairs = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        let pairs = headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
         retry_after(&pairs.collect())
     }
 
     #[test]
     fn reads_each_form_of_retry_after() {
-        assert_eq!(wait(&[("retry-after", "2"), ("retry-after-ms", "250")]), Some(Duration::from_millis(250)));
-        assert_eq!(wait(&[("retry-after", "1.5")]), Some(Duration::from_millis(1500)));
+        assert_eq!(
+            wait(&[("retry-after", "2"), ("retry-after-ms", "250")]),
+            Some(Duration::from_millis(250))
+        );
+        assert_eq!(
+            wait(&[("retry-after", "1.5")]),
+            Some(Duration::from_millis(1500))
+        );
         let date = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(7200));
         assert!(wait(&[("retry-after", &date)]).unwrap() > Duration::from_secs(3600));
-        assert_eq!(wait(&[("retry-after", "-1"), ("retry-after-ms", "NaN")]), None);
+        assert_eq!(
+            wait(&[("retry-after", "-1"), ("retry-after-ms", "NaN")]),
+            None
+        );
     }
 
     #[test]
     fn a_lookalike_host_is_not_loopback() {
-        let hosts = ["localhost", "127.0.0.9", "[::1]", "localhost.example.com", "127.0.0.1.example.com"];
-        let loopback = hosts.map(|host| is_loopback(&parse_url(&format!("http://{host}")).unwrap()));
+        let hosts = [
+            "localhost",
+            "127.0.0.9",
+            "[::1]",
+            "localhost.example.com",
+            "127.0.0.1.example.com",
+        ];
+        let loopback =
+            hosts.map(|host| is_loopback(&parse_url(&format!("http://{host}")).unwrap()));
         assert_eq!(loopback, [true, true, true, false, false]);
     }
 }

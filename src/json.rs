@@ -11,12 +11,17 @@ pub const MAX_DEPTH: usize = 100;
 
 pub fn parse(text: &str) -> Result<Value, String> {
     let text = text.trim_start_matches('\u{feff}');
-    let value = serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend_surrogates(text)));
-    value.map_err(|error| describe(&error)).and_then(within_depth)
+    let value =
+        serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend_surrogates(text)));
+    value
+        .map_err(|error| describe(&error))
+        .and_then(within_depth)
 }
 
 pub fn describe(error: &serde_json::Error) -> String {
-    error.to_string().replace("recursion limit exceeded", &too_deep())
+    error
+        .to_string()
+        .replace("recursion limit exceeded", &too_deep())
 }
 
 fn too_deep() -> String {
@@ -31,7 +36,11 @@ pub fn within_depth(value: Value) -> Result<Value, String> {
             _ => 0,
         }
     }
-    if depth(&value) > MAX_DEPTH { Err(too_deep()) } else { Ok(value) }
+    if depth(&value) > MAX_DEPTH {
+        Err(too_deep())
+    } else {
+        Ok(value)
+    }
 }
 
 /// JS and Python write half a surrogate pair when a text was cut inside an emoji. That should not cost a row.
@@ -57,7 +66,9 @@ pub fn name(variant: impl Serialize) -> String {
 
 /// A string as it is, and anything else as JSON.
 pub fn as_text(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::from)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string().into(), Cow::from)
 }
 
 /// `None` for null or a missing value.
@@ -78,15 +89,26 @@ pub fn merged(mut base: Value, more: Value) -> Value {
 }
 
 pub fn camel_case(name: &str) -> String {
-    let capitalized =
-        |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>();
-    name.split('_').map(String::from).reduce(|name, word| name + &capitalized(&word)).unwrap_or_default()
+    let capitalized = |word: &str| {
+        word.chars()
+            .take(1)
+            .flat_map(char::to_uppercase)
+            .chain(word.chars().skip(1))
+            .collect::<String>()
+    };
+    name.split('_')
+        .map(String::from)
+        .reduce(|name, word| name + &capitalized(&word))
+        .unwrap_or_default()
 }
 
 /// Only the object's own keys: deeper ones may be the user's.
 pub fn camel_keys(value: Value) -> Value {
     match value {
-        Value::Object(fields) => fields.into_iter().map(|(key, field)| (camel_case(&key), field)).collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(key, field)| (camel_case(&key), field))
+            .collect(),
         other => other,
     }
 }
@@ -94,8 +116,12 @@ pub fn camel_keys(value: Value) -> Value {
 pub fn for_each_string(value: &mut Value, change: &mut impl FnMut(&mut String)) {
     match value {
         Value::String(text) => change(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, change)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| for_each_string(field, change)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| for_each_string(item, change)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|field| for_each_string(field, change)),
         _ => {}
     }
 }
@@ -117,7 +143,13 @@ pub fn python_indented(value: &Value) -> String {
 fn write_python(out: &mut String, value: &Value, level: Option<usize>) {
     let (brackets, mut entries): (_, Vec<_>) = match value {
         Value::Array(items) => (['[', ']'], items.iter().map(|item| (None, item)).collect()),
-        Value::Object(fields) => (['{', '}'], fields.iter().map(|(key, field)| (Some(key), field)).collect()),
+        Value::Object(fields) => (
+            ['{', '}'],
+            fields
+                .iter()
+                .map(|(key, field)| (Some(key), field))
+                .collect(),
+        ),
         Value::String(text) => return write_string(out, text, level.is_none()),
         Value::Number(number) => return out.push_str(&python_number(number)),
         _ => return out.push_str(&value.to_string()),
@@ -125,7 +157,11 @@ fn write_python(out: &mut String, value: &Value, level: Option<usize>) {
     if level.is_none() {
         entries.sort_by_key(|(key, _)| *key);
     }
-    let new_line = |level: Option<usize>| level.map(|level| format!("\n{}", "  ".repeat(level))).unwrap_or_default();
+    let new_line = |level: Option<usize>| {
+        level
+            .map(|level| format!("\n{}", "  ".repeat(level)))
+            .unwrap_or_default()
+    };
     let inner = level.map(|level| level + 1);
     out.push(brackets[0]);
     for (position, (key, item)) in entries.iter().enumerate() {
@@ -145,7 +181,11 @@ fn write_python(out: &mut String, value: &Value, level: Option<usize>) {
 
 fn write_string(out: &mut String, text: &str, escape: bool) {
     let quoted = serde_json::to_string(text).unwrap_or_default();
-    out.push_str(&if escape { ascii(&quoted) } else { quoted.as_str().into() });
+    out.push_str(&if escape {
+        ascii(&quoted)
+    } else {
+        quoted.as_str().into()
+    });
 }
 
 /// The same JSON, with everything beyond printable ASCII escaped.
@@ -155,7 +195,11 @@ pub fn ascii(json: &str) -> Cow<'_, str> {
     }
     let mut out = String::new();
     for unit in json.encode_utf16() {
-        let _ = if unit < 0x7f { out.write_char(char::from(unit as u8)) } else { write!(out, "\\u{unit:04x}") };
+        let _ = if unit < 0x7f {
+            out.write_char(char::from(unit as u8))
+        } else {
+            write!(out, "\\u{unit:04x}")
+        };
     }
     out.into()
 }
@@ -164,10 +208,19 @@ fn python_number(number: &Number) -> String {
     let text = number.as_str();
     let float = match text.parse::<f64>() {
         Ok(float) if float.is_finite() && text.contains(['.', 'e', 'E']) => float,
-        _ => return if text == "-0" { "0".into() } else { text.into() },
+        _ => {
+            return if text == "-0" {
+                "0".into()
+            } else {
+                text.into()
+            };
+        }
     };
     let scientific = format!("{float:e}");
-    match scientific.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
+    match scientific
+        .split_once('e')
+        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
+    {
         Some((digits, power)) if !(-4..16).contains(&power) => format!("{digits}e{power:+03}"),
         _ if float.fract() == 0.0 => format!("{float:.1}"),
         _ => float.to_string(),
@@ -180,7 +233,9 @@ mod tests {
 
     #[test]
     fn spells_values_as_python_does() {
-        let value = parse(r#"{"z":[1.0,2.50,1e-7,1E16,0.0001,1e15,9007199254740993,-0.0],"é":"😀\u007f\n","a":{}}"#);
+        let value = parse(
+            r#"{"z":[1.0,2.50,1e-7,1E16,0.0001,1e15,9007199254740993,-0.0],"é":"😀\u007f\n","a":{}}"#,
+        );
         let expected = r#"{"a":{},"z":[1.0,2.5,1e-07,1e+16,0.0001,1000000000000000.0,9007199254740993,-0.0],"\u00e9":"\ud83d\ude00\u007f\n"}"#;
         assert_eq!(python_compact(&value.unwrap()), expected);
         assert_eq!(
@@ -191,13 +246,20 @@ mod tests {
 
     #[test]
     fn half_an_emoji_is_replaced_and_a_whole_one_kept() {
-        assert_eq!(parse(r#""\ud83d \ud83d\ude00 \\ud83d""#).unwrap(), "\u{fffd} 😀 \\ud83d");
+        assert_eq!(
+            parse(r#""\ud83d \ud83d\ude00 \\ud83d""#).unwrap(),
+            "\u{fffd} 😀 \\ud83d"
+        );
     }
 
     #[test]
     fn deep_nesting_is_refused() {
         for depth in [101, 100_000] {
-            assert!(parse(&("[".repeat(depth) + &"]".repeat(depth))).unwrap_err().contains("100 levels"));
+            assert!(
+                parse(&("[".repeat(depth) + &"]".repeat(depth)))
+                    .unwrap_err()
+                    .contains("100 levels")
+            );
         }
     }
 }

@@ -59,15 +59,26 @@ impl Task {
     }
 
     pub fn component_name(&self, component: usize) -> &str {
-        self.components.as_ref().and_then(|names| names.get(component)).map_or("prompt", String::as_str)
+        self.components
+            .as_ref()
+            .and_then(|names| names.get(component))
+            .map_or("prompt", String::as_str)
     }
 
     pub fn named_texts(&self, texts: &[String]) -> Option<Value> {
-        Some(self.components.as_ref()?.iter().cloned().zip(texts.iter().cloned()).collect())
+        Some(
+            self.components
+                .as_ref()?
+                .iter()
+                .cloned()
+                .zip(texts.iter().cloned())
+                .collect(),
+        )
     }
 
     /// A candidate in the form that the seed was given in.
     pub fn candidate_value(&self, texts: &[String]) -> Value {
-        self.named_texts(texts).unwrap_or_else(|| join(texts).into())
+        self.named_texts(texts)
+            .unwrap_or_else(|| join(texts).into())
     }
 }

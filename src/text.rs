@@ -4,18 +4,28 @@ use sha2::{Digest, Sha256};
 
 /// The first `count` characters.
 pub fn head(text: &str, count: usize) -> &str {
-    text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
+    text.char_indices()
+        .nth(count)
+        .map_or(text, |(end, _)| &text[..end])
 }
 
 /// The last `count` characters.
 pub fn tail(text: &str, count: usize) -> &str {
-    text.char_indices().rev().take(count).last().map_or("", |(start, _)| &text[start..])
+    text.char_indices()
+        .rev()
+        .take(count)
+        .last()
+        .map_or("", |(start, _)| &text[start..])
 }
 
 /// At most `count` characters, and a mark if there were more.
 pub fn excerpt(text: &str, count: usize) -> String {
     let head = head(text, count);
-    if head.len() < text.len() { format!("{head}…") } else { head.into() }
+    if head.len() < text.len() {
+        format!("{head}…")
+    } else {
+        head.into()
+    }
 }
 
 /// Safe to print: nothing in it can move the cursor, set a colour or reorder the line.
@@ -51,7 +61,9 @@ pub fn count(number: impl std::fmt::Display, noun: &str) -> String {
 
 /// One word of a command that the user can paste into their shell.
 pub fn shell_word(word: &str) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=@".contains(c) || (cfg!(windows) && c == '\\');
+    let plain = |c: char| {
+        c.is_ascii_alphanumeric() || "_-./:=@".contains(c) || (cfg!(windows) && c == '\\')
+    };
     match word.chars().all(plain) {
         true => word.into(),
         false if cfg!(windows) => format!("\"{word}\""),
@@ -65,12 +77,23 @@ mod tests {
 
     #[test]
     fn cuts_on_characters() {
-        assert_eq!((head("é😀x", 2), tail("é😀x", 2), head("ab", 5), tail("ab", 5)), ("é😀", "😀x", "ab", "ab"));
+        assert_eq!(
+            (
+                head("é😀x", 2),
+                tail("é😀x", 2),
+                head("ab", 5),
+                tail("ab", 5)
+            ),
+            ("é😀", "😀x", "ab", "ab")
+        );
     }
 
     #[test]
     fn escapes_never_reach_a_terminal() {
-        assert_eq!(printable("a\u{1b}[2J\r\n\u{9b}\u{202e}b"), "a\u{fffd}[2J\n\u{fffd}\u{fffd}b");
+        assert_eq!(
+            printable("a\u{1b}[2J\r\n\u{9b}\u{202e}b"),
+            "a\u{fffd}[2J\n\u{fffd}\u{fffd}b"
+        );
     }
 
     #[cfg(unix)]

@@ -4,7 +4,7 @@ use crate::config::threads::{Facts, ThreadPlan, Threads};
 use crate::config::{Options, in_api_terms};
 use crate::env::Env;
 use crate::error::{Code, Error, Result};
-use crate::host::{Callbacks, Host, Links, Observer};
+use crate::host::{Callbacks, Host, HostHandles, Observer};
 use crate::json::{self, camel_keys};
 use crate::run::{self, GivenRows, Outcome, Request};
 use serde::de::DeserializeOwned;
@@ -20,17 +20,23 @@ pub struct Chunk {
 
 pub fn read<T: DeserializeOwned>(text: &str) -> Result<T> {
     let text = json::mend_surrogates(text);
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(|error| {
-        let (path, cause) = (error.path().to_string(), error.inner().to_string());
-        let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-        Code::InvalidOption.error(match cause.starts_with("unknown field") {
-            true => format!("there is no option `{path}`. See index.d.ts for the list."),
-            false => format!(
-                "`{path}` is not valid: {}.",
-                cause.replace("u64", "a whole number").replace("usize", "a whole number")
-            ),
-        })
-    })
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(
+        |error| {
+            let (path, cause) = (error.path().to_string(), error.inner().to_string());
+            let cause = cause
+                .rsplit_once(" at line ")
+                .map_or(cause.as_str(), |(cause, _)| cause);
+            Code::InvalidOption.error(match cause.starts_with("unknown field") {
+                true => format!("there is no option `{path}`. See index.d.ts for the list."),
+                false => format!(
+                    "`{path}` is not valid: {}.",
+                    cause
+                        .replace("u64", "a whole number")
+                        .replace("usize", "a whole number")
+                ),
+            })
+        },
+    )
 }
 
 /// `{ value }`, `{ error }`, or both for a run that started and then failed.
@@ -40,7 +46,10 @@ pub fn reply(value: Option<Value>, error: Option<Error>) -> String {
 }
 
 pub fn reply_with(result: Result<Value>) -> String {
-    result.map_or_else(|error| reply(None, Some(error)), |value| reply(Some(value), None))
+    result.map_or_else(
+        |error| reply(None, Some(error)),
+        |value| reply(Some(value), None),
+    )
 }
 
 /// `optimize` prints nothing, so warnings go to `onEvent`, and into the result.
@@ -48,16 +57,29 @@ struct WarningsAsEvents(Arc<dyn Callbacks>);
 
 impl Observer for WarningsAsEvents {
     fn warning(&self, message: &str) {
-        self.0.notify("event", json!({ "event_type": "warning", "payload": { "message": in_api_terms(message) } }));
+        self.0.notify(
+            "event",
+            json!({ "event_type": "warning", "payload": { "message": in_api_terms(message) } }),
+        );
     }
 }
 
-pub async fn optimize(options: &str, functions: &str, chunks: Vec<Chunk>, host: Host, links: &Links) -> String {
+pub async fn optimize(
+    options: &str,
+    functions: &str,
+    chunks: Vec<Chunk>,
+    host: Host,
+    handles: &HostHandles,
+) -> String {
     let observer = Arc::new(WarningsAsEvents(host.callbacks.clone()));
     let outcome = async {
         let rows = tokio::task::block_in_place(|| gather(chunks))?;
-        let request = Request { options: read::<Options>(options)?, rows, functions: read(functions)? };
-        run::run(request, host, observer.clone(), links.warnings(observer)).await
+        let request = Request {
+            options: read::<Options>(options)?,
+            rows,
+            functions: read(functions)?,
+        };
+        run::run(request, host, observer.clone(), handles.warnings(observer)).await
     };
     match outcome.await {
         Ok(Outcome::Ran { result, error }) => reply(Some(api_result(result)), error),
@@ -68,11 +90,21 @@ pub async fn optimize(options: &str, functions: &str, chunks: Vec<Chunk>, host: 
 
 fn gather(chunks: Vec<Chunk>) -> Result<GivenRows> {
     let mut given = GivenRows::new();
-    for Chunk { option, first_origin, rows } in chunks {
-        let rows = json::parse(&rows)
-            .map_err(|cause| Code::InvalidData.error(format!("a row of `{option}` is unusable: {cause}.")))?;
+    for Chunk {
+        option,
+        first_origin,
+        rows,
+    } in chunks
+    {
+        let rows = json::parse(&rows).map_err(|cause| {
+            Code::InvalidData.error(format!("a row of `{option}` is unusable: {cause}."))
+        })?;
         if let Value::Array(rows) = rows {
-            given.entry(option).or_insert((first_origin, Vec::new())).1.extend(rows);
+            given
+                .entry(option)
+                .or_insert((first_origin, Vec::new()))
+                .1
+                .extend(rows);
         }
     }
     Ok(given)
@@ -82,7 +114,10 @@ fn gather(chunks: Vec<Chunk>) -> Result<GivenRows> {
 fn api_result(result: Value) -> Value {
     let map = |value: Value, change: &dyn Fn(Value) -> Value| match value {
         Value::Array(items) => items.into_iter().map(change).collect(),
-        Value::Object(fields) => fields.into_iter().map(|(name, field)| (name, change(field))).collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(name, field)| (name, change(field)))
+            .collect(),
         other => other,
     };
     let field = |(name, value): (String, Value)| match name.as_str() {
@@ -90,15 +125,26 @@ fn api_result(result: Value) -> Value {
         "local_log_dir" => ("log_dir".into(), value),
         "budget" | "errors" | "test" | "pipeline" => (name, camel_keys(value)),
         "usage" | "candidates" => (name, camel_keys(map(value, &camel_keys))),
-        "warnings" => (name, map(value, &|warning| in_api_terms(&json::as_text(&warning)).into())),
+        "warnings" => (
+            name,
+            map(value, &|warning| {
+                in_api_terms(&json::as_text(&warning)).into()
+            }),
+        ),
         _ => (name, value),
     };
-    let Value::Object(fields) = result else { return result };
+    let Value::Object(fields) = result else {
+        return result;
+    };
     camel_keys(fields.into_iter().map(field).collect())
 }
 
 pub fn resolve_num_threads(requested: &str, facts: &str, env: &str) -> Result<Value> {
     let requested: Value = read(requested)?;
-    let plan = ThreadPlan::new(Threads::parse(&json::as_text(&requested))?, &read::<Facts>(facts)?, &read::<Env>(env)?);
+    let plan = ThreadPlan::new(
+        Threads::parse(&json::as_text(&requested))?,
+        &read::<Facts>(facts)?,
+        &read::<Env>(env)?,
+    );
     Ok(camel_keys(json::to_value(ThreadPlan { requested, ..plan })))
 }

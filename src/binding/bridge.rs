@@ -50,28 +50,45 @@ impl Drop for Pending<'_> {
 impl Bridge {
     /// Resolves once JS has had every notice so far.
     pub async fn flush(&self) {
-        let _ = self.dispatch.call_async_catch(r#"["flush",null]"#.into()).await;
+        let _ = self
+            .dispatch
+            .call_async_catch(r#"["flush",null]"#.into())
+            .await;
     }
 }
 
 #[async_trait]
 impl Callbacks for Bridge {
     async fn call(&self, role: &str, argument: Value) -> Result<Value, Thrown> {
-        let (id, (caller, reply)) = (self.awaited.next_id.fetch_add(1, Relaxed), oneshot::channel());
+        let (id, (caller, reply)) = (
+            self.awaited.next_id.fetch_add(1, Relaxed),
+            oneshot::channel(),
+        );
         lock(&self.awaited.replies).insert(id, caller);
         let _pending = Pending(self, id);
-        self.dispatch.call(format!("[\"{role}\",{argument},{id}]"), ThreadsafeFunctionCallMode::NonBlocking);
+        self.dispatch.call(
+            format!("[\"{role}\",{argument},{id}]"),
+            ThreadsafeFunctionCallMode::NonBlocking,
+        );
 
-        let thrown = |message: String| Thrown { message, status: None };
+        let thrown = |message: String| Thrown {
+            message,
+            status: None,
+        };
         let reply = json::parse(&reply.await.unwrap_or_default());
         let mut reply = reply.map_err(|cause| thrown(format!("an unusable value: {cause}")))?;
         match reply.get_mut("thrown").map(Value::take) {
-            Some(error) => Err(serde_json::from_value(error).unwrap_or_else(|cause| thrown(cause.to_string()))),
+            Some(error) => {
+                Err(serde_json::from_value(error).unwrap_or_else(|cause| thrown(cause.to_string())))
+            }
             None => Ok(reply["value"].take()),
         }
     }
 
     fn notify(&self, role: &str, argument: Value) {
-        self.dispatch.call(format!("[\"{role}\",{argument}]"), ThreadsafeFunctionCallMode::NonBlocking);
+        self.dispatch.call(
+            format!("[\"{role}\",{argument}]"),
+            ThreadsafeFunctionCallMode::NonBlocking,
+        );
     }
 }

@@ -4,7 +4,7 @@ mod api;
 mod bridge;
 
 use crate::error::Code;
-use crate::host::{Host, Links, Stop, lock};
+use crate::host::{Host, HostHandles, Stop, lock};
 use api::Chunk;
 use bridge::{Awaited, Bridge, Dispatch};
 use napi_derive::napi;
@@ -27,7 +27,7 @@ pub struct Session {
     stop: Arc<watch::Sender<Stop>>,
     chunks: Mutex<Vec<Chunk>>,
     awaited: Arc<Awaited>,
-    links: Links,
+    handles: HostHandles,
 }
 
 #[napi]
@@ -36,7 +36,11 @@ impl Session {
     pub fn new(node: napi::Env, env: String) -> napi::Result<Self> {
         if node.get_instance_data::<LiveRuns>()?.is_none() {
             node.set_instance_data(LiveRuns::default(), (), |runs| {
-                runs.value.0.iter().filter_map(Weak::upgrade).for_each(|stop| raise(&stop, Stop::Now));
+                runs.value
+                    .0
+                    .iter()
+                    .filter_map(Weak::upgrade)
+                    .for_each(|stop| raise(&stop, Stop::Now));
             })?;
         }
         let stop = Arc::new(watch::Sender::new(Stop::No));
@@ -45,13 +49,23 @@ impl Session {
             runs.push(Arc::downgrade(&stop));
         }
         let env = api::read(&env).map_err(|error| napi::Error::from_reason(error.message))?;
-        Ok(Self { env, stop, chunks: Mutex::default(), awaited: Arc::default(), links: Links::default() })
+        Ok(Self {
+            env,
+            stop,
+            chunks: Mutex::default(),
+            awaited: Arc::default(),
+            handles: HostHandles::default(),
+        })
     }
 
     /// Rows come in slices, so that JS never holds its event loop to serialize them.
     #[napi(catch_unwind)]
     pub fn add_rows(&self, option: String, first_origin: u32, rows: String) {
-        lock(&self.chunks).push(Chunk { option, first_origin: first_origin as usize, rows });
+        lock(&self.chunks).push(Chunk {
+            option,
+            first_origin: first_origin as usize,
+            rows,
+        });
     }
 
     #[napi(catch_unwind)]
@@ -66,13 +80,25 @@ impl Session {
 
     #[napi(catch_unwind)]
     pub fn warn(&self, message: String) {
-        self.links.warn(message);
+        self.handles.warn(message);
     }
 
-    #[napi(ts_args_type = "options: string, functions: string, dispatch: (message: string) => void")]
+    #[napi(
+        ts_args_type = "options: string, functions: string, dispatch: (message: string) => void"
+    )]
     pub async fn optimize(&self, options: String, functions: String, dispatch: Dispatch) -> String {
-        let (bridge, chunks) = (self.bridge(dispatch), std::mem::take(&mut *lock(&self.chunks)));
-        let reply = api::optimize(&options, &functions, chunks, self.host(&bridge), &self.links).await;
+        let (bridge, chunks) = (
+            self.bridge(dispatch),
+            std::mem::take(&mut *lock(&self.chunks)),
+        );
+        let reply = api::optimize(
+            &options,
+            &functions,
+            chunks,
+            self.host(&bridge),
+            &self.handles,
+        )
+        .await;
         self.finish(&bridge).await;
         reply
     }
@@ -80,8 +106,9 @@ impl Session {
     #[napi(ts_args_type = "invocation: string, dispatch: (message: string) => void")]
     pub async fn command_line(&self, invocation: String, dispatch: Dispatch) -> napi::Result<i32> {
         let bridge = self.bridge(dispatch);
-        let invocation = api::read(&invocation).map_err(|error| napi::Error::from_reason(error.message))?;
-        let code = crate::cli::main(invocation, self.host(&bridge), &self.links).await;
+        let invocation =
+            api::read(&invocation).map_err(|error| napi::Error::from_reason(error.message))?;
+        let code = crate::cli::main(invocation, self.host(&bridge), &self.handles).await;
         self.finish(&bridge).await;
         Ok(code)
     }
@@ -89,7 +116,7 @@ impl Session {
     /// One row from the queue, for `orizu-gepa worker`. It is dropped if the worker stops first.
     #[napi]
     pub async fn evaluate_job(&self, job: String) -> String {
-        let mut serving = self.links.worker.subscribe();
+        let mut serving = self.handles.worker.subscribe();
         let worker = serving.borrow().clone();
         let outcome = tokio::select! {
             Some(outcome) = async { Some(worker?.evaluate(&job).await) } => outcome,
@@ -99,16 +126,23 @@ impl Session {
     }
 
     fn bridge(&self, dispatch: Dispatch) -> Arc<Bridge> {
-        Arc::new(Bridge { dispatch, awaited: self.awaited.clone() })
+        Arc::new(Bridge {
+            dispatch,
+            awaited: self.awaited.clone(),
+        })
     }
 
     fn host(&self, bridge: &Arc<Bridge>) -> Host {
-        Host { env: self.env.clone(), callbacks: bridge.clone(), stop: self.stop.subscribe() }
+        Host {
+            env: self.env.clone(),
+            callbacks: bridge.clone(),
+            stop: self.stop.subscribe(),
+        }
     }
 
     /// A callback that is still held would keep Node alive.
     async fn finish(&self, bridge: &Bridge) {
-        self.links.release();
+        self.handles.release();
         bridge.flush().await;
     }
 }
@@ -120,6 +154,10 @@ pub async fn resolve_num_threads(requested: String, facts: String, env: String) 
 
 #[napi]
 pub async fn render_report(folder: String, markdown: bool) -> String {
-    let render = if markdown { crate::report::markdown } else { crate::report::html };
+    let render = if markdown {
+        crate::report::markdown
+    } else {
+        crate::report::html
+    };
     api::reply_with(tokio::task::block_in_place(|| render(Path::new(&folder))).map(Into::into))
 }

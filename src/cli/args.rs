@@ -49,10 +49,18 @@ pub struct RunArgs {
     #[arg(long, overrides_with = "merge", help_heading = "Search")]
     no_merge: bool,
     /// Reflect even on a perfect minibatch
-    #[arg(long, overrides_with = "skip_perfect_parent_reflection", help_heading = "Search")]
+    #[arg(
+        long,
+        overrides_with = "skip_perfect_parent_reflection",
+        help_heading = "Search"
+    )]
     no_skip_perfect_parent_reflection: bool,
     /// Keep only --max-evaluation-jobs iterations in flight
-    #[arg(long, overrides_with = "enable_controlled_oversubscription", help_heading = "Concurrency")]
+    #[arg(
+        long,
+        overrides_with = "enable_controlled_oversubscription",
+        help_heading = "Concurrency"
+    )]
     no_controlled_oversubscription: bool,
     /// Use the server at http://localhost:3000
     #[arg(long, conflicts_with = "server", help_heading = "Reporting to Orizu")]
@@ -101,21 +109,34 @@ pub fn parse(
 ) -> std::result::Result<Command, clap::Error> {
     let with_defaults = |run: clap::Command| {
         let shown = defaults::shown();
-        run.mut_args(|arg| match (shown.iter().find(|(id, _)| arg.get_id() == id), arg.get_help().cloned()) {
-            (Some((_, value)), Some(help)) => arg.help(format!("{help} [default: {value}]")),
-            _ => arg,
+        run.mut_args(|arg| {
+            match (
+                shown.iter().find(|(id, _)| arg.get_id() == id),
+                arg.get_help().cloned(),
+            ) {
+                (Some((_, value)), Some(help)) => arg.help(format!("{help} [default: {value}]")),
+                _ => arg,
+            }
         })
     };
     let width = columns.unwrap_or(100).min(130);
     let Some(name) = run_as else {
-        let command = Command::command().no_binary_name(true).term_width(width).mut_subcommand("run", with_defaults);
-        return Command::from_arg_matches(&command.bin_name("orizu-gepa").try_get_matches_from(argv)?);
+        let command = Command::command()
+            .no_binary_name(true)
+            .term_width(width)
+            .mut_subcommand("run", with_defaults);
+        return Command::from_arg_matches(
+            &command.bin_name("orizu-gepa").try_get_matches_from(argv)?,
+        );
     };
     let command = RunArgs::augment_args(clap::Command::new(name))
         .about("Optimize a prompt with GEPA")
         .long_about(None)
         .after_help(EXAMPLE);
-    let matches = with_defaults(command).no_binary_name(true).term_width(width).try_get_matches_from(argv)?;
+    let matches = with_defaults(command)
+        .no_binary_name(true)
+        .term_width(width)
+        .try_get_matches_from(argv)?;
     RunArgs::from_arg_matches(&matches).map(|args| Command::Run(args.into()))
 }
 
@@ -135,10 +156,14 @@ impl RunArgs {
         let mut options = self.options;
         let unless = |negated: bool, value: Option<bool>| if negated { Some(false) } else { value };
         options.merge = unless(self.no_merge, options.merge);
-        options.skip_perfect_parent_reflection =
-            unless(self.no_skip_perfect_parent_reflection, options.skip_perfect_parent_reflection);
-        options.enable_controlled_oversubscription =
-            unless(self.no_controlled_oversubscription, options.enable_controlled_oversubscription);
+        options.skip_perfect_parent_reflection = unless(
+            self.no_skip_perfect_parent_reflection,
+            options.skip_perfect_parent_reflection,
+        );
+        options.enable_controlled_oversubscription = unless(
+            self.no_controlled_oversubscription,
+            options.enable_controlled_oversubscription,
+        );
         options.server = options.server.or(self.local.then(|| LOCAL_SERVER.into()));
         options.log_dir.get_or_insert(defaults::LOG_DIR.into());
         Ok(options)
@@ -151,7 +176,9 @@ mod tests {
 
     fn options(line: &str) -> Options {
         let argv: Vec<String> = line.split(' ').map(String::from).collect();
-        let Ok(Command::Run(args)) = parse(&argv, Some("run"), None) else { panic!("{line} does not parse") };
+        let Ok(Command::Run(args)) = parse(&argv, Some("run"), None) else {
+            panic!("{line} does not parse")
+        };
         args.into_options().unwrap()
     }
 
@@ -161,7 +188,11 @@ mod tests {
             "--seed 1 --seed=-9 --no-merge --merge --controlled-oversubscription --no-controlled-oversubscription",
         );
         assert_eq!(
-            (given.seed, given.merge, given.enable_controlled_oversubscription),
+            (
+                given.seed,
+                given.merge,
+                given.enable_controlled_oversubscription
+            ),
             (Some(-9), Some(true), Some(false))
         );
         assert_eq!(given.skip_perfect_parent_reflection, None);
@@ -171,8 +202,15 @@ mod tests {
     fn every_shown_flag_has_help_and_a_group_and_every_default_a_flag() {
         let command = RunArgs::augment_args(clap::Command::new("run"));
         for arg in command.get_arguments().filter(|arg| !arg.is_hide_set()) {
-            assert!(arg.get_help().is_some() && arg.get_help_heading().is_some(), "{arg}");
+            assert!(
+                arg.get_help().is_some() && arg.get_help_heading().is_some(),
+                "{arg}"
+            );
         }
-        assert!(defaults::shown().iter().all(|(id, _)| command.get_arguments().any(|arg| arg.get_id() == id)));
+        assert!(
+            defaults::shown()
+                .iter()
+                .all(|(id, _)| command.get_arguments().any(|arg| arg.get_id() == id))
+        );
     }
 }

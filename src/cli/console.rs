@@ -29,7 +29,11 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn new(callbacks: Arc<dyn Callbacks>, terminal: Option<Terminal>, env: &crate::env::Env) -> Self {
+    pub fn new(
+        callbacks: Arc<dyn Callbacks>,
+        terminal: Option<Terminal>,
+        env: &crate::env::Env,
+    ) -> Self {
         let terminal = terminal.filter(|_| env.get("TERM") != Some("dumb"));
         Self {
             callbacks,
@@ -61,7 +65,10 @@ impl Console {
     }
 
     pub fn say_labelled(&self, style: Style, label: &str, text: &str) {
-        self.above_panel("stderr", format!("{} {}\n", self.paint(Some(style), label), printable(text)));
+        self.above_panel(
+            "stderr",
+            format!("{} {}\n", self.paint(Some(style), label), printable(text)),
+        );
     }
 
     fn above_panel(&self, stream: &str, text: String) {
@@ -73,7 +80,9 @@ impl Console {
 
     /// Replaces the panel. Lines are cut to the terminal's width, since one that wrapped could not be erased.
     pub fn show_panel(&self, lines: &[(Option<Style>, String)]) {
-        let Some(Terminal { columns }) = self.terminal else { return };
+        let Some(Terminal { columns }) = self.terminal else {
+            return;
+        };
         let fit = |(style, line): &(Option<Style>, String)| {
             let mut width = 0;
             let fits = |c: &char| {
@@ -97,5 +106,9 @@ impl Console {
 }
 
 fn erase(panel: &[String]) -> String {
-    if panel.is_empty() { String::new() } else { format!("\r\x1b[{}A\x1b[J", panel.len()) }
+    if panel.is_empty() {
+        String::new()
+    } else {
+        format!("\r\x1b[{}A\x1b[J", panel.len())
+    }
 }

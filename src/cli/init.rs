@@ -27,14 +27,24 @@ const RUN: &str = "orizu-gepa run --prompt prompt.txt --dataset data.csv --candi
 
 fn files() -> Vec<(String, String)> {
     // Each runner gets its own copy of the helper, so that its folder is complete wherever it is sent.
-    let example = EXAMPLE.map(|(name, text)| (name.into(), text.replace("'orizu-gepa/runner'", "'./serve.cjs'")));
-    let helpers = ["candidate", "scorer", "reflector"].map(|folder| (format!("{folder}/serve.cjs"), HELPER.into()));
+    let example = EXAMPLE.map(|(name, text)| {
+        (
+            name.into(),
+            text.replace("'orizu-gepa/runner'", "'./serve.cjs'"),
+        )
+    });
+    let helpers = ["candidate", "scorer", "reflector"]
+        .map(|folder| (format!("{folder}/serve.cjs"), HELPER.into()));
     example.into_iter().chain(helpers).collect()
 }
 
 pub fn init(folder: &Path, console: &Console) -> Result<()> {
     let files = files();
-    if let Some(taken) = files.iter().map(|(name, _)| folder.join(name)).find(|path| path.symlink_metadata().is_ok()) {
+    if let Some(taken) = files
+        .iter()
+        .map(|(name, _)| folder.join(name))
+        .find(|path| path.symlink_metadata().is_ok())
+    {
         refuse!(
             InvalidOption,
             "{} already exists, so nothing was written. Name a new folder: orizu-gepa init my-project",
@@ -43,9 +53,18 @@ pub fn init(folder: &Path, console: &Console) -> Result<()> {
     }
     for (name, text) in files {
         let path = folder.join(name);
-        let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&path, text));
-        written
-            .map_err(|cause| Code::LogFolder.cannot("write", &path, cause, "Choose a folder that you can write to."))?;
+        let written = path
+            .parent()
+            .map_or(Ok(()), std::fs::create_dir_all)
+            .and_then(|()| std::fs::write(&path, text));
+        written.map_err(|cause| {
+            Code::LogFolder.cannot(
+                "write",
+                &path,
+                cause,
+                "Choose a folder that you can write to.",
+            )
+        })?;
     }
     let enter = if folder == Path::new(".") {
         String::new()

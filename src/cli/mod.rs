@@ -9,7 +9,7 @@ mod worker;
 
 use crate::env::Secrets;
 use crate::error::{Code, Error, Result};
-use crate::host::{Host, Links, Stop, Warnings};
+use crate::host::{Host, HostHandles, Stop, Warnings};
 use crate::log::LogFolder;
 use crate::report;
 use crate::run::{self, Outcome, Request};
@@ -44,8 +44,13 @@ struct Manner {
     json: bool,
 }
 
-pub async fn main(invocation: Invocation, host: Host, links: &Links) -> i32 {
-    let Invocation { argv, as_orizu, terminal, stdout_is_terminal } = invocation;
+pub async fn main(invocation: Invocation, host: Host, handles: &HostHandles) -> i32 {
+    let Invocation {
+        argv,
+        as_orizu,
+        terminal,
+        stdout_is_terminal,
+    } = invocation;
     let console = Arc::new(Console::new(host.callbacks.clone(), terminal, &host.env));
     let command = match args::parse(
         &argv,
@@ -59,24 +64,37 @@ pub async fn main(invocation: Invocation, host: Host, links: &Links) -> i32 {
         }
         Err(misuse) => {
             // A mistyped flag can leave a URL with a password as a stray argument.
-            let secrets = Secrets::of(&host.env, argv.iter().map(|word| (String::new(), word.clone())));
+            let secrets = Secrets::of(
+                &host.env,
+                argv.iter().map(|word| (String::new(), word.clone())),
+            );
             console.say(None, secrets.scrubbed(misuse.to_string()).trim_end());
             return USAGE_ERROR;
         }
     };
     let manner = Manner {
-        command: if as_orizu { ORIZU_COMMAND } else { "npx orizu-gepa run" },
+        command: if as_orizu {
+            ORIZU_COMMAND
+        } else {
+            "npx orizu-gepa run"
+        },
         quiet: matches!(&command, Command::Run(args) if args.quiet),
         // Orizu's contract always has the line of JSON. Otherwise a person at a terminal is spared it.
-        json: as_orizu || !stdout_is_terminal || matches!(&command, Command::Run(args) if args.json || args.quiet),
+        json: as_orizu
+            || !stdout_is_terminal
+            || matches!(&command, Command::Run(args) if args.json || args.quiet),
     };
     let display = Arc::new(Display::new(console.clone(), manner.quiet));
-    let warnings = links.warnings(display.clone());
+    let warnings = handles.warnings(display.clone());
     let done = match command {
         Command::Run(args) => optimize(*args, manner, &host, &console, display, warnings).await,
         Command::Init { folder } => init::init(&folder, &console).map(|()| 0),
-        Command::Report { folder, markdown } => write_report(&folder, markdown, &console).map(|()| 0),
-        Command::Worker(args) => worker::serve(args, &host, &console, &warnings, &links.worker).await.map(|()| 0),
+        Command::Report { folder, markdown } => {
+            write_report(&folder, markdown, &console).map(|()| 0)
+        }
+        Command::Worker(args) => worker::serve(args, &host, &console, &warnings, &handles.worker)
+            .await
+            .map(|()| 0),
     };
     done.unwrap_or_else(|mut error| {
         Secrets::of(&host.env, []).scrub(&mut error.message);
@@ -101,7 +119,11 @@ async fn optimize(
     display: Arc<Display>,
     warnings: Warnings,
 ) -> Result<i32> {
-    let request = Request { options: args.into_options()?, rows: Default::default(), functions: Default::default() };
+    let request = Request {
+        options: args.into_options()?,
+        rows: Default::default(),
+        functions: Default::default(),
+    };
     let outcome = run::run(request, host.clone(), display, warnings).await;
     console.show_panel(&[]);
     let (result, error) = match outcome? {
@@ -123,15 +145,24 @@ async fn optimize(
     }
     let failed = error.map(|error| complain(console, &error)).is_some();
     summary::show_resume_command(console, &result, manner.command);
-    let interrupted = result["stop_reason"] == "interrupted" || (failed && host.stop_level() > Stop::No);
-    Ok(if interrupted { INTERRUPTED } else { failed.into() })
+    let interrupted =
+        result["stop_reason"] == "interrupted" || (failed && host.stop_level() > Stop::No);
+    Ok(if interrupted {
+        INTERRUPTED
+    } else {
+        failed.into()
+    })
 }
 
 fn write_report(folder: &Path, markdown: bool, console: &Console) -> Result<()> {
     if markdown {
         console.out(report::markdown(folder)?.trim_end());
     } else {
-        LogFolder { path: folder.into(), secrets: Secrets::default() }.write("report.html", report::html(folder)?)?;
+        LogFolder {
+            path: folder.into(),
+            secrets: Secrets::default(),
+        }
+        .write("report.html", report::html(folder)?)?;
         console.out(&folder.join("report.html").to_string_lossy());
     }
     Ok(())

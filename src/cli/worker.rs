@@ -32,14 +32,26 @@ pub async fn serve(
     let settings = json!({ "redis": args.redis, "queue": worker.queue, "slots": worker.slots, "rowsPerMinute": args.max_rows_per_minute });
     let served = host.callbacks.call("serve", settings).await;
     if served.is_ok() {
-        console.say(None, &format!("Serving queue {} with {}.", worker.queue, count(worker.slots, "slot")));
+        console.say(
+            None,
+            &format!(
+                "Serving queue {} with {}.",
+                worker.queue,
+                count(worker.slots, "slot")
+            ),
+        );
         host.stopped(Stop::Gently).await;
-        console.say(None, "Finishing the rows in flight. A second signal leaves them to other workers.");
+        console.say(
+            None,
+            "Finishing the rows in flight. A second signal leaves them to other workers.",
+        );
         tokio::select! {
             _ = host.callbacks.call("drain", Value::Null) => {}
             () = host.stopped(Stop::Now) => {}
         }
     }
     serving.send_replace(None);
-    served.map(drop).map_err(|thrown| Code::Queue.error(thrown.message))
+    served
+        .map(drop)
+        .map_err(|thrown| Code::Queue.error(thrown.message))
 }

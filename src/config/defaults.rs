@@ -14,7 +14,8 @@ pub const MAX_ITERATIONS: u64 = 3;
 
 pub const MINIBATCH_SIZE: usize = 3;
 pub const EPSILON: f64 = 0.1;
-pub const OBJECTIVE: &str = "Raise the score while keeping the behaviour that the text is meant to have.";
+pub const OBJECTIVE: &str =
+    "Raise the score while keeping the behaviour that the text is meant to have.";
 
 pub const REFLECTION_MODEL: &str = "anthropic/claude-opus-4-7";
 pub const REFLECTION_ATTEMPTS: u32 = 3;
@@ -46,25 +47,46 @@ pub fn shown() -> Vec<(&'static str, String)> {
         ("split", SPLIT.into()),
         ("log_dir", LOG_DIR.into()),
         ("server_wait_seconds", SERVER_WAIT_SECONDS.to_string()),
-        ("budget", format!("{}, if no limit is named", crate::json::name(BUDGET))),
-        ("max_iterations", format!("{MAX_ITERATIONS}, if no limit is named")),
+        (
+            "budget",
+            format!("{}, if no limit is named", crate::json::name(BUDGET)),
+        ),
+        (
+            "max_iterations",
+            format!("{MAX_ITERATIONS}, if no limit is named"),
+        ),
         ("minibatch_size", MINIBATCH_SIZE.to_string()),
         ("epsilon", EPSILON.to_string()),
         ("reflection_model", REFLECTION_MODEL.into()),
         ("reflection_retry_attempts", REFLECTION_ATTEMPTS.to_string()),
-        ("reflection_http_timeout_seconds", REFLECTION_TIMEOUT_SECONDS.to_string()),
-        ("max_candidate_chars", format!("{MAX_CANDIDATE_CHARS}, or twice the seed's length if that is more")),
+        (
+            "reflection_http_timeout_seconds",
+            REFLECTION_TIMEOUT_SECONDS.to_string(),
+        ),
+        (
+            "max_candidate_chars",
+            format!("{MAX_CANDIDATE_CHARS}, or twice the seed's length if that is more"),
+        ),
         ("runner_timeout_seconds", RUNNER_TIMEOUT_SECONDS.to_string()),
         ("runner_retries", RUNNER_RETRIES.to_string()),
         ("scorer_candidate_field", SCORER_CANDIDATE_FIELD.into()),
-        ("task_max_tokens", format!("none, or {ANTHROPIC_ROW_TOKENS} for Anthropic")),
+        (
+            "task_max_tokens",
+            format!("none, or {ANTHROPIC_ROW_TOKENS} for Anthropic"),
+        ),
         ("max_threads", MAX_THREADS.to_string()),
         ("max_proposal_jobs", MAX_PROPOSAL_JOBS.to_string()),
-        ("max_evaluation_jobs", format!("enough to fill the slots; {FIXED_EVALUATION_JOBS} in fixed mode")),
+        (
+            "max_evaluation_jobs",
+            format!("enough to fill the slots; {FIXED_EVALUATION_JOBS} in fixed mode"),
+        ),
         ("max_db_workers", MAX_DB_WORKERS.to_string()),
         ("proposal_target_min_samples", MIN_SAMPLES.to_string()),
         ("proposal_target_ratio_cap", RATIO_CAP.to_string()),
-        ("proposal_buffer_max", format!("{BUFFER}; {FIXED_BUFFER} in fixed mode")),
+        (
+            "proposal_buffer_max",
+            format!("{BUFFER}; {FIXED_BUFFER} in fixed mode"),
+        ),
         ("proposal_target_ewma_alpha", EWMA_ALPHA.to_string()),
     ]
 }

@@ -29,11 +29,18 @@ impl Options {
             &mut self.rubric,
         ];
         for text in texts.into_iter().flatten() {
-            if let Some(path) = text.strip_prefix('@').or_else(|| Path::new(text).is_file().then_some(text.as_str())) {
+            if let Some(path) = text
+                .strip_prefix('@')
+                .or_else(|| Path::new(text).is_file().then_some(text.as_str()))
+            {
                 *text = read_text(Path::new(path), Code::InvalidOption, warnings)?;
             }
         }
-        let read = |path: &str| Ok(read_text(Path::new(path), Code::InvalidOption, warnings)?.trim_end().to_string());
+        let read = |path: &str| {
+            Ok(read_text(Path::new(path), Code::InvalidOption, warnings)?
+                .trim_end()
+                .to_string())
+        };
         match self.prompt.as_slice() {
             [] => {}
             [file] if !file.contains('=') || Path::new(file).is_file() => {
@@ -42,8 +49,13 @@ impl Options {
             several => {
                 let mut components = Map::new();
                 for given in several {
-                    let Some((name, file)) = given.split_once('=').filter(|(name, _)| !name.is_empty()) else {
-                        refuse!(InvalidOption, "with several components each needs a name: --prompt NAME={given}");
+                    let Some((name, file)) =
+                        given.split_once('=').filter(|(name, _)| !name.is_empty())
+                    else {
+                        refuse!(
+                            InvalidOption,
+                            "with several components each needs a name: --prompt NAME={given}"
+                        );
                     };
                     if components.insert(name.into(), read(file)?.into()).is_some() {
                         refuse!(
@@ -60,7 +72,11 @@ impl Options {
 
     /// As the journal keeps them: good from any working folder, and without the Redis password.
     pub fn for_journal(&self) -> Self {
-        let mut kept = Self { resume: None, log_dir: None, ..self.clone() };
+        let mut kept = Self {
+            resume: None,
+            log_dir: None,
+            ..self.clone()
+        };
         let paths = [
             &mut kept.dataset,
             &mut kept.trainset,
@@ -73,17 +89,23 @@ impl Options {
         for path in paths.into_iter().flatten() {
             *path = std::path::absolute(&path).unwrap_or_else(|_| path.clone());
         }
-        kept.redis = self.redis.as_deref().and_then(|url| reqwest::Url::parse(url).ok()).map(|mut url| {
-            let _ = url.set_password(None);
-            url.set_query(None);
-            url.into()
-        });
+        kept.redis = self
+            .redis
+            .as_deref()
+            .and_then(|url| reqwest::Url::parse(url).ok())
+            .map(|mut url| {
+                let _ = url.set_password(None);
+                url.set_query(None);
+                url.into()
+            });
         kept
     }
 
     /// The options that were given, by their API names.
     pub fn named(&self) -> Map<String, Value> {
-        let Value::Object(mut fields) = json::to_value(self) else { return Map::new() };
+        let Value::Object(mut fields) = json::to_value(self) else {
+            return Map::new();
+        };
         let unset = json::to_value(Self::default());
         fields.retain(|name, value| unset[name] != *value);
         fields
@@ -98,8 +120,13 @@ impl Options {
             }
         }
         for (name, value) in changes {
-            if all.get(&name) != Some(&value) && !CHANGEABLE.split_whitespace().any(|other| other == name) {
-                let flag = flags().into_iter().find(|(_, option)| *option == name).map_or(name, |(flag, _)| flag);
+            if all.get(&name) != Some(&value)
+                && !CHANGEABLE.split_whitespace().any(|other| other == name)
+            {
+                let flag = flags()
+                    .into_iter()
+                    .find(|(_, option)| *option == name)
+                    .map_or(name, |(flag, _)| flag);
                 refuse!(
                     CannotResume,
                     "{flag} differs from the run being resumed, and cannot change. Leave it out, or start a new run."
@@ -108,7 +135,9 @@ impl Options {
             all.insert(name, value);
         }
         serde_json::from_value(all.into()).map_err(|cause| {
-            Code::CannotResume.error(format!("the journal's options are unreadable: {cause}. Upgrade orizu-gepa."))
+            Code::CannotResume.error(format!(
+                "the journal's options are unreadable: {cause}. Upgrade orizu-gepa."
+            ))
         })
     }
 }
@@ -127,7 +156,12 @@ fn flags() -> Vec<(String, String)> {
     };
     command
         .get_arguments()
-        .filter_map(|arg| Some((format!("--{}", arg.get_long()?), option(arg.get_id().as_str()))))
+        .filter_map(|arg| {
+            Some((
+                format!("--{}", arg.get_long()?),
+                option(arg.get_id().as_str()),
+            ))
+        })
         .collect()
 }
 
@@ -135,10 +169,15 @@ fn flags() -> Vec<(String, String)> {
 pub fn in_api_terms(message: &str) -> String {
     let (flags, mut rest, mut out) = (flags(), message, String::new());
     while let Some(start) = rest.find("--") {
-        let length = rest[start..].find(|c: char| c != '-' && !c.is_ascii_lowercase()).unwrap_or(rest.len() - start);
+        let length = rest[start..]
+            .find(|c: char| c != '-' && !c.is_ascii_lowercase())
+            .unwrap_or(rest.len() - start);
         let word = &rest[start..start + length];
         out += &rest[..start];
-        out += &flags.iter().find(|(flag, _)| flag == word).map_or(word.into(), |(_, option)| format!("`{option}`"));
+        out += &flags
+            .iter()
+            .find(|(flag, _)| flag == word)
+            .map_or(word.into(), |(_, option)| format!("`{option}`"));
         rest = &rest[start + length..];
     }
     out + rest
@@ -151,17 +190,39 @@ mod tests {
 
     #[test]
     fn a_resume_replaces_the_budget_and_refuses_another_seed() {
-        let earlier = Options { max_metric_calls: Some(50), seed: Some(4), ..Options::default() }.named();
-        let raised = Options { budget: Some(Preset::Heavy), seed: Some(4), ..Options::default() };
+        let earlier = Options {
+            max_metric_calls: Some(50),
+            seed: Some(4),
+            ..Options::default()
+        }
+        .named();
+        let raised = Options {
+            budget: Some(Preset::Heavy),
+            seed: Some(4),
+            ..Options::default()
+        };
         let resumed = Options::resumed(&earlier, &raised).unwrap();
-        assert_eq!((resumed.max_metric_calls, resumed.budget), (None, Some(Preset::Heavy)));
-        let error = Options::resumed(&earlier, &Options { seed: Some(5), ..Options::default() }).unwrap_err();
+        assert_eq!(
+            (resumed.max_metric_calls, resumed.budget),
+            (None, Some(Preset::Heavy))
+        );
+        let error = Options::resumed(
+            &earlier,
+            &Options {
+                seed: Some(5),
+                ..Options::default()
+            },
+        )
+        .unwrap_err();
         assert!(error.message.starts_with("--seed differs"));
     }
 
     #[test]
     fn the_journal_never_holds_the_redis_password() {
-        let options = Options { redis: Some("redis://me:pw@host:1/2?password=pw".into()), ..Options::default() };
+        let options = Options {
+            redis: Some("redis://me:pw@host:1/2?password=pw".into()),
+            ..Options::default()
+        };
         assert_eq!(options.for_journal().redis.unwrap(), "redis://me@host:1/2");
     }
 

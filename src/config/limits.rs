@@ -23,18 +23,28 @@ impl LimitPlan {
             proposals: options.max_candidate_proposals,
             iterations: options.max_iterations,
             cost_usd: options.max_cost_usd,
-            duration_ms: options.max_duration.as_deref().map(milliseconds).transpose()?,
+            duration_ms: options
+                .max_duration
+                .as_deref()
+                .map(milliseconds)
+                .transpose()?,
             patience: options.patience,
             ..Limits::default()
         };
         let mut preset = options.budget;
-        let unbounded = limits == Limits::default() && preset.is_none() && options.max_full_evals.is_none();
+        let unbounded =
+            limits == Limits::default() && preset.is_none() && options.max_full_evals.is_none();
         let mut hint = None;
         if compat {
             // There the iteration cap always applies, beside exactly one budget.
             limits.iterations.get_or_insert(defaults::MAX_ITERATIONS);
-            limits.proposals.take_if(|_| limits.metric_calls.or(options.max_full_evals).is_some());
-            preset = limits.proposals.is_none().then(|| preset.unwrap_or(defaults::BUDGET));
+            limits
+                .proposals
+                .take_if(|_| limits.metric_calls.or(options.max_full_evals).is_some());
+            preset = limits
+                .proposals
+                .is_none()
+                .then(|| preset.unwrap_or(defaults::BUDGET));
         } else if unbounded && options.engine.is_some() {
             preset = Some(defaults::ENGINE_BUDGET);
         } else if unbounded && options.target_score.is_some() {
@@ -53,21 +63,43 @@ impl LimitPlan {
         limits.target_score = options.target_score;
         limits.allow_degenerate_seed = options.allow_degenerate_seed || compat;
         limits.allow_out_of_range_seed = compat;
-        Ok(Self { limits, full_evals: options.max_full_evals, preset, hint })
+        Ok(Self {
+            limits,
+            full_evals: options.max_full_evals,
+            preset,
+            hint,
+        })
     }
 
     pub fn resolve(&self, train_rows: usize, validation_rows: usize, components: usize) -> Limits {
-        let by_passes = self.full_evals.map(|passes| passes.saturating_mul((train_rows + validation_rows) as u64));
-        let by_preset = self.preset.map(|preset| preset.metric_calls(validation_rows, components));
-        Limits { metric_calls: self.limits.metric_calls.or(by_passes).or(by_preset), ..self.limits.clone() }
+        let by_passes = self
+            .full_evals
+            .map(|passes| passes.saturating_mul((train_rows + validation_rows) as u64));
+        let by_preset = self
+            .preset
+            .map(|preset| preset.metric_calls(validation_rows, components));
+        Limits {
+            metric_calls: self.limits.metric_calls.or(by_passes).or(by_preset),
+            ..self.limits.clone()
+        }
     }
 }
 
 fn milliseconds(text: &str) -> Result<u64> {
-    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    match seconds.or_else(|| humantime::parse_duration(text.trim()).ok()).map(|time| u64::try_from(time.as_millis())) {
+    let seconds = text
+        .trim()
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    match seconds
+        .or_else(|| humantime::parse_duration(text.trim()).ok())
+        .map(|time| u64::try_from(time.as_millis()))
+    {
         Some(Ok(milliseconds @ 1..)) => Ok(milliseconds),
-        _ => refuse!(InvalidOption, "--max-duration takes a time such as 90s, 20m or 2h, not \"{text}\"."),
+        _ => refuse!(
+            InvalidOption,
+            "--max-duration takes a time such as 90s, 20m or 2h, not \"{text}\"."
+        ),
     }
 }
 
@@ -77,24 +109,50 @@ mod tests {
     use serde_json::json;
 
     fn calls_and_iterations(options: serde_json::Value) -> (Option<u64>, Option<u64>) {
-        let limits = LimitPlan::new(&serde_json::from_value(options).unwrap()).unwrap().resolve(60, 40, 1);
+        let limits = LimitPlan::new(&serde_json::from_value(options).unwrap())
+            .unwrap()
+            .resolve(60, 40, 1);
         (limits.metric_calls, limits.iterations)
     }
 
     #[test]
     fn only_the_named_limits_apply() {
         assert_eq!(calls_and_iterations(json!({})), (Some(540), Some(3)));
-        assert_eq!(calls_and_iterations(json!({"budget": "high"})), (Some(1315), None));
-        assert_eq!(calls_and_iterations(json!({"maxIterations": 50})), (None, Some(50)));
-        assert_eq!(calls_and_iterations(json!({"maxFullEvals": 2, "budget": "heavy"})), (Some(200), None));
-        assert_eq!(calls_and_iterations(json!({"maxDuration": "1h 30m"})), (None, None));
-        assert_eq!(calls_and_iterations(json!({"targetScore": 0.9})), (Some(540), None));
+        assert_eq!(
+            calls_and_iterations(json!({"budget": "high"})),
+            (Some(1315), None)
+        );
+        assert_eq!(
+            calls_and_iterations(json!({"maxIterations": 50})),
+            (None, Some(50))
+        );
+        assert_eq!(
+            calls_and_iterations(json!({"maxFullEvals": 2, "budget": "heavy"})),
+            (Some(200), None)
+        );
+        assert_eq!(
+            calls_and_iterations(json!({"maxDuration": "1h 30m"})),
+            (None, None)
+        );
+        assert_eq!(
+            calls_and_iterations(json!({"targetScore": 0.9})),
+            (Some(540), None)
+        );
     }
 
     #[test]
     fn other_optimizers_keep_their_defaults() {
-        assert_eq!(calls_and_iterations(json!({"engine": "official"})), (Some(890), None));
-        assert_eq!(calls_and_iterations(json!({"compat": "0.3.7", "budget": "heavy"})), (Some(1315), Some(3)));
-        assert_eq!(calls_and_iterations(json!({"compat": "0.3.7", "maxIterations": 9})), (Some(540), Some(9)));
+        assert_eq!(
+            calls_and_iterations(json!({"engine": "official"})),
+            (Some(890), None)
+        );
+        assert_eq!(
+            calls_and_iterations(json!({"compat": "0.3.7", "budget": "heavy"})),
+            (Some(1315), Some(3))
+        );
+        assert_eq!(
+            calls_and_iterations(json!({"compat": "0.3.7", "maxIterations": 9})),
+            (Some(540), Some(9))
+        );
     }
 }

@@ -20,18 +20,31 @@ impl Prices {
     pub fn parse(given: &[String], models: [Option<&str>; 3]) -> Result<Self> {
         let mut prices = Self::default();
         for entry in given {
-            let parsed = entry.rsplit_once('=').and_then(|(name, pair)| Some((name.trim(), number_pair(pair)?)));
-            let Some((name, (input, output))) = parsed.filter(|(_, (input, output))| input.min(*output) >= 0.0) else {
+            let parsed = entry
+                .rsplit_once('=')
+                .and_then(|(name, pair)| Some((name.trim(), number_pair(pair)?)));
+            let Some((name, (input, output))) =
+                parsed.filter(|(_, (input, output))| input.min(*output) >= 0.0)
+            else {
                 refuse!(
                     InvalidOption,
                     "--price takes a model and its USD per million input and output tokens, such as openai/gpt-5=1.25,10, not \"{entry}\"."
                 );
             };
-            let roles =
-                [("task", &mut prices.task), ("scorer", &mut prices.scorer), ("reflection", &mut prices.reflection)];
-            let named =
-                roles.into_iter().zip(models).filter(|((role, _), model)| *role == name || *model == Some(name));
-            if named.map(|((_, price), _)| *price = Some(Price(input, output))).count() == 0 {
+            let roles = [
+                ("task", &mut prices.task),
+                ("scorer", &mut prices.scorer),
+                ("reflection", &mut prices.reflection),
+            ];
+            let named = roles
+                .into_iter()
+                .zip(models)
+                .filter(|((role, _), model)| *role == name || *model == Some(name));
+            if named
+                .map(|((_, price), _)| *price = Some(Price(input, output)))
+                .count()
+                == 0
+            {
                 refuse!(
                     InvalidOption,
                     "--price names \"{name}\", which this run does not use. Name one of its models, or task, scorer or reflection."
@@ -45,7 +58,14 @@ impl Prices {
 /// A cost that was reported stands. Otherwise it follows from the tokens.
 pub fn priced(usage: Usage, price: Option<Price>) -> Usage {
     let millions = |tokens: Option<u64>| tokens.unwrap_or(0) as f64 / 1e6;
-    let cost = |Price(input, output)| millions(usage.token_in) * input + millions(usage.token_out) * output;
-    let computed = price.filter(|_| usage.token_in.or(usage.token_out).is_some()).map(cost);
-    Usage { cost_usd: usage.cost_usd.or(computed), ..usage }
+    let cost = |Price(input, output)| {
+        millions(usage.token_in) * input + millions(usage.token_out) * output
+    };
+    let computed = price
+        .filter(|_| usage.token_in.or(usage.token_out).is_some())
+        .map(cost);
+    Usage {
+        cost_usd: usage.cost_usd.or(computed),
+        ..usage
+    }
 }

@@ -19,14 +19,19 @@ pub enum Threads {
 
 impl Threads {
     pub fn parse(text: &str) -> Result<Self> {
-        Ok(match (text.trim().to_lowercase().as_str(), text.trim().parse()) {
-            ("auto", _) => Self::Auto,
-            ("adaptive", _) => Self::Adaptive,
-            (_, Ok(count @ 1..)) => Self::Count(count),
-            _ => {
-                refuse!(InvalidOption, "--num-threads takes auto, adaptive or a positive whole number, not \"{text}\".")
-            }
-        })
+        Ok(
+            match (text.trim().to_lowercase().as_str(), text.trim().parse()) {
+                ("auto", _) => Self::Auto,
+                ("adaptive", _) => Self::Adaptive,
+                (_, Ok(count @ 1..)) => Self::Count(count),
+                _ => {
+                    refuse!(
+                        InvalidOption,
+                        "--num-threads takes auto, adaptive or a positive whole number, not \"{text}\"."
+                    )
+                }
+            },
+        )
     }
 
     pub fn requested(self) -> Value {
@@ -75,16 +80,26 @@ pub fn memory(system: &mut sysinfo::System) -> Option<(u64, u64)> {
     if total == 0 {
         return None;
     }
-    Some(match system.cgroup_limits().filter(|limits| limits.total_memory < total) {
-        // The container's page cache counts as used, but is given back on demand.
-        Some(limits) => (available.min(limits.total_memory.saturating_sub(limits.rss)), limits.total_memory),
-        None => (available, total),
-    })
+    Some(
+        match system
+            .cgroup_limits()
+            .filter(|limits| limits.total_memory < total)
+        {
+            // The container's page cache counts as used, but is given back on demand.
+            Some(limits) => (
+                available.min(limits.total_memory.saturating_sub(limits.rss)),
+                limits.total_memory,
+            ),
+            None => (available, total),
+        },
+    )
 }
 
 /// Within a container's CPU quota and the process's affinity.
 pub fn cpu_count() -> Option<u64> {
-    std::thread::available_parallelism().ok().map(|count| count.get() as u64)
+    std::thread::available_parallelism()
+        .ok()
+        .map(|count| count.get() as u64)
 }
 
 impl ThreadPlan {
@@ -94,18 +109,36 @@ impl ThreadPlan {
 
     pub fn new(threads: Threads, facts: &Facts, env: &Env) -> Self {
         let measured = memory(&mut sysinfo::System::new());
-        let available = facts.available_memory_bytes.or(measured.map(|(available, _)| available));
-        let total = facts.total_memory_bytes.or(measured.map(|(_, total)| total));
+        let available = facts
+            .available_memory_bytes
+            .or(measured.map(|(available, _)| available));
+        let total = facts
+            .total_memory_bytes
+            .or(measured.map(|(_, total)| total));
         let reserve = (total.unwrap_or(0) / 4).max(1024 * MIB);
-        let worker_mib = env.positive("ORIZU_GEPA_WORKER_MEMORY_MB").unwrap_or(WORKER_MEMORY_MIB);
-        let worker = facts.worker_memory_bytes.unwrap_or(worker_mib.saturating_mul(MIB)).max(1);
-        let minibatch = facts.minibatch_size.unwrap_or(super::defaults::MINIBATCH_SIZE as u64);
+        let worker_mib = env
+            .positive("ORIZU_GEPA_WORKER_MEMORY_MB")
+            .unwrap_or(WORKER_MEMORY_MIB);
+        let worker = facts
+            .worker_memory_bytes
+            .unwrap_or(worker_mib.saturating_mul(MIB))
+            .max(1);
+        let minibatch = facts
+            .minibatch_size
+            .unwrap_or(super::defaults::MINIBATCH_SIZE as u64);
 
         let rows = minibatch.max(facts.validation_count.unwrap_or(0)).max(1);
         let cpu = facts.cpu_count.or_else(cpu_count).map(|count| count.max(1));
         let memory = available.map(|bytes| (bytes.saturating_sub(reserve) / worker).max(1));
-        let files = facts.fd_limit.or_else(open_file_limit).map(|limit| (limit.saturating_sub(64) / 16).max(1));
-        let cap = facts.hard_cap.or_else(|| env.positive("ORIZU_GEPA_AUTO_THREADS_MAX")).unwrap_or(HARD_CAP).max(1);
+        let files = facts
+            .fd_limit
+            .or_else(open_file_limit)
+            .map(|limit| (limit.saturating_sub(64) / 16).max(1));
+        let cap = facts
+            .hard_cap
+            .or_else(|| env.positive("ORIZU_GEPA_AUTO_THREADS_MAX"))
+            .unwrap_or(HARD_CAP)
+            .max(1);
         let bounds = [
             ("rows", Some(rows)),
             ("cpu", cpu),
@@ -113,7 +146,10 @@ impl ThreadPlan {
             ("file_descriptors", files),
             ("hard_cap", Some(cap)),
         ];
-        let least = bounds.into_iter().filter_map(|(factor, bound)| Some((factor, bound?))).min_by_key(|bound| bound.1);
+        let least = bounds
+            .into_iter()
+            .filter_map(|(factor, bound)| Some((factor, bound?)))
+            .min_by_key(|bound| bound.1);
         let (limiting_factor, resolved) = match threads {
             Threads::Count(count) => ("explicit", count),
             Threads::Auto | Threads::Adaptive => least.unwrap_or(("rows", rows)),

@@ -19,9 +19,18 @@ impl SeedCandidate {
             Self::Text(text) => return Ok((None, vec![text.clone()])),
             Self::Components(components) => components,
         };
-        match components.values().map(|text| text.as_str().map(String::from)).collect::<Option<Vec<_>>>() {
-            Some(texts) if !texts.is_empty() => Ok((Some(components.keys().cloned().collect()), texts)),
-            _ => refuse!(InvalidOption, "--prompt needs at least one component, and each must be a string."),
+        match components
+            .values()
+            .map(|text| text.as_str().map(String::from))
+            .collect::<Option<Vec<_>>>()
+        {
+            Some(texts) if !texts.is_empty() => {
+                Ok((Some(components.keys().cloned().collect()), texts))
+            }
+            _ => refuse!(
+                InvalidOption,
+                "--prompt needs at least one component, and each must be a string."
+            ),
         }
     }
 }
@@ -59,15 +68,24 @@ pub enum Engine {
 
 /// Two finite numbers, as in `1,10`.
 pub fn number_pair(text: &str) -> Option<(f64, f64)> {
-    let number = |text: &str| text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
-    text.split_once(',').and_then(|(a, b)| number(a).zip(number(b)))
+    let number = |text: &str| {
+        text.trim()
+            .parse::<f64>()
+            .ok()
+            .filter(|number| number.is_finite())
+    };
+    text.split_once(',')
+        .and_then(|(a, b)| number(a).zip(number(b)))
 }
 
 pub fn json_object(flag: &str, text: Option<&str>) -> Result<Map<String, Value>> {
     match text.map(crate::json::parse) {
         None => Ok(Map::new()),
         Some(Ok(Value::Object(fields))) => Ok(fields),
-        Some(Ok(_)) => refuse!(InvalidOption, "{flag} must be a JSON object, such as {{\"name\": \"value\"}}."),
+        Some(Ok(_)) => refuse!(
+            InvalidOption,
+            "{flag} must be a JSON object, such as {{\"name\": \"value\"}}."
+        ),
         Some(Err(cause)) => refuse!(
             InvalidOption,
             "{flag} is not valid JSON: {cause}. Give an object, such as {{\"name\": \"value\"}}."

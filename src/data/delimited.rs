@@ -10,7 +10,11 @@ const SAMPLE: usize = 200;
 
 pub fn records(text: &str, wanted: &Wanted, source: &Source) -> Result<Vec<Record>> {
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
-    let (delimiter, text, first_line) = match first.trim_matches(['"', ' ']).to_ascii_lowercase().as_bytes() {
+    let (delimiter, text, first_line) = match first
+        .trim_matches(['"', ' '])
+        .to_ascii_lowercase()
+        .as_bytes()
+    {
         [b's', b'e', b'p', b'=', delimiter, ..] => (*delimiter, rest, 2),
         _ => (detect(text, wanted), text, 1),
     };
@@ -25,31 +29,68 @@ pub fn records(text: &str, wanted: &Wanted, source: &Source) -> Result<Vec<Recor
 
 fn split(text: &str, delimiter: u8, first_line: usize) -> impl Iterator<Item = Record> {
     let mut builder = csv::ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).delimiter(delimiter);
-    builder.from_reader(text.as_bytes()).into_records().map_while(std::result::Result::ok).map(move |record| {
-        // The parser's position is from before the blank lines that it skips.
-        let (line, byte) = record.position().map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
-        let blank_lines = text.bytes().skip(byte).take_while(|byte| *byte == b'\n').count();
-        Record { line: line + blank_lines + first_line - 1, cells: record.iter().map(String::from).collect() }
-    })
+    builder
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter);
+    builder
+        .from_reader(text.as_bytes())
+        .into_records()
+        .map_while(std::result::Result::ok)
+        .map(move |record| {
+            // The parser's position is from before the blank lines that it skips.
+            let (line, byte) = record
+                .position()
+                .map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
+            let blank_lines = text
+                .bytes()
+                .skip(byte)
+                .take_while(|byte| *byte == b'\n')
+                .count();
+            Record {
+                line: line + blank_lines + first_line - 1,
+                cells: record.iter().map(String::from).collect(),
+            }
+        })
 }
 
 /// The delimiter that finds the wanted columns, or else cuts most lines into the same number of cells.
 fn detect(text: &str, wanted: &Wanted) -> u8 {
     let fit = |delimiter: u8| {
-        let sample: Vec<_> = split(text, delimiter, 1).filter(Record::has_text).take(SAMPLE).collect();
+        let sample: Vec<_> = split(text, delimiter, 1)
+            .filter(Record::has_text)
+            .take(SAMPLE)
+            .collect();
         let width = usual(sample.iter().map(|record| record.cells.len()));
-        let regular = sample.iter().filter(|record| width > 1 && record.cells.len() == width).count();
-        (regular > 0).then(|| (find_named_header(&sample, wanted).is_some(), regular * 1000 / sample.len()))
+        let regular = sample
+            .iter()
+            .filter(|record| width > 1 && record.cells.len() == width)
+            .count();
+        (regular > 0).then(|| {
+            (
+                find_named_header(&sample, wanted).is_some(),
+                regular * 1000 / sample.len(),
+            )
+        })
     };
-    let fitting = DELIMITERS.into_iter().rev().filter_map(|delimiter| Some((delimiter, fit(delimiter)?)));
-    fitting.max_by_key(|(_, fit)| *fit).map_or(b',', |(delimiter, _)| delimiter)
+    let fitting = DELIMITERS
+        .into_iter()
+        .rev()
+        .filter_map(|delimiter| Some((delimiter, fit(delimiter)?)));
+    fitting
+        .max_by_key(|(_, fit)| *fit)
+        .map_or(b',', |(delimiter, _)| delimiter)
 }
 
 /// Typed by hand, as `a, b`: every line has a space after its first delimiter.
 fn is_padded(text: &str, delimiter: u8) -> bool {
-    let seconds = split(text, delimiter, 1).take(SAMPLE).filter_map(|record| record.cells.into_iter().nth(1));
-    seconds.filter(|cell| !cell.is_empty()).map(|cell| cell.starts_with(' ')).reduce(|all, one| all && one)
+    let seconds = split(text, delimiter, 1)
+        .take(SAMPLE)
+        .filter_map(|record| record.cells.into_iter().nth(1));
+    seconds
+        .filter(|cell| !cell.is_empty())
+        .map(|cell| cell.starts_with(' '))
+        .reduce(|all, one| all && one)
         == Some(true)
 }
 
@@ -79,8 +120,14 @@ fn misplaced_quote(text: &str, delimiter: u8) -> Option<(usize, &'static str)> {
             (None, b'"') if at_cell_start => opened_on = Some(line),
             (Some(opened), b'"') if bytes.next_if_eq(&b'"').is_none() => {
                 while bytes.next_if_eq(&b' ').is_some() {}
-                if bytes.peek().is_some_and(|next| ![delimiter, b'\n'].contains(next)) {
-                    return Some((opened, "a cell starts with a quote, but goes on after the closing one"));
+                if bytes
+                    .peek()
+                    .is_some_and(|next| ![delimiter, b'\n'].contains(next))
+                {
+                    return Some((
+                        opened,
+                        "a cell starts with a quote, but goes on after the closing one",
+                    ));
                 }
                 opened_on = None;
             }

@@ -38,12 +38,18 @@ pub type Rows = Vec<Arc<Row>>;
 
 impl Row {
     pub fn new(id: String, value: Value, origin: Option<usize>) -> Arc<Self> {
-        Arc::new(Self { id, value, origin, hash: OnceLock::new() })
+        Arc::new(Self {
+            id,
+            value,
+            origin,
+            hash: OnceLock::new(),
+        })
     }
 
     /// What events carry in place of the row.
     pub fn hash(&self) -> &str {
-        self.hash.get_or_init(|| text::sha256(json::python_compact(&self.value)))
+        self.hash
+            .get_or_init(|| text::sha256(json::python_compact(&self.value)))
     }
 }
 
@@ -59,14 +65,21 @@ pub fn identify(values: Vec<Value>, wanted: &Wanted, first_origin: Option<usize>
     let row = |(position, mut value): (usize, Value)| {
         respell(&mut value, &wanted.fields);
         let id = json::optional_text(&value["id"]).filter(|id| !id.trim().is_empty());
-        Row::new(id.unwrap_or_else(|| position.to_string()), value, first_origin.map(|first| first + position))
+        Row::new(
+            id.unwrap_or_else(|| position.to_string()),
+            value,
+            first_origin.map(|first| first + position),
+        )
     };
     values.into_iter().enumerate().map(row).collect()
 }
 
 /// `Expected Answer`, `expected_answer` and `expectedAnswer` are one name.
 pub fn same_field(a: &str, b: &str) -> bool {
-    let letters = |name: &str| name.to_lowercase().replace(|c: char| c.is_whitespace() || c == '_' || c == '-', "");
+    let letters = |name: &str| {
+        name.to_lowercase()
+            .replace(|c: char| c.is_whitespace() || c == '_' || c == '-', "")
+    };
     letters(a) == letters(b)
 }
 
@@ -74,9 +87,18 @@ pub fn same_field(a: &str, b: &str) -> bool {
 fn respell(row: &mut Value, fields: &[String]) {
     let Value::Object(row) = row else { return };
     for field in fields {
-        if !row.contains_key(field) && row.keys().filter(|key| same_field(key, field)).count() == 1 {
-            let rename =
-                |(key, value): (String, Value)| (if same_field(&key, field) { field.clone() } else { key }, value);
+        if !row.contains_key(field) && row.keys().filter(|key| same_field(key, field)).count() == 1
+        {
+            let rename = |(key, value): (String, Value)| {
+                (
+                    if same_field(&key, field) {
+                        field.clone()
+                    } else {
+                        key
+                    },
+                    value,
+                )
+            };
             *row = std::mem::take(row).into_iter().map(rename).collect();
         }
     }
@@ -101,15 +123,28 @@ pub fn read_rows(path: &Path, wanted: &Wanted, warnings: &Warnings) -> Result<Ro
 /// Drops the fence of text pasted from a chat, and comments above JSON. Their lines stay, so that numbers are right.
 fn without_wrapping(mut text: String) -> String {
     let is_fence = |line: &str| line.starts_with("```");
-    let is_preamble =
-        |line: &&str| is_fence(line) || line.trim().is_empty() || line.starts_with("//") || line.starts_with('#');
+    let is_preamble = |line: &&str| {
+        is_fence(line) || line.trim().is_empty() || line.starts_with("//") || line.starts_with('#')
+    };
     let fenced = is_fence(text.trim_start());
     if fenced && text.trim_end().ends_with("\n```") {
         text.truncate(text.trim_end().len() - 3);
     }
-    let preamble: usize = text.split_inclusive('\n').take_while(is_preamble).map(str::len).sum();
-    let first_line = || text.find("```").and_then(|start| Some(start + text[start..].find('\n')?)).filter(|_| fenced);
-    let end = if looks_like_json(&text[preamble..]) { preamble } else { first_line().unwrap_or(0) };
+    let preamble: usize = text
+        .split_inclusive('\n')
+        .take_while(is_preamble)
+        .map(str::len)
+        .sum();
+    let first_line = || {
+        text.find("```")
+            .and_then(|start| Some(start + text[start..].find('\n')?))
+            .filter(|_| fenced)
+    };
+    let end = if looks_like_json(&text[preamble..]) {
+        preamble
+    } else {
+        first_line().unwrap_or(0)
+    };
     let blank_lines = "\n".repeat(text[..end].matches('\n').count());
     text.replace_range(..end, &blank_lines);
     text
@@ -118,7 +153,10 @@ fn without_wrapping(mut text: String) -> String {
 /// A header such as `[draft] text,label` also starts with a bracket.
 fn looks_like_json(text: &str) -> bool {
     let mut marks = text.chars().filter(|c| !c.is_whitespace());
-    matches!((marks.next(), marks.next()), (Some('{'), _) | (Some('['), Some('{' | '[' | '"' | ']' | '0'..='9') | None))
+    matches!(
+        (marks.next(), marks.next()),
+        (Some('{'), _) | (Some('['), Some('{' | '[' | '"' | ']' | '0'..='9') | None)
+    )
 }
 
 fn json_rows(text: &str, source: &Source) -> Result<Vec<Value>> {
@@ -127,9 +165,14 @@ fn json_rows(text: &str, source: &Source) -> Result<Vec<Value>> {
     let mut values = Vec::new();
     while let Some(value) = stream.next() {
         let fix = "Give a JSON array of rows, or one JSON object on each line";
-        let value = value.map_err(|error| source.at(error.line(), format!("{}. {fix}", json::describe(&error))))?;
+        let value = value.map_err(|error| {
+            source.at(error.line(), format!("{}. {fix}", json::describe(&error)))
+        })?;
         let line = || text[..stream.byte_offset()].lines().count();
-        values.push(json::within_depth(value).map_err(|cause| source.at(line(), format!("{cause}. Flatten the row")))?);
+        values.push(
+            json::within_depth(value)
+                .map_err(|cause| source.at(line(), format!("{cause}. Flatten the row")))?,
+        );
     }
     // One line of JSON Lines can hold a list too, such as a conversation's messages.
     let wraps_rows = |(name, value): (&String, &Value)| {
@@ -164,6 +207,7 @@ impl Source<'_> {
     }
 
     fn warn(&self, note: impl std::fmt::Display) {
-        self.warnings.add(format!("{}: {note}.", self.path.display()));
+        self.warnings
+            .add(format!("{}: {note}.", self.path.display()));
     }
 }

@@ -17,11 +17,19 @@ pub struct Shares([f64; 3]);
 
 impl Shares {
     pub fn parse(text: &str) -> Result<Self> {
-        let parts = text.split([',', '/', ':']).map(|part| part.trim().trim_end_matches('%').parse::<f64>().ok());
-        let parts: Option<Vec<f64>> = parts.map(|share| share.filter(|share| (0.0..1e12).contains(share))).collect();
+        let parts = text
+            .split([',', '/', ':'])
+            .map(|part| part.trim().trim_end_matches('%').parse::<f64>().ok());
+        let parts: Option<Vec<f64>> = parts
+            .map(|share| share.filter(|share| (0.0..1e12).contains(share)))
+            .collect();
         match *parts.unwrap_or_default() {
-            [train, validation] if train > 0.0 && validation > 0.0 => Ok(Self([train, validation, 0.0])),
-            [train, validation, test] if train > 0.0 && validation > 0.0 => Ok(Self([train, validation, test])),
+            [train, validation] if train > 0.0 && validation > 0.0 => {
+                Ok(Self([train, validation, 0.0]))
+            }
+            [train, validation, test] if train > 0.0 && validation > 0.0 => {
+                Ok(Self([train, validation, test]))
+            }
             _ => refuse!(
                 InvalidOption,
                 "--split takes the shares of train, validation and test, such as 60,20,20, not \"{text}\"."
@@ -43,8 +51,13 @@ pub struct Dataset {
 
 impl Dataset {
     pub fn split(mut rows: Rows, Shares(shares): Shares, seed: i128) -> Result<Self> {
-        let size = |share: f64| ((rows.len() as f64 * share / shares.iter().sum::<f64>()).round() as usize).max(1);
-        let (validation, test) = (size(shares[1]), if shares[2] > 0.0 { size(shares[2]) } else { 0 });
+        let size = |share: f64| {
+            ((rows.len() as f64 * share / shares.iter().sum::<f64>()).round() as usize).max(1)
+        };
+        let (validation, test) = (
+            size(shares[1]),
+            if shares[2] > 0.0 { size(shares[2]) } else { 0 },
+        );
         if rows.len() <= validation + test {
             refuse!(
                 InvalidData,
@@ -55,7 +68,11 @@ impl Dataset {
         Rng::new(seed).shuffle(&mut rows);
         let test = rows.split_off(rows.len() - test);
         let validation = rows.split_off(rows.len() - validation);
-        Ok(Self { train: rows, validation, test })
+        Ok(Self {
+            train: rows,
+            validation,
+            test,
+        })
     }
 
     pub fn rows(&self, split: Split) -> &Rows {
@@ -71,14 +88,21 @@ impl Dataset {
     }
 
     pub fn named(&self) -> [(&'static str, &Rows); 3] {
-        [("train", &self.train), ("validation", &self.validation), ("test", &self.test)]
+        [
+            ("train", &self.train),
+            ("validation", &self.validation),
+            ("test", &self.test),
+        ]
     }
 
     /// `sources` says where each split came from, as a flag or a file.
     pub fn check(&self, sources: &[String; 3]) -> Result<()> {
         for ((name, rows), source) in self.named().into_iter().zip(sources) {
             if rows.is_empty() && !source.is_empty() {
-                refuse!(InvalidData, "the {name} split ({source}) has no rows. Add some, or choose another.");
+                refuse!(
+                    InvalidData,
+                    "the {name} split ({source}) has no rows. Add some, or choose another."
+                );
             }
             let mut seen = HashSet::new();
             if let Some(row) = rows.iter().find(|row| !seen.insert(&row.id)) {
@@ -104,9 +128,17 @@ impl Dataset {
         };
         let mut earlier: Vec<(&str, HashMap<u64, &str>)> = Vec::new();
         for (name, rows) in self.named() {
-            let contents: HashMap<u64, &str> = rows.iter().map(|row| (content(row), row.id.as_str())).collect();
+            let contents: HashMap<u64, &str> = rows
+                .iter()
+                .map(|row| (content(row), row.id.as_str()))
+                .collect();
             for (other, seen) in &earlier {
-                let shared = || contents.iter().filter(|(content, _)| seen.contains_key(content)).map(|(_, id)| id);
+                let shared = || {
+                    contents
+                        .iter()
+                        .filter(|(content, _)| seen.contains_key(content))
+                        .map(|(_, id)| id)
+                };
                 if let Some(id) = shared().min() {
                     let rows = count(shared().count(), "row");
                     warnings.add(format!(
@@ -122,7 +154,8 @@ impl Dataset {
     pub fn fingerprint(&self) -> [String; 3] {
         self.named().map(|(_, rows)| {
             let mut hash = Sha256::new();
-            rows.iter().for_each(|row| hash.update(serde_json::to_vec(row).unwrap_or_default()));
+            rows.iter()
+                .for_each(|row| hash.update(serde_json::to_vec(row).unwrap_or_default()));
             hex(&hash.finalize())
         })
     }

@@ -32,46 +32,89 @@ impl Record {
 pub fn usual(numbers: impl Iterator<Item = usize>) -> usize {
     let mut counts = BTreeMap::new();
     numbers.for_each(|number| *counts.entry(number).or_insert(0) += 1);
-    counts.into_iter().max_by_key(|(_, count)| *count).map_or(0, |(number, _)| number)
+    counts
+        .into_iter()
+        .max_by_key(|(_, count)| *count)
+        .map_or(0, |(number, _)| number)
 }
 
 pub fn find_named_header(records: &[Record], wanted: &Wanted) -> Option<usize> {
-    let names =
-        |record: &Record| wanted.fields.iter().all(|field| record.cells.iter().any(|cell| same_field(cell, field)));
-    records.iter().take(MOST_TITLE_LINES).position(|record| !wanted.fields.is_empty() && names(record))
+    let names = |record: &Record| {
+        wanted
+            .fields
+            .iter()
+            .all(|field| record.cells.iter().any(|cell| same_field(cell, field)))
+    };
+    records
+        .iter()
+        .take(MOST_TITLE_LINES)
+        .position(|record| !wanted.fields.is_empty() && names(record))
 }
 
 /// The first line as wide as the data. A title is narrower, or is a comment, or ends a block of such lines.
 fn guess_header(records: &[Record]) -> usize {
-    let (width, filled) = (usual(records.iter().map(Record::width)), usual(records.iter().map(|r| r.filled().count())));
+    let (width, filled) = (
+        usual(records.iter().map(Record::width)),
+        usual(records.iter().map(|r| r.filled().count())),
+    );
     let is_header = |(position, pair): (usize, &[Record])| {
         let (record, first) = (&pair[0], pair[0].cells[0].trim());
         let ends_a_block = position > 0 && pair[1].line > record.line + 1;
         let remark = first.starts_with("# ") || first.ends_with(':');
-        record.width() >= width && record.filled().count() >= filled.min(2) && !remark && !ends_a_block
+        record.width() >= width
+            && record.filled().count() >= filled.min(2)
+            && !remark
+            && !ends_a_block
     };
-    records.windows(2).take(MOST_TITLE_LINES).enumerate().position(is_header).unwrap_or(0)
+    records
+        .windows(2)
+        .take(MOST_TITLE_LINES)
+        .enumerate()
+        .position(is_header)
+        .unwrap_or(0)
 }
 
 pub fn rows(mut records: Vec<Record>, wanted: &Wanted, source: &Source) -> Result<Vec<Value>> {
     records.retain(Record::has_text);
     let titles = find_named_header(&records, wanted).unwrap_or_else(|| guess_header(&records));
     let mut records = records.into_iter().skip(titles);
-    let Some(header) = records.next() else { return Ok(Vec::new()) };
+    let Some(header) = records.next() else {
+        return Ok(Vec::new());
+    };
     if titles > 0 {
         let (names, skipped) = (excerpt(&header.cells.join(", "), 80), count(titles, "line"));
-        source
-            .warn(format!("line {} was taken as the header ({names}), and {skipped} above it as a title", header.line));
+        source.warn(format!(
+            "line {} was taken as the header ({names}), and {skipped} above it as a title",
+            header.line
+        ));
     }
-    let records: Vec<Record> = records.filter(|record| record.cells != header.cells).collect();
+    let records: Vec<Record> = records
+        .filter(|record| record.cells != header.cells)
+        .collect();
     let columns = columns(&header, &records, source)?;
-    if let Some(short) = records.iter().find(|record| record.cells.len() < header.width()) {
-        source
-            .warn(format!("line {} has fewer cells than the header, so the missing ones were left empty", short.line));
+    if let Some(short) = records
+        .iter()
+        .find(|record| record.cells.len() < header.width())
+    {
+        source.warn(format!(
+            "line {} has fewer cells than the header, so the missing ones were left empty",
+            short.line
+        ));
     }
     let row = |mut record: Record| {
-        let mut cell = |column: usize| record.cells.get_mut(column).map(std::mem::take).unwrap_or_default();
-        Value::Object(columns.iter().map(|(column, name)| (name.clone(), cell(*column).into())).collect())
+        let mut cell = |column: usize| {
+            record
+                .cells
+                .get_mut(column)
+                .map(std::mem::take)
+                .unwrap_or_default()
+        };
+        Value::Object(
+            columns
+                .iter()
+                .map(|(column, name)| (name.clone(), cell(*column).into()))
+                .collect(),
+        )
     };
     Ok(records.into_iter().map(row).collect())
 }
@@ -79,18 +122,30 @@ pub fn rows(mut records: Vec<Record>, wanted: &Wanted, source: &Source) -> Resul
 /// Each column that has a name or any data.
 fn columns(header: &Record, records: &[Record], source: &Source) -> Result<Vec<(usize, String)>> {
     if header.width() > MAX_COLUMNS {
-        return Err(
-            source.at(header.line, format!("there are more than {MAX_COLUMNS} columns. Keep those the run needs"))
-        );
+        return Err(source.at(
+            header.line,
+            format!("there are more than {MAX_COLUMNS} columns. Keep those the run needs"),
+        ));
     }
-    if let Some(long) = records.iter().find(|record| record.width() > header.width()) {
+    if let Some(long) = records
+        .iter()
+        .find(|record| record.width() > header.width())
+    {
         let (found, named) = (count(long.width(), "cell"), header.width());
         let fix = "Quote a cell that holds the delimiter, or name the extra column";
-        return Err(
-            source.at(long.line, format!("it has {found}, but the header on line {} has {named}. {fix}", header.line))
-        );
+        return Err(source.at(
+            long.line,
+            format!(
+                "it has {found}, but the header on line {} has {named}. {fix}",
+                header.line
+            ),
+        ));
     }
-    let used: HashSet<usize> = records.iter().chain([header]).flat_map(Record::filled).collect();
+    let used: HashSet<usize> = records
+        .iter()
+        .chain([header])
+        .flat_map(Record::filled)
+        .collect();
     let mut columns: Vec<(usize, String)> = Vec::new();
     for column in (0..header.width()).filter(|column| used.contains(column)) {
         let name = match header.cells[column].trim() {
@@ -99,7 +154,10 @@ fn columns(header: &Record, records: &[Record], source: &Source) -> Result<Vec<(
             name => name.into(),
         };
         if columns.iter().any(|(_, other)| *other == name) {
-            return Err(source.at(header.line, format!("two columns are named \"{name}\". Rename one")));
+            return Err(source.at(
+                header.line,
+                format!("two columns are named \"{name}\". Rename one"),
+            ));
         }
         columns.push((column, name));
     }

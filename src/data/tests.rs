@@ -7,8 +7,14 @@ fn read(bytes: impl AsRef<[u8]>, fields: &[&str]) -> Result<Vec<Value>> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("rows.XLSX");
     std::fs::write(&path, bytes).unwrap();
-    let wanted = Wanted { fields: fields.iter().map(ToString::to_string).collect(), sheet: None };
-    Ok(read_rows(&path, &wanted, &Warnings::default())?.iter().map(|row| row.value.clone()).collect())
+    let wanted = Wanted {
+        fields: fields.iter().map(ToString::to_string).collect(),
+        sheet: None,
+    };
+    Ok(read_rows(&path, &wanted, &Warnings::default())?
+        .iter()
+        .map(|row| row.value.clone())
+        .collect())
 }
 
 fn clean_rows() -> Vec<Value> {
@@ -20,10 +26,17 @@ fn clean_rows() -> Vec<Value> {
 
 #[test]
 fn every_way_of_saving_gives_the_same_rows() {
-    let utf16 =
-        |mark: &str, order: fn(u16) -> [u8; 2]| format!("{mark}{CLEAN}").encode_utf16().flat_map(order).collect();
+    let utf16 = |mark: &str, order: fn(u16) -> [u8; 2]| {
+        format!("{mark}{CLEAN}")
+            .encode_utf16()
+            .flat_map(order)
+            .collect()
+    };
     let semicolons = "text;expected answer\n\"Café, \"\"now\"\"\nplease\";007\n\"a; b\";1.50";
-    let lines = clean_rows().iter().map(|row| format!("{row}\r\n\r\n")).collect::<String>();
+    let lines = clean_rows()
+        .iter()
+        .map(|row| format!("{row}\r\n\r\n"))
+        .collect::<String>();
     let files: Vec<Vec<u8>> = vec![
         CLEAN.into(),
         format!("\u{feff}{CLEAN}").into(),
@@ -41,41 +54,72 @@ fn every_way_of_saving_gives_the_same_rows() {
         "text\texpected answer\n\"Café, \"\"now\"\"\nplease\"\t007\na; b\t1.50\n".into(),
         format!("Tickets,\n\n{CLEAN},\n\n").into(),
         format!("Tickets\nExported,March\n\n{CLEAN}").into(),
-        CLEAN.replace("text,expected answer", " text , expected answer ,,").into(),
+        CLEAN
+            .replace("text,expected answer", " text , expected answer ,,")
+            .into(),
         format!("\u{feff}{lines}").into(),
         serde_json::to_vec_pretty(&clean_rows()).unwrap(),
     ];
     for file in files {
-        assert_eq!(read(&file, &[]).unwrap(), clean_rows(), "{}", String::from_utf8_lossy(&file));
+        assert_eq!(
+            read(&file, &[]).unwrap(),
+            clean_rows(),
+            "{}",
+            String::from_utf8_lossy(&file)
+        );
     }
 }
 
 #[test]
 fn an_inch_mark_does_not_upset_a_file_with_spaces_after_commas() {
     let rows = read("item, note\n5\" disk, old\n\"a, b\", new\n", &[]).unwrap();
-    assert_eq!(rows, [json!({"item": "5\" disk", "note": "old"}), json!({"item": "a, b", "note": "new"})]);
+    assert_eq!(
+        rows,
+        [
+            json!({"item": "5\" disk", "note": "old"}),
+            json!({"item": "a, b", "note": "new"})
+        ]
+    );
 }
 
 #[test]
 fn a_header_takes_the_spelling_of_the_flag() {
-    let file = format!("Made by,me\n{}", CLEAN.replace("text,expected answer", "TEXT,Expected_Answer"));
-    assert_eq!(read(file, &["text", "expected answer"]).unwrap(), clean_rows());
+    let file = format!(
+        "Made by,me\n{}",
+        CLEAN.replace("text,expected answer", "TEXT,Expected_Answer")
+    );
+    assert_eq!(
+        read(file, &["text", "expected answer"]).unwrap(),
+        clean_rows()
+    );
 }
 
 #[test]
 fn a_workbook_is_read_from_the_sheet_with_the_wanted_columns() {
     let workbook = include_bytes!("../../__test__/fixtures/tickets.xlsx");
     let rows = read(workbook, &["text", "code"]).unwrap();
-    assert_eq!(rows[0], json!({"text": "Café\nplease", "code": "007", "amount": "0.3", "day": "2026-03-01"}));
-    assert_eq!(rows[1], json!({"text": "second", "code": "12", "amount": "", "day": ""}));
+    assert_eq!(
+        rows[0],
+        json!({"text": "Café\nplease", "code": "007", "amount": "0.3", "day": "2026-03-01"})
+    );
+    assert_eq!(
+        rows[1],
+        json!({"text": "second", "code": "12", "amount": "", "day": ""})
+    );
     assert!(read(workbook, &[]).unwrap_err().message.contains("--sheet"));
 }
 
 #[test]
 fn a_number_formatted_as_a_code_keeps_its_zeros() {
     let rows = read(include_bytes!("../../__test__/fixtures/codes.xlsx"), &[]).unwrap();
-    let shown: Vec<_> = rows.iter().map(|row| row["value"].as_str().unwrap()).collect();
-    assert_eq!(shown, ["007", "02134-0001", "1234", "-7", "2.5", "0.5", "1234.567"]);
+    let shown: Vec<_> = rows
+        .iter()
+        .map(|row| row["value"].as_str().unwrap())
+        .collect();
+    assert_eq!(
+        shown,
+        ["007", "02134-0001", "1234", "-7", "2.5", "0.5", "1234.567"]
+    );
 }
 
 #[test]
@@ -84,24 +128,38 @@ fn an_ambiguous_file_is_refused_with_its_line() {
         (b"{\"rows\":[{\"a\":1}]}", "one JSON object, not rows"),
         (b"a,b\n1,2\n\n3,4,5\n6,7\n", "line 4: it has 3 cells"),
         (b"a,b\n1,2\n\"3,4\n5,6\n", "line 3: a quote opens"),
-        (b"a,b\n\"Hi\" she said,2\n", "line 2: a cell starts with a quote"),
+        (
+            b"a,b\n\"Hi\" she said,2\n",
+            "line 2: a cell starts with a quote",
+        ),
         (b"a,a\n1,2\n", "line 1: two columns"),
         (b"{\"a\":1}\n{\"a\":}\n", "line 2: expected value"),
-        (b"a,b\n\xc3\xa9,2\n\xe9,3\n", "line 3: this line is not UTF-8"),
+        (
+            b"a,b\n\xc3\xa9,2\n\xe9,3\n",
+            "line 3: this line is not UTF-8",
+        ),
         (b"PK\x03\x04 broken", "Save it again"),
     ];
     for (file, expected) in cases {
         let message = read(file, &[]).unwrap_err().message;
-        assert!(message.contains(expected) && message.contains("rows.XLSX"), "{message}");
+        assert!(
+            message.contains(expected) && message.contains("rows.XLSX"),
+            "{message}"
+        );
     }
 }
 
 #[test]
 fn a_split_follows_the_seed_and_loses_no_row() {
     let ids = |seed| {
-        let rows = identify((0..10).map(|n| json!({"n": n})).collect(), &Wanted::default(), None);
+        let rows = identify(
+            (0..10).map(|n| json!({"n": n})).collect(),
+            &Wanted::default(),
+            None,
+        );
         let data = Dataset::split(rows, Shares::parse("60/20/20").unwrap(), seed).unwrap();
-        data.named().map(|(_, rows)| rows.iter().map(|row| row.id.as_str()).collect::<String>())
+        data.named()
+            .map(|(_, rows)| rows.iter().map(|row| row.id.as_str()).collect::<String>())
     };
     assert_eq!(ids(0), ["781534", "20", "96"]);
     assert_ne!(ids(1), ids(0));
@@ -109,8 +167,19 @@ fn a_split_follows_the_seed_and_loses_no_row() {
 
 #[test]
 fn rows_shared_between_splits_are_noticed_whatever_their_ids() {
-    let rows = |id| identify(vec![json!({"id": id, "text": "same"})], &Wanted::default(), None);
+    let rows = |id| {
+        identify(
+            vec![json!({"id": id, "text": "same"})],
+            &Wanted::default(),
+            None,
+        )
+    };
     let warnings = Warnings::default();
-    Dataset { train: rows("a"), validation: rows("b"), test: Vec::new() }.warn_of_shared_rows(&warnings);
+    Dataset {
+        train: rows("a"),
+        validation: rows("b"),
+        test: Vec::new(),
+    }
+    .warn_of_shared_rows(&warnings);
     assert!(warnings.all()[0].contains("train and validation splits share 1 row"));
 }

@@ -30,33 +30,75 @@ pub struct Crew {
 
 impl Crew {
     /// Secrets go here, before the journal, the reflector or any log can see them.
-    async fn evaluate(&self, RowRequest { key, candidate, .. }: &RowRequest, traffic: &Traffic) -> Result<RowOutcome> {
+    async fn evaluate(
+        &self,
+        RowRequest { key, candidate, .. }: &RowRequest,
+        traffic: &Traffic,
+    ) -> Result<RowOutcome> {
         let row = self.data.row(key.split, key.row).clone();
-        let job =
-            Job { task: self.task.clone(), policy: self.policy, key: key.clone(), texts: candidate.texts.clone(), row };
+        let job = Job {
+            task: self.task.clone(),
+            policy: self.policy,
+            key: key.clone(),
+            texts: candidate.texts.clone(),
+            row,
+        };
         let mut outcome = self.evaluator.evaluate(&job, traffic).await?;
         outcome.task_usage = priced(outcome.task_usage, self.prices.task);
         outcome.scorer_usage = priced(outcome.scorer_usage, self.prices.scorer);
-        let RowOutcome { output, raw_response, scorer_response, feedback, error, .. } = &mut outcome;
-        [output, raw_response, scorer_response].into_iter().for_each(|value| self.secrets.scrub_value(value));
-        [feedback, error].into_iter().flatten().for_each(|text| self.secrets.scrub(text));
+        let RowOutcome {
+            output,
+            raw_response,
+            scorer_response,
+            feedback,
+            error,
+            ..
+        } = &mut outcome;
+        [output, raw_response, scorer_response]
+            .into_iter()
+            .for_each(|value| self.secrets.scrub_value(value));
+        [feedback, error]
+            .into_iter()
+            .flatten()
+            .for_each(|text| self.secrets.scrub(text));
         Ok(outcome)
     }
 
     async fn reflect(&self, request: ReflectionRequest, traffic: &Traffic) -> Result<Reflection> {
-        let subject = Subject { request, task: self.task.clone(), data: self.data.clone() };
+        let subject = Subject {
+            request,
+            task: self.task.clone(),
+            data: self.data.clone(),
+        };
         let mut reflection = self.proposer.propose(&subject, traffic).await?;
         reflection.usage = priced(reflection.usage, self.prices.reflection);
-        let Reflection { prompt, response, proposal, .. } = &mut reflection;
-        let proposal = proposal.as_mut().unwrap_or_else(|failure| &mut failure.message);
-        [prompt, response, proposal].into_iter().for_each(|text| self.secrets.scrub(text));
+        let Reflection {
+            prompt,
+            response,
+            proposal,
+            ..
+        } = &mut reflection;
+        let proposal = proposal
+            .as_mut()
+            .unwrap_or_else(|failure| &mut failure.message);
+        [prompt, response, proposal]
+            .into_iter()
+            .for_each(|text| self.secrets.scrub(text));
         Ok(reflection)
     }
 }
 
 pub enum Landed {
-    Row { request: RowRequest, outcome: Box<RowOutcome>, probe: bool },
-    Reflection { iteration: u32, component: usize, reflection: Reflection },
+    Row {
+        request: RowRequest,
+        outcome: Box<RowOutcome>,
+        probe: bool,
+    },
+    Reflection {
+        iteration: u32,
+        component: usize,
+        reflection: Reflection,
+    },
     Fatal(Error),
 }
 
@@ -74,7 +116,11 @@ impl Clock {
 
     fn span(self, start_ms: f64, slot: usize) -> Span {
         let rounded = |ms: f64| (ms * 1000.0).round() / 1000.0;
-        Span { start_ms: rounded(start_ms), duration_ms: rounded(self.now_ms() - start_ms), slot }
+        Span {
+            start_ms: rounded(start_ms),
+            duration_ms: rounded(self.now_ms() - start_ms),
+            slot,
+        }
     }
 }
 
@@ -112,7 +158,10 @@ impl Calls {
     pub fn new(crew: Arc<Crew>, earlier_ms: f64) -> Self {
         Self {
             crew,
-            clock: Clock { began: Instant::now(), earlier_ms },
+            clock: Clock {
+                began: Instant::now(),
+                earlier_ms,
+            },
             tasks: JoinSet::new(),
             rows: Lanes::default(),
             reflections: Lanes::default(),
@@ -122,23 +171,41 @@ impl Calls {
     }
 
     pub fn evaluate(&mut self, request: RowRequest, probe: bool) {
-        let (crew, traffic, clock, slot) = (self.crew.clone(), self.row_traffic.clone(), self.clock, self.rows.take());
+        let (crew, traffic, clock, slot) = (
+            self.crew.clone(),
+            self.row_traffic.clone(),
+            self.clock,
+            self.rows.take(),
+        );
         let start_ms = clock.now_ms();
         self.tasks.spawn(async move {
             let mut outcome = Box::new(crew.evaluate(&request, &traffic).await?);
             outcome.span = clock.span(start_ms, slot);
-            Ok(Landed::Row { request, outcome, probe })
+            Ok(Landed::Row {
+                request,
+                outcome,
+                probe,
+            })
         });
     }
 
     pub fn reflect(&mut self, request: ReflectionRequest) {
-        let (crew, traffic, clock, lane) =
-            (self.crew.clone(), self.reflection_traffic.clone(), self.clock, self.reflections.take());
-        let (iteration, component, start_ms) = (request.iteration, request.component, clock.now_ms());
+        let (crew, traffic, clock, lane) = (
+            self.crew.clone(),
+            self.reflection_traffic.clone(),
+            self.clock,
+            self.reflections.take(),
+        );
+        let (iteration, component, start_ms) =
+            (request.iteration, request.component, clock.now_ms());
         self.tasks.spawn(async move {
             let mut reflection = crew.reflect(request, &traffic).await?;
             reflection.span = clock.span(start_ms, lane);
-            Ok(Landed::Reflection { iteration, component, reflection })
+            Ok(Landed::Reflection {
+                iteration,
+                component,
+                reflection,
+            })
         });
     }
 
@@ -154,11 +221,16 @@ impl Calls {
 
     /// A fatal call keeps its lane, as nothing starts after it.
     fn unpack(&mut self, joined: std::result::Result<Result<Landed>, JoinError>) -> Landed {
-        let panicked = |cause| Err(Code::Internal.error(format!("{cause}. This is a bug in orizu-gepa.")));
-        let landed = joined.unwrap_or_else(panicked).unwrap_or_else(Landed::Fatal);
+        let panicked =
+            |cause| Err(Code::Internal.error(format!("{cause}. This is a bug in orizu-gepa.")));
+        let landed = joined
+            .unwrap_or_else(panicked)
+            .unwrap_or_else(Landed::Fatal);
         match &landed {
             Landed::Row { outcome, .. } => self.rows.give_back(outcome.span.slot),
-            Landed::Reflection { reflection, .. } => self.reflections.give_back(reflection.span.slot),
+            Landed::Reflection { reflection, .. } => {
+                self.reflections.give_back(reflection.span.slot)
+            }
             Landed::Fatal(_) => {}
         }
         landed
@@ -171,7 +243,9 @@ impl Calls {
     }
 
     pub fn set_halted(&self, halted: bool) {
-        [&self.row_traffic, &self.reflection_traffic].iter().for_each(|traffic| traffic.halted.store(halted, Relaxed));
+        [&self.row_traffic, &self.reflection_traffic]
+            .iter()
+            .for_each(|traffic| traffic.halted.store(halted, Relaxed));
     }
 
     pub fn congestions(&self) -> u64 {

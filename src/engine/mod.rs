@@ -18,8 +18,8 @@ use crate::host::{Host, Observer, Stop, Warnings};
 use crate::log::journal::Record;
 use crate::log::{LogFolder, Recorder};
 use crate::search::{
-    Budget, ErrorSource, Event, Reflection, RowOutcome, RowRequest, SEED_ID, Search, Split, Step, StopReason,
-    TargetMode,
+    Budget, ErrorSource, Event, Reflection, RowOutcome, RowRequest, SEED_ID, Search, Split, Step,
+    StopReason, TargetMode,
 };
 use calls::{Calls, Landed};
 use outage::{Finding, OutageWatch};
@@ -42,13 +42,21 @@ pub struct Halt {
 
 impl From<StopReason> for Halt {
     fn from(reason: StopReason) -> Self {
-        Self { reason, error: None, seed_fault: None }
+        Self {
+            reason,
+            error: None,
+            seed_fault: None,
+        }
     }
 }
 
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
-        Self { reason: StopReason::Error, error: Some(error), seed_fault: None }
+        Self {
+            reason: StopReason::Error,
+            error: Some(error),
+            seed_fault: None,
+        }
     }
 }
 
@@ -123,7 +131,11 @@ impl Engine {
             }
         }
         let halt = self.drive().await;
-        halt.filter(|_| candidates.iter().any(|id| self.run.search.test_result(id).is_none()))
+        halt.filter(|_| {
+            candidates
+                .iter()
+                .any(|id| self.run.search.test_result(id).is_none())
+        })
     }
 
     /// Takes one step from outside, such as the run's ending.
@@ -143,14 +155,24 @@ impl Engine {
                 self.stop(error, Some(Duration::ZERO));
             }
             self.dispatch();
-            if self.abandon_at.is_some_and(|deadline| Instant::now() >= deadline) {
+            if self
+                .abandon_at
+                .is_some_and(|deadline| Instant::now() >= deadline)
+            {
                 self.calls.abandon().await;
             }
             if self.calls.is_idle() && self.unwritten.is_empty() {
                 break;
             }
-            self.run.pace.slots.account(self.calls.rows_running(), self.queue.has_waiting());
-            let next_stop = if host.stop_level() == Stop::No { Stop::Gently } else { Stop::Now };
+            self.run
+                .pace
+                .slots
+                .account(self.calls.rows_running(), self.queue.has_waiting());
+            let next_stop = if host.stop_level() == Stop::No {
+                Stop::Gently
+            } else {
+                Stop::Now
+            };
             tokio::select! {
                 () = std::future::ready(()), if !self.unwritten.is_empty() => {}
                 Some(landed) = self.calls.next() => {
@@ -173,16 +195,20 @@ impl Engine {
         self.run.totals.add(&step);
         match self.run.search.apply(step.clone()) {
             Ok(()) => self.unwritten.push(Record::Step(step)),
-            Err(cause) => {
-                self.stop(Code::Internal.error(format!("{cause}. This is a bug in orizu-gepa.")), Some(GRACE))
-            }
+            Err(cause) => self.stop(
+                Code::Internal.error(format!("{cause}. This is a bug in orizu-gepa.")),
+                Some(GRACE),
+            ),
         }
     }
 
     /// Takes every decision that is due. This goes on while halting, so that a pause changes no plan.
     fn settle(&mut self) {
-        while let Some(step) =
-            self.run.search.next_step(self.run.pace.width(&self.run.search)).filter(|_| !self.testing)
+        while let Some(step) = self
+            .run
+            .search
+            .next_step(self.run.pace.width(&self.run.search))
+            .filter(|_| !self.testing)
         {
             let before = self.unwritten.len();
             self.apply(step);
@@ -193,7 +219,10 @@ impl Engine {
     }
 
     async fn commit(&mut self) -> Result<(), Error> {
-        let (records, events) = (std::mem::take(&mut self.unwritten), self.run.search.take_events());
+        let (records, events) = (
+            std::mem::take(&mut self.unwritten),
+            self.run.search.take_events(),
+        );
         self.run.recorder.journal(records).await?;
         for event in events {
             self.run.observer.event(&event);
@@ -203,7 +232,10 @@ impl Engine {
             let decided = matches!(event, Event::Started(_) | Event::Iteration(_));
             self.run.recorder.publish(event).await;
             if decided {
-                self.run.pace.log(&self.run.search, self.calls.now_ms(), &self.run.recorder).await;
+                self.run
+                    .pace
+                    .log(&self.run.search, self.calls.now_ms(), &self.run.recorder)
+                    .await;
             }
         }
         self.save_best().await;
@@ -211,12 +243,26 @@ impl Engine {
     }
 
     async fn save_best(&mut self) {
-        let Some(folder) = &self.run.folder else { return };
-        let best = self.run.search.frontier().best().map_or(self.run.search.seed(), |best| &best.candidate);
+        let Some(folder) = &self.run.folder else {
+            return;
+        };
+        let best = self
+            .run
+            .search
+            .frontier()
+            .best()
+            .map_or(self.run.search.seed(), |best| &best.candidate);
         if self.saved_best.as_ref() != Some(&best.id) {
             self.saved_best = Some(best.id.clone());
-            let (folder, text, components) = (folder.clone(), best.text(), self.run.crew.task.named_texts(&best.texts));
-            self.run.recorder.later(move || folder.write_best(&text, components)).await;
+            let (folder, text, components) = (
+                folder.clone(),
+                best.text(),
+                self.run.crew.task.named_texts(&best.texts),
+            );
+            self.run
+                .recorder
+                .later(move || folder.write_best(&text, components))
+                .await;
         }
     }
 
@@ -228,10 +274,15 @@ impl Engine {
         if self.halt.is_some() {
             return self.discard_held_rows();
         }
-        reflections.into_iter().filter(|_| !self.testing).for_each(|request| self.calls.reflect(request));
+        reflections
+            .into_iter()
+            .filter(|_| !self.testing)
+            .for_each(|request| self.calls.reflect(request));
         let evaluation_jobs = self.run.pace.evaluation_jobs(&self.run.search);
         while self.calls.rows_running() < self.run.pace.slots.count && !self.outage.is_suspected() {
-            let Some(request) = self.queue.pop(evaluation_jobs) else { break };
+            let Some(request) = self.queue.pop(evaluation_jobs) else {
+                break;
+            };
             self.calls.evaluate(request, false);
         }
         let has_slot = self.calls.rows_running() < self.run.pace.slots.count;
@@ -242,22 +293,31 @@ impl Engine {
 
     fn land(&mut self, landed: Landed) {
         match landed {
-            Landed::Row { request, outcome, probe } => {
+            Landed::Row {
+                request,
+                outcome,
+                probe,
+            } => {
                 if !probe {
                     self.queue.finished(&request.key);
                 }
                 self.land_row(request, *outcome, probe);
             }
-            Landed::Reflection { iteration, component, reflection } => {
-                self.land_reflection(iteration, component, reflection)
-            }
+            Landed::Reflection {
+                iteration,
+                component,
+                reflection,
+            } => self.land_reflection(iteration, component, reflection),
             Landed::Fatal(error) => self.stop(error, Some(GRACE)),
         }
     }
 
     fn land_row(&mut self, request: RowRequest, outcome: RowOutcome, probe: bool) {
         if outcome.failed && self.run.crew.failure_ends_run {
-            self.stop(Code::RunnerFailed.error(outcome.error.clone().unwrap_or_default()), Some(GRACE));
+            self.stop(
+                Code::RunnerFailed.error(outcome.error.clone().unwrap_or_default()),
+                Some(GRACE),
+            );
         }
         if probe {
             let finding = self.outage.probed(&outcome);
@@ -274,14 +334,21 @@ impl Engine {
     }
 
     fn land_reflection(&mut self, iteration: u32, component: usize, reflection: Reflection) {
-        let unanswered =
-            reflection.proposal.as_ref().err().filter(|failure| failure.kind == crate::search::FailureKind::CallFailed);
+        let unanswered = reflection
+            .proposal
+            .as_ref()
+            .err()
+            .filter(|failure| failure.kind == crate::search::FailureKind::CallFailed);
         match unanswered {
             Some(failure) if self.run.crew.failure_ends_run => {
                 self.stop(Code::ReflectionFailed.error(&failure.message), Some(GRACE))
             }
             Some(_) if self.halt.is_some() => {}
-            _ => self.apply(Step::Reflection { iteration, component, reflection: reflection.into() }),
+            _ => self.apply(Step::Reflection {
+                iteration,
+                component,
+                reflection: reflection.into(),
+            }),
         }
     }
 
@@ -289,7 +356,9 @@ impl Engine {
         match self.run.search.proven_row() {
             Some(request) => self.calls.evaluate(request, true),
             None => {
-                let finding = self.outage.nothing_works(self.run.search.limits.allow_degenerate_seed);
+                let finding = self
+                    .outage
+                    .nothing_works(self.run.search.limits.allow_degenerate_seed);
                 self.act_on(finding);
                 self.discard_held_rows();
             }
@@ -298,9 +367,9 @@ impl Engine {
 
     fn act_on(&mut self, finding: Finding) {
         match finding {
-            Finding::Scores(rows) => {
-                rows.into_iter().for_each(|(request, outcome)| self.apply(Step::Row(request.key, outcome.into())))
-            }
+            Finding::Scores(rows) => rows
+                .into_iter()
+                .for_each(|(request, outcome)| self.apply(Step::Row(request.key, outcome.into()))),
             Finding::Recovered(rows) => rows.into_iter().for_each(|(request, outcome)| {
                 self.write_off(outcome);
                 self.queue.push(request);
@@ -310,7 +379,10 @@ impl Engine {
     }
 
     fn discard_held_rows(&mut self) {
-        self.outage.take_held().into_iter().for_each(|(_, outcome)| self.write_off(outcome));
+        self.outage
+            .take_held()
+            .into_iter()
+            .for_each(|(_, outcome)| self.write_off(outcome));
     }
 
     fn write_off(&mut self, outcome: RowOutcome) {
@@ -319,18 +391,31 @@ impl Engine {
     }
 
     fn check_row(&mut self, outcome: &RowOutcome) {
-        if let Some(score) = outcome.unclamped.filter(|_| self.run.totals.clamped_rows == 0) {
+        if let Some(score) = outcome
+            .unclamped
+            .filter(|_| self.run.totals.clamped_rows == 0)
+        {
             let (min, max) = self.run.crew.policy.score_range;
             self.run.warnings.add(format!("the scorer gave {score}, outside {min}..{max}, so scores are being clamped. If it uses another scale, name it with --score-range MIN,MAX."));
         }
-        let uncosted = outcome.error.is_none() && self.run.totals.cost_usd().or(outcome.usage().cost_usd).is_none();
+        let uncosted = outcome.error.is_none()
+            && self
+                .run
+                .totals
+                .cost_usd()
+                .or(outcome.usage().cost_usd)
+                .is_none();
         if uncosted && self.run.search.limits.cost_usd.is_some() {
             let cause = "the runners report no cost_usd, and no tokens that have a price. Report one, or give --price.";
             match self.run.crew.prices.reflection {
-                Some(_) => self.run.warnings.add(format!("--max-cost-usd counts only reflections: {cause}")),
-                None => {
-                    self.stop(Code::InvalidOption.error(format!("--max-cost-usd cannot be kept: {cause}")), Some(GRACE))
-                }
+                Some(_) => self
+                    .run
+                    .warnings
+                    .add(format!("--max-cost-usd counts only reflections: {cause}")),
+                None => self.stop(
+                    Code::InvalidOption.error(format!("--max-cost-usd cannot be kept: {cause}")),
+                    Some(GRACE),
+                ),
             }
         }
     }
@@ -344,12 +429,18 @@ impl Engine {
         if self.testing {
             return;
         }
-        let crate::search::Limits { duration_ms, cost_usd, .. } = self.run.search.limits;
+        let crate::search::Limits {
+            duration_ms,
+            cost_usd,
+            ..
+        } = self.run.search.limits;
         if duration_ms.is_some_and(|limit| self.calls.now_ms() >= limit as f64) {
             self.stop(StopReason::MaxDuration, Some(GRACE));
         }
         // Fixed mode checks its cost between iterations, since stopping inside one would depend on timing.
-        let overspent = cost_usd.zip(self.run.totals.cost_usd()).is_some_and(|(limit, cost)| cost >= limit);
+        let overspent = cost_usd
+            .zip(self.run.totals.cost_usd())
+            .is_some_and(|(limit, cost)| cost >= limit);
         if overspent && self.run.pace.mode() != TargetMode::Fixed {
             self.stop(StopReason::MaxCost, None);
         }
@@ -359,18 +450,35 @@ impl Engine {
     fn stop(&mut self, halt: impl Into<Halt>, grace: Option<Duration>) {
         let halt = halt.into();
         let rank = |halt: &Halt| (halt.error.is_some(), halt.reason == StopReason::Interrupted);
-        if self.halt.as_ref().is_none_or(|current| rank(current) < rank(&halt)) {
+        if self
+            .halt
+            .as_ref()
+            .is_none_or(|current| rank(current) < rank(&halt))
+        {
             self.halt = Some(halt);
         }
-        self.abandon_at = self.abandon_at.into_iter().chain(grace.map(|grace| Instant::now() + grace)).min();
+        self.abandon_at = self
+            .abandon_at
+            .into_iter()
+            .chain(grace.map(|grace| Instant::now() + grace))
+            .min();
         self.calls.set_halted(true);
     }
 
     async fn tick(&mut self) {
         if self.run.pace.slots.adapt(self.calls.congestions()) {
-            self.run.pace.log(&self.run.search, self.calls.now_ms(), &self.run.recorder).await;
+            self.run
+                .pace
+                .log(&self.run.search, self.calls.now_ms(), &self.run.recorder)
+                .await;
         }
-        let Setup { search, totals, pace, observer, .. } = &self.run;
+        let Setup {
+            search,
+            totals,
+            pace,
+            observer,
+            ..
+        } = &self.run;
         let mut budget = search.budget();
         budget.spent.cost_usd = totals.cost_usd().unwrap_or(0.0);
         observer.progress(&Progress {

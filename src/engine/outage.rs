@@ -36,9 +36,14 @@ impl OutageWatch {
         let mut scores = Vec::new();
         if !outcome.failed {
             // A row that was already under way may have got through just before an outage.
-            let came_before = |failed: &Span| failed.start_ms + failed.duration_ms <= outcome.span.start_ms;
-            scores.extend(self.held.extract_if(.., |(_, failed)| self.failed_probes == 0 && came_before(&failed.span)));
-        } else if !self.bad_rows.contains(&(key.split, key.row)) && !self.bad_children.contains(&key.candidate) {
+            let came_before =
+                |failed: &Span| failed.start_ms + failed.duration_ms <= outcome.span.start_ms;
+            scores.extend(self.held.extract_if(.., |(_, failed)| {
+                self.failed_probes == 0 && came_before(&failed.span)
+            }));
+        } else if !self.bad_rows.contains(&(key.split, key.row))
+            && !self.bad_children.contains(&key.candidate)
+        {
             self.held.push((request, outcome));
             return Finding::Scores(scores);
         }
@@ -63,14 +68,21 @@ impl OutageWatch {
         if probe.failed {
             self.failed_probes += 1;
             let count = self.held.len() + self.failed_probes;
-            return if count < FAILURES_IN_A_ROW { Finding::Scores(Vec::new()) } else { outage(count, probe) };
+            return if count < FAILURES_IN_A_ROW {
+                Finding::Scores(Vec::new())
+            } else {
+                outage(count, probe)
+            };
         }
         let held = self.take_held();
         if std::mem::take(&mut self.failed_probes) > 0 {
             return Finding::Recovered(held);
         }
         for (RowRequest { key, .. }, _) in &held {
-            let alike = held.iter().filter(|(other, _)| other.key.candidate == key.candidate).count();
+            let alike = held
+                .iter()
+                .filter(|(other, _)| other.key.candidate == key.candidate)
+                .count();
             if alike < BAD_CHILD_FAILURES {
                 self.bad_rows.insert((key.split, key.row));
             } else if key.candidate != SEED_ID {
@@ -83,8 +95,9 @@ impl OutageWatch {
     /// There is nothing to probe with, since no row has ever been answered.
     pub fn nothing_works(&mut self, allow_degenerate_seed: bool) -> Finding {
         self.probing = false;
-        let (count, blames_scorer) =
-            (self.held.len(), |(_, row): &&(_, RowOutcome)| row.error_source == Some(ErrorSource::Scorer));
+        let (count, blames_scorer) = (self.held.len(), |(_, row): &&(_, RowOutcome)| {
+            row.error_source == Some(ErrorSource::Scorer)
+        });
         let Some((_, example)) = self.held.iter().find(blames_scorer).or(self.held.first()) else {
             return Finding::Scores(Vec::new());
         };
@@ -132,6 +145,10 @@ impl Halt {
             error.message += &format!(" The first error: {example}");
             error = error.caused_by(example);
         }
-        Self { reason: StopReason::DegenerateSeed, error: Some(error), seed_fault: Some(source) }
+        Self {
+            reason: StopReason::DegenerateSeed,
+            error: Some(error),
+            seed_fault: Some(source),
+        }
     }
 }

@@ -16,7 +16,11 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(pipeline: Pipeline, slots: Slots, log: Option<LogFile>) -> Self {
-        Self { controller: Controller::new(pipeline), slots, log: log.map(|log| Arc::new(Mutex::new(log))) }
+        Self {
+            controller: Controller::new(pipeline),
+            slots,
+            log: log.map(|log| Arc::new(Mutex::new(log))),
+        }
     }
 
     pub fn mode(&self) -> TargetMode {
@@ -24,23 +28,35 @@ impl Pace {
     }
 
     pub fn evaluation_jobs(&self, search: &Search) -> usize {
-        self.controller.pipeline.evaluation_jobs(self.slots.count, search.rules.validation_rows)
+        self.controller
+            .pipeline
+            .evaluation_jobs(self.slots.count, search.rules.validation_rows)
     }
 
     pub fn width(&self, search: &Search) -> Width {
-        let iterations = search.limits.likely_iterations(search.rules.trial_rows(), search.rules.validation_rows);
-        self.controller.width(self.evaluation_jobs(search), iterations)
+        let iterations = search
+            .limits
+            .likely_iterations(search.rules.trial_rows(), search.rules.validation_rows);
+        self.controller
+            .width(self.evaluation_jobs(search), iterations)
     }
 
     /// Times are what the calls would take with the slots to themselves, so that queueing never counts.
     pub fn observe(&mut self, report: &IterationReport) {
         let unqueued = |evaluation: &Option<Evaluation>| {
-            let times =
-                || evaluation.iter().flat_map(Evaluation::paid).map(|outcome| outcome.span.duration_ms / 1000.0);
+            let times = || {
+                evaluation
+                    .iter()
+                    .flat_map(Evaluation::paid)
+                    .map(|outcome| outcome.span.duration_ms / 1000.0)
+            };
             times().fold(times().sum::<f64>() / self.slots.count as f64, f64::max)
         };
-        let reflecting =
-            report.reflections.iter().map(|(_, reflection)| reflection.span.duration_ms / 1000.0).reduce(f64::max);
+        let reflecting = report
+            .reflections
+            .iter()
+            .map(|(_, reflection)| reflection.span.duration_ms / 1000.0)
+            .reduce(f64::max);
         if let Some(reflecting) = reflecting {
             let (making, evaluating) = (
                 unqueued(&report.parent_trial) + reflecting + unqueued(&report.child_trial),

@@ -23,7 +23,9 @@ pub struct RowQueue {
 
 impl RowQueue {
     fn position(&self, key: &RowKey) -> Option<usize> {
-        self.validations.iter().rposition(|other| other.candidate == key.candidate && other.split == key.split)
+        self.validations
+            .iter()
+            .rposition(|other| other.candidate == key.candidate && other.split == key.split)
     }
 
     pub fn push(&mut self, request: RowRequest) {
@@ -43,17 +45,27 @@ impl RowQueue {
 
     /// Only the oldest `evaluation_jobs` validations may run.
     pub fn pop(&mut self, evaluation_jobs: usize) -> Option<RowRequest> {
-        let validation =
-            self.validations.iter_mut().take(evaluation_jobs).find(|validation| !validation.waiting.is_empty());
-        let Some(validation) = validation.filter(|_| self.urgent.is_empty() || self.streak >= URGENT_STREAK) else {
+        let validation = self
+            .validations
+            .iter_mut()
+            .take(evaluation_jobs)
+            .find(|validation| !validation.waiting.is_empty());
+        let Some(validation) =
+            validation.filter(|_| self.urgent.is_empty() || self.streak >= URGENT_STREAK)
+        else {
             return self.urgent.pop_front().inspect(|_| self.streak += 1);
         };
         self.streak = 0;
-        validation.waiting.pop_front().inspect(|request| validation.running.push(request.key.row))
+        validation
+            .waiting
+            .pop_front()
+            .inspect(|request| validation.running.push(request.key.row))
     }
 
     pub fn finished(&mut self, key: &RowKey) {
-        let Some(position) = self.position(key) else { return };
+        let Some(position) = self.position(key) else {
+            return;
+        };
         let validation = &mut self.validations[position];
         validation.running.retain(|row| *row != key.row);
         if validation.running.is_empty() && validation.waiting.is_empty() {
@@ -62,13 +74,18 @@ impl RowQueue {
     }
 
     pub fn has_waiting(&self) -> bool {
-        !self.urgent.is_empty() || self.validations.iter().any(|validation| !validation.waiting.is_empty())
+        !self.urgent.is_empty()
+            || self
+                .validations
+                .iter()
+                .any(|validation| !validation.waiting.is_empty())
     }
 
     /// What a halted search left waiting is for a resume to run.
     pub fn keep_test_rows(&mut self) {
         self.urgent.clear();
-        self.validations.retain(|validation| validation.split == Split::Test);
+        self.validations
+            .retain(|validation| validation.split == Split::Test);
     }
 }
 
@@ -81,8 +98,17 @@ mod tests {
         let mut queue = RowQueue::default();
         for &(id, urgent, rows) in batches {
             for row in 0..rows {
-                let key = RowKey { iteration: 0, candidate: id.into(), split: Split::Validation, row };
-                queue.push(RowRequest { key, candidate: Candidate::seed(Vec::new()).into(), urgent });
+                let key = RowKey {
+                    iteration: 0,
+                    candidate: id.into(),
+                    split: Split::Validation,
+                    row,
+                };
+                queue.push(RowRequest {
+                    key,
+                    candidate: Candidate::seed(Vec::new()).into(),
+                    urgent,
+                });
             }
         }
         queue
@@ -91,7 +117,9 @@ mod tests {
     #[test]
     fn minibatch_rows_go_first_without_starving_validation() {
         let mut queue = queue(&[("v", false, 3), ("m", true, 9)]);
-        let order: String = std::iter::from_fn(|| queue.pop(1)).map(|request| request.key.candidate).collect();
+        let order: String = std::iter::from_fn(|| queue.pop(1))
+            .map(|request| request.key.candidate)
+            .collect();
         assert_eq!(order, "mmmmmmmvmmvv");
     }
 

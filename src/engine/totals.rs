@@ -26,7 +26,10 @@ impl Totals {
                 self.errored_rows += u64::from(outcome.error.is_some());
                 self.failed_rows += u64::from(outcome.failed);
                 self.clamped_rows += u64::from(outcome.unclamped.is_some());
-                self.first_row_error = self.first_row_error.take().or_else(|| outcome.error.clone());
+                self.first_row_error = self
+                    .first_row_error
+                    .take()
+                    .or_else(|| outcome.error.clone());
             }
             Step::Reflection { reflection, .. } => {
                 self.reflection = self.reflection + reflection.usage;
@@ -38,7 +41,10 @@ impl Totals {
     }
 
     pub fn add_usage(&mut self, outcome: &RowOutcome) {
-        (self.task, self.scorer) = (self.task + outcome.task_usage, self.scorer + outcome.scorer_usage);
+        (self.task, self.scorer) = (
+            self.task + outcome.task_usage,
+            self.scorer + outcome.scorer_usage,
+        );
         self.rows += 1;
         self.reach(outcome.span);
     }

@@ -12,13 +12,21 @@ use std::time::Duration;
 pub struct Function(pub Arc<dyn Callbacks>);
 
 impl Function {
-    pub async fn call(&self, role: &str, argument: Value, timeout: Duration) -> Result<Value, Fault> {
+    pub async fn call(
+        &self,
+        role: &str,
+        argument: Value,
+        timeout: Duration,
+    ) -> Result<Value, Fault> {
         within(timeout, async { Ok(self.0.call(role, argument).await?) }).await
     }
 
     /// JS already holds the rows that it passed in.
     pub fn row_reference(row: &Row) -> Value {
-        row.origin.map_or_else(|| json!({ "value": row.value }), |origin| json!({ "origin": origin }))
+        row.origin.map_or_else(
+            || json!({ "value": row.value }),
+            |origin| json!({ "origin": origin }),
+        )
     }
 
     fn argument(job: &Job) -> Value {
@@ -29,7 +37,12 @@ impl Function {
 #[async_trait]
 impl Runner for Function {
     async fn run(&self, job: &Job) -> Result<Answer, Fault> {
-        Ok(Answer { output: self.call("runner", Self::argument(job), job.policy.timeout).await?, ..Answer::default() })
+        Ok(Answer {
+            output: self
+                .call("runner", Self::argument(job), job.policy.timeout)
+                .await?,
+            ..Answer::default()
+        })
     }
 
     fn input(&self, job: &Job) -> Value {
@@ -43,7 +56,11 @@ impl Scorer for Function {
         let mut argument = Self::argument(job);
         argument["output"] = answer.output.clone();
         let given = self.call("scorer", argument, job.policy.timeout).await?;
-        Verdict::read(&if given.is_object() { given } else { json!({ "score": given }) })
+        Verdict::read(&if given.is_object() {
+            given
+        } else {
+            json!({ "score": given })
+        })
     }
 
     fn input(&self, job: &Job, answer: &Answer) -> Value {

@@ -29,7 +29,10 @@ impl Judge {
         if let Some(field) = &self.expected_field {
             case["expected"] = job.row.value[field].clone();
         }
-        (format!("{INSTRUCTIONS}{}", self.rubric), format!("{case:#}"))
+        (
+            format!("{INSTRUCTIONS}{}", self.rubric),
+            format!("{case:#}"),
+        )
     }
 }
 
@@ -37,15 +40,28 @@ impl Judge {
 impl Scorer for Judge {
     async fn score(&self, job: &Job, answer: &Answer) -> Result<Verdict, Fault> {
         let (system, user) = self.messages(job, answer);
-        let reply = self.model.complete(Some(&system), &user, job.policy.timeout).await?;
+        let reply = self
+            .model
+            .complete(Some(&system), &user, job.policy.timeout)
+            .await?;
         let text = without_thinking(&reply.text).unwrap_or_default();
-        let verdict =
-            match Verdict::read(&json!({ "model_response": embedded_json(text).unwrap_or_else(|| text.into()) })) {
-                Ok(verdict) if !(0.0..=1.0).contains(&verdict.score) => Err(Severity::Passing
-                    .fault(format!("gave {}, outside 0..1. Keep the rubric to that scale", verdict.score))),
-                other => other,
-            };
-        verdict.map(|verdict| Verdict { usage: reply.usage, ..verdict }).map_err(|fault| fault.costing(reply.usage))
+        let verdict = match Verdict::read(
+            &json!({ "model_response": embedded_json(text).unwrap_or_else(|| text.into()) }),
+        ) {
+            Ok(verdict) if !(0.0..=1.0).contains(&verdict.score) => {
+                Err(Severity::Transient.fault(format!(
+                    "gave {}, outside 0..1. Keep the rubric to that scale",
+                    verdict.score
+                )))
+            }
+            other => other,
+        };
+        verdict
+            .map(|verdict| Verdict {
+                usage: reply.usage,
+                ..verdict
+            })
+            .map_err(|fault| fault.costing(reply.usage))
     }
 
     fn input(&self, job: &Job, answer: &Answer) -> Value {

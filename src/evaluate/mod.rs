@@ -93,25 +93,53 @@ pub struct Pair {
 impl Evaluator for Pair {
     async fn evaluate(&self, job: &Job, traffic: &Traffic) -> Result<RowOutcome> {
         let tries = job.policy.retries.saturating_add(1);
-        let (answer, task_usage) = traffic.retry(tries, FIRST_RETRY_WAIT, || self.runner.run(job)).await;
+        let (answer, task_usage) = traffic
+            .retry(tries, FIRST_RETRY_WAIT, || self.runner.run(job))
+            .await;
         let answer = match answer {
             Ok(answer) => answer,
             Err(fault) => {
-                return failed(job, ErrorSource::Candidate, fault, RowOutcome { task_usage, ..RowOutcome::default() });
+                return failed(
+                    job,
+                    ErrorSource::Candidate,
+                    fault,
+                    RowOutcome {
+                        task_usage,
+                        ..RowOutcome::default()
+                    },
+                );
             }
         };
-        let (verdict, scorer_usage) = traffic.retry(tries, FIRST_RETRY_WAIT, || self.scorer.score(job, &answer)).await;
-        let Answer { output, raw_response, error, usage } = answer;
-        let answered =
-            RowOutcome { output, raw_response, task_usage: task_usage + usage, scorer_usage, ..RowOutcome::default() };
+        let (verdict, scorer_usage) = traffic
+            .retry(tries, FIRST_RETRY_WAIT, || self.scorer.score(job, &answer))
+            .await;
+        let Answer {
+            output,
+            raw_response,
+            error,
+            usage,
+        } = answer;
+        let answered = RowOutcome {
+            output,
+            raw_response,
+            task_usage: task_usage + usage,
+            scorer_usage,
+            ..RowOutcome::default()
+        };
         let verdict = match verdict {
             Ok(verdict) => verdict,
             Err(fault) => return failed(job, ErrorSource::Scorer, fault, answered),
         };
         let (min, max) = job.policy.score_range;
         let score = (verdict.score - min) / (max - min);
-        let errors = [(error, ErrorSource::Candidate), (verdict.error, ErrorSource::Scorer)];
-        let (error, error_source) = errors.into_iter().find_map(|(error, source)| Some((error?, source))).unzip();
+        let errors = [
+            (error, ErrorSource::Candidate),
+            (verdict.error, ErrorSource::Scorer),
+        ];
+        let (error, error_source) = errors
+            .into_iter()
+            .find_map(|(error, source)| Some((error?, source)))
+            .unzip();
         Ok(RowOutcome {
             // Adding zero turns -0 into 0.
             score: score.clamp(0.0, 1.0) + 0.0,
@@ -127,10 +155,16 @@ impl Evaluator for Pair {
 }
 
 fn failed(job: &Job, source: ErrorSource, fault: Fault, so_far: RowOutcome) -> Result<RowOutcome> {
-    let role = if source == ErrorSource::Candidate { "candidate runner" } else { "scorer" };
+    let role = if source == ErrorSource::Candidate {
+        "candidate runner"
+    } else {
+        "scorer"
+    };
     let message = format!("on row {}, the {role} {}", job.row.id, fault.message);
     if fault.severity == Severity::Fatal {
-        return Err(Code::RunnerFailed.error(format!("{message}.")).caused_by(fault.message));
+        return Err(Code::RunnerFailed
+            .error(format!("{message}."))
+            .caused_by(fault.message));
     }
     Ok(RowOutcome {
         score: job.task.direction().worst(),

@@ -22,7 +22,10 @@ pub fn placeholders(prompt: &str) -> impl Iterator<Item = (Range<usize>, &str)> 
     prompt.match_indices("}}").filter_map(|(end, _)| {
         let start = prompt[..end].rfind("{{")?;
         let name = prompt[start + 2..end].trim();
-        let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || " _-.".contains(c));
+        let is_name = !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_alphanumeric() || " _-.".contains(c));
         is_name.then_some((start..end + 2, name))
     })
 }
@@ -33,7 +36,8 @@ impl ModelRunner {
         let (template, row) = (join(&job.texts), &job.row.value);
         let cell = |field: &str| json::optional_text(&row[field]).unwrap_or_default();
         let (mut prompt, mut copied) = (String::new(), 0);
-        for (place, field) in placeholders(&template).filter(|(_, name)| self.fields.iter().any(|field| field == name))
+        for (place, field) in placeholders(&template)
+            .filter(|(_, name)| self.fields.iter().any(|field| field == name))
         {
             prompt += &template[copied..place.start];
             prompt += &cell(field);
@@ -51,14 +55,24 @@ impl ModelRunner {
 impl Runner for ModelRunner {
     async fn run(&self, job: &Job) -> Result<Answer, Fault> {
         let (system, user) = self.messages(job);
-        let reply = self.model.complete(system.as_deref(), &user, job.policy.timeout).await?;
+        let reply = self
+            .model
+            .complete(system.as_deref(), &user, job.policy.timeout)
+            .await?;
         let error = match reply.finish {
             Finish::Whole => None,
-            Finish::CutOff => Some("the task model's reply was cut off at its token cap (--task-max-tokens)".into()),
+            Finish::CutOff => Some(
+                "the task model's reply was cut off at its token cap (--task-max-tokens)".into(),
+            ),
             Finish::Refused => Some("the task model refused".into()),
         };
         let output = without_thinking(&reply.text).unwrap_or_default().into();
-        Ok(Answer { output, error, usage: reply.usage, ..Answer::default() })
+        Ok(Answer {
+            output,
+            error,
+            usage: reply.usage,
+            ..Answer::default()
+        })
     }
 
     fn input(&self, job: &Job) -> Value {

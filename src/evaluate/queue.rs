@@ -6,7 +6,7 @@ use crate::config::threads::{Facts, ThreadPlan, Threads};
 use crate::env::{Env, Secrets};
 use crate::error::{Code, Result, refuse};
 use crate::host::{Callbacks, Warnings};
-use crate::process::{Folder, Nursery, Program};
+use crate::process::{Folder, ProcessScope, Program};
 use crate::retry::Traffic;
 use crate::search::RowOutcome;
 use crate::text::sha256;
@@ -20,7 +20,11 @@ const JOB_FORMAT: u32 = 1;
 
 /// Runs and workers meet on a queue only if their runner folders have the same content.
 pub fn queue_name(candidate: &Folder, scorer: &Folder) -> Result<String> {
-    let hash = sha256(format!("{}{}", candidate.content_hash()?, scorer.content_hash()?));
+    let hash = sha256(format!(
+        "{}{}",
+        candidate.content_hash()?,
+        scorer.content_hash()?
+    ));
     Ok(format!("orizu-gepa-v{JOB_FORMAT}-{}", &hash[..20]))
 }
 
@@ -38,7 +42,10 @@ impl Evaluator for Remote {
         let id = sha256(crate::json::to_value((&job.key, &job.row.id)).to_string());
         let reply = self
             .callbacks
-            .call("evaluator", json!({ "run": &sha256(&job.task.run_id)[..16], "id": &id[..24], "job": text }))
+            .call(
+                "evaluator",
+                json!({ "run": &sha256(&job.task.run_id)[..16], "id": &id[..24], "job": text }),
+            )
             .await;
         let reply = reply.map_err(|thrown| Code::Queue.error(thrown.message))?;
         serde_json::from_str(reply.as_str().unwrap_or_default()).map_err(|cause| {
@@ -60,27 +67,56 @@ pub struct Worker {
 
 impl Worker {
     pub fn new(options: &Options, env: &Env, warnings: &Warnings) -> Result<Self> {
-        let (Some(candidate), Some(scorer)) = (&options.candidate_runner_dir, &options.scorer_runner_dir) else {
-            refuse!(InvalidOption, "a worker needs --candidate-runner-dir and --scorer-runner-dir.");
+        let (Some(candidate), Some(scorer)) =
+            (&options.candidate_runner_dir, &options.scorer_runner_dir)
+        else {
+            refuse!(
+                InvalidOption,
+                "a worker needs --candidate-runner-dir and --scorer-runner-dir."
+            );
         };
         let candidate = Folder::read("--candidate-runner-dir", candidate, env, warnings)?;
         let scorer = Folder::read("--scorer-runner-dir", scorer, env, warnings)?;
-        let threads = options.num_threads.as_deref().map_or(Ok(Threads::Auto), Threads::parse)?;
+        let threads = options
+            .num_threads
+            .as_deref()
+            .map_or(Ok(Threads::Auto), Threads::parse)?;
         if threads == Threads::Adaptive {
-            refuse!(InvalidOption, "a worker's --num-threads is auto or a count, not adaptive.");
+            refuse!(
+                InvalidOption,
+                "a worker's --num-threads is auto or a count, not adaptive."
+            );
         }
-        let plan = ThreadPlan::new(threads, &Facts { validation_count: Some(u64::MAX), ..Facts::default() }, env);
+        let plan = ThreadPlan::new(
+            threads,
+            &Facts {
+                validation_count: Some(u64::MAX),
+                ..Facts::default()
+            },
+            env,
+        );
         let (queue, slots) = (queue_name(&candidate, &scorer)?, plan.slots());
         let secrets = crate::process::secrets([&candidate, &scorer], &options.runner_env, env);
-        let nursery = Nursery::new(secrets.clone())?;
-        let program = |folder| Program::new(folder, env, &options.runner_env, nursery.clone(), warnings).map(Box::new);
-        let pair = Pair { runner: program(candidate)?, scorer: program(scorer)? };
-        Ok(Self { queue, slots, pair, pool: Semaphore::new(slots), secrets })
+        let scope = ProcessScope::new(secrets.clone())?;
+        let program = |folder| {
+            Program::new(folder, env, &options.runner_env, scope.clone(), warnings).map(Box::new)
+        };
+        let pair = Pair {
+            runner: program(candidate)?,
+            scorer: program(scorer)?,
+        };
+        Ok(Self {
+            queue,
+            slots,
+            pair,
+            pool: Semaphore::new(slots),
+            secrets,
+        })
     }
 
     pub async fn evaluate(&self, job: &str) -> Result<String> {
-        let job: Job =
-            serde_json::from_str(job).map_err(|cause| Code::Queue.error(format!("the job is unreadable: {cause}.")))?;
+        let job: Job = serde_json::from_str(job)
+            .map_err(|cause| Code::Queue.error(format!("the job is unreadable: {cause}.")))?;
         // The job came over the network, and these names become paths.
         [&job.task.prompt, &job.task.scorer]
             .iter()

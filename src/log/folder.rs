@@ -29,12 +29,20 @@ impl LogFolder {
     /// Before a run is created, so that none is created that could not be logged.
     pub fn check_writable(root: &Path) -> Result<()> {
         let probe = || tempfile::tempfile_in(root)?.write_all(b"probe");
-        fs::create_dir_all(root).and_then(|()| probe()).map_err(|cause| unwritable(root, cause))
+        fs::create_dir_all(root)
+            .and_then(|()| probe())
+            .map_err(|cause| unwritable(root, cause))
     }
 
     /// The id may come from the server, so it is made safe as a name. An earlier run's folder is never reused.
     pub fn create(root: &Path, run_id: &str, secrets: Secrets) -> Result<Self> {
-        let safe = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        let safe = |c: char| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        };
         let name: String = run_id.chars().take(128).map(safe).collect();
         let mut path = root.join(&name);
         for copy in 2.. {
@@ -54,12 +62,16 @@ impl LogFolder {
     /// Atomically: a reader sees the old content or the new.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {
         let (draft, path) = (self.path.join(format!(".{name}.tmp")), self.path.join(name));
-        let written =
-            File::create(&draft).and_then(|mut file| file.write_all(content.as_ref()).and_then(|()| file.sync_data()));
-        written.and_then(|()| fs::rename(&draft, &path)).map_err(|cause| {
-            let _ = fs::remove_file(&draft);
-            unwritable(&path, cause)
-        })
+        let written = File::create(&draft).and_then(|mut file| {
+            file.write_all(content.as_ref())
+                .and_then(|()| file.sync_data())
+        });
+        written
+            .and_then(|()| fs::rename(&draft, &path))
+            .map_err(|cause| {
+                let _ = fs::remove_file(&draft);
+                unwritable(&path, cause)
+            })
     }
 
     pub fn write_json(&self, name: &str, value: impl Serialize) -> Result<()> {
@@ -69,21 +81,30 @@ impl LogFolder {
     /// A plain text as `best.txt`, and named components as `best.json`.
     pub fn write_best(&self, text: &str, components: Option<Value>) -> Result<()> {
         self.write("best.txt", self.secrets.scrubbed(text) + "\n")?;
-        components.map_or(Ok(()), |components| self.write_json("best.json", components))
+        components.map_or(Ok(()), |components| {
+            self.write_json("best.json", components)
+        })
     }
 
     pub fn write_data(&self, data: &Dataset) -> Result<()> {
-        let splits = DATA_FILES.into_iter().zip(data.named()).filter(|(_, (_, rows))| !rows.is_empty());
+        let splits = DATA_FILES
+            .into_iter()
+            .zip(data.named())
+            .filter(|(_, (_, rows))| !rows.is_empty());
         splits.into_iter().try_for_each(|(file, (_, rows))| {
-            self.write(file, serde_json::to_vec(&DataFile { rows: rows.clone() }).unwrap_or_default())
+            self.write(
+                file,
+                serde_json::to_vec(&DataFile { rows: rows.clone() }).unwrap_or_default(),
+            )
         })
     }
 
     pub fn read_data(path: &Path) -> Result<Dataset> {
         let [train, validation, test] = DATA_FILES.map(|name| {
             let file = path.join(name);
-            let damaged =
-                |cause: String| Code::CannotResume.cannot("read", &file, cause, "Restore it, or start a new run.");
+            let damaged = |cause: String| {
+                Code::CannotResume.cannot("read", &file, cause, "Restore it, or start a new run.")
+            };
             match fs::read(&file) {
                 Err(_) if name == DATA_FILES[2] => Ok(Vec::new()),
                 Err(cause) => Err(damaged(cause.to_string())),
@@ -92,7 +113,11 @@ impl LogFolder {
                     .map_err(|cause| damaged(cause.to_string())),
             }
         });
-        Ok(Dataset { train: train?, validation: validation?, test: test? })
+        Ok(Dataset {
+            train: train?,
+            validation: validation?,
+            test: test?,
+        })
     }
 
     /// If a resumed run is killed, the earlier ending must not pass for its own.
@@ -111,7 +136,10 @@ impl LogFolder {
     }
 
     pub fn start_file(&self, name: &str) -> Result<LogFile> {
-        self.open(name, File::options().write(true).create(true).truncate(true))
+        self.open(
+            name,
+            File::options().write(true).create(true).truncate(true),
+        )
     }
 
     pub fn continue_file(&self, name: &str) -> Result<LogFile> {
@@ -120,8 +148,17 @@ impl LogFolder {
 
     fn open(&self, name: &str, options: &fs::OpenOptions) -> Result<LogFile> {
         let path = self.path.join(name);
-        let file = BufWriter::new(options.open(&path).map_err(|cause| unwritable(&path, cause))?);
-        Ok(LogFile { path, file, secrets: self.secrets.clone(), bytes: 0 })
+        let file = BufWriter::new(
+            options
+                .open(&path)
+                .map_err(|cause| unwritable(&path, cause))?,
+        );
+        Ok(LogFile {
+            path,
+            file,
+            secrets: self.secrets.clone(),
+            bytes: 0,
+        })
     }
 }
 
@@ -139,9 +176,13 @@ impl LogFile {
             self.secrets.scrub_value(&mut line);
             let mut text = serde_json::to_vec(&line).unwrap_or_default();
             text.push(b'\n');
-            self.file.write_all(&text).map_err(|cause| unwritable(&self.path, cause))?;
+            self.file
+                .write_all(&text)
+                .map_err(|cause| unwritable(&self.path, cause))?;
             self.bytes += text.len() as u64;
         }
-        self.file.flush().map_err(|cause| unwritable(&self.path, cause))
+        self.file
+            .flush()
+            .map_err(|cause| unwritable(&self.path, cause))
     }
 }

@@ -67,7 +67,10 @@ pub struct Journal {
 impl Journal {
     pub fn create(folder: &Path) -> Result<Self> {
         let mut journal = Self::locked(folder, File::options().append(true).create_new(true))?;
-        journal.write(format!("{}\n", json!({ "format": FORMAT, "version": VERSION })).as_bytes(), false)?;
+        journal.write(
+            format!("{}\n", json!({ "format": FORMAT, "version": VERSION })).as_bytes(),
+            false,
+        )?;
         Ok(journal)
     }
 
@@ -82,19 +85,23 @@ impl Journal {
         }
         let mut journal = Self::locked(folder, File::options().read(true).append(true))?;
         let path = &journal.path;
-        let (mut reader, mut line, mut records, mut bytes) = (BufReader::new(&journal.file), Vec::new(), Vec::new(), 0);
+        let (mut reader, mut line, mut records, mut bytes) =
+            (BufReader::new(&journal.file), Vec::new(), Vec::new(), 0);
         for number in 1.. {
             line.clear();
-            reader
-                .read_until(b'\n', &mut line)
-                .map_err(|cause| Code::CannotResume.cannot("read", path, cause, "Check the disk."))?;
+            reader.read_until(b'\n', &mut line).map_err(|cause| {
+                Code::CannotResume.cannot("read", path, cause, "Check the disk.")
+            })?;
             if line.last() != Some(&b'\n') {
                 break;
             }
             bytes += line.len() as u64;
             match number {
                 1 => check_header(path, &line)?,
-                _ => records.push(decode(&line, &mut journal.crc).map_err(|cause| damaged(folder, number, &cause))?),
+                _ => records.push(
+                    decode(&line, &mut journal.crc)
+                        .map_err(|cause| damaged(folder, number, &cause))?,
+                ),
             }
         }
         journal.whole_bytes = Some(bytes);
@@ -103,7 +110,11 @@ impl Journal {
 
     fn locked(folder: &Path, options: &std::fs::OpenOptions) -> Result<Self> {
         let (path, lock_path) = (folder.join(FILE), folder.join(LOCK_FILE));
-        let lock = File::options().write(true).create(true).truncate(false).open(&lock_path);
+        let lock = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(&lock_path);
         let lock = lock.map_err(|cause| unwritable(&lock_path, cause))?;
         // Any other error is a file system without locks, which should not keep a run from starting.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
@@ -113,26 +124,52 @@ impl Journal {
                 folder.display()
             );
         }
-        let file = options.open(&path).map_err(|cause| unwritable(&path, cause))?;
-        Ok(Self { path, file, _lock: lock, crc: 0, whole_bytes: None, synced: Instant::now(), broken: None })
+        let file = options
+            .open(&path)
+            .map_err(|cause| unwritable(&path, cause))?;
+        Ok(Self {
+            path,
+            file,
+            _lock: lock,
+            crc: 0,
+            whole_bytes: None,
+            synced: Instant::now(),
+            broken: None,
+        })
     }
 
     pub fn append(&mut self, records: &[Record]) -> Result<()> {
         let mut lines = Vec::new();
         for record in records {
-            let body = serde_json::to_vec(record).map_err(|cause| unwritable(&self.path, cause.into()))?;
+            let body =
+                serde_json::to_vec(record).map_err(|cause| unwritable(&self.path, cause.into()))?;
             self.crc = checksum(self.crc, &body);
-            lines.extend(prefix(self.crc).into_bytes().into_iter().chain(body).chain(*b"}\n"));
+            lines.extend(
+                prefix(self.crc)
+                    .into_bytes()
+                    .into_iter()
+                    .chain(body)
+                    .chain(*b"}\n"),
+            );
         }
         let must_last = |record: &Record| {
-            matches!(record, Record::Start(_) | Record::PromotionIntent(_) | Record::Step(Step::End(_)))
+            matches!(
+                record,
+                Record::Start(_) | Record::PromotionIntent(_) | Record::Step(Step::End(_))
+            )
         };
-        self.write(&lines, records.iter().any(must_last) || self.synced.elapsed() > SYNC_EVERY)
+        self.write(
+            &lines,
+            records.iter().any(must_last) || self.synced.elapsed() > SYNC_EVERY,
+        )
     }
 
     fn write(&mut self, bytes: &[u8], sync: bool) -> Result<()> {
         if self.broken.is_none() {
-            self.broken = self.try_write(bytes, sync).err().map(|cause| unwritable(&self.path, cause));
+            self.broken = self
+                .try_write(bytes, sync)
+                .err()
+                .map(|cause| unwritable(&self.path, cause));
         }
         self.broken.clone().map_or(Ok(()), Err)
     }
@@ -140,7 +177,10 @@ impl Journal {
     fn try_write(&mut self, bytes: &[u8], sync: bool) -> std::io::Result<()> {
         if let Some(length) = self.whole_bytes.take() {
             // On Windows a handle that appends may not truncate.
-            File::options().write(true).open(&self.path)?.set_len(length)?;
+            File::options()
+                .write(true)
+                .open(&self.path)?
+                .set_len(length)?;
         }
         self.file.write_all(bytes)?;
         if sync {
@@ -162,7 +202,10 @@ pub fn damaged(folder: &Path, line: usize, cause: &str) -> Error {
 
 fn check_header(path: &Path, line: &[u8]) -> Result<()> {
     let header: Value = serde_json::from_slice(line).unwrap_or_default();
-    match header["version"].as_u64().filter(|_| header["format"] == FORMAT) {
+    match header["version"]
+        .as_u64()
+        .filter(|_| header["format"] == FORMAT)
+    {
         Some(VERSION) => Ok(()),
         Some(newer @ VERSION..) => {
             refuse!(
@@ -190,8 +233,11 @@ fn checksum(previous: u32, body: &[u8]) -> u32 {
 }
 
 fn decode(line: &[u8], crc: &mut u32) -> std::result::Result<Record, String> {
-    let body =
-        line.trim_ascii_end().get(prefix(0).len()..).and_then(|rest| rest.strip_suffix(b"}")).unwrap_or_default();
+    let body = line
+        .trim_ascii_end()
+        .get(prefix(0).len()..)
+        .and_then(|rest| rest.strip_suffix(b"}"))
+        .unwrap_or_default();
     *crc = checksum(*crc, body);
     if !line.starts_with(prefix(*crc).as_bytes()) {
         return Err("its checksum is wrong".into());

@@ -24,27 +24,46 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(journal: Option<Journal>, sinks: Vec<Box<dyn EventSink>>, workers: usize) -> Result<Self> {
+    pub fn new(
+        journal: Option<Journal>,
+        sinks: Vec<Box<dyn EventSink>>,
+        workers: usize,
+    ) -> Result<Self> {
         let start = |_| {
             let (sender, mut receiver) = mpsc::channel::<Work>(QUEUE);
-            let work = move || std::iter::from_fn(|| receiver.blocking_recv()).for_each(|work| work());
-            let thread = std::thread::Builder::new().name("orizu-gepa-log".into()).spawn(work);
-            thread.map(|_| sender).map_err(|cause| Code::Internal.error(format!("cannot start a thread: {cause}.")))
+            let work =
+                move || std::iter::from_fn(|| receiver.blocking_recv()).for_each(|work| work());
+            let thread = std::thread::Builder::new()
+                .name("orizu-gepa-log".into())
+                .spawn(work);
+            thread
+                .map(|_| sender)
+                .map_err(|cause| Code::Internal.error(format!("cannot start a thread: {cause}.")))
         };
         Ok(Self {
             threads: (0..workers.min(usize::from(journal.is_some()) + sinks.len()))
                 .map(start)
                 .collect::<Result<_>>()?,
             journal: journal.map(|journal| Arc::new(Mutex::new(Some(journal)))),
-            sinks: sinks.into_iter().map(|sink| Arc::new(Mutex::new(sink))).collect(),
+            sinks: sinks
+                .into_iter()
+                .map(|sink| Arc::new(Mutex::new(sink)))
+                .collect(),
             failure: Arc::default(),
         })
     }
 
     /// Returns once the records are written. The journal has the first thread to itself if there are two.
     pub async fn journal(&self, records: Vec<Record>) -> Result<()> {
-        let Some(journal) = self.journal.clone().filter(|_| !records.is_empty()) else { return Ok(()) };
-        self.finish(0, move || lock(&journal).as_mut().map_or(Ok(()), |journal| journal.append(&records))).await?
+        let Some(journal) = self.journal.clone().filter(|_| !records.is_empty()) else {
+            return Ok(());
+        };
+        self.finish(0, move || {
+            lock(&journal)
+                .as_mut()
+                .map_or(Ok(()), |journal| journal.append(&records))
+        })
+        .await?
     }
 
     pub async fn publish(&self, event: Event) {
@@ -62,7 +81,12 @@ impl Recorder {
 
     async fn queue(&self, index: usize, work: impl FnOnce() -> Result<()> + Send + 'static) {
         let spare = self.threads.len().saturating_sub(1);
-        let Some(thread) = self.threads.get(index.checked_rem(spare).map_or(0, |lane| lane + 1)) else { return };
+        let Some(thread) = self
+            .threads
+            .get(index.checked_rem(spare).map_or(0, |lane| lane + 1))
+        else {
+            return;
+        };
         let failure = self.failure.clone();
         let guarded = move || {
             // A log that has lost a line must not go on after the gap.
@@ -77,9 +101,15 @@ impl Recorder {
         }
     }
 
-    async fn finish<T: Send + 'static>(&self, thread: usize, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    async fn finish<T: Send + 'static>(
+        &self,
+        thread: usize,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
         let (done, result) = oneshot::channel();
-        let _ = self.threads[thread].send(Box::new(move || drop(done.send(work())))).await;
+        let _ = self.threads[thread]
+            .send(Box::new(move || drop(done.send(work()))))
+            .await;
         result.await.map_err(|_| thread_died())
     }
 

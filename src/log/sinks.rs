@@ -57,13 +57,20 @@ fn evaluations(event: &Event) -> Vec<(&'static str, Option<u32>, &Evaluation)> {
         Event::SeedValidated(evaluation, _) => vec![("seed_val_set", None, evaluation)],
         Event::Tested(evaluation) => vec![("test_set", None, evaluation)],
         Event::Iteration(report) => {
-            let trial = if matches!(report.plan, Plan::Merge(_)) { "merge_minibatch" } else { "child_minibatch" };
+            let trial = if matches!(report.plan, Plan::Merge(_)) {
+                "merge_minibatch"
+            } else {
+                "child_minibatch"
+            };
             let stages = [
                 ("parent_minibatch", &report.parent_trial),
                 (trial, &report.child_trial),
                 ("child_val_set", &report.validation),
             ];
-            stages.into_iter().filter_map(|(stage, done)| Some((stage, Some(report.number), done.as_ref()?))).collect()
+            stages
+                .into_iter()
+                .filter_map(|(stage, done)| Some((stage, Some(report.number), done.as_ref()?)))
+                .collect()
         }
         Event::Started(_) | Event::Resumed | Event::Ended(..) => Vec::new(),
     }
@@ -74,7 +81,16 @@ pub struct EvaluationLog(pub LogFile, pub Arc<Dataset>);
 
 impl EventSink for EvaluationLog {
     fn write(&mut self, event: &Event) -> Result<()> {
-        for (stage, iteration, Evaluation { candidate, split, rows }) in evaluations(event) {
+        for (
+            stage,
+            iteration,
+            Evaluation {
+                candidate,
+                split,
+                rows,
+            },
+        ) in evaluations(event)
+        {
             let is_child = iteration.is_some() && stage != "parent_minibatch";
             let place = json!({
                 "stage": stage,
@@ -83,9 +99,12 @@ impl EventSink for EvaluationLog {
                 "candidate_id": candidate.id,
                 "parent_candidate_id": candidate.parents.first().filter(|_| is_child),
             });
-            self.0.append(
-                rows.iter().map(|scored| json::merged(place.clone(), full_row(self.1.row(*split, scored.row), scored))),
-            )?;
+            self.0.append(rows.iter().map(|scored| {
+                json::merged(
+                    place.clone(),
+                    full_row(self.1.row(*split, scored.row), scored),
+                )
+            }))?;
         }
         Ok(())
     }
@@ -96,30 +115,51 @@ pub struct ReflectionLog(pub LogFile, pub Arc<Dataset>, pub Arc<Task>);
 
 impl EventSink for ReflectionLog {
     fn write(&mut self, event: &Event) -> Result<()> {
-        let Event::Iteration(report) = event else { return Ok(()) };
-        let IterationReport { number, plan: Plan::Mutate(mutation), reflections, verdict, .. } = &**report else {
+        let Event::Iteration(report) = event else {
             return Ok(());
         };
-        let row_ids: Vec<_> = mutation.rows.iter().map(|&row| &self.1.train[row].id).collect();
-        let failed = if let Verdict::Failed(failure) = verdict { Some(failure) } else { None };
-        self.0.append(reflections.iter().map(|(component, reflection)| {
-            let mut line = json!({
-                "iteration": number,
-                "parent_candidate_id": mutation.parent,
-                "child_candidate_id": report.child().map(|child| &child.id),
-                "row_ids": row_ids,
-                "prompt": reflection.prompt,
-                "response": reflection.response,
-                "candidate_text": report.child().map(|child| child.text()),
-            });
-            if self.2.components.is_some() {
-                line["component"] = self.2.component_name(*component).into();
-            }
-            if let Some(failure) = reflection.proposal.as_ref().err().or(failed) {
-                json::extend(&mut line, json!({ "error": failure.message, "error_type": failure.kind }));
-            }
-            line
-        }))
+        let IterationReport {
+            number,
+            plan: Plan::Mutate(mutation),
+            reflections,
+            verdict,
+            ..
+        } = &**report
+        else {
+            return Ok(());
+        };
+        let row_ids: Vec<_> = mutation
+            .rows
+            .iter()
+            .map(|&row| &self.1.train[row].id)
+            .collect();
+        let failed = if let Verdict::Failed(failure) = verdict {
+            Some(failure)
+        } else {
+            None
+        };
+        self.0
+            .append(reflections.iter().map(|(component, reflection)| {
+                let mut line = json!({
+                    "iteration": number,
+                    "parent_candidate_id": mutation.parent,
+                    "child_candidate_id": report.child().map(|child| &child.id),
+                    "row_ids": row_ids,
+                    "prompt": reflection.prompt,
+                    "response": reflection.response,
+                    "candidate_text": report.child().map(|child| child.text()),
+                });
+                if self.2.components.is_some() {
+                    line["component"] = self.2.component_name(*component).into();
+                }
+                if let Some(failure) = reflection.proposal.as_ref().err().or(failed) {
+                    json::extend(
+                        &mut line,
+                        json!({ "error": failure.message, "error_type": failure.kind }),
+                    );
+                }
+                line
+            }))
     }
 }
 
@@ -129,14 +169,26 @@ pub struct TimelineLog(pub LogFile);
 impl EventSink for TimelineLog {
     fn write(&mut self, event: &Event) -> Result<()> {
         let line = |stage: &str, iteration: Option<u32>, span: &Span| -> Value {
-            json::merged(json!({ "stage": stage, "iteration": iteration }), json::to_value(span))
+            json::merged(
+                json!({ "stage": stage, "iteration": iteration }),
+                json::to_value(span),
+            )
         };
         for (stage, iteration, evaluation) in evaluations(event) {
-            self.0.append(evaluation.paid().map(|outcome| line(stage, iteration, &outcome.span)))?;
+            self.0.append(
+                evaluation
+                    .paid()
+                    .map(|outcome| line(stage, iteration, &outcome.span)),
+            )?;
         }
-        let Event::Iteration(report) = event else { return Ok(()) };
+        let Event::Iteration(report) = event else {
+            return Ok(());
+        };
         self.0.append(
-            report.reflections.iter().map(|(_, reflection)| line("reflection", Some(report.number), &reflection.span)),
+            report
+                .reflections
+                .iter()
+                .map(|(_, reflection)| line("reflection", Some(report.number), &reflection.span)),
         )
     }
 }

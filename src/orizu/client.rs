@@ -26,8 +26,9 @@ pub struct CallError {
 }
 
 impl CallError {
-    pub fn is_passing(&self) -> bool {
-        self.status.is_none_or(|status| matches!(status, 408 | 429 | 500..))
+    pub fn is_transient(&self) -> bool {
+        self.status
+            .is_none_or(|status| matches!(status, 408 | 429 | 500..))
     }
 
     /// Whether the server may have acted on the request all the same.
@@ -36,8 +37,10 @@ impl CallError {
     }
 
     pub fn wait(&self, failures: u32) -> Duration {
-        let backoff = || http::backoff(Duration::from_millis(200), failures, Duration::from_secs(2));
-        self.wait.map_or_else(backoff, |wait| wait.min(Duration::from_secs(15)))
+        let backoff =
+            || http::backoff(Duration::from_millis(200), failures, Duration::from_secs(2));
+        self.wait
+            .map_or_else(backoff, |wait| wait.min(Duration::from_secs(15)))
     }
 }
 
@@ -65,24 +68,48 @@ impl Client {
         lock(&self.token).clone()
     }
 
-    pub async fn exec_context(&self, query: &[(&str, &str)]) -> std::result::Result<Value, CallError> {
-        self.call(Method::GET, "/api/cli/runners/exec-context", query, None).await
+    pub async fn exec_context(
+        &self,
+        query: &[(&str, &str)],
+    ) -> std::result::Result<Value, CallError> {
+        self.call(Method::GET, "/api/cli/runners/exec-context", query, None)
+            .await
     }
 
-    pub async fn create_run(&self, project: &str, body: &Value) -> std::result::Result<Value, CallError> {
-        self.call(Method::POST, RUNS, &[("project", project)], Some(body)).await
+    pub async fn create_run(
+        &self,
+        project: &str,
+        body: &Value,
+    ) -> std::result::Result<Value, CallError> {
+        self.call(Method::POST, RUNS, &[("project", project)], Some(body))
+            .await
     }
 
-    pub async fn post_event(&self, run_id: &str, event: &Value) -> std::result::Result<Value, CallError> {
-        self.call(Method::POST, &run_path(run_id, "/events"), &[], Some(event)).await
+    pub async fn post_event(
+        &self,
+        run_id: &str,
+        event: &Value,
+    ) -> std::result::Result<Value, CallError> {
+        self.call(Method::POST, &run_path(run_id, "/events"), &[], Some(event))
+            .await
     }
 
-    pub async fn promote(&self, run_id: &str, body: &Value) -> std::result::Result<Value, CallError> {
-        self.call(Method::POST, &run_path(run_id, "/promote"), &[], Some(body)).await
+    pub async fn promote(
+        &self,
+        run_id: &str,
+        body: &Value,
+    ) -> std::result::Result<Value, CallError> {
+        self.call(Method::POST, &run_path(run_id, "/promote"), &[], Some(body))
+            .await
     }
 
-    pub async fn patch_run(&self, run_id: &str, body: &Value) -> std::result::Result<Value, CallError> {
-        self.call(Method::PATCH, &run_path(run_id, ""), &[], Some(body)).await
+    pub async fn patch_run(
+        &self,
+        run_id: &str,
+        body: &Value,
+    ) -> std::result::Result<Value, CallError> {
+        self.call(Method::PATCH, &run_path(run_id, ""), &[], Some(body))
+            .await
     }
 
     /// Tries again for up to `patience`. A call with no idempotency key is repeated only if it surely did nothing.
@@ -98,7 +125,9 @@ impl Client {
         loop {
             match call().await {
                 Err(error)
-                    if error.is_passing() && (idempotent || !error.is_uncertain()) && began.elapsed() < patience =>
+                    if error.is_transient()
+                        && (idempotent || !error.is_uncertain())
+                        && began.elapsed() < patience =>
                 {
                     tokio::time::sleep(error.wait(failures)).await;
                 }
@@ -118,7 +147,9 @@ impl Client {
         let mut token = self.token();
         let mut reply = self.send(method.clone(), path, query, body, &token).await;
         if reply.as_ref().is_err_and(|error| error.status == Some(401))
-            && let Some(fresh) = credentials::token(&self.endpoint.base, &self.env).ok().filter(|fresh| *fresh != token)
+            && let Some(fresh) = credentials::token(&self.endpoint.base, &self.env)
+                .ok()
+                .filter(|fresh| *fresh != token)
         {
             token = fresh;
             lock(&self.token).clone_from(&token);
@@ -142,32 +173,53 @@ impl Client {
             message: format!("no answer from {}: {cause}", self.url()),
         };
         let client = self.endpoint.client().map_err(|cause| lost(false, cause))?;
-        let request = client.request(method, self.endpoint.url(path)).query(query).bearer_auth(token);
+        let request = client
+            .request(method, self.endpoint.url(path))
+            .query(query)
+            .bearer_auth(token);
         let request = match body {
-            Some(body) => {
-                request.header("content-type", "application/json").body(body.to_string()).timeout(WRITE_TIMEOUT)
-            }
+            Some(body) => request
+                .header("content-type", "application/json")
+                .body(body.to_string())
+                .timeout(WRITE_TIMEOUT),
             None => request.timeout(READ_TIMEOUT),
         };
-        let response = request
-            .send()
-            .await
-            .map_err(|error| lost(!error.is_connect() && !error.is_builder(), http::describe(error)))?;
+        let response = request.send().await.map_err(|error| {
+            lost(
+                !error.is_connect() && !error.is_builder(),
+                http::describe(error),
+            )
+        })?;
         let (status, wait) = (response.status(), http::retry_after(response.headers()));
-        let text = http::read_body(response).await.map_err(|cause| lost(true, cause))?;
+        let text = http::read_body(response)
+            .await
+            .map_err(|cause| lost(true, cause))?;
         let reply = json::parse(&text).unwrap_or(Value::String(text));
         if status.is_success() {
             return Ok(reply);
         }
         let mut secrets = Secrets::default();
         secrets.add(token);
-        let said = text::excerpt(secrets.scrubbed(json::as_text(reply.get("error").unwrap_or(&reply))).trim(), 300);
-        let fix = if status == 401 { ". Run `orizu login`, or check ORIZU_TOKEN" } else { "" };
+        let said = text::excerpt(
+            secrets
+                .scrubbed(json::as_text(reply.get("error").unwrap_or(&reply)))
+                .trim(),
+            300,
+        );
+        let fix = if status == 401 {
+            ". Run `orizu login`, or check ORIZU_TOKEN"
+        } else {
+            ""
+        };
         Err(CallError {
             status: Some(status.as_u16()),
             sent: true,
             wait,
-            message: format!("{} answered HTTP {}: {said}{fix}", self.url(), status.as_u16()),
+            message: format!(
+                "{} answered HTTP {}: {said}{fix}",
+                self.url(),
+                status.as_u16()
+            ),
         })
     }
 }
@@ -180,5 +232,8 @@ fn run_path(run_id: &str, rest: &str) -> String {
             format!("%{byte:02X}")
         }
     };
-    format!("{RUNS}/{}{rest}", run_id.bytes().map(escape).collect::<String>())
+    format!(
+        "{RUNS}/{}{rest}",
+        run_id.bytes().map(escape).collect::<String>()
+    )
 }

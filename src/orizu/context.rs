@@ -19,8 +19,11 @@ pub struct Fetched {
 
 pub async fn fetch(client: &Client, run: &ServerRun, patience: Duration) -> Result<Fetched> {
     let get = async |ids: [(&str, &str); 2], split: &str| {
-        let data =
-            [("datasetVersion", run.dataset_version_id.as_str()), ("splitSet", &run.split_set_id), ("split", split)];
+        let data = [
+            ("datasetVersion", run.dataset_version_id.as_str()),
+            ("splitSet", &run.split_set_id),
+            ("split", split),
+        ];
         let query = [ids.as_slice(), &data].concat();
         Client::persist(patience, true, || client.exec_context(&query)).await.map_err(|cause| {
             Code::Server
@@ -30,9 +33,14 @@ pub async fn fetch(client: &Client, run: &ServerRun, patience: Duration) -> Resu
                 .caused_by(cause)
         })
     };
-    let prompt_ids = [("promptVersion", run.candidate_version_id.as_str()), ("runnerVersion", &run.runner_version_id)];
-    let scorer_ids =
-        [("scorerVersion", run.scorer_version_id.as_str()), ("runnerVersion", &run.scorer_runner_version_id)];
+    let prompt_ids = [
+        ("promptVersion", run.candidate_version_id.as_str()),
+        ("runnerVersion", &run.runner_version_id),
+    ];
+    let scorer_ids = [
+        ("scorerVersion", run.scorer_version_id.as_str()),
+        ("runnerVersion", &run.scorer_runner_version_id),
+    ];
     let (mut train, mut validation, judged) = tokio::try_join!(
         get(prompt_ids, &run.train_split),
         get(prompt_ids, &run.val_split),
@@ -40,7 +48,13 @@ pub async fn fetch(client: &Client, run: &ServerRun, patience: Duration) -> Resu
     )?;
 
     let mut prompt = context(&train)?;
-    prompt.body = prompt.body.or_else(|| prompt.instruction_set.as_ref()?.prompt_text().map(String::from));
+    prompt.body = prompt.body.or_else(|| {
+        prompt
+            .instruction_set
+            .as_ref()?
+            .prompt_text()
+            .map(String::from)
+    });
     if prompt.body.is_none() {
         refuse!(
             Server,
@@ -49,17 +63,29 @@ pub async fn fetch(client: &Client, run: &ServerRun, patience: Duration) -> Resu
         );
     }
     let either = |camel: &str, snake: &str| {
-        [camel, snake].map(|key| &judged["scorer"][key]).into_iter().find(|value| !value.is_null())
+        [camel, snake]
+            .map(|key| &judged["scorer"][key])
+            .into_iter()
+            .find(|value| !value.is_null())
     };
     let scorer = Context {
         scorer_version_id: either("versionId", "version_id")
             .and_then(json::optional_text)
             .or(Some(run.scorer_version_id.clone())),
-        metric_key: either("metricKey", "metric_key").and_then(json::optional_text).or(Some("score".into())),
-        higher_is_better: either("higherIsBetter", "higher_is_better").and_then(Value::as_bool).unwrap_or(true),
+        metric_key: either("metricKey", "metric_key")
+            .and_then(json::optional_text)
+            .or(Some("score".into())),
+        higher_is_better: either("higherIsBetter", "higher_is_better")
+            .and_then(Value::as_bool)
+            .unwrap_or(true),
         ..context(&judged)?
     };
-    Ok(Fetched { prompt, scorer, train: rows(&mut train), validation: rows(&mut validation) })
+    Ok(Fetched {
+        prompt,
+        scorer,
+        train: rows(&mut train),
+        validation: rows(&mut validation),
+    })
 }
 
 fn context(reply: &Value) -> Result<Context> {
@@ -70,7 +96,9 @@ fn context(reply: &Value) -> Result<Context> {
         );
     };
     let text = |key: &str| json::optional_text(&prompt[key]);
-    let set = [&reply["instructionSet"], &prompt["instructionSet"]].into_iter().find(|set| !set.is_null());
+    let set = [&reply["instructionSet"], &prompt["instructionSet"]]
+        .into_iter()
+        .find(|set| !set.is_null());
     Ok(Context {
         body: text("body"),
         body_kind: text("bodyKind").unwrap_or("text".into()),
@@ -90,7 +118,18 @@ fn context(reply: &Value) -> Result<Context> {
 fn rows(reply: &mut Value) -> Rows {
     let row = |(position, item): (usize, &mut Value)| {
         let id = json::optional_text(&item["id"]).unwrap_or_else(|| position.to_string());
-        Row::new(id, item.get_mut("row").map(Value::take).unwrap_or_default(), None)
+        Row::new(
+            id,
+            item.get_mut("row").map(Value::take).unwrap_or_default(),
+            None,
+        )
     };
-    reply.get_mut("rows").and_then(Value::as_array_mut).into_iter().flatten().enumerate().map(row).collect()
+    reply
+        .get_mut("rows")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .map(row)
+        .collect()
 }

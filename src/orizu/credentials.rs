@@ -10,10 +10,18 @@ use std::path::PathBuf;
 const HOSTED: &str = "https://orizu.ai";
 
 fn credentials_file(env: &Env) -> Value {
-    let home = || Some(PathBuf::from(env.get("HOME").or(env.get("USERPROFILE"))?).join(".config").join("orizu"));
+    let home = || {
+        Some(
+            PathBuf::from(env.get("HOME").or(env.get("USERPROFILE"))?)
+                .join(".config")
+                .join("orizu"),
+        )
+    };
     let folder = env.get("ORIZU_CONFIG_DIR").map(PathBuf::from).or_else(home);
-    let text = folder.and_then(|folder| std::fs::read_to_string(folder.join("credentials.json")).ok());
-    text.and_then(|text| crate::json::parse(&text).ok()).unwrap_or_default()
+    let text =
+        folder.and_then(|folder| std::fs::read_to_string(folder.join("credentials.json")).ok());
+    text.and_then(|text| crate::json::parse(&text).ok())
+        .unwrap_or_default()
 }
 
 /// The environment goes before a resumed run's own server, because its token belongs to the server that it names.
@@ -24,10 +32,17 @@ pub fn server(flag: Option<&str>, journaled: Option<&str>, env: &Env) -> Result<
         ("ORIZU_API_URL", env.get("ORIZU_API_URL")),
         ("ORIZU_BASE_URL", env.get("ORIZU_BASE_URL")),
         ("the resumed run's server", journaled),
-        ("the server in credentials.json", file["activeBaseUrl"].as_str().or(file["baseUrl"].as_str())),
+        (
+            "the server in credentials.json",
+            file["activeBaseUrl"].as_str().or(file["baseUrl"].as_str()),
+        ),
     ];
-    let (source, url) = sources.into_iter().find_map(|(source, url)| Some((source, url?))).unwrap_or(("", HOSTED));
-    let url = parse_url(url).map_err(|problem| Code::InvalidOption.error(format!("{source} {problem}.")))?;
+    let (source, url) = sources
+        .into_iter()
+        .find_map(|(source, url)| Some((source, url?)))
+        .unwrap_or(("", HOSTED));
+    let url = parse_url(url)
+        .map_err(|problem| Code::InvalidOption.error(format!("{source} {problem}.")))?;
     if url.scheme() != "https" && !is_loopback(&url) {
         refuse!(
             InvalidOption,
@@ -44,11 +59,16 @@ pub fn token(server: &Url, env: &Env) -> Result<String> {
         (None, Some(path)) => std::fs::read_to_string(path).map_err(|cause| {
             Code::MissingCredentials.cannot("read", path.as_ref(), cause, "Check ORIZU_TOKEN_FILE.")
         })?,
-        (None, None) => stored_token(&credentials_file(env), server).unwrap_or_default().into(),
+        (None, None) => stored_token(&credentials_file(env), server)
+            .unwrap_or_default()
+            .into(),
     };
     match token.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}') {
         "" => {
-            refuse!(MissingCredentials, "there is no Orizu token for {server}. Run `orizu login`, or set ORIZU_TOKEN.")
+            refuse!(
+                MissingCredentials,
+                "there is no Orizu token for {server}. Run `orizu login`, or set ORIZU_TOKEN."
+            )
         }
         token => Ok(token.into()),
     }
@@ -56,11 +76,20 @@ pub fn token(server: &Url, env: &Env) -> Result<String> {
 
 fn stored_token<'a>(file: &'a Value, server: &Url) -> Option<&'a str> {
     let is_server = |url: &str| {
-        parse_url(url).is_ok_and(|url| url.as_str().trim_end_matches('/') == server.as_str().trim_end_matches('/'))
+        parse_url(url).is_ok_and(|url| {
+            url.as_str().trim_end_matches('/') == server.as_str().trim_end_matches('/')
+        })
     };
-    let listed =
-        file["servers"].as_object().into_iter().flatten().find(|(url, _)| is_server(url)).map(|(_, entry)| entry);
-    let entry = listed.or(file["baseUrl"].as_str().is_some_and(is_server).then_some(file))?;
+    let listed = file["servers"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .find(|(url, _)| is_server(url))
+        .map(|(_, entry)| entry);
+    let entry = listed.or(file["baseUrl"]
+        .as_str()
+        .is_some_and(is_server)
+        .then_some(file))?;
     entry["accessToken"].as_str().or(entry["apiKey"].as_str())
 }
 
@@ -79,15 +108,26 @@ mod tests {
     #[test]
     fn each_version_of_the_file_gives_the_token_of_that_server_alone() {
         let new = r#"{"activeBaseUrl":"https://a.test","servers":{"https://a.test":{"accessToken":"a"},"https://b.test":{"apiKey":"b"}}}"#;
-        assert_eq!(resolve(new, None).unwrap(), ("https://a.test/".into(), "a".into()));
+        assert_eq!(
+            resolve(new, None).unwrap(),
+            ("https://a.test/".into(), "a".into())
+        );
         assert_eq!(resolve(new, Some("https://b.test/")).unwrap().1, "b");
         let old = r#"{"baseUrl":"https://a.test","accessToken":"old"}"#;
         assert_eq!(resolve(old, None).unwrap().1, "old");
-        assert_eq!(resolve(old, Some("https://b.test")).unwrap_err().code, Code::MissingCredentials);
+        assert_eq!(
+            resolve(old, Some("https://b.test")).unwrap_err().code,
+            Code::MissingCredentials
+        );
     }
 
     #[test]
     fn a_token_never_goes_over_plain_http_to_another_machine() {
-        assert!(resolve("{}", Some("http://a.test")).unwrap_err().message.contains("HTTPS"));
+        assert!(
+            resolve("{}", Some("http://a.test"))
+                .unwrap_err()
+                .message
+                .contains("HTTPS")
+        );
     }
 }

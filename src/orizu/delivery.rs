@@ -49,11 +49,26 @@ struct Sender {
 }
 
 impl Delivery {
-    pub fn start(client: Arc<Client>, recorder: Arc<Recorder>, warnings: Warnings, outbox: Outbox) -> Self {
+    pub fn start(
+        client: Arc<Client>,
+        recorder: Arc<Recorder>,
+        warnings: Warnings,
+        outbox: Outbox,
+    ) -> Self {
         let problem = Mutex::new("it is slow to answer".into());
-        let sender = Arc::new(Sender { client, recorder, warnings, problem, shut_out: AtomicBool::new(false) });
-        let ((progress, done), written, running, mut task) =
-            (watch::channel(0), outbox.written.clone(), sender.clone(), JoinSet::new());
+        let sender = Arc::new(Sender {
+            client,
+            recorder,
+            warnings,
+            problem,
+            shut_out: AtomicBool::new(false),
+        });
+        let ((progress, done), written, running, mut task) = (
+            watch::channel(0),
+            outbox.written.clone(),
+            sender.clone(),
+            JoinSet::new(),
+        );
         task.spawn(async move {
             if outbox.reopen {
                 running.reopen(&outbox).await;
@@ -62,7 +77,12 @@ impl Delivery {
                 *lock(&running.problem) = format!("the event log is unreadable: {cause}");
             }
         });
-        Self { written, done, sender, _task: task }
+        Self {
+            written,
+            done,
+            sender,
+            _task: task,
+        }
     }
 
     /// The server would not reopen the run, which goes on locally.
@@ -74,7 +94,10 @@ impl Delivery {
     pub async fn flush(&self, patience: Duration) -> Result<(), String> {
         let (goal, mut done) = (*self.written.borrow(), self.done.clone());
         while *done.borrow_and_update() < goal {
-            if !matches!(tokio::time::timeout(patience, done.changed()).await, Ok(Ok(()))) {
+            if !matches!(
+                tokio::time::timeout(patience, done.changed()).await,
+                Ok(Ok(()))
+            ) {
                 return Err(lock(&self.sender.problem).clone());
             }
         }
@@ -85,8 +108,16 @@ impl Delivery {
 impl Sender {
     async fn reopen(&self, outbox: &Outbox) {
         let running = json!({ "status": Status::Running });
-        match Client::persist(Duration::MAX, true, || self.client.patch_run(&outbox.run_id, &running)).await {
-            Ok(_) => drop(self.recorder.journal(vec![Record::StatusSent(Status::Running)]).await),
+        match Client::persist(Duration::MAX, true, || {
+            self.client.patch_run(&outbox.run_id, &running)
+        })
+        .await
+        {
+            Ok(_) => drop(
+                self.recorder
+                    .journal(vec![Record::StatusSent(Status::Running)])
+                    .await,
+            ),
             Err(cause) if outbox.closed => {
                 self.shut_out.store(true, Relaxed);
                 self.warnings.add(format!(
@@ -99,7 +130,12 @@ impl Sender {
 
     async fn follow(
         &self,
-        Outbox { log, mut written, delivered, .. }: Outbox,
+        Outbox {
+            log,
+            mut written,
+            delivered,
+            ..
+        }: Outbox,
         done: &watch::Sender<u64>,
     ) -> std::io::Result<()> {
         let (mut reader, mut position) = (BufReader::new(tokio::fs::File::open(log).await?), 0);
@@ -108,10 +144,16 @@ impl Sender {
             position += reader.read_line(&mut line).await? as u64;
             let line: Value = serde_json::from_str(&line)?;
             let sequence = line["sequence"].as_u64().unwrap_or(0);
-            if sequence > delivered && line["event_layer"] != "system" && !self.shut_out.load(Relaxed) {
+            if sequence > delivered
+                && line["event_layer"] != "system"
+                && !self.shut_out.load(Relaxed)
+            {
                 self.send(line).await;
                 // If this record is lost, the event is sent again under the same id.
-                let _ = self.recorder.journal(vec![Record::Delivered(sequence)]).await;
+                let _ = self
+                    .recorder
+                    .journal(vec![Record::Delivered(sequence)])
+                    .await;
             }
             done.send_replace(position);
         }
@@ -134,15 +176,25 @@ impl Sender {
         event["payload"] = line["payload"].take();
         let mut reductions = [shorten_texts, drop_lists].into_iter();
         for failures in 0.. {
-            let Err(error) = self.client.post_event(&run_id, &event).await else { return };
-            match (error.status, error.status.filter(|status| *status == 413).and_then(|_| reductions.next())) {
+            let Err(error) = self.client.post_event(&run_id, &event).await else {
+                return;
+            };
+            match (
+                error.status,
+                error
+                    .status
+                    .filter(|status| *status == 413)
+                    .and_then(|_| reductions.next()),
+            ) {
                 (_, Some(reduce)) => {
                     reduce(&mut event["payload"]);
                     event["payload"]["payload_truncated"] = true.into();
                 }
                 // The server will never take this one, and those behind it should not wait for ever.
                 (Some(400 | 409 | 413 | 422), None) => {
-                    return self.warnings.add(format!("an event was refused, and is only in the local log: {error}."));
+                    return self.warnings.add(format!(
+                        "an event was refused, and is only in the local log: {error}."
+                    ));
                 }
                 _ => {
                     if failures == 2 {
@@ -158,11 +210,17 @@ impl Sender {
 }
 
 fn shorten_texts(payload: &mut Value) {
-    json::for_each_string(payload, &mut |long| *long = text::excerpt(long, SHORT_TEXT_CHARS));
+    json::for_each_string(payload, &mut |long| {
+        *long = text::excerpt(long, SHORT_TEXT_CHARS)
+    });
 }
 
 fn drop_lists(payload: &mut Value) {
-    for field in payload.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+    for field in payload
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|fields| fields.values_mut())
+    {
         match field {
             _ if field.to_string().len() < 5 * SHORT_TEXT_CHARS => {}
             Value::Array(items) => items.clear(),

@@ -31,7 +31,9 @@ pub async fn create_run(
         "validationSplitName": run.val_split,
         "metadata": metadata,
     });
-    let intent = log_root.map(|root| record_intent(root, &run.project, warnings)).transpose()?;
+    let intent = log_root
+        .map(|root| record_intent(root, &run.project, warnings))
+        .transpose()?;
     let reply = Client::persist(run.wait, false, || client.create_run(&run.project, &body)).await;
     if let Some((path, file)) = intent {
         drop(file);
@@ -39,7 +41,11 @@ pub async fn create_run(
     }
     let unknown = |cause: &dyn std::fmt::Display| {
         let fix = "The request was not sent again, and nothing was spent. Look for an empty run in the dashboard, then launch again";
-        Code::Server.error(format!("it is unknown whether the run was created: {cause}. {fix}.")).caused_by(cause)
+        Code::Server
+            .error(format!(
+                "it is unknown whether the run was created: {cause}. {fix}."
+            ))
+            .caused_by(cause)
     };
     match reply {
         Ok(reply) => json::optional_text(&reply["optimization_run_id"])
@@ -47,7 +53,9 @@ pub async fn create_run(
             .ok_or_else(|| unknown(&"the reply has no run id")),
         Err(cause) if cause.is_uncertain() => Err(unknown(&cause)),
         Err(cause) => Err(Code::Server
-            .error(format!("cannot create the run: {cause}. Check --project and the ids."))
+            .error(format!(
+                "cannot create the run: {cause}. Check --project and the ids."
+            ))
             .caused_by(cause)),
     }
 }
@@ -55,10 +63,15 @@ pub async fn create_run(
 /// The file is locked while its launch lives, so an unlocked one is from a launch that was killed.
 fn record_intent(root: &Path, project: &str, warnings: &Warnings) -> Result<(PathBuf, File)> {
     for entry in std::fs::read_dir(root).into_iter().flatten().flatten() {
-        let abandoned = entry.file_name().to_string_lossy().starts_with(INTENT_PREFIX)
+        let abandoned = entry
+            .file_name()
+            .to_string_lossy()
+            .starts_with(INTENT_PREFIX)
             && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok());
-        if let Some(note) =
-            abandoned.then(|| std::fs::read_to_string(entry.path()).ok()).flatten().filter(|note| !note.is_empty())
+        if let Some(note) = abandoned
+            .then(|| std::fs::read_to_string(entry.path()).ok())
+            .flatten()
+            .filter(|note| !note.is_empty())
         {
             warnings.add(format!("an earlier launch was stopped while creating a run ({note}). The dashboard may show it as an empty run."));
             let _ = std::fs::remove_file(entry.path());
@@ -68,9 +81,15 @@ fn record_intent(root: &Path, project: &str, warnings: &Warnings) -> Result<(Pat
     let write = || {
         let mut file = File::create(&path)?;
         let _ = file.lock();
-        write!(file, "in {project}, at {}", humantime::format_rfc3339_seconds(std::time::SystemTime::now()))?;
+        write!(
+            file,
+            "in {project}, at {}",
+            humantime::format_rfc3339_seconds(std::time::SystemTime::now())
+        )?;
         file.sync_data().map(|()| file)
     };
-    let file = write().map_err(|cause| Code::LogFolder.cannot("write", &path, cause, "Choose another --log-dir."))?;
+    let file = write().map_err(|cause| {
+        Code::LogFolder.cannot("write", &path, cause, "Choose another --log-dir.")
+    })?;
     Ok((path, file))
 }

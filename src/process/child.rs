@@ -1,6 +1,6 @@
 //! A running runner, and everything that it starts.
 
-use super::{Nursery, Program, platform};
+use super::{ProcessScope, Program, platform};
 use crate::host::lock;
 use crate::retry::{Fault, Severity};
 use crate::text;
@@ -43,19 +43,31 @@ pub struct Running {
     pub stdout: Tail,
     stderr: Tail,
     readers: JoinSet<()>,
-    nursery: Arc<Nursery>,
+    scope: Arc<ProcessScope>,
 }
 
 impl Running {
     /// With `talk`, the caller takes the child's stdin and stdout.
-    pub fn spawn(program: &Program, variables: &[(&str, &std::ffi::OsStr)], talk: bool) -> Result<Self, Fault> {
+    pub fn spawn(
+        program: &Program,
+        variables: &[(&str, &std::ffi::OsStr)],
+        talk: bool,
+    ) -> Result<Self, Fault> {
         let mut command = Command::new(&program.executable);
-        command.args(&program.folder.command[1..]).current_dir(&program.folder.path).env_clear();
-        command.envs(program.env.iter().map(|(name, value)| (name, value))).envs(variables.iter().copied());
-        command.stdin(if talk { Stdio::piped() } else { Stdio::null() }).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let spawned = platform::spawn(&mut command, &program.nursery.guardian);
-        let (mut child, tree) =
-            spawned.map_err(|cause| Severity::Passing.fault(format!("could not start: {cause}")))?;
+        command
+            .args(&program.folder.command[1..])
+            .current_dir(&program.folder.path)
+            .env_clear();
+        command
+            .envs(program.env.iter().map(|(name, value)| (name, value)))
+            .envs(variables.iter().copied());
+        command
+            .stdin(if talk { Stdio::piped() } else { Stdio::null() })
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let spawned = platform::spawn(&mut command, &program.scope.watchdog);
+        let (mut child, tree) = spawned
+            .map_err(|cause| Severity::Transient.fault(format!("could not start: {cause}")))?;
         let (stdout, stderr, mut readers) = (Tail::default(), Tail::default(), JoinSet::new());
         if let Some(stream) = child.stderr.take() {
             readers.spawn(stderr.clone().follow(stream));
@@ -63,7 +75,14 @@ impl Running {
         if let Some(stream) = child.stdout.take_if(|_| !talk) {
             readers.spawn(stdout.clone().follow(stream));
         }
-        Ok(Self { child: Some(child), tree: Some(tree), stdout, stderr, readers, nursery: program.nursery.clone() })
+        Ok(Self {
+            child: Some(child),
+            tree: Some(tree),
+            stdout,
+            stderr,
+            readers,
+            scope: program.scope.clone(),
+        })
     }
 
     pub async fn exited(&mut self) -> std::io::Result<ExitStatus> {
@@ -71,28 +90,52 @@ impl Running {
     }
 
     pub fn forget_output(&self) {
-        [&self.stdout, &self.stderr].iter().for_each(|tail| lock(&tail.0).clear());
+        [&self.stdout, &self.stderr]
+            .iter()
+            .for_each(|tail| lock(&tail.0).clear());
     }
 
     /// Ends the tree, and adds its last words to `fault`.
     pub async fn explain(&mut self, fault: Fault) -> Fault {
         if let Some(tree) = self.tree.take() {
-            tree.uproot().await;
+            tree.kill_tree().await;
         }
         // A grandchild that left no trace of its parent can hold the pipes open for good.
-        let _ = timeout(POLL, async { while self.readers.join_next().await.is_some() {} }).await;
-        let said = |tail: &Tail| self.nursery.secrets.scrubbed(String::from_utf8_lossy(&lock(&tail.0)).trim());
-        let streams = [("stderr", said(&self.stderr)), ("stdout", said(&self.stdout))];
-        let Some((name, said)) = streams.into_iter().find(|(_, said)| !said.is_empty()) else { return fault };
-        let message = format!("{}. Its {name} ends: {}", fault.message, text::tail(&said, QUOTED_CHARS));
-        if fault.severity == Severity::Passing { Fault::from_text(message) } else { Fault { message, ..fault } }
+        let _ = timeout(POLL, async {
+            while self.readers.join_next().await.is_some() {}
+        })
+        .await;
+        let said = |tail: &Tail| {
+            self.scope
+                .secrets
+                .scrubbed(String::from_utf8_lossy(&lock(&tail.0)).trim())
+        };
+        let streams = [
+            ("stderr", said(&self.stderr)),
+            ("stdout", said(&self.stdout)),
+        ];
+        let Some((name, said)) = streams.into_iter().find(|(_, said)| !said.is_empty()) else {
+            return fault;
+        };
+        let message = format!(
+            "{}. Its {name} ends: {}",
+            fault.message,
+            text::tail(&said, QUOTED_CHARS)
+        );
+        if fault.severity == Severity::Transient {
+            Fault::from_text(message)
+        } else {
+            Fault { message, ..fault }
+        }
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
         self.tree = None;
-        let Some(mut child) = self.child.take() else { return };
+        let Some(mut child) = self.child.take() else {
+            return;
+        };
         if let (Ok(None), Ok(runtime)) = (child.try_wait(), tokio::runtime::Handle::try_current()) {
             runtime.spawn(async move { wait(&mut child).await });
         }
@@ -112,8 +155,12 @@ async fn wait(child: &mut Child) -> std::io::Result<ExitStatus> {
 }
 
 pub fn describe_exit(status: std::io::Result<ExitStatus>) -> Fault {
-    Severity::Passing.fault(match status {
-        Ok(status) => status.code().map_or(format!("was ended by {status}"), |code| format!("exited with code {code}")),
+    Severity::Transient.fault(match status {
+        Ok(status) => status
+            .code()
+            .map_or(format!("was ended by {status}"), |code| {
+                format!("exited with code {code}")
+            }),
         Err(cause) => format!("could not be waited for: {cause}"),
     })
 }

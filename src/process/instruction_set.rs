@@ -27,7 +27,12 @@ impl InstructionSet {
         let mut set = Self {
             name: given["name"].as_str().unwrap_or_default().into(),
             model_config: given["modelConfig"].clone(),
-            shape: given["shape"].as_array().into_iter().flatten().map(|key| json::as_text(key).into()).collect(),
+            shape: given["shape"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|key| json::as_text(key).into())
+                .collect(),
             profile_version_id: given["profileVersionId"].clone(),
             version_number: given["versionNumber"].clone(),
             prompt_component_key: given["promptComponentKey"].as_str().map(String::from),
@@ -37,7 +42,9 @@ impl InstructionSet {
         for (key, component) in entries("components") {
             match component.as_str().or(component["body"].as_str()) {
                 Some(text) => set.components.insert(key, text.into()),
-                None if component["repoPath"].is_string() => set.pinned_components.insert(key, component),
+                None if component["repoPath"].is_string() => {
+                    set.pinned_components.insert(key, component)
+                }
                 None => None,
             };
         }
@@ -47,17 +54,27 @@ impl InstructionSet {
     /// Every name that becomes part of a path must stay inside its folder.
     pub fn check(&self) -> Result<()> {
         let slug = self.slug();
-        let keys = self.shape.iter().chain(self.components.keys()).chain(self.pinned_components.keys());
-        let is_safe = |name: &str| !name.is_empty() && !name.starts_with('.') && name.chars().all(in_alphabet);
-        if let Some(name) =
-            keys.chain(&self.prompt_component_key).chain([&self.name, &slug]).find(|name| !is_safe(name))
+        let keys = self
+            .shape
+            .iter()
+            .chain(self.components.keys())
+            .chain(self.pinned_components.keys());
+        let is_safe = |name: &str| {
+            !name.is_empty() && !name.starts_with('.') && name.chars().all(in_alphabet)
+        };
+        if let Some(name) = keys
+            .chain(&self.prompt_component_key)
+            .chain([&self.name, &slug])
+            .find(|name| !is_safe(name))
         {
             refuse!(
                 Server,
                 "the instruction set has the name, key or model {name:?}, which is not a safe file name. Use only A-Z, a-z, 0-9, '.', '_' and '-', with no leading dot."
             );
         }
-        let has = |key: &String| self.components.contains_key(key) || self.pinned_components.contains_key(key);
+        let has = |key: &String| {
+            self.components.contains_key(key) || self.pinned_components.contains_key(key)
+        };
         if let Some(key) = self.shape.iter().find(|key| !has(key)) {
             refuse!(
                 Server,
@@ -70,12 +87,16 @@ impl InstructionSet {
 
     fn slug(&self) -> String {
         let identity = self.model_config["identity"].as_str().unwrap_or_default();
-        identity.replace('/', "__").replace(|c| !in_alphabet(c), "_")
+        identity
+            .replace('/', "__")
+            .replace(|c| !in_alphabet(c), "_")
     }
 
     /// The text under the prompt's own key.
     pub fn prompt_text(&self) -> Option<&str> {
-        self.components.get(self.prompt_component_key.as_ref()?)?.as_str()
+        self.components
+            .get(self.prompt_component_key.as_ref()?)?
+            .as_str()
     }
 
     pub fn with_candidate(&self, text: &str) -> Self {
@@ -106,7 +127,11 @@ impl InstructionSet {
     }
 
     pub(super) fn write(&self, folder: &Path) -> std::io::Result<()> {
-        let (root, slug, identity) = (folder.join(&self.name), self.slug(), &self.model_config["identity"]);
+        let (root, slug, identity) = (
+            folder.join(&self.name),
+            self.slug(),
+            &self.model_config["identity"],
+        );
         let write_profile = |path: &str| -> std::io::Result<Value> {
             std::fs::create_dir_all(root.join(path))?;
             let mut files = Map::new();

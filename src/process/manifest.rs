@@ -36,60 +36,108 @@ impl Folder {
             );
         }
         check_verified(flag, &path, env)?;
-        let invalid =
-            |cause: &str| Code::InvalidRunner.cannot("use", &file, cause, &format!("It should look like {example}."));
-        let manifest =
-            json::parse(&read_text(&file, Code::InvalidRunner, warnings)?).map_err(|cause| invalid(&cause))?;
+        let invalid = |cause: &str| {
+            Code::InvalidRunner.cannot(
+                "use",
+                &file,
+                cause,
+                &format!("It should look like {example}."),
+            )
+        };
+        let manifest = json::parse(&read_text(&file, Code::InvalidRunner, warnings)?)
+            .map_err(|cause| invalid(&cause))?;
         let strings = |value: &Value| serde_json::from_value::<Vec<String>>(value.clone()).ok();
-        let command = strings(&manifest["command"]).filter(|words| words.first().is_some_and(|word| !word.is_empty()));
+        let command = strings(&manifest["command"])
+            .filter(|words| words.first().is_some_and(|word| !word.is_empty()));
         let env = match &manifest["env"] {
             Value::Null => Some(Vec::new()),
-            Value::Object(values) => {
-                Some(values.iter().map(|(name, value)| (name.clone(), json::optional_text(value))).collect())
+            Value::Object(values) => Some(
+                values
+                    .iter()
+                    .map(|(name, value)| (name.clone(), json::optional_text(value)))
+                    .collect(),
+            ),
+            names => {
+                strings(names).map(|names| names.into_iter().map(|name| (name, None)).collect())
             }
-            names => strings(names).map(|names| names.into_iter().map(|name| (name, None)).collect()),
         };
         let persistent = &manifest["persistent"];
         Ok(Self {
             path,
             command: command.ok_or_else(|| invalid("\"command\" is not an array of strings"))?,
             env: env.ok_or_else(|| invalid("\"env\" is not an array of variable names"))?,
-            persistent: (persistent.as_bool().or(persistent.is_null().then_some(false)))
-                .ok_or_else(|| invalid("\"persistent\" is not true or false"))?,
+            persistent: (persistent
+                .as_bool()
+                .or(persistent.is_null().then_some(false)))
+            .ok_or_else(|| invalid("\"persistent\" is not true or false"))?,
             manifest,
         })
     }
 
     /// The variables that `--runner-env` and the manifest ask for, and their values if they have any.
     pub(super) fn variables(&self, passed: &[String], env: &Env) -> Vec<(String, Option<String>)> {
-        let asked = passed.iter().map(|name| (name, &None)).chain(self.env.iter().map(|(name, fixed)| (name, fixed)));
-        asked.map(|(name, fixed)| (name.clone(), fixed.as_deref().or(env.raw(name)).map(String::from))).collect()
+        let asked = passed
+            .iter()
+            .map(|name| (name, &None))
+            .chain(self.env.iter().map(|(name, fixed)| (name, fixed)));
+        asked
+            .map(|(name, fixed)| {
+                (
+                    name.clone(),
+                    fixed.as_deref().or(env.raw(name)).map(String::from),
+                )
+            })
+            .collect()
     }
 
     /// An absolute path lets the system spawn without forking the Node heap. On Windows this tries PATHEXT too.
     pub(super) fn locate_program(&self, env: &Env) -> Result<PathBuf> {
         let manifest = self.path.join("manifest.json");
         let missing = |name: &str, fix| {
-            Code::InvalidRunner.error(format!("{} runs \"{name}\", which {fix}.", manifest.display()))
+            Code::InvalidRunner.error(format!(
+                "{} runs \"{name}\", which {fix}.",
+                manifest.display()
+            ))
         };
         let is_script = |word: &&String| {
-            let extension = Path::new(word).extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+            let extension = Path::new(word)
+                .extension()
+                .and_then(|extension| extension.to_str())
+                .unwrap_or_default();
             SCRIPT_EXTENSIONS.contains(&extension) && !word.starts_with('-') && !word.contains(' ')
         };
-        if let Some(script) = self.command.get(1).filter(is_script).filter(|script| !self.path.join(script).exists()) {
-            return Err(missing(script, "is not in that folder. Add it, or correct \"command\""));
+        if let Some(script) = self
+            .command
+            .get(1)
+            .filter(is_script)
+            .filter(|script| !self.path.join(script).exists())
+        {
+            return Err(missing(
+                script,
+                "is not in that folder. Add it, or correct \"command\"",
+            ));
         }
-        let (name, path) = (&self.command[0], env.raw("PATH").map(Into::into).or_else(|| std::env::var_os("PATH")));
+        let (name, path) = (
+            &self.command[0],
+            env.raw("PATH")
+                .map(Into::into)
+                .or_else(|| std::env::var_os("PATH")),
+        );
         which::which_in(name, path, &self.path).map_err(|cause| {
-            missing(name, "is not an executable file or on PATH. Install it, or correct \"command\"").caused_by(cause)
+            missing(
+                name,
+                "is not an executable file or on PATH. Install it, or correct \"command\"",
+            )
+            .caused_by(cause)
         })
     }
 
     /// The same for two copies of a runner, wherever they are.
     pub fn content_hash(&self) -> Result<String> {
         let mut hash = Sha256::new();
-        hash_folder(&self.path, "", &mut hash)
-            .map_err(|cause| Code::InvalidRunner.cannot("read", &self.path, cause, "Check its files and links."))?;
+        hash_folder(&self.path, "", &mut hash).map_err(|cause| {
+            Code::InvalidRunner.cannot("read", &self.path, cause, "Check its files and links.")
+        })?;
         Ok(text::hex(&hash.finalize()))
     }
 }
@@ -98,14 +146,20 @@ fn hash_folder(folder: &Path, prefix: &str, hash: &mut Sha256) -> std::io::Resul
     let mut entries = std::fs::read_dir(folder)?.collect::<std::io::Result<Vec<_>>>()?;
     entries.sort_by_key(std::fs::DirEntry::file_name);
     for entry in entries {
-        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+        let (name, path) = (
+            entry.file_name().to_string_lossy().into_owned(),
+            entry.path(),
+        );
         if name.starts_with('.') || NOT_CONTENT.contains(&name.as_str()) {
             continue;
         }
         if path.is_dir() {
             hash_folder(&path, &format!("{prefix}{name}/"), hash)?;
         } else if path.is_file() {
-            hash.update(format!("{prefix}{name}\0{}", text::sha256(std::fs::read(path)?)));
+            hash.update(format!(
+                "{prefix}{name}\0{}",
+                text::sha256(std::fs::read(path)?)
+            ));
         }
     }
     Ok(())
@@ -114,7 +168,9 @@ fn hash_folder(folder: &Path, prefix: &str, hash: &mut Sha256) -> std::io::Resul
 /// The Orizu CLI lists the folders that it has checked against the server.
 fn check_verified(flag: &str, path: &Path, env: &Env) -> Result<()> {
     const NAME: &str = "ORIZU_VERIFIED_RUNNER_DIRS";
-    let Some(list) = env.get(NAME) else { return Ok(()) };
+    let Some(list) = env.get(NAME) else {
+        return Ok(());
+    };
     let Ok(verified) = serde_json::from_str::<Vec<PathBuf>>(list) else {
         refuse!(
             InvalidRunner,
@@ -122,7 +178,10 @@ fn check_verified(flag: &str, path: &Path, env: &Env) -> Result<()> {
         );
     };
     let real = path.canonicalize().ok();
-    if !verified.iter().any(|folder| real.is_some() && folder.canonicalize().ok() == real) {
+    if !verified
+        .iter()
+        .any(|folder| real.is_some() && folder.canonicalize().ok() == real)
+    {
         refuse!(
             InvalidRunner,
             "{flag} {} is not among the verified folders in {NAME}. Use the folder that the Orizu CLI checked.",

@@ -31,13 +31,13 @@ const INHERITED: &str = "PATH SystemRoot WINDIR HOME TMPDIR TEMP TMP LANG LC_ALL
     ANTHROPIC_API_KEY OPENAI_API_KEY GEMINI_API_KEY GOOGLE_API_KEY";
 
 /// What a run's processes share: a private temporary folder, and the promise that none outlives the run.
-pub struct Nursery {
-    guardian: Arc<platform::Guardian>,
+pub struct ProcessScope {
+    watchdog: Arc<platform::Watchdog>,
     scratch: TempDir,
     secrets: Secrets,
 }
 
-impl Nursery {
+impl ProcessScope {
     pub fn new(secrets: Secrets) -> Result<Arc<Self>> {
         let unwritable = |cause| {
             Code::InvalidRunner.cannot(
@@ -47,9 +47,14 @@ impl Nursery {
                 "Set TMPDIR to a writable folder.",
             )
         };
-        let scratch =
-            platform::private(tempfile::Builder::new().prefix("orizu-gepa-")).tempdir().map_err(unwritable)?;
-        Ok(Arc::new(Self { guardian: Arc::new(platform::Guardian::new(scratch.path())), scratch, secrets }))
+        let scratch = platform::private(tempfile::Builder::new().prefix("orizu-gepa-"))
+            .tempdir()
+            .map_err(unwritable)?;
+        Ok(Arc::new(Self {
+            watchdog: Arc::new(platform::Watchdog::new(scratch.path())),
+            scratch,
+            secrets,
+        }))
     }
 
     fn folder(&self) -> std::result::Result<TempDir, Fault> {
@@ -58,22 +63,34 @@ impl Nursery {
 }
 
 /// Everything secret that these runners could repeat.
-pub fn secrets<'a>(folders: impl IntoIterator<Item = &'a Folder>, passed: &[String], env: &Env) -> Secrets {
-    let variables = folders.into_iter().flat_map(|folder| folder.variables(passed, env));
-    Secrets::of(env, variables.filter_map(|(name, value)| Some((name, value?))))
+pub fn secrets<'a>(
+    folders: impl IntoIterator<Item = &'a Folder>,
+    passed: &[String],
+    env: &Env,
+) -> Secrets {
+    let variables = folders
+        .into_iter()
+        .flat_map(|folder| folder.variables(passed, env));
+    Secrets::of(
+        env,
+        variables.filter_map(|(name, value)| Some((name, value?))),
+    )
 }
 
 /// Our own disk failing says nothing about the row, so it stops the run and is never scored.
 fn scratch_fault(cause: std::io::Error) -> Fault {
     let folder = std::env::temp_dir();
-    Severity::Fatal.fault(format!("has no room for its files in {}: {cause}. Free some space", folder.display()))
+    Severity::Fatal.fault(format!(
+        "has no room for its files in {}: {cause}. Free some space",
+        folder.display()
+    ))
 }
 
 pub struct Program {
     pub folder: Folder,
     executable: PathBuf,
     env: Vec<(String, String)>,
-    nursery: Arc<Nursery>,
+    scope: Arc<ProcessScope>,
     idle: Mutex<Vec<persistent::Worker>>,
 }
 
@@ -82,17 +99,26 @@ impl Program {
         folder: Folder,
         env: &Env,
         passed: &[String],
-        nursery: Arc<Nursery>,
+        scope: Arc<ProcessScope>,
         warnings: &Warnings,
     ) -> Result<Self> {
-        let inherited = INHERITED.split_whitespace().chain(platform::ALSO_INHERITED.iter().copied());
-        let mut variables: Vec<(String, String)> =
-            inherited.filter_map(|name| Some((name.into(), env.raw(name)?.into()))).collect();
+        let inherited = INHERITED
+            .split_whitespace()
+            .chain(platform::ALSO_INHERITED.iter().copied());
+        let mut variables: Vec<(String, String)> = inherited
+            .filter_map(|name| Some((name.into(), env.raw(name)?.into())))
+            .collect();
         for (name, value) in folder.variables(passed, env) {
-            let is_token = ["ORIZU_TOKEN", "ORIZU_TOKEN_FILE"].iter().any(|token| same_name(token, &name))
-                || value.as_deref().is_some_and(|value| Some(value.trim()) == env.get("ORIZU_TOKEN"));
+            let is_token = ["ORIZU_TOKEN", "ORIZU_TOKEN_FILE"]
+                .iter()
+                .any(|token| same_name(token, &name))
+                || value
+                    .as_deref()
+                    .is_some_and(|value| Some(value.trim()) == env.get("ORIZU_TOKEN"));
             match value {
-                _ if is_token => warnings.add(format!("{name} is the Orizu token, which runners never get.")),
+                _ if is_token => warnings.add(format!(
+                    "{name} is the Orizu token, which runners never get."
+                )),
                 Some(value) => variables.push((name, value)),
                 None => warnings.add(format!(
                     "{} is not set, so runners do not get it.",
@@ -100,7 +126,13 @@ impl Program {
                 )),
             }
         }
-        Ok(Self { executable: folder.locate_program(env)?, folder, env: variables, nursery, idle: Mutex::default() })
+        Ok(Self {
+            executable: folder.locate_program(env)?,
+            folder,
+            env: variables,
+            scope,
+            idle: Mutex::default(),
+        })
     }
 
     /// The runner's output, which is a JSON object.
@@ -111,9 +143,11 @@ impl Program {
         timeout: Duration,
     ) -> std::result::Result<Value, Fault> {
         let set_folder = match set {
-            Some(set) => {
-                Some(self.nursery.folder().and_then(|f| set.write(f.path()).map(|()| f).map_err(scratch_fault))?)
-            }
+            Some(set) => Some(
+                self.scope
+                    .folder()
+                    .and_then(|f| set.write(f.path()).map(|()| f).map_err(scratch_fault))?,
+            ),
             None => None,
         };
         let set_path = set_folder.as_ref().map(TempDir::path);
@@ -121,7 +155,8 @@ impl Program {
             return one_shot::call(self, input, set_path, timeout).await;
         }
         // A worker that fails is dropped, which ends it, and the next call starts another.
-        let idle = std::iter::from_fn(|| lock(&self.idle).pop()).find_map(persistent::Worker::if_alive);
+        let idle =
+            std::iter::from_fn(|| lock(&self.idle).pop()).find_map(persistent::Worker::if_alive);
         let mut worker = idle.map_or_else(|| persistent::Worker::start(self), Ok)?;
         let output = worker.call(input, set_path, timeout).await?;
         lock(&self.idle).push(worker);

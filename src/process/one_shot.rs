@@ -9,11 +9,20 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-pub async fn call(program: &Program, input: &Value, set: Option<&Path>, timeout: Duration) -> Result<Value, Fault> {
-    let folder = program.nursery.folder()?;
-    let (input_path, output_path) = (folder.path().join("input.json"), folder.path().join("output.json"));
+pub async fn call(
+    program: &Program,
+    input: &Value,
+    set: Option<&Path>,
+    timeout: Duration,
+) -> Result<Value, Fault> {
+    let folder = program.scope.folder()?;
+    let (input_path, output_path) = (
+        folder.path().join("input.json"),
+        folder.path().join("output.json"),
+    );
     // ASCII reads the same in whatever encoding the runner assumes.
-    std::fs::write(&input_path, json::ascii(&input.to_string()).as_bytes()).map_err(scratch_fault)?;
+    std::fs::write(&input_path, json::ascii(&input.to_string()).as_bytes())
+        .map_err(scratch_fault)?;
     let mut variables = vec![
         ("ORIZU_RUNNER_INPUT_PATH", input_path.as_os_str()),
         ("ORIZU_RUNNER_OUTPUT_PATH", output_path.as_os_str()),
@@ -23,7 +32,9 @@ pub async fn call(program: &Program, input: &Value, set: Option<&Path>, timeout:
     let mut running = Running::spawn(program, &variables, false)?;
     let output = within(timeout, async {
         match running.exited().await {
-            Ok(status) if status.success() => read_output(&output_path).map_err(|cause| Severity::Passing.fault(cause)),
+            Ok(status) if status.success() => {
+                read_output(&output_path).map_err(|cause| Severity::Transient.fault(cause))
+            }
             other => Err(describe_exit(other)),
         }
     });
@@ -34,12 +45,20 @@ pub async fn call(program: &Program, input: &Value, set: Option<&Path>, timeout:
 }
 
 fn read_output(path: &Path) -> Result<Value, String> {
-    let size = path.metadata().ok().filter(std::fs::Metadata::is_file).map(|file| file.len());
+    let size = path
+        .metadata()
+        .ok()
+        .filter(std::fs::Metadata::is_file)
+        .map(|file| file.len());
     if size.ok_or("wrote nothing to ORIZU_RUNNER_OUTPUT_PATH")? > MAX_OUTPUT_BYTES as u64 {
-        return Err(format!("wrote an output over the limit of {} MiB", MAX_OUTPUT_BYTES >> 20));
+        return Err(format!(
+            "wrote an output over the limit of {} MiB",
+            MAX_OUTPUT_BYTES >> 20
+        ));
     }
     let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_OUTPUT_BYTES as u64).read_to_end(&mut bytes));
+    let read = std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_OUTPUT_BYTES as u64).read_to_end(&mut bytes));
     read.map_err(|cause| format!("wrote an unreadable output: {cause}"))?;
     // Windows PowerShell writes UTF-16, with a byte order mark.
     match json::parse(&encoding_rs::UTF_8.decode(&bytes).0) {

@@ -22,20 +22,43 @@ pub struct Worker {
 
 impl Worker {
     pub fn start(program: &Program) -> Result<Self, Fault> {
-        let mut running = Running::spawn(program, &[("ORIZU_RUNNER_PROTOCOL", "jsonl".as_ref())], true)?;
-        let pipes = running.child.as_mut().and_then(|child| child.stdin.take().zip(child.stdout.take()));
-        let (stdin, stdout) = pipes.ok_or_else(|| Severity::Passing.fault("could not be connected to"))?;
-        Ok(Self { running, stdin, stdout: BufReader::new(stdout), calls: 0 })
+        let mut running = Running::spawn(
+            program,
+            &[("ORIZU_RUNNER_PROTOCOL", "jsonl".as_ref())],
+            true,
+        )?;
+        let pipes = running
+            .child
+            .as_mut()
+            .and_then(|child| child.stdin.take().zip(child.stdout.take()));
+        let (stdin, stdout) =
+            pipes.ok_or_else(|| Severity::Transient.fault("could not be connected to"))?;
+        Ok(Self {
+            running,
+            stdin,
+            stdout: BufReader::new(stdout),
+            calls: 0,
+        })
     }
 
     pub fn if_alive(mut self) -> Option<Self> {
         matches!(self.running.child.as_mut()?.try_wait(), Ok(None)).then_some(self)
     }
 
-    pub async fn call(&mut self, input: &Value, set: Option<&Path>, timeout: Duration) -> Result<Value, Fault> {
+    pub async fn call(
+        &mut self,
+        input: &Value,
+        set: Option<&Path>,
+        timeout: Duration,
+    ) -> Result<Value, Fault> {
         self.calls += 1;
         self.running.forget_output();
-        let Self { running, stdin, stdout, calls } = self;
+        let Self {
+            running,
+            stdin,
+            stdout,
+            calls,
+        } = self;
         let request = format!(
             "{{\"id\":{calls},\"input\":{input},\"instruction_set_dir\":{}}}\n",
             json!(set.and_then(Path::to_str))
@@ -69,31 +92,46 @@ impl Worker {
 }
 
 /// `None` at the end of the stream.
-async fn read_reply(stdout: &mut BufReader<ChildStdout>, id: u64, log: impl Fn(&[u8])) -> Option<Result<Value, Fault>> {
+async fn read_reply(
+    stdout: &mut BufReader<ChildStdout>,
+    id: u64,
+    log: impl Fn(&[u8]),
+) -> Option<Result<Value, Fault>> {
     const MARK: &str = "{\"id\":";
     let mut line = Vec::new();
     loop {
         line.clear();
-        let count =
-            (&mut *stdout).take(MAX_OUTPUT_BYTES as u64).read_until(b'\n', &mut line).await.ok().filter(|n| *n > 0)?;
+        let count = (&mut *stdout)
+            .take(MAX_OUTPUT_BYTES as u64)
+            .read_until(b'\n', &mut line)
+            .await
+            .ok()
+            .filter(|n| *n > 0)?;
         if count == MAX_OUTPUT_BYTES && line.starts_with(MARK.as_bytes()) {
-            return Some(Err(
-                Severity::Passing.fault(format!("wrote a line over the limit of {} MiB", MAX_OUTPUT_BYTES >> 20))
-            ));
+            return Some(Err(Severity::Transient.fault(format!(
+                "wrote a line over the limit of {} MiB",
+                MAX_OUTPUT_BYTES >> 20
+            ))));
         }
         let text = String::from_utf8_lossy(&line);
         // A log with no newline may stand before the reply.
-        let reply =
-            json::parse(&text).or_else(|cause| text.find(MARK).ok_or(cause).and_then(|at| json::parse(&text[at..])));
+        let reply = json::parse(&text).or_else(|cause| {
+            text.find(MARK)
+                .ok_or(cause)
+                .and_then(|at| json::parse(&text[at..]))
+        });
         match reply {
             Ok(mut reply) if reply["id"] == id && reply["output"].is_object() => {
                 return Some(Ok(reply["output"].take()));
             }
             Ok(reply) if reply["id"] == id && reply.get("output").is_some() => {
-                return Some(Err(Severity::Passing.fault("replied with an output that is not a JSON object")));
+                return Some(Err(
+                    Severity::Transient.fault("replied with an output that is not a JSON object")
+                ));
             }
             Err(cause) if text.starts_with(MARK) && text.contains("\"output\":") => {
-                return Some(Err(Severity::Passing.fault(format!("replied with a line that is not JSON: {cause}"))));
+                return Some(Err(Severity::Transient
+                    .fault(format!("replied with a line that is not JSON: {cause}"))));
             }
             _ => log(&line),
         }

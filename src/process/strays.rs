@@ -13,7 +13,9 @@ pub fn kill(mark: &str) {
     sysinfo::set_open_files_limit(0);
     for _ in 0..MOST_ROUNDS {
         let mut system = System::new();
-        let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+        let wanted = ProcessRefreshKind::nothing()
+            .without_tasks()
+            .with_environ(UpdateKind::Always);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
         let found = marked_families(&system, mark.as_ref());
         if found.is_empty() {
@@ -27,12 +29,18 @@ pub fn kill(mark: &str) {
 
 fn marked_families(system: &System, mark: &OsStr) -> HashSet<Pid> {
     let all = system.processes();
-    let marked = all.values().filter(|process| process.environ().iter().any(|variable| variable == mark));
+    let marked = all
+        .values()
+        .filter(|process| process.environ().iter().any(|variable| variable == mark));
     let mut unvisited: Vec<Pid> = marked.map(|process| process.pid()).collect();
     let mut found = HashSet::new();
     while let Some(pid) = unvisited.pop() {
         if found.insert(pid) {
-            unvisited.extend(all.values().filter(|child| child.parent() == Some(pid)).map(|child| child.pid()));
+            unvisited.extend(
+                all.values()
+                    .filter(|child| child.parent() == Some(pid))
+                    .map(|child| child.pid()),
+            );
         }
     }
     found

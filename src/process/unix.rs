@@ -37,30 +37,45 @@ rm -rf -- "$1"
 "#;
 
 /// On a system with no shell there is no watchdog, and kill -9 can leave a runner behind.
-pub struct Guardian {
+pub struct Watchdog {
     watchdog: Mutex<Option<std::process::Child>>,
     /// How all of its runners' marks start.
     id: String,
 }
 
-impl Guardian {
+impl Watchdog {
     pub fn new(scratch: &Path) -> Self {
         let id = Uuid::new_v4().simple().to_string();
         let mut watchdog = std::process::Command::new("/bin/sh");
-        watchdog.args(["-c", WATCHDOG, "orizu-gepa-watchdog"]).arg(scratch).args([MARK, &id]).process_group(0);
-        watchdog.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Self { watchdog: Mutex::new(watchdog.spawn().ok()), id }
+        watchdog
+            .args(["-c", WATCHDOG, "orizu-gepa-watchdog"])
+            .arg(scratch)
+            .args([MARK, &id])
+            .process_group(0);
+        watchdog
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        watchdog
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        Self {
+            watchdog: Mutex::new(watchdog.spawn().ok()),
+            id,
+        }
     }
 
     fn tell(&self, change: char, group: i32) {
-        if let Some(stdin) = lock(&self.watchdog).as_mut().and_then(|watchdog| watchdog.stdin.as_mut()) {
+        if let Some(stdin) = lock(&self.watchdog)
+            .as_mut()
+            .and_then(|watchdog| watchdog.stdin.as_mut())
+        {
             let _ = stdin.write_all(format!("{change} {group}\n").as_bytes());
         }
     }
 }
 
-impl Drop for Guardian {
+impl Drop for Watchdog {
     fn drop(&mut self) {
         if let Some(mut watchdog) = lock(&self.watchdog).take() {
             // `wait` closes its input first.
@@ -73,12 +88,12 @@ impl Drop for Guardian {
 pub struct Tree {
     group: i32,
     mark: String,
-    guardian: Arc<Guardian>,
+    watchdog: Arc<Watchdog>,
 }
 
 impl Tree {
     /// Also kills what has left the group. That takes a look at every process, too slow to do after each good call.
-    pub async fn uproot(self) {
+    pub async fn kill_tree(self) {
         let _ = tokio::task::spawn_blocking(move || {
             strays::kill(&format!("{MARK}={}", self.mark));
             drop(self);
@@ -87,29 +102,44 @@ impl Tree {
     }
 }
 
-pub fn spawn(command: &mut Command, guardian: &Arc<Guardian>) -> std::io::Result<(Child, Tree)> {
-    let mark = format!("{}-{:x}", guardian.id, rand::random::<u64>());
+pub fn spawn(command: &mut Command, watchdog: &Arc<Watchdog>) -> std::io::Result<(Child, Tree)> {
+    let mark = format!("{}-{:x}", watchdog.id, rand::random::<u64>());
     let child = command.env(MARK, &mark).process_group(0).spawn()?;
-    let group = child.id().and_then(|id| i32::try_from(id).ok()).ok_or(std::io::ErrorKind::NotFound)?;
-    guardian.tell('+', group);
-    Ok((child, Tree { group, mark, guardian: guardian.clone() }))
+    let group = child
+        .id()
+        .and_then(|id| i32::try_from(id).ok())
+        .ok_or(std::io::ErrorKind::NotFound)?;
+    watchdog.tell('+', group);
+    Ok((
+        child,
+        Tree {
+            group,
+            mark,
+            watchdog: watchdog.clone(),
+        },
+    ))
 }
 
 impl Drop for Tree {
     fn drop(&mut self) {
         // SAFETY: a plain system call, on a group that we made.
         unsafe { libc::killpg(self.group, libc::SIGKILL) };
-        self.guardian.tell('-', self.group);
+        self.watchdog.tell('-', self.group);
     }
 }
 
-pub fn private<'a, 'b, 'c>(folder: &'a mut tempfile::Builder<'b, 'c>) -> &'a mut tempfile::Builder<'b, 'c> {
+pub fn private<'a, 'b, 'c>(
+    folder: &'a mut tempfile::Builder<'b, 'c>,
+) -> &'a mut tempfile::Builder<'b, 'c> {
     folder.permissions(std::fs::Permissions::from_mode(0o700))
 }
 
 /// The soft limit, unless it is unlimited.
 pub fn open_file_limit() -> Option<u64> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
     // SAFETY: `limit` is a valid place for the result.
     let known = unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) } == 0;
     (known && limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur)
@@ -124,8 +154,12 @@ pub fn cpu_time() -> std::time::Duration {
             libc::getrusage(who, &mut usage);
             usage
         };
-        [usage.ru_utime, usage.ru_stime]
-            .map(|time| std::time::Duration::from_micros(time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64))
+        [usage.ru_utime, usage.ru_stime].map(|time| {
+            std::time::Duration::from_micros(time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64)
+        })
     };
-    [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN].into_iter().flat_map(used).sum()
+    [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN]
+        .into_iter()
+        .flat_map(used)
+        .sum()
 }

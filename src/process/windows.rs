@@ -11,19 +11,21 @@ use windows_sys::Win32::System::Diagnostics::ToolHelp::{
 };
 use windows_sys::Win32::System::JobObjects::{
     AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
-    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation, SetInformationJobObject,
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation,
+    SetInformationJobObject,
 };
 use windows_sys::Win32::System::Threading::{
-    CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CREATE_SUSPENDED, OpenThread, ResumeThread, THREAD_SUSPEND_RESUME,
+    CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CREATE_SUSPENDED, OpenThread, ResumeThread,
+    THREAD_SUSPEND_RESUME,
 };
 
 /// A `.cmd` shim cannot find its program without the first two, and `HOME` is spelled `USERPROFILE`.
 pub const ALSO_INHERITED: &[&str] = &["PATHEXT", "ComSpec", "USERPROFILE"];
 
 /// The system closes our handles however we end, so there is nothing to watch.
-pub struct Guardian;
+pub struct Watchdog;
 
-impl Guardian {
+impl Watchdog {
     pub fn new(_scratch: &Path) -> Self {
         Self
     }
@@ -36,14 +38,16 @@ pub struct Tree {
 
 impl Tree {
     /// Nothing can leave the job, so closing it is enough.
-    pub async fn uproot(self) {}
+    pub async fn kill_tree(self) {}
 }
 
 /// The process starts suspended, so that it can start nothing outside the job. Its own process group keeps the
 /// console's Ctrl-C from it. The standard library quotes the arguments of a `.cmd` or `.bat` file.
-pub fn spawn(command: &mut Command, _guardian: &Arc<Guardian>) -> Result<(Child, Tree)> {
+pub fn spawn(command: &mut Command, _watchdog: &Arc<Watchdog>) -> Result<(Child, Tree)> {
     let job = new_job()?;
-    let mut child = command.creation_flags(CREATE_SUSPENDED | CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW).spawn()?;
+    let mut child = command
+        .creation_flags(CREATE_SUSPENDED | CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW)
+        .spawn()?;
     if let Err(error) = enlist(&child, &job) {
         let _ = child.start_kill();
         return Err(error);
@@ -57,20 +61,32 @@ fn new_job() -> Result<OwnedHandle> {
         let job = own(CreateJobObjectW(std::ptr::null(), std::ptr::null()))?;
         let mut limits: JOBOBJECT_EXTENDED_LIMIT_INFORMATION = std::mem::zeroed();
         limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
-        let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
-        check(SetInformationJobObject(job.as_raw_handle(), class, (&raw const limits).cast(), size) != 0)?;
+        let (class, size) = (
+            JobObjectExtendedLimitInformation,
+            size_of_val(&limits) as u32,
+        );
+        check(
+            SetInformationJobObject(job.as_raw_handle(), class, (&raw const limits).cast(), size)
+                != 0,
+        )?;
         Ok(job)
     }
 }
 
 /// Puts the child in the job, and lets its only thread run.
 fn enlist(child: &Child, job: &OwnedHandle) -> Result<()> {
-    let (id, process) = child.id().zip(child.raw_handle()).ok_or(ErrorKind::NotFound)?;
+    let (id, process) = child
+        .id()
+        .zip(child.raw_handle())
+        .ok_or(ErrorKind::NotFound)?;
     // SAFETY: every handle is open for the whole block, and `entry` is plain data that states its own size.
     unsafe {
         check(AssignProcessToJobObject(job.as_raw_handle(), process) != 0)?;
         let threads = own(CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0))?;
-        let mut entry = THREADENTRY32 { dwSize: size_of::<THREADENTRY32>() as u32, ..std::mem::zeroed() };
+        let mut entry = THREADENTRY32 {
+            dwSize: size_of::<THREADENTRY32>() as u32,
+            ..std::mem::zeroed()
+        };
         check(Thread32First(threads.as_raw_handle(), &mut entry) != 0)?;
         while entry.th32OwnerProcessID != id {
             check(Thread32Next(threads.as_raw_handle(), &mut entry) != 0)?;
@@ -88,11 +104,17 @@ unsafe fn own(handle: HANDLE) -> Result<OwnedHandle> {
 }
 
 fn check(succeeded: bool) -> Result<()> {
-    if succeeded { Ok(()) } else { Err(Error::last_os_error()) }
+    if succeeded {
+        Ok(())
+    } else {
+        Err(Error::last_os_error())
+    }
 }
 
 /// The temporary folder is already the user's own.
-pub fn private<'a, 'b, 'c>(folder: &'a mut tempfile::Builder<'b, 'c>) -> &'a mut tempfile::Builder<'b, 'c> {
+pub fn private<'a, 'b, 'c>(
+    folder: &'a mut tempfile::Builder<'b, 'c>,
+) -> &'a mut tempfile::Builder<'b, 'c> {
     folder
 }
 

@@ -10,7 +10,14 @@ use serde_json::{Map, Value};
 use std::sync::{Arc, Mutex};
 
 const COMPATIBLE: &str = "openai-compatible";
-const RESERVED: [&str; 6] = ["model", "messages", "input", "max_tokens", "max_output_tokens", "max_completion_tokens"];
+const RESERVED: [&str; 6] = [
+    "model",
+    "messages",
+    "input",
+    "max_tokens",
+    "max_output_tokens",
+    "max_completion_tokens",
+];
 
 struct Provider {
     prefix: &'static str,
@@ -58,7 +65,11 @@ pub struct Providers<'a> {
 
 impl<'a> Providers<'a> {
     pub fn new(env: &'a Env, secrets: &'a Secrets) -> Self {
-        Self { env, secrets, servers: Vec::new() }
+        Self {
+            env,
+            secrets,
+            servers: Vec::new(),
+        }
     }
 
     pub fn model(&mut self, choice: &ModelChoice) -> Result<Model> {
@@ -72,22 +83,36 @@ impl<'a> Providers<'a> {
             );
         };
         if name.trim().is_empty() {
-            refuse!(InvalidOption, "--{role}-model needs a model's name after \"{prefix}/\".");
+            refuse!(
+                InvalidOption,
+                "--{role}-model needs a model's name after \"{prefix}/\"."
+            );
         }
-        let max_tokens = choice.max_tokens.or(choice.fallback_max_tokens.filter(|_| provider.api == Api::Messages));
+        let max_tokens = choice.max_tokens.or(choice
+            .fallback_max_tokens
+            .filter(|_| provider.api == Api::Messages));
         if provider.api == Api::Messages && max_tokens.is_none() {
             refuse!(
                 InvalidOption,
                 "{model} is Anthropic's, and that API requires a cap on output tokens. Set --{role}-max-tokens, such as 8192, or choose another --{role}-model."
             );
         }
-        let (settings, url) = (settings(choice, provider.api)?, self.base_url(provider, choice)?);
+        let (settings, url) = (
+            settings(choice, provider.api)?,
+            self.base_url(provider, choice)?,
+        );
         let (key_variable, key) = self.key(provider, &url);
         if key.is_none() && provider.needs_key {
-            refuse!(MissingCredentials, "--{role}-model {model} needs a key. Set {key_variable}.");
+            refuse!(
+                MissingCredentials,
+                "--{role}-model {model} needs a key. Set {key_variable}."
+            );
         }
         if key.is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
-            refuse!(MissingCredentials, "{key_variable} has spaces or symbols that no key has. Copy it again.");
+            refuse!(
+                MissingCredentials,
+                "{key_variable} has spaces or symbols that no key has. Copy it again."
+            );
         }
         Ok(Model {
             label: model.into(),
@@ -111,33 +136,55 @@ impl<'a> Providers<'a> {
                 "{flag} is for Chat Completions servers. Start the model with {COMPATIBLE}/, or set {variable}."
             );
         }
-        let given =
-            choice.base_url.map(|url| (flag.as_str(), url)).or(self.env.get(variable).map(|url| (variable, url)));
-        let Some((source, url)) = given.or(provider.url.map(|url| ("the provider's URL", url))) else {
-            refuse!(InvalidOption, "{} needs a server. Set {flag}, such as http://localhost:8080/v1.", choice.model);
+        let given = choice
+            .base_url
+            .map(|url| (flag.as_str(), url))
+            .or(self.env.get(variable).map(|url| (variable, url)));
+        let Some((source, url)) = given.or(provider.url.map(|url| ("the provider's URL", url)))
+        else {
+            refuse!(
+                InvalidOption,
+                "{} needs a server. Set {flag}, such as http://localhost:8080/v1.",
+                choice.model
+            );
         };
         parse_url(url).map_err(|problem| Code::InvalidOption.error(format!("{source} {problem}.")))
     }
 
     /// A key goes only to its own provider: OpenAI's is not sent to a compatible server somewhere else.
     fn key(&self, provider: &Provider, url: &Url) -> (&'static str, Option<&'a str>) {
-        let openai = self.env.get("OPENAI_BASE_URL").or(PROVIDERS[1].url).and_then(|url| parse_url(url).ok());
+        let openai = self
+            .env
+            .get("OPENAI_BASE_URL")
+            .or(PROVIDERS[1].url)
+            .and_then(|url| parse_url(url).ok());
         let other = match provider.prefix {
             "gemini" => Some("GOOGLE_API_KEY"),
-            COMPATIBLE if openai.is_some_and(|openai| openai.origin() == url.origin()) => Some("OPENAI_API_KEY"),
+            COMPATIBLE if openai.is_some_and(|openai| openai.origin() == url.origin()) => {
+                Some("OPENAI_API_KEY")
+            }
             _ => None,
         };
-        let set =
-            [provider.key_variable].into_iter().chain(other).find_map(|name| Some((name, Some(self.env.get(name)?))));
+        let set = [provider.key_variable]
+            .into_iter()
+            .chain(other)
+            .find_map(|name| Some((name, Some(self.env.get(name)?))));
         set.unwrap_or((provider.key_variable, None))
     }
 
     fn server(&mut self, url: Url) -> Arc<Server> {
-        if let Some(server) = self.servers.iter().find(|server| server.endpoint.base == url) {
+        if let Some(server) = self
+            .servers
+            .iter()
+            .find(|server| server.endpoint.base == url)
+        {
             return server.clone();
         }
         let closed_until = Mutex::new(tokio::time::Instant::now());
-        let server = Arc::new(Server { endpoint: Endpoint::new(url, self.env), closed_until });
+        let server = Arc::new(Server {
+            endpoint: Endpoint::new(url, self.env),
+            closed_until,
+        });
         self.servers.push(server.clone());
         server
     }
@@ -147,7 +194,10 @@ fn settings(choice: &ModelChoice, api: Api) -> Result<Map<String, Value>> {
     let (role, flag) = (choice.role, format!("--{}-provider-settings", choice.role));
     let mut settings = json_object(&flag, choice.settings)?;
     if let Some(field) = RESERVED.iter().find(|field| settings.contains_key(**field)) {
-        refuse!(InvalidOption, "{flag} may not set \"{field}\". Use --{role}-model and --{role}-max-tokens.");
+        refuse!(
+            InvalidOption,
+            "{flag} may not set \"{field}\". Use --{role}-model and --{role}-max-tokens."
+        );
     }
     // Whether to stream is the client's business.
     settings.shift_remove("stream");
@@ -156,9 +206,14 @@ fn settings(choice: &ModelChoice, api: Api) -> Result<Map<String, Value>> {
             .insert("temperature".into(), temperature.into())
             .is_some_and(|old| old.as_f64() != Some(temperature))
     {
-        refuse!(InvalidOption, "--{role}-temperature disagrees with the temperature in {flag}. Leave one out.");
+        refuse!(
+            InvalidOption,
+            "--{role}-temperature disagrees with the temperature in {flag}. Leave one out."
+        );
     }
-    let thinks = settings.get("thinking").is_some_and(|thinking| !thinking.is_null() && thinking["type"] != "disabled");
+    let thinks = settings
+        .get("thinking")
+        .is_some_and(|thinking| !thinking.is_null() && thinking["type"] != "disabled");
     if api == Api::Messages && thinks && settings.contains_key("temperature") {
         refuse!(
             InvalidOption,

@@ -9,43 +9,79 @@ use std::time::Duration;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const USUAL_HOLD: Duration = Duration::from_millis(500);
-const SPENT: [&str; 3] = ["insufficient_quota", "enforced_spend_limit_reached", "contract_spend_limit_reached"];
+const SPENT: [&str; 3] = [
+    "insufficient_quota",
+    "enforced_spend_limit_reached",
+    "contract_spend_limit_reached",
+];
 
 /// The fault, and how long every call to this provider should hold back.
-pub fn classify(status: u16, headers: &HeaderMap, body: &Value, key_variable: &str) -> (Fault, Duration) {
+pub fn classify(
+    status: u16,
+    headers: &HeaderMap,
+    body: &Value,
+    key_variable: &str,
+) -> (Fault, Duration) {
     // Gemini wraps its errors in an array.
     let body = body.get(0).unwrap_or(body);
     let error = body.get("error").unwrap_or(body);
     let said = json::as_text(error.get("message").unwrap_or(error));
     // OpenRouter puts the real status in the body of a 200.
-    let inner = error["code"].as_u64().and_then(|code| u16::try_from(code).ok());
-    let status = inner.filter(|code| status < 300 && (400..600).contains(code)).unwrap_or(status);
-    let spent = [&error["type"], &error["code"], &error["details"]["error_code"]]
-        .iter()
-        .any(|code| SPENT.iter().any(|s| *code == s));
+    let inner = error["code"]
+        .as_u64()
+        .and_then(|code| u16::try_from(code).ok());
+    let status = inner
+        .filter(|code| status < 300 && (400..600).contains(code))
+        .unwrap_or(status);
+    let spent = [
+        &error["type"],
+        &error["code"],
+        &error["details"]["error_code"],
+    ]
+    .iter()
+    .any(|code| SPENT.iter().any(|s| *code == s));
     // OpenRouter answers 403 when moderation flags one input, which says nothing of the key.
     let flagged = error["metadata"]["reasons"].is_array();
     // Gemini answers 400 to a bad key, and Anthropic to an empty account.
     let bad_key = (matches!(status, 401 | 403) && !flagged) || said.contains("API key not valid");
 
-    let should_retry = headers.get("x-should-retry").and_then(|value| value.to_str().ok()?.parse::<bool>().ok());
+    let should_retry = headers
+        .get("x-should-retry")
+        .and_then(|value| value.to_str().ok()?.parse::<bool>().ok());
     let (severity, fix) = match status {
         _ if spent || status == 402 || said.contains("credit balance is too low") => {
             (Severity::Fatal, " The quota is spent: add credit".into())
         }
-        _ if bad_key && should_retry != Some(true) => (Severity::Fatal, format!(" Check {key_variable}")),
-        300..400 => (Severity::Lasting, " Redirects are not followed: give the final URL".into()),
+        _ if bad_key && should_retry != Some(true) => {
+            (Severity::Fatal, format!(" Check {key_variable}"))
+        }
+        300..400 => (
+            Severity::Permanent,
+            " Redirects are not followed: give the final URL".into(),
+        ),
         _ if !should_retry.unwrap_or(matches!(status, 200..300 | 408 | 409 | 429 | 500..)) => {
-            (Severity::Lasting, String::new())
+            (Severity::Permanent, String::new())
         }
         408 | 429 | 529 => (Severity::Congested, String::new()),
-        _ => (Severity::Passing, String::new()),
+        _ => (Severity::Transient, String::new()),
     };
-    let message = format!("got HTTP {status}: {}.{fix}", text::excerpt(said.trim().trim_end_matches('.'), 500));
+    let message = format!(
+        "got HTTP {status}: {}.{fix}",
+        text::excerpt(said.trim().trim_end_matches('.'), 500)
+    );
     let wait = retry_after(headers).map(|wait| wait.min(LONGEST_WAIT));
-    let hold =
-        if status == 429 && severity == Severity::Congested { wait.unwrap_or(USUAL_HOLD) } else { Duration::ZERO };
-    (Fault { wait, ..severity.fault(message.trim_end_matches('.')) }, hold)
+    let hold = if status == 429 && severity == Severity::Congested {
+        wait.unwrap_or(USUAL_HOLD)
+    } else {
+        Duration::ZERO
+    };
+    (
+        Fault {
+            wait,
+            ..severity.fault(message.trim_end_matches('.'))
+        },
+        hold,
+    )
 }
 
 #[cfg(test)]
@@ -56,24 +92,52 @@ mod tests {
     #[test]
     fn errors_are_sorted_by_what_another_try_would_bring() {
         let cases = [
-            (500, None, json!("down"), Severity::Passing),
-            (409, None, json!({}), Severity::Passing),
+            (500, None, json!("down"), Severity::Transient),
+            (409, None, json!({}), Severity::Transient),
             (529, None, json!({}), Severity::Congested),
-            (200, None, json!({"error": {"code": 429}}), Severity::Congested),
-            (404, None, json!({}), Severity::Lasting),
-            (500, Some("false"), json!({}), Severity::Lasting),
-            (400, Some("true"), json!({}), Severity::Passing),
+            (
+                200,
+                None,
+                json!({"error": {"code": 429}}),
+                Severity::Congested,
+            ),
+            (404, None, json!({}), Severity::Permanent),
+            (500, Some("false"), json!({}), Severity::Permanent),
+            (400, Some("true"), json!({}), Severity::Transient),
             (401, None, json!({}), Severity::Fatal),
             (403, None, json!({}), Severity::Fatal),
-            (403, None, json!({"error": {"code": 403, "metadata": {"reasons": ["violence"]}}}), Severity::Lasting),
-            (400, None, json!([{"error": {"message": "API key not valid."}}]), Severity::Fatal),
-            (429, None, json!({"error": {"type": "insufficient_quota"}}), Severity::Fatal),
-            (429, None, json!({"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}), Severity::Fatal),
+            (
+                403,
+                None,
+                json!({"error": {"code": 403, "metadata": {"reasons": ["violence"]}}}),
+                Severity::Permanent,
+            ),
+            (
+                400,
+                None,
+                json!([{"error": {"message": "API key not valid."}}]),
+                Severity::Fatal,
+            ),
+            (
+                429,
+                None,
+                json!({"error": {"type": "insufficient_quota"}}),
+                Severity::Fatal,
+            ),
+            (
+                429,
+                None,
+                json!({"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}),
+                Severity::Fatal,
+            ),
         ];
         for (status, should_retry, body, severity) in cases {
-            let headers = should_retry.map(|value| ("x-should-retry".parse().unwrap(), value.parse().unwrap()));
+            let headers = should_retry
+                .map(|value| ("x-should-retry".parse().unwrap(), value.parse().unwrap()));
             assert_eq!(
-                classify(status, &headers.into_iter().collect(), &body, "KEY").0.severity,
+                classify(status, &headers.into_iter().collect(), &body, "KEY")
+                    .0
+                    .severity,
                 severity,
                 "{status} {body}"
             );

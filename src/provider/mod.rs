@@ -55,7 +55,12 @@ impl Model {
     }
 
     /// One try. The wait behind another call's 429 does not count against `timeout`.
-    pub async fn complete(&self, system: Option<&str>, user: &str, timeout: Duration) -> Result<Completion, Fault> {
+    pub async fn complete(
+        &self,
+        system: Option<&str>,
+        user: &str,
+        timeout: Duration,
+    ) -> Result<Completion, Fault> {
         while let Some(until) = self.server.held_until() {
             tokio::time::sleep_until(until).await;
         }
@@ -64,11 +69,18 @@ impl Model {
 
     async fn send(&self, system: Option<&str>, user: &str) -> Result<Completion, Fault> {
         let host = self.server.endpoint.base.origin().ascii_serialization();
-        let broken = |cause| Severity::Passing.fault(format!("got no answer from {host}: {cause}"));
-        let client =
-            self.server.endpoint.client().map_err(|cause| Severity::Fatal.fault(format!("cannot use TLS: {cause}")))?;
-        let response =
-            self.request(client, system, user).send().await.map_err(|error| broken(http::describe(error)))?;
+        let broken =
+            |cause| Severity::Transient.fault(format!("got no answer from {host}: {cause}"));
+        let client = self
+            .server
+            .endpoint
+            .client()
+            .map_err(|cause| Severity::Fatal.fault(format!("cannot use TLS: {cause}")))?;
+        let response = self
+            .request(client, system, user)
+            .send()
+            .await
+            .map_err(|error| broken(http::describe(error)))?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let body = http::read_body(response).await.map_err(broken)?;
         let reply = match status {

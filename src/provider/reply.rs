@@ -26,7 +26,10 @@ pub(super) fn parse(api: Api, body: &str, cap: Option<u64>) -> Result<Completion
         Err(_) if api == Api::Messages && body.contains("data:") => gather_stream(body)?,
         Err(cause) => return Err(format!("the reply is not JSON ({cause})").into()),
     };
-    if let Some(failed) = [&reply, &reply["choices"][0]].into_iter().find(|part| !part["error"].is_null()) {
+    if let Some(failed) = [&reply, &reply["choices"][0]]
+        .into_iter()
+        .find(|part| !part["error"].is_null())
+    {
         return Err(failed.clone());
     }
     let completion = match api {
@@ -38,7 +41,11 @@ pub(super) fn parse(api: Api, body: &str, cap: Option<u64>) -> Result<Completion
 }
 
 fn of_type<'a>(parts: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
-    parts.as_array().into_iter().flatten().filter(move |part| part["type"] == kind)
+    parts
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(move |part| part["type"] == kind)
 }
 
 fn texts<'a>(parts: impl Iterator<Item = &'a Value>) -> String {
@@ -55,9 +62,17 @@ fn finish(refused: bool, cut_off: bool) -> Finish {
 
 fn usage(reply: &Value, inputs: &[&str], output: &str) -> Usage {
     let usage = &reply["usage"];
-    let token_in = inputs.iter().filter_map(|field| usage[field].as_u64()).reduce(u64::saturating_add);
+    let token_in = inputs
+        .iter()
+        .filter_map(|field| usage[field].as_u64())
+        .reduce(u64::saturating_add);
     // OpenRouter reports what a call cost.
-    Usage { token_in, token_out: usage[output].as_u64(), cost_usd: usage["cost"].as_f64(), latency_ms: None }
+    Usage {
+        token_in,
+        token_out: usage[output].as_u64(),
+        cost_usd: usage["cost"].as_f64(),
+        latency_ms: None,
+    }
 }
 
 fn message(reply: &Value) -> Option<Completion> {
@@ -65,25 +80,39 @@ fn message(reply: &Value) -> Option<Completion> {
     let stop = &reply["stop_reason"];
     Some(Completion {
         text: texts(of_type(&reply["content"], "text")),
-        finish: finish(stop == "refusal", stop == "max_tokens" || stop == "model_context_window_exceeded"),
+        finish: finish(
+            stop == "refusal",
+            stop == "max_tokens" || stop == "model_context_window_exceeded",
+        ),
         usage: usage(
             reply,
-            &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"],
+            &[
+                "input_tokens",
+                "cache_creation_input_tokens",
+                "cache_read_input_tokens",
+            ],
             "output_tokens",
         ),
     })
 }
 
 fn response(reply: &Value, cap: Option<u64>) -> Option<Completion> {
-    reply["output"].as_array().filter(|_| reply["status"] != "failed")?;
+    reply["output"]
+        .as_array()
+        .filter(|_| reply["status"] != "failed")?;
     let parts = |kind| {
-        let answers = of_type(&reply["output"], "message").filter(|message| message["phase"] != "commentary");
+        let answers =
+            of_type(&reply["output"], "message").filter(|message| message["phase"] != "commentary");
         answers.flat_map(move |message| of_type(&message["content"], kind))
     };
     let usage = usage(reply, &["input_tokens"], "output_tokens");
-    let refused = parts("refusal").next().is_some() || reply["incomplete_details"]["reason"] == "content_filter";
+    let refused = parts("refusal").next().is_some()
+        || reply["incomplete_details"]["reason"] == "content_filter";
     // llama.cpp says `completed` even when it stopped at the cap.
-    let at_cap = usage.token_out.zip(cap).is_some_and(|(used, cap)| used >= cap);
+    let at_cap = usage
+        .token_out
+        .zip(cap)
+        .is_some_and(|(used, cap)| used >= cap);
     Some(Completion {
         text: texts(parts("output_text")),
         finish: finish(refused, reply["status"] == "incomplete" || at_cap),
@@ -94,10 +123,14 @@ fn response(reply: &Value, cap: Option<u64>) -> Option<Completion> {
 fn chat(reply: &Value) -> Option<Completion> {
     let choice = reply["choices"].get(0)?;
     let (content, stop) = (&choice["message"]["content"], &choice["finish_reason"]);
-    let refused =
-        choice["message"]["refusal"].as_str().is_some_and(|text| !text.is_empty()) || stop == "content_filter";
+    let refused = choice["message"]["refusal"]
+        .as_str()
+        .is_some_and(|text| !text.is_empty())
+        || stop == "content_filter";
     Some(Completion {
-        text: content.as_str().map_or_else(|| texts(of_type(content, "text")), String::from),
+        text: content
+            .as_str()
+            .map_or_else(|| texts(of_type(content, "text")), String::from),
         finish: finish(refused, stop == "length"),
         usage: usage(reply, &["prompt_tokens"], "completion_tokens"),
     })
@@ -106,10 +139,15 @@ fn chat(reply: &Value) -> Option<Completion> {
 /// Anthropic's event stream, as the message that it adds up to.
 fn gather_stream(body: &str) -> Result<Value, Value> {
     let (mut text, mut stop_reason, mut usage) = (String::new(), Value::Null, json!({}));
-    for mut event in body.lines().filter_map(|line| json::parse(line.strip_prefix("data:")?).ok()) {
+    for mut event in body
+        .lines()
+        .filter_map(|line| json::parse(line.strip_prefix("data:")?).ok())
+    {
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => json::extend(&mut usage, event["message"]["usage"].clone()),
-            "content_block_start" => text += event["content_block"]["text"].as_str().unwrap_or_default(),
+            "content_block_start" => {
+                text += event["content_block"]["text"].as_str().unwrap_or_default()
+            }
             "content_block_delta" => text += event["delta"]["text"].as_str().unwrap_or_default(),
             "message_delta" => {
                 stop_reason = event["delta"]["stop_reason"].clone();
@@ -141,21 +179,45 @@ mod tests {
 
     #[test]
     fn only_the_answer_is_text() {
-        let blocks =
-            json!([{"type": "thinking", "text": "no"}, {"type": "text", "text": "a"}, {"type": "text", "text": "b"}]);
-        assert_eq!(read(Api::Messages, json!({"content": blocks})), ("ab".into(), Finish::Whole));
+        let blocks = json!([{"type": "thinking", "text": "no"}, {"type": "text", "text": "a"}, {"type": "text", "text": "b"}]);
+        assert_eq!(
+            read(Api::Messages, json!({"content": blocks})),
+            ("ab".into(), Finish::Whole)
+        );
         let message = |phase, text| json!({"type": "message", "phase": phase, "content": [{"type": "output_text", "text": text}]});
         let output = [message("commentary", "no"), message("final_answer", "yes")];
-        assert_eq!(read(Api::Responses, json!({"output": output, "error": null})).0, "yes");
-        assert_eq!(read(Api::Chat, json!({"choices": [{"message": {"content": null}}]})).0, "");
+        assert_eq!(
+            read(Api::Responses, json!({"output": output, "error": null})).0,
+            "yes"
+        );
+        assert_eq!(
+            read(
+                Api::Chat,
+                json!({"choices": [{"message": {"content": null}}]})
+            )
+            .0,
+            ""
+        );
     }
 
     #[test]
     fn each_api_shows_a_cut_off_or_a_refusal() {
         let cases = [
-            (Api::Messages, json!({"content": [], "stop_reason": "model_context_window_exceeded"}), Finish::CutOff),
-            (Api::Messages, json!({"content": [], "stop_reason": "refusal"}), Finish::Refused),
-            (Api::Responses, json!({"output": [], "status": "incomplete"}), Finish::CutOff),
+            (
+                Api::Messages,
+                json!({"content": [], "stop_reason": "model_context_window_exceeded"}),
+                Finish::CutOff,
+            ),
+            (
+                Api::Messages,
+                json!({"content": [], "stop_reason": "refusal"}),
+                Finish::Refused,
+            ),
+            (
+                Api::Responses,
+                json!({"output": [], "status": "incomplete"}),
+                Finish::CutOff,
+            ),
             (
                 Api::Responses,
                 json!({"output": [], "status": "completed", "usage": {"output_tokens": 50}}),
@@ -166,8 +228,16 @@ mod tests {
                 json!({"output": [{"type": "message", "content": [{"type": "refusal"}]}]}),
                 Finish::Refused,
             ),
-            (Api::Chat, json!({"choices": [{"finish_reason": "length"}]}), Finish::CutOff),
-            (Api::Chat, json!({"choices": [{"message": {"refusal": "no"}}]}), Finish::Refused),
+            (
+                Api::Chat,
+                json!({"choices": [{"finish_reason": "length"}]}),
+                Finish::CutOff,
+            ),
+            (
+                Api::Chat,
+                json!({"choices": [{"message": {"refusal": "no"}}]}),
+                Finish::Refused,
+            ),
         ];
         for (api, reply, finish) in cases {
             assert_eq!(read(api, reply).1, finish);
@@ -182,11 +252,31 @@ mod tests {
             r#"{"type":"content_block_delta","delta":{"type":"text_delta","text":"hi"}}"#,
             r#"{"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"input_tokens":null,"output_tokens":3}}"#,
         ];
-        let stream =
-            |last: &str| events.iter().chain([&last]).map(|event| format!("data: {event}\r\n\r\n")).collect::<String>();
+        let stream = |last: &str| {
+            events
+                .iter()
+                .chain([&last])
+                .map(|event| format!("data: {event}\r\n\r\n"))
+                .collect::<String>()
+        };
         let whole = parse(Api::Messages, &stream(r#"{"type":"message_stop"}"#), None).unwrap();
-        assert_eq!((whole.text.as_str(), whole.usage.token_in, whole.usage.token_out), ("hi", Some(7), Some(3)));
+        assert_eq!(
+            (
+                whole.text.as_str(),
+                whole.usage.token_in,
+                whole.usage.token_out
+            ),
+            ("hi", Some(7), Some(3))
+        );
         assert!(parse(Api::Messages, &stream("{}"), None).is_err());
-        assert_eq!(parse(Api::Messages, &stream(r#"{"type":"error","error":1}"#), None).unwrap_err()["error"], 1);
+        assert_eq!(
+            parse(
+                Api::Messages,
+                &stream(r#"{"type":"error","error":1}"#),
+                None
+            )
+            .unwrap_err()["error"],
+            1
+        );
     }
 }

@@ -9,15 +9,24 @@ use serde_json::{Value, json};
 const STREAM_ABOVE_TOKENS: u64 = 21_333;
 
 impl Model {
-    pub(super) fn request(&self, client: &Client, system: Option<&str>, user: &str) -> RequestBuilder {
+    pub(super) fn request(
+        &self,
+        client: &Client,
+        system: Option<&str>,
+        user: &str,
+    ) -> RequestBuilder {
         let path = match self.api {
             Api::Messages => "/v1/messages",
             Api::Responses => "/responses",
             Api::Chat => "/chat/completions",
         };
-        let request = client.post(self.server.endpoint.url(path)).header(CONTENT_TYPE, "application/json");
+        let request = client
+            .post(self.server.endpoint.url(path))
+            .header(CONTENT_TYPE, "application/json");
         let request = match (&self.key, self.api) {
-            (Some(key), Api::Messages) => request.header("x-api-key", key).header("anthropic-version", "2023-06-01"),
+            (Some(key), Api::Messages) => request
+                .header("x-api-key", key)
+                .header("anthropic-version", "2023-06-01"),
             (Some(key), _) => request.bearer_auth(key),
             (None, _) => request,
         };

@@ -13,7 +13,9 @@ use crate::json;
 use crate::process::Program;
 use crate::provider::{Completion, Finish, Model};
 use crate::retry::{Fault, Severity, Traffic};
-use crate::search::{Candidate, FailureKind, Reflection, ReflectionRequest, RowOutcome, Span, Split, Usage};
+use crate::search::{
+    Candidate, FailureKind, Reflection, ReflectionRequest, RowOutcome, Span, Split, Usage,
+};
 use crate::task::{Context, Task};
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -35,7 +37,11 @@ impl Subject {
     }
 
     fn rows(&self) -> impl Iterator<Item = (&Row, &RowOutcome)> {
-        self.request.parent.rows.iter().map(|scored| (&**self.data.row(Split::Train, scored.row), &*scored.outcome))
+        self.request
+            .parent
+            .rows
+            .iter()
+            .map(|scored| (&**self.data.row(Split::Train, scored.row), &*scored.outcome))
     }
 }
 
@@ -73,8 +79,14 @@ impl Reflector for Model {
 impl Reflector for Function {
     async fn ask(&self, question: &Question) -> std::result::Result<Completion, Fault> {
         let rows: Vec<_> = question.subject.rows().map(|(row, _)| row.origin).collect();
-        let argument = json::merged(question.material(), json!({ "prompt": question.prompt, "origins": rows }));
-        whole(self.call("reflector", argument, question.timeout).await?, Usage::default())
+        let argument = json::merged(
+            question.material(),
+            json!({ "prompt": question.prompt, "origins": rows }),
+        );
+        whole(
+            self.call("reflector", argument, question.timeout).await?,
+            Usage::default(),
+        )
     }
 }
 
@@ -88,7 +100,9 @@ impl Reflector for Program {
         let input = Context::local(question.prompt.into(), None).runner_input(&task.run_id, row);
         let mut output = self.call(&input, None, question.timeout).await?;
         match Answer::error_and_usage(&output, true)? {
-            (Some(error), usage) => Err(Severity::Lasting.fault(format!("reported: {error}")).costing(usage)),
+            (Some(error), usage) => Err(Severity::Permanent
+                .fault(format!("reported: {error}"))
+                .costing(usage)),
             (None, usage) => whole(output["model_response"].take(), usage),
         }
     }
@@ -96,10 +110,16 @@ impl Reflector for Program {
 
 fn whole(reply: Value, usage: Usage) -> std::result::Result<Completion, Fault> {
     match reply {
-        Value::String(text) => Ok(Completion { text, finish: Finish::Whole, usage }),
+        Value::String(text) => Ok(Completion {
+            text,
+            finish: Finish::Whole,
+            usage,
+        }),
         other => {
             let gave = crate::text::excerpt(&other.to_string(), 200);
-            Err(Severity::Lasting.fault(format!("must give the new text as a string, not {gave}")).costing(usage))
+            Err(Severity::Permanent
+                .fault(format!("must give the new text as a string, not {gave}"))
+                .costing(usage))
         }
     }
 }
@@ -118,15 +138,44 @@ impl Proposer {
     /// A reflection that fails is still a reflection. An error ends the run.
     pub async fn propose(&self, subject: &Subject, traffic: &Traffic) -> Result<Reflection> {
         let prompt = self.template.render(subject);
-        let question = Question { prompt: &prompt, subject, template: &self.template, timeout: self.timeout };
-        let (reply, wasted) = traffic.retry(self.attempts, FIRST_RETRY_WAIT, || self.reflector.ask(&question)).await;
+        let question = Question {
+            prompt: &prompt,
+            subject,
+            template: &self.template,
+            timeout: self.timeout,
+        };
+        let (reply, wasted) = traffic
+            .retry(self.attempts, FIRST_RETRY_WAIT, || {
+                self.reflector.ask(&question)
+            })
+            .await;
         let (proposal, response, usage) = match reply {
-            Ok(Completion { text, finish, usage }) => {
-                let rules = self.rules.as_ref().map(|rules| &rules[subject.request.component]);
-                (rules.map_or_else(|| Ok(text.trim().into()), |rules| rules.check(&text, finish)), text, wasted + usage)
+            Ok(Completion {
+                text,
+                finish,
+                usage,
+            }) => {
+                let rules = self
+                    .rules
+                    .as_ref()
+                    .map(|rules| &rules[subject.request.component]);
+                (
+                    rules.map_or_else(
+                        || Ok(text.trim().into()),
+                        |rules| rules.check(&text, finish),
+                    ),
+                    text,
+                    wasted + usage,
+                )
             }
-            Err(Fault { severity: Severity::Fatal, message, .. }) => {
-                return Err(Code::ReflectionFailed.error(format!("the reflector {message}.")).caused_by(message));
+            Err(Fault {
+                severity: Severity::Fatal,
+                message,
+                ..
+            }) => {
+                return Err(Code::ReflectionFailed
+                    .error(format!("the reflector {message}."))
+                    .caused_by(message));
             }
             Err(fault) => (
                 Err(FailureKind::CallFailed.because(format!("the reflector {}", fault.message))),
@@ -134,6 +183,12 @@ impl Proposer {
                 wasted,
             ),
         };
-        Ok(Reflection { prompt, response, proposal, usage, span: Span::default() })
+        Ok(Reflection {
+            prompt,
+            response,
+            proposal,
+            usage,
+            span: Span::default(),
+        })
     }
 }

@@ -15,13 +15,18 @@ pub struct ReplyRules {
 
 impl ReplyRules {
     pub fn new(seed: &str, max_chars: usize) -> Self {
-        Self { max_chars, variables: variables(seed) }
+        Self {
+            max_chars,
+            variables: variables(seed),
+        }
     }
 
     pub fn check(&self, reply: &str, finish: Finish) -> Result<String, Failure> {
         use FailureKind::*;
         match finish {
-            Finish::CutOff => return Err(CutOff.because("the reply was cut off. Raise --reflection-max-tokens")),
+            Finish::CutOff => {
+                return Err(CutOff.because("the reply was cut off. Raise --reflection-max-tokens"));
+            }
             Finish::Refused => return Err(Refused.because("the model refused")),
             Finish::Whole => {}
         }
@@ -33,11 +38,19 @@ impl ReplyRules {
         }
         let (length, kept) = (text.chars().count(), variables(text));
         if length > self.max_chars {
-            return Err(TooLong
-                .because(format!("the reply has {length} characters, over --max-candidate-chars {}", self.max_chars)));
+            return Err(TooLong.because(format!(
+                "the reply has {length} characters, over --max-candidate-chars {}",
+                self.max_chars
+            )));
         }
-        match self.variables.iter().find(|variable| !kept.contains(variable)) {
-            Some(lost) => Err(MissingVariable.because(format!("the reply lacks the seed's template variable {lost}"))),
+        match self
+            .variables
+            .iter()
+            .find(|variable| !kept.contains(variable))
+        {
+            Some(lost) => Err(MissingVariable.because(format!(
+                "the reply lacks the seed's template variable {lost}"
+            ))),
             None => Ok(text.into()),
         }
     }
@@ -46,9 +59,17 @@ impl ReplyRules {
 /// Each `{{name}}`, `{name}` and `${name}`, spelled without inner spaces.
 fn variables(text: &str) -> Vec<String> {
     let single = Regex::new(r"\$?\{+[A-Za-z_][\w.]*\}").ok();
-    let single = single.iter().flat_map(|pattern| pattern.find_iter(text)).map(|found| found.as_str());
-    let single = single.filter(|variable| !variable.contains("{{")).map(String::from);
-    placeholders(text).map(|(_, name)| format!("{{{{{name}}}}}")).chain(single).collect()
+    let single = single
+        .iter()
+        .flat_map(|pattern| pattern.find_iter(text))
+        .map(|found| found.as_str());
+    let single = single
+        .filter(|variable| !variable.contains("{{"))
+        .map(String::from);
+    placeholders(text)
+        .map(|(_, name)| format!("{{{{{name}}}}}"))
+        .chain(single)
+        .collect()
 }
 
 /// `None` if there is nothing but thinking. A prompt that only speaks of the tags keeps them.
@@ -67,28 +88,43 @@ pub fn without_thinking(reply: &str) -> Option<&str> {
 }
 
 fn split_at_unquoted<'a>(text: &'a str, tag: &str) -> Option<(&'a str, &'a str)> {
-    let mut splits = text.match_indices(tag).map(|(at, _)| (&text[..at], &text[at + tag.len()..]));
+    let mut splits = text
+        .match_indices(tag)
+        .map(|(at, _)| (&text[..at], &text[at + tag.len()..]));
     splits.find(|(before, after)| {
-        !['`', '"', '\''].iter().any(|&quote| before.ends_with(quote) && after.starts_with(quote))
+        !['`', '"', '\'']
+            .iter()
+            .any(|&quote| before.ends_with(quote) && after.starts_with(quote))
     })
 }
 
 /// Models sometimes echo the tags that the built-in template puts around the text.
 fn without_wrapper(reply: &str) -> &str {
-    reply.strip_prefix("<current>").and_then(|rest| rest.strip_suffix("</current>")).map_or(reply, str::trim)
+    reply
+        .strip_prefix("<current>")
+        .and_then(|rest| rest.strip_suffix("</current>"))
+        .map_or(reply, str::trim)
 }
 
 /// Removes a fence only if the first line's is the one that the last line closes.
 fn without_fence(reply: &str) -> &str {
     let fence_of = |line: &str| {
         let line = line.trim();
-        let mark = line.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
+        let mark = line
+            .chars()
+            .next()
+            .filter(|mark| matches!(mark, '`' | '~'))?;
         let info = line.trim_start_matches(mark);
-        (line.len() - info.len() >= 3 && !info.contains(mark)).then(|| (mark, line.len() - info.len(), info.is_empty()))
+        (line.len() - info.len() >= 3 && !info.contains(mark))
+            .then(|| (mark, line.len() - info.len(), info.is_empty()))
     };
-    let Some((first, rest)) = reply.split_once('\n') else { return reply };
+    let Some((first, rest)) = reply.split_once('\n') else {
+        return reply;
+    };
     let (inside, last) = rest.rsplit_once('\n').unwrap_or(("", rest));
-    let (Some((mark, length, _)), Some((last_mark, last_length, true))) = (fence_of(first), fence_of(last)) else {
+    let (Some((mark, length, _)), Some((last_mark, last_length, true))) =
+        (fence_of(first), fence_of(last))
+    else {
         return reply;
     };
     let mut nested = false;
@@ -102,7 +138,11 @@ fn without_fence(reply: &str) -> &str {
         }
         previous = line;
     }
-    if mark == last_mark && last_length >= length && !nested { inside.trim() } else { reply }
+    if mark == last_mark && last_length >= length && !nested {
+        inside.trim()
+    } else {
+        reply
+    }
 }
 
 #[cfg(test)]
@@ -110,7 +150,9 @@ mod tests {
     use super::*;
 
     fn check(seed: &str, reply: &str) -> Result<String, FailureKind> {
-        ReplyRules::new(seed, 60).check(reply, Finish::Whole).map_err(|failure| failure.kind)
+        ReplyRules::new(seed, 60)
+            .check(reply, Finish::Whole)
+            .map_err(|failure| failure.kind)
     }
 
     #[test]

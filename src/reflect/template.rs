@@ -24,20 +24,31 @@ pub struct Template {
 impl Template {
     pub fn new(given: Option<&str>, objective: &str, show_rows: bool, trim: bool) -> Result<Self> {
         let text = given.unwrap_or(BUILT_IN);
-        if ![CURRENT, DATA].iter().all(|names| names.iter().any(|name| text.contains(name))) {
+        if ![CURRENT, DATA]
+            .iter()
+            .all(|names| names.iter().any(|name| text.contains(name)))
+        {
             refuse!(
                 InvalidOption,
                 "--reflection-prompt-template must hold <current_candidate> and <evaluation_data> (or <curr_instructions> and <inputs_outputs_feedback>). If it is meant to be a file, check the path."
             );
         }
-        Ok(Self { text: text.into(), objective: objective.into(), show_rows, trim })
+        Ok(Self {
+            text: text.into(),
+            objective: objective.into(),
+            show_rows,
+            trim,
+        })
     }
 
     pub fn examples(&self, subject: &Subject) -> Vec<Value> {
         let example = |(row, outcome): (&crate::data::Row, &crate::search::RowOutcome)| {
             let mut example = json!({ "row_id": row.id });
             if self.show_rows {
-                json::extend(&mut example, json!({ "input": row.value, "output": outcome.output }));
+                json::extend(
+                    &mut example,
+                    json!({ "input": row.value, "output": outcome.output }),
+                );
             }
             json::merged(
                 example,
@@ -56,9 +67,14 @@ impl Template {
                 .flat_map(|example| example.values_mut())
                 .for_each(trim);
         }
-        let data = json::python_indented(&json!({ "objective": self.objective, "examples": examples }));
+        let data =
+            json::python_indented(&json!({ "objective": self.objective, "examples": examples }));
         let current = &subject.parent().texts[subject.request.component];
-        let direction = if subject.task.direction() == Direction::Higher { "higher" } else { "lower" };
+        let direction = if subject.task.direction() == Direction::Higher {
+            "higher"
+        } else {
+            "lower"
+        };
         let values = [
             (CURRENT[0], current.as_str()),
             (CURRENT[1], current),
@@ -76,7 +92,10 @@ impl Template {
 fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let (mut filled, mut rest) = (String::new(), template);
     while let Some(start) = rest.find('<') {
-        let (name, value) = values.iter().find(|(name, _)| rest[start..].starts_with(name)).unwrap_or(&("<", "<"));
+        let (name, value) = values
+            .iter()
+            .find(|(name, _)| rest[start..].starts_with(name))
+            .unwrap_or(&("<", "<"));
         filled += &rest[..start];
         filled += value;
         rest = &rest[start + name.len()..];
@@ -88,27 +107,49 @@ fn other_candidates(subject: &Subject) -> String {
     let component = subject.request.component;
     let mut shown = vec![&subject.parent().texts[component]];
     let mut section = String::new();
-    for text in subject.request.others.iter().map(|other| &other.texts[component]) {
+    for text in subject
+        .request
+        .others
+        .iter()
+        .map(|other| &other.texts[component])
+    {
         if !shown.contains(&text) {
             shown.push(text);
             section += &format!("\n<other>\n{text}\n</other>\n");
         }
     }
-    let lead =
-        "\nThese other versions also did well. Take from them whatever is useful and missing from the current one.\n";
-    if section.is_empty() { section } else { format!("{lead}{section}") }
+    let lead = "\nThese other versions also did well. Take from them whatever is useful and missing from the current one.\n";
+    if section.is_empty() {
+        section
+    } else {
+        format!("{lead}{section}")
+    }
 }
 
 fn other_components(subject: &Subject) -> String {
     let (task, edited) = (&subject.task, subject.request.component);
-    let others = subject.parent().texts.iter().enumerate().filter(|(component, _)| *component != edited);
-    let part = |(component, text)| format!("\n<part name={:?}>\n{text}\n</part>\n", task.component_name(component));
+    let others = subject
+        .parent()
+        .texts
+        .iter()
+        .enumerate()
+        .filter(|(component, _)| *component != edited);
+    let part = |(component, text)| {
+        format!(
+            "\n<part name={:?}>\n{text}\n</part>\n",
+            task.component_name(component)
+        )
+    };
     let section: String = others.map(part).collect();
     let name = task.component_name(edited);
     let lead = format!(
         "\nThe text is the part named {name:?} of a larger system. These other parts stay as they are, so do not repeat them.\n"
     );
-    if section.is_empty() { section } else { lead + &section }
+    if section.is_empty() {
+        section
+    } else {
+        lead + &section
+    }
 }
 
 fn trim(value: &mut Value) {
@@ -138,7 +179,10 @@ mod tests {
 
     #[test]
     fn a_placeholder_inside_a_value_stays_text() {
-        assert_eq!(fill("<<a>> <b> <c>", &[("<a>", "<b>"), ("<b>", "<a>")]), "<<b>> <a> <c>");
+        assert_eq!(
+            fill("<<a>> <b> <c>", &[("<a>", "<b>"), ("<b>", "<a>")]),
+            "<<b>> <a> <c>"
+        );
     }
 
     #[test]

@@ -7,7 +7,11 @@ use serde_json::{Value, json};
 const FEWEST_DIFFERING_ROWS: usize = 6;
 
 pub fn paired_comparison(seed: &Evaluation, best: &Evaluation, direction: Direction) -> Value {
-    let gains: Vec<f64> = seed.scores().zip(best.scores()).map(|(seed, best)| direction.gain(seed, best)).collect();
+    let gains: Vec<f64> = seed
+        .scores()
+        .zip(best.scores())
+        .map(|(seed, best)| direction.gain(seed, best))
+        .collect();
     let (gain, interval) = paired_interval(&gains);
     let enough = gains.iter().filter(|gain| **gain != 0.0).count() >= FEWEST_DIFFERING_ROWS;
     let verdict = match interval {
@@ -25,13 +29,25 @@ fn paired_interval(gains: &[f64]) -> (f64, Option<[f64; 2]>) {
     let mean = gains.iter().fold(0.0, |sum, gain| sum + gain) / count;
     let variance = gains.iter().map(|gain| (gain - mean).powi(2)).sum::<f64>() / (count - 1.0);
     let margin = || t_quantile(gains.len() - 1) * (variance / count).sqrt();
-    (mean, (gains.len() > 1).then(|| [(mean - margin()).max(-1.0), (mean + margin()).min(1.0)]))
+    (
+        mean,
+        (gains.len() > 1).then(|| [(mean - margin()).max(-1.0), (mean + margin()).min(1.0)]),
+    )
 }
 
 /// The 97.5% point: tabled for few degrees of freedom, and a Cornish-Fisher series beyond.
 fn t_quantile(degrees: usize) -> f64 {
-    let series = |v: f64| 1.959_964 + 2.372_27 / v + 2.822_50 / v.powi(2) + 2.555_85 / v.powi(3) + 1.589_53 / v.powi(4);
-    [12.706, 4.303, 3.182, 2.776].get(degrees - 1).copied().unwrap_or_else(|| series(degrees as f64))
+    let series = |v: f64| {
+        1.959_964
+            + 2.372_27 / v
+            + 2.822_50 / v.powi(2)
+            + 2.555_85 / v.powi(3)
+            + 1.589_53 / v.powi(4)
+    };
+    [12.706, 4.303, 3.182, 2.776]
+        .get(degrees - 1)
+        .copied()
+        .unwrap_or_else(|| series(degrees as f64))
 }
 
 #[cfg(test)]
@@ -40,14 +56,21 @@ mod tests {
 
     #[test]
     fn quantiles_match_the_tables() {
-        for (degrees, expected) in [(1, 12.706), (5, 2.571), (10, 2.228), (30, 2.042), (1000, 1.962)] {
+        for (degrees, expected) in [
+            (1, 12.706),
+            (5, 2.571),
+            (10, 2.228),
+            (30, 2.042),
+            (1000, 1.962),
+        ] {
             assert!((t_quantile(degrees) - expected).abs() < 1e-3, "{degrees}");
         }
     }
 
     #[test]
     fn the_interval_is_over_the_paired_gains() {
-        let (gain, interval) = paired_interval(&[1.0, 1.0, 1.0, 1.0, -1.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
+        let (gain, interval) =
+            paired_interval(&[1.0, 1.0, 1.0, 1.0, -1.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
         let [low, high] = interval.unwrap();
         assert!(gain == 0.3 && (low + 0.1828).abs() < 1e-3 && (high - 0.7828).abs() < 1e-3);
         assert_eq!(paired_interval(&[1.0]), (1.0, None));

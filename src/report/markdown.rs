@@ -7,25 +7,49 @@ use crate::{json, text};
 const SHOWN_ROWS: usize = 10;
 
 pub fn render(log: &RunLog) -> String {
-    let list = |items: Vec<String>| items.iter().map(|item| format!("- {item}\n")).collect::<String>();
-    let mut page = format!("# {}\n\n{}", verdict::headline(&log.result), list(verdict::sentences(&log.result)));
+    let list = |items: Vec<String>| {
+        items
+            .iter()
+            .map(|item| format!("- {item}\n"))
+            .collect::<String>()
+    };
+    let mut page = format!(
+        "# {}\n\n{}",
+        verdict::headline(&log.result),
+        list(verdict::sentences(&log.result))
+    );
     let usage = verdict::usage_lines(&log.result);
     if !usage.is_empty() {
         page += &format!("\n## Usage\n\n{}", list(usage));
     }
     page += &format!("\n## Winner\n\n{}", fenced("text", log.best_text()));
     if log.best_text() != log.seed_text() {
-        let (seed, best) = (format!("{}\n", log.seed_text()), format!("{}\n", log.best_text()));
+        let (seed, best) = (
+            format!("{}\n", log.seed_text()),
+            format!("{}\n", log.best_text()),
+        );
         let diff = similar::TextDiff::configure()
             .timeout(super::DIFF_TIME)
             .diff_lines(&seed, &best)
             .unified_diff()
             .to_string();
-        page += &format!("\n## Changes from the seed\n\n{}", fenced("diff", diff.trim_end()));
+        page += &format!(
+            "\n## Changes from the seed\n\n{}",
+            fenced("diff", diff.trim_end())
+        );
     }
     page += "\n## Validated candidates\n\n| Candidate | Parents | Score | Calls used |\n|---|---|---|---|\n";
-    let plain = |id: &str| id.replace(|c: char| !c.is_ascii_alphanumeric() && !"-, ".contains(c), "_");
-    for (entry, score) in log.candidates.iter().filter_map(|entry| Some((entry, entry.score?))) {
+    let plain = |id: &str| {
+        id.replace(
+            |c: char| !c.is_ascii_alphanumeric() && !"-, ".contains(c),
+            "_",
+        )
+    };
+    for (entry, score) in log
+        .candidates
+        .iter()
+        .filter_map(|entry| Some((entry, entry.score?)))
+    {
         page += &format!(
             "| {} | {} | {score:.3} | {} |\n",
             plain(&entry.id),
@@ -60,16 +84,33 @@ fn changes(verb: &str, changes: &Changes) -> String {
             )
         )
     };
-    let more = if changes.count > SHOWN_ROWS { format!("\nThe first {SHOWN_ROWS}:\n") } else { String::new() };
+    let more = if changes.count > SHOWN_ROWS {
+        format!("\nThe first {SHOWN_ROWS}:\n")
+    } else {
+        String::new()
+    };
     format!(
         "\n## Validation rows {verb}: {}\n{more}{}",
         changes.count,
-        changes.rows.iter().take(SHOWN_ROWS).map(row).collect::<String>()
+        changes
+            .rows
+            .iter()
+            .take(SHOWN_ROWS)
+            .map(row)
+            .collect::<String>()
     )
 }
 
 /// The fence is longer than any run of backticks inside it.
 fn fenced(language: &str, content: &str) -> String {
-    let fence = "`".repeat(content.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    let fence = "`".repeat(
+        content
+            .split(|c| c != '`')
+            .map(str::len)
+            .max()
+            .unwrap_or(0)
+            .max(2)
+            + 1,
+    );
     format!("{fence}{language}\n{content}\n{fence}\n")
 }

@@ -53,7 +53,11 @@ pub fn markdown(folder: &Path) -> Result<String> {
 /// Runs of words, each marked `=`, `-` or `+`.
 fn word_diff(old: &str, new: &str) -> Value {
     let mut runs: Vec<(&str, String)> = Vec::new();
-    for change in TextDiff::configure().timeout(DIFF_TIME).diff_unicode_words(old, new).iter_all_changes() {
+    for change in TextDiff::configure()
+        .timeout(DIFF_TIME)
+        .diff_unicode_words(old, new)
+        .iter_all_changes()
+    {
         let mark = match change.tag() {
             ChangeTag::Equal => "=",
             ChangeTag::Delete => "-",

@@ -91,16 +91,21 @@ struct TimelineLine {
 }
 
 fn lines<T: DeserializeOwned>(folder: &Path, name: &str) -> impl Iterator<Item = T> {
-    let lines =
-        std::fs::File::open(folder.join(name)).into_iter().flat_map(|file| std::io::BufReader::new(file).split(b'\n'));
-    lines
-        .map_while(std::io::Result::ok)
-        .filter_map(|line| serde_json::from_str(&json::mend_surrogates(&String::from_utf8_lossy(&line))).ok())
+    let lines = std::fs::File::open(folder.join(name))
+        .into_iter()
+        .flat_map(|file| std::io::BufReader::new(file).split(b'\n'));
+    lines.map_while(std::io::Result::ok).filter_map(|line| {
+        serde_json::from_str(&json::mend_surrogates(&String::from_utf8_lossy(&line))).ok()
+    })
 }
 
 impl RunLog {
     pub fn read(folder: &Path) -> Result<Self> {
-        let mut log = Self { result: json!({}), timeline: timeline(folder), ..Self::default() };
+        let mut log = Self {
+            result: json!({}),
+            timeline: timeline(folder),
+            ..Self::default()
+        };
         lines(folder, "events.jsonl").for_each(|event| log.follow(event));
         if log.candidates.is_empty() {
             refuse!(
@@ -109,7 +114,9 @@ impl RunLog {
                 folder.display()
             );
         }
-        let saved = std::fs::read_to_string(folder.join("result.json")).ok().and_then(|text| json::parse(&text).ok());
+        let saved = std::fs::read_to_string(folder.join("result.json"))
+            .ok()
+            .and_then(|text| json::parse(&text).ok());
         json::extend(&mut log.result, saved.unwrap_or_default());
         log.read_scores(folder);
         Ok(log)
@@ -118,18 +125,45 @@ impl RunLog {
     /// This also builds a stand-in for `result.json`, which a run that was killed lacks.
     fn follow(
         &mut self,
-        EventLine { run_id, event_type, iteration, candidate_id, parent_candidate_id, payload }: EventLine,
+        EventLine {
+            run_id,
+            event_type,
+            iteration,
+            candidate_id,
+            parent_candidate_id,
+            payload,
+        }: EventLine,
     ) {
-        let (iteration, text) = (iteration.unwrap_or(0), payload.seed_candidate_text.unwrap_or_default());
-        let entry = self.candidates.iter_mut().rev().find(|entry| Some(&entry.id) == candidate_id.as_ref());
+        let (iteration, text) = (
+            iteration.unwrap_or(0),
+            payload.seed_candidate_text.unwrap_or_default(),
+        );
+        let entry = self
+            .candidates
+            .iter_mut()
+            .rev()
+            .find(|entry| Some(&entry.id) == candidate_id.as_ref());
         match (event_type.as_str(), entry) {
             ("run_started", _) => {
                 self.result = json!({ "optimization_run_id": run_id, "higher_is_better": payload.higher_is_better, "best_candidate_id": SEED_ID });
-                self.candidates.push(Entry { id: SEED_ID.into(), text, ..Entry::default() });
+                self.candidates.push(Entry {
+                    id: SEED_ID.into(),
+                    text,
+                    ..Entry::default()
+                });
             }
             ("candidate_proposed", None) => {
-                let (id, parents) = (candidate_id.unwrap_or_default(), parent_candidate_id.into_iter().collect());
-                self.candidates.push(Entry { id, parents, iteration, text, ..Entry::default() });
+                let (id, parents) = (
+                    candidate_id.unwrap_or_default(),
+                    parent_candidate_id.into_iter().collect(),
+                );
+                self.candidates.push(Entry {
+                    id,
+                    parents,
+                    iteration,
+                    text,
+                    ..Entry::default()
+                });
             }
             ("merge_completed", Some(entry)) => entry.parents = payload.parent_candidate_ids,
             ("candidate_rejected", Some(entry)) => entry.rejected = true,
@@ -137,9 +171,11 @@ impl RunLog {
                 (entry.score, entry.calls) = (payload.score_mean, 0)
             }
             ("pareto_front_updated", Some(best)) => {
-                let best =
-                    json!({ "best_candidate_id": best.id, "best_candidate_text": best.text, "best_score": best.score });
-                json::extend(&mut self.result, json::merged(best, json!({ "seed_score": self.candidates[0].score })));
+                let best = json!({ "best_candidate_id": best.id, "best_candidate_text": best.text, "best_score": best.score });
+                json::extend(
+                    &mut self.result,
+                    json::merged(best, json!({ "seed_score": self.candidates[0].score })),
+                );
             }
             ("budget_updated", _) => self
                 .candidates
@@ -153,21 +189,31 @@ impl RunLog {
     }
 
     fn read_scores(&mut self, folder: &Path) {
-        let positions: HashMap<String, usize> =
-            self.candidates.iter().enumerate().map(|(at, entry)| (entry.id.clone(), at)).collect();
+        let positions: HashMap<String, usize> = self
+            .candidates
+            .iter()
+            .enumerate()
+            .map(|(at, entry)| (entry.id.clone(), at))
+            .collect();
         let (direction, mut seed_rows) = (Direction::of(self.higher_is_better()), Vec::new());
-        let shown = |value: &Value| text::excerpt(&json::optional_text(value).unwrap_or_default(), SHOWN_CHARS);
+        let shown = |value: &Value| {
+            text::excerpt(&json::optional_text(value).unwrap_or_default(), SHOWN_CHARS)
+        };
         let side = |line: &EvaluationLine| json!({ "score": line.score, "output": shown(&line.output), "feedback": shown(&line.feedback) });
-        for line in lines::<EvaluationLine>(folder, "evaluations.jsonl").filter(|line| line.stage.ends_with("_val_set"))
+        for line in lines::<EvaluationLine>(folder, "evaluations.jsonl")
+            .filter(|line| line.stage.ends_with("_val_set"))
         {
-            let Some(&position) = positions.get(&line.candidate_id) else { continue };
+            let Some(&position) = positions.get(&line.candidate_id) else {
+                continue;
+            };
             let cells = &mut self.candidates[position].cells;
             cells.push((line.score * 100.0).round() as u8);
             if position == 0 {
                 self.row_ids.push(json::as_text(&line.row_id).into());
                 seed_rows.push((line.score, side(&line)));
-            } else if let Some((before, seed)) =
-                seed_rows.get(cells.len() - 1).filter(|_| self.result["best_candidate_id"] == line.candidate_id)
+            } else if let Some((before, seed)) = seed_rows
+                .get(cells.len() - 1)
+                .filter(|_| self.result["best_candidate_id"] == line.candidate_id)
             {
                 let changes = match direction.gain(*before, line.score) {
                     0.0 => continue,
@@ -191,7 +237,9 @@ impl RunLog {
     }
 
     pub fn best_text(&self) -> &str {
-        self.result["best_candidate_text"].as_str().unwrap_or(self.seed_text())
+        self.result["best_candidate_text"]
+            .as_str()
+            .unwrap_or(self.seed_text())
     }
 }
 
@@ -199,7 +247,10 @@ impl RunLog {
 fn timeline(folder: &Path) -> Value {
     let mut calls: Vec<TimelineLine> = lines(folder, "timeline.jsonl").collect();
     calls.sort_by(|a, b| a.start_ms.total_cmp(&b.start_ms));
-    let end = calls.iter().map(|call| call.start_ms + call.duration_ms).fold(0.0, f64::max);
+    let end = calls
+        .iter()
+        .map(|call| call.start_ms + call.duration_ms)
+        .fold(0.0, f64::max);
     let mut lanes: BTreeMap<_, Vec<(f64, f64, &str)>> = BTreeMap::new();
     for call in &calls {
         let kind = match call.stage.as_str() {
@@ -208,15 +259,23 @@ fn timeline(folder: &Path) -> Value {
             stage if stage.ends_with("minibatch") => "minibatch",
             _ => "validation",
         };
-        let (bars, stop) =
-            (lanes.entry((kind == "reflection", call.slot)).or_default(), call.start_ms + call.duration_ms);
+        let (bars, stop) = (
+            lanes.entry((kind == "reflection", call.slot)).or_default(),
+            call.start_ms + call.duration_ms,
+        );
         match bars.last_mut() {
-            Some(last) if last.2 == kind && kind != "reflection" && call.start_ms - last.1 < end * TIMELINE_GRAIN => {
+            Some(last)
+                if last.2 == kind
+                    && kind != "reflection"
+                    && call.start_ms - last.1 < end * TIMELINE_GRAIN =>
+            {
                 last.1 = stop
             }
             _ => bars.push((call.start_ms, stop, kind)),
         }
     }
-    let lanes = lanes.into_iter().map(|((reflects, _), bars)| json!({ "reflects": reflects, "bars": bars }));
+    let lanes = lanes
+        .into_iter()
+        .map(|((reflects, _), bars)| json!({ "reflects": reflects, "bars": bars }));
     json!({ "endMs": end, "lanes": lanes.collect::<Value>() })
 }

@@ -1,7 +1,7 @@
 //! Runs the search and ends the run. Whatever goes wrong, there is a result.
 
+use super::server_session::Promoted;
 use super::start::Session;
-use super::uplink::Promoted;
 use super::{Context, Outcome, result};
 use crate::engine::{Engine, Halt};
 use crate::error::{Code, Error};
@@ -30,19 +30,29 @@ pub async fn run_to_the_end(context: &Context, mut session: Session) -> Outcome 
             None => {}
         }
     }
-    let recorded = if is_new && !open { session.engine.record(Step::End(ending.clone())).await } else { Ok(()) };
+    let recorded = if is_new && !open {
+        session.engine.record(Step::End(ending.clone())).await
+    } else {
+        Ok(())
+    };
     if let Err(unwritten) = recorded.and(session.engine.run.recorder.flush().await) {
         fail(&mut ending, &mut error, unwritten);
     }
-    if let Some(uplink) = session.uplink.as_ref().filter(|_| !open)
-        && let Err(undelivered) = uplink.close(&ending, &session.engine.run.search.standing(), is_new).await
+    if let Some(server_session) = session.server_session.as_ref().filter(|_| !open)
+        && let Err(undelivered) = server_session
+            .close(&ending, &session.engine.run.search.snapshot(), is_new)
+            .await
     {
         match error.is_some() || ending.reason == StopReason::Interrupted {
             true => context.warnings.add(undelivered.message),
             false => error = Some(undelivered),
         }
     }
-    if ending.promotion.as_ref().is_some_and(|promotion| promotion.prompt_version_id.is_none()) {
+    if ending
+        .promotion
+        .as_ref()
+        .is_some_and(|promotion| promotion.prompt_version_id.is_none())
+    {
         let message = "it is unknown whether the promotion went through, and it is never sent twice. Look for the new version in the dashboard, and if it is missing, promote the winner there.";
         error.get_or_insert(Code::Server.error(message));
     }
@@ -50,7 +60,11 @@ pub async fn run_to_the_end(context: &Context, mut session: Session) -> Outcome 
     result::add_warnings(context, &session.engine, &ending);
     let (result, unsaved) = save(context, &session.engine, &ending, error.as_ref());
     let run = &session.engine.run;
-    if let Some(folder) = run.folder.as_ref().filter(|_| context.host.stop_level() < Stop::Now) {
+    if let Some(folder) = run
+        .folder
+        .as_ref()
+        .filter(|_| context.host.stop_level() < Stop::Now)
+    {
         let report = tokio::task::block_in_place(|| crate::report::html(&folder.path));
         if let Err(trouble) = report.and_then(|page| folder.write("report.html", page)) {
             context.warnings.add(trouble.message);
@@ -62,7 +76,10 @@ pub async fn run_to_the_end(context: &Context, mut session: Session) -> Outcome 
         cause: error.cause.map(|cause| run.crew.secrets.scrubbed(cause)),
         ..error
     });
-    Outcome::Ran { result: result::with_details(context, &session.engine, result), error }
+    Outcome::Ran {
+        result: result::with_details(context, &session.engine, result),
+        error,
+    }
 }
 
 /// The search, and then the test split.
@@ -73,10 +90,19 @@ async fn work(session: &mut Session) -> Halt {
     {
         return error.into();
     }
-    let halt = engine.search().await.unwrap_or_else(|| explain(&engine.run.search));
-    let best = engine.run.search.frontier().best().map(|best| best.candidate.id.clone());
-    let goes_on =
-        !halt.reason.is_failure() && halt.reason != StopReason::Interrupted && !engine.run.crew.data.test.is_empty();
+    let halt = engine
+        .search()
+        .await
+        .unwrap_or_else(|| explain(&engine.run.search));
+    let best = engine
+        .run
+        .search
+        .frontier()
+        .best()
+        .map(|best| best.candidate.id.clone());
+    let goes_on = !halt.reason.is_failure()
+        && halt.reason != StopReason::Interrupted
+        && !engine.run.crew.data.test.is_empty();
     match best.filter(|_| goes_on) {
         Some(best) => engine.test([SEED_ID, &best]).await.unwrap_or(halt),
         None => halt,
@@ -90,8 +116,12 @@ fn explain(search: &Search) -> Halt {
             .error("the search stalled. This is a bug in orizu-gepa, and --resume may get past it.")
             .into();
     };
-    let (seed, last) =
-        (&search.seed_evidence, search.last_reflection_failure().map_or("", |failure| failure.message.as_str()));
+    let (seed, last) = (
+        &search.seed_evidence,
+        search
+            .last_reflection_failure()
+            .map_or("", |failure| failure.message.as_str()),
+    );
     let error = match reason {
         StopReason::DegenerateSeed => {
             let symptom = match (seed.all_errored(), seed.all_worst()) {
@@ -111,7 +141,11 @@ fn explain(search: &Search) -> Halt {
         }
         _ => return reason.into(),
     };
-    Halt { reason, error: Some(error), seed_fault: None }
+    Halt {
+        reason,
+        error: Some(error),
+        seed_fault: None,
+    }
 }
 
 fn ending_for(Context { config, .. }: &Context, halt: &Halt) -> Ending {
@@ -124,30 +158,60 @@ fn ending_for(Context { config, .. }: &Context, halt: &Halt) -> Ending {
         _ => Status::Succeeded,
     };
     let error = halt.error.as_ref().map(|error| error.message.clone());
-    Ending { status, reason: halt.reason, error, seed_fault: halt.seed_fault, promotion: None }
+    Ending {
+        status,
+        reason: halt.reason,
+        error,
+        seed_fault: halt.seed_fault,
+        promotion: None,
+    }
 }
 
 fn fail(ending: &mut Ending, first: &mut Option<Error>, error: Error) {
     if ending.status != Status::Failed {
-        (ending.status, ending.reason, ending.error) = (Status::Failed, StopReason::Error, Some(error.message.clone()));
+        (ending.status, ending.reason, ending.error) = (
+            Status::Failed,
+            StopReason::Error,
+            Some(error.message.clone()),
+        );
         *first = Some(error);
     }
 }
 
 /// The server can promote only a candidate that it has been sent, so this goes by the closed iterations.
 async fn promote(context: &Context, session: &Session, ending: &Ending) -> Option<Promoted> {
-    let uplink = session.uplink.as_ref().filter(|_| context.config.options.auto_promote)?;
-    let best = session.engine.run.search.standing().frontier.best()?.candidate.clone();
+    let server_session = session
+        .server_session
+        .as_ref()
+        .filter(|_| context.config.options.auto_promote)?;
+    let best = session
+        .engine
+        .run
+        .search
+        .snapshot()
+        .frontier
+        .best()?
+        .candidate
+        .clone();
     if best.id == SEED_ID {
         return None;
     }
     if ending.status == Status::Paused && ending.reason.is_spent_budget() {
         context.warnings.add("promotion was skipped, because the budget ran out and the run is paused. Resume it with --finish-on-budget to promote the winner.");
     }
-    if ending.status == Status::Succeeded { uplink.promote(&best).await } else { None }
+    if ending.status == Status::Succeeded {
+        server_session.promote(&best).await
+    } else {
+        None
+    }
 }
 
-fn save(context: &Context, engine: &Engine, ending: &Ending, error: Option<&Error>) -> (Value, Option<Error>) {
+fn save(
+    context: &Context,
+    engine: &Engine,
+    ending: &Ending,
+    error: Option<&Error>,
+) -> (Value, Option<Error>) {
     let result = result::build(context, engine, ending, error);
     let unsaved = engine.run.folder.as_ref().and_then(|folder| {
         folder.release_reserve();

@@ -8,7 +8,11 @@ use crate::json;
 use crate::search::Rules;
 use serde_json::{Value, json};
 
-fn reflector(Context { config, functions, .. }: &Context) -> &str {
+fn reflector(
+    Context {
+        config, functions, ..
+    }: &Context,
+) -> &str {
     match (functions.reflector, &config.options.reflector_dir) {
         (true, _) => "function",
         (_, Some(_)) => "runner",
@@ -43,8 +47,12 @@ fn settings(context: &Context, rules: &Rules) -> Value {
 }
 
 pub fn for_run_started(context: &Context, rules: &Rules, plan: &ThreadPlan) -> Value {
-    let provider_settings =
-        context.config.options.reflection_provider_settings.as_deref().and_then(|text| json::parse(text).ok());
+    let provider_settings = context
+        .config
+        .options
+        .reflection_provider_settings
+        .as_deref()
+        .and_then(|text| json::parse(text).ok());
     let more = json!({
         "reflection_provider_settings": provider_settings.unwrap_or(json!({})),
         "fail_on_log_error": true,
@@ -68,7 +76,12 @@ pub fn metadata(context: &Context, Inputs { task, data, .. }: &Inputs) -> Value 
     });
     let mut metadata = json::merged(context.config.metadata.clone().into(), ours);
     if context.config.newer_events {
-        metadata["scorer_input_contract"] = if task.flat_row_field.is_some() { "flat_row" } else { "gepa" }.into();
+        metadata["scorer_input_contract"] = if task.flat_row_field.is_some() {
+            "flat_row"
+        } else {
+            "gepa"
+        }
+        .into();
         metadata["scorer_candidate_output_field"] = task.flat_row_field.clone().into();
     }
     metadata

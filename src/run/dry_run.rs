@@ -17,9 +17,24 @@ pub struct DryRun {
     pub error: Option<Error>,
 }
 
-pub async fn try_one_row(context: &Context, inputs: Inputs, workforce: Workforce) -> Result<DryRun> {
-    let (config, Workforce { rows: RowWork::Here(pair), secrets, .. }) = (&context.config, workforce) else {
-        refuse!(Internal, "a dry run was given a queue. This is a bug in orizu-gepa.");
+pub async fn try_one_row(
+    context: &Context,
+    inputs: Inputs,
+    workforce: Workforce,
+) -> Result<DryRun> {
+    let (
+        config,
+        Workforce {
+            rows: RowWork::Here(pair),
+            secrets,
+            ..
+        },
+    ) = (&context.config, workforce)
+    else {
+        refuse!(
+            Internal,
+            "a dry run was given a queue. This is a bug in orizu-gepa."
+        );
     };
     config
         .options
@@ -28,12 +43,29 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, workforce: Workforce
         .filter(|_| !config.options.no_local_log)
         .map(LogFolder::check_writable)
         .transpose()?;
-    config.limits.hint.iter().for_each(|hint| context.warnings.add(hint));
-    let (limits, plan) = (start::limits(context, &inputs), start::thread_plan(context, &inputs, false));
+    config
+        .limits
+        .hint
+        .iter()
+        .for_each(|hint| context.warnings.add(hint));
+    let (limits, plan) = (
+        start::limits(context, &inputs),
+        start::thread_plan(context, &inputs, false),
+    );
     let rules = config.rules(&inputs.data, inputs.seed.len(), inputs.task.direction());
-    let Inputs { mut task, seed, data, .. } = inputs;
+    let Inputs {
+        mut task,
+        seed,
+        data,
+        ..
+    } = inputs;
     task.run_id = "dry-run".into();
-    let key = RowKey { iteration: 0, candidate: SEED_ID.into(), split: Split::Validation, row: 0 };
+    let key = RowKey {
+        iteration: 0,
+        candidate: SEED_ID.into(),
+        split: Split::Validation,
+        row: 0,
+    };
     let job = Job {
         task: task.into(),
         policy: config.row_policy,
@@ -48,8 +80,11 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, workforce: Workforce
     };
 
     let candidate_erred = outcome.error_source == Some(crate::search::ErrorSource::Candidate);
-    let (candidate_error, scorer_error) =
-        if candidate_erred { (outcome.error.clone(), None) } else { (None, outcome.error.clone()) };
+    let (candidate_error, scorer_error) = if candidate_erred {
+        (outcome.error.clone(), None)
+    } else {
+        (None, outcome.error.clone())
+    };
     let answer = Answer {
         output: outcome.output.clone(),
         raw_response: outcome.raw_response.clone(),
@@ -72,6 +107,12 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, workforce: Workforce
             "the scorer gave {score}, which is out of range. Name its scale with --score-range MIN,MAX."
         ))
     });
-    let error = outcome.error.map(|error| Code::RunnerFailed.error(secrets.scrubbed(error))).or(out_of_range);
-    Ok(DryRun { findings: secrets.scrubbed_value(findings), error })
+    let error = outcome
+        .error
+        .map(|error| Code::RunnerFailed.error(secrets.scrubbed(error)))
+        .or(out_of_range);
+    Ok(DryRun {
+        findings: secrets.scrubbed_value(findings),
+        error,
+    })
 }

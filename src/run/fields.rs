@@ -9,21 +9,40 @@ use crate::host::Warnings;
 use crate::{json, text};
 
 fn prompt_fields(seed: &[String]) -> Vec<String> {
-    seed.iter().flat_map(|text| placeholders(text)).map(|(_, name)| name.into()).collect()
+    seed.iter()
+        .flat_map(|text| placeholders(text))
+        .map(|(_, name)| name.into())
+        .collect()
 }
 
 /// The columns that the options and the prompt name.
 pub fn wanted(options: &Options, seed: &[String]) -> Vec<String> {
-    let in_prompt = if options.task_model.is_some() { prompt_fields(seed) } else { Vec::new() };
-    options.expected_field.iter().chain(&options.input_field).cloned().chain(in_prompt).collect()
+    let in_prompt = if options.task_model.is_some() {
+        prompt_fields(seed)
+    } else {
+        Vec::new()
+    };
+    options
+        .expected_field
+        .iter()
+        .chain(&options.input_field)
+        .cloned()
+        .chain(in_prompt)
+        .collect()
 }
 
 fn all_rows(data: &Dataset) -> impl Iterator<Item = (&'static str, &Row)> {
-    data.named().into_iter().flat_map(|(split, rows)| rows.iter().map(move |row| (split, &**row)))
+    data.named()
+        .into_iter()
+        .flat_map(|(split, rows)| rows.iter().map(move |row| (split, &**row)))
 }
 
 fn columns(row: &Row) -> Vec<&str> {
-    row.value.as_object().into_iter().flat_map(|fields| fields.keys().map(String::as_str)).collect()
+    row.value
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys().map(String::as_str))
+        .collect()
 }
 
 pub fn require(data: &Dataset, field: &str, asker: &str) -> Result<()> {
@@ -39,19 +58,33 @@ pub fn require(data: &Dataset, field: &str, asker: &str) -> Result<()> {
 }
 
 /// The fields that fill the prompt, and the one that is the user's message.
-pub fn for_task_model(options: &Options, Inputs { seed, data, .. }: &Inputs) -> Result<(Vec<String>, Option<String>)> {
+pub fn for_task_model(
+    options: &Options,
+    Inputs { seed, data, .. }: &Inputs,
+) -> Result<(Vec<String>, Option<String>)> {
     let (fields, expected) = (prompt_fields(seed), options.expected_field.as_deref());
-    let is_expected = |field: &str| expected.is_some_and(|expected| crate::data::same_field(expected, field));
-    if let Some(field) = fields.iter().chain(&options.input_field).find(|field| is_expected(field)) {
+    let is_expected =
+        |field: &str| expected.is_some_and(|expected| crate::data::same_field(expected, field));
+    if let Some(field) = fields
+        .iter()
+        .chain(&options.input_field)
+        .find(|field| is_expected(field))
+    {
         refuse!(
             InvalidOption,
             "\"{field}\" is the --expected-field, and would show the task model the answer. Take it out of the prompt and of --input-field."
         );
     }
-    expected.iter().try_for_each(|field| require(data, field, "--expected-field"))?;
+    expected
+        .iter()
+        .try_for_each(|field| require(data, field, "--expected-field"))?;
     let mut input_field = options.input_field.clone();
     if fields.is_empty() && input_field.is_none() {
-        let mut others = data.train.first().map(|row| columns(row)).unwrap_or_default();
+        let mut others = data
+            .train
+            .first()
+            .map(|row| columns(row))
+            .unwrap_or_default();
         others.retain(|column| *column != "id" && !is_expected(column));
         let [only] = others[..] else {
             refuse!(
@@ -62,8 +95,12 @@ pub fn for_task_model(options: &Options, Inputs { seed, data, .. }: &Inputs) -> 
         };
         input_field = Some(only.into());
     }
-    fields.iter().try_for_each(|field| require(data, field, &format!("the prompt's {{{{{field}}}}}")))?;
-    input_field.iter().try_for_each(|field| require(data, field, "--input-field"))?;
+    fields
+        .iter()
+        .try_for_each(|field| require(data, field, &format!("the prompt's {{{{{field}}}}}")))?;
+    input_field
+        .iter()
+        .try_for_each(|field| require(data, field, "--input-field"))?;
     Ok((fields, input_field))
 }
 
@@ -77,16 +114,21 @@ pub fn check_expected(comparison: &Comparison, data: &Dataset, warnings: &Warnin
         );
     }
     require(data, field, "--expected-field")?;
-    if let Some((split, id, problem)) =
-        all_rows(data).find_map(|(split, row)| Some((split, &row.id, comparison.objection(&row.value)?)))
+    if let Some((split, id, problem)) = all_rows(data)
+        .find_map(|(split, row)| Some((split, &row.id, comparison.objection(&row.value)?)))
     {
         refuse!(
             InvalidData,
             "in {split} row {id}, \"{field}\" {problem}. Correct the row, or choose another --scorer."
         );
     }
-    if let Some((split, row)) = all_rows(data).find(|(_, row)| json::as_text(&row.value[field]).trim().is_empty()) {
-        warnings.add(format!("in {split} row {}, \"{field}\" is empty, so only an empty output is right.", row.id));
+    if let Some((split, row)) =
+        all_rows(data).find(|(_, row)| json::as_text(&row.value[field]).trim().is_empty())
+    {
+        warnings.add(format!(
+            "in {split} row {}, \"{field}\" is empty, so only an empty output is right.",
+            row.id
+        ));
     }
     Ok(())
 }

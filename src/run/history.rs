@@ -48,7 +48,11 @@ impl History {
             folder: folder.into(),
             journal,
             options: start.options.clone(),
-            search: Search::new(start.rules.clone(), start.limits.clone(), start.seed.clone()),
+            search: Search::new(
+                start.rules.clone(),
+                start.limits.clone(),
+                start.seed.clone(),
+            ),
             start: *start,
             events: Vec::new(),
             totals: Totals::default(),
@@ -56,7 +60,9 @@ impl History {
             server: ServerState::default(),
         };
         for (record, line) in records.zip(3..) {
-            history.replay(record).map_err(|cause| damaged(folder, line, &cause))?;
+            history
+                .replay(record)
+                .map_err(|cause| damaged(folder, line, &cause))?;
         }
         history.events = history.search.take_events();
         Ok(history)
@@ -67,7 +73,11 @@ impl History {
         match record {
             Record::Start(_) => return Err("the run starts twice".into()),
             Record::Step(step) => {
-                self.ending = if let Step::End(ending) = &step { Some(ending.clone()) } else { None };
+                self.ending = if let Step::End(ending) = &step {
+                    Some(ending.clone())
+                } else {
+                    None
+                };
                 server.ever_ended |= self.ending.is_some();
                 server.knows_ending = false;
                 self.totals.add(&step);
@@ -77,10 +87,14 @@ impl History {
             Record::Unscored(outcome) => self.totals.add_usage(&outcome),
             Record::Delivered(sequence) => server.delivered = sequence,
             Record::StatusSent(status) => {
-                (server.closed, server.knows_ending) = (status != Status::Running, status != Status::Running)
+                (server.closed, server.knows_ending) =
+                    (status != Status::Running, status != Status::Running)
             }
             Record::PromotionIntent(candidate) => {
-                server.promotion = Some(Promotion { candidate, prompt_version_id: None })
+                server.promotion = Some(Promotion {
+                    candidate,
+                    prompt_version_id: None,
+                })
             }
             Record::PromotionRefused => server.promotion = None,
             Record::Promoted(promotion) => server.promotion = Some(promotion),

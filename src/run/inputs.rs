@@ -27,30 +27,57 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub async fn load(context: &Context, given: GivenRows, team: &Team, history: Option<&History>) -> Result<Self> {
+    pub async fn load(
+        context: &Context,
+        given: GivenRows,
+        team: &Team,
+        history: Option<&History>,
+    ) -> Result<Self> {
         let (options, env) = (&context.config.options, &context.host.env);
         let client = context
             .config
             .server
             .as_ref()
             .map(|_| {
-                Client::new(options.server.as_deref(), history.and_then(|history| history.start.server.as_deref()), env)
-                    .map(Arc::new)
+                Client::new(
+                    options.server.as_deref(),
+                    history.and_then(|history| history.start.server.as_deref()),
+                    env,
+                )
+                .map(Arc::new)
             })
             .transpose()?;
         let server = client.as_deref().zip(context.config.server.as_ref());
-        let mut files = Files { context, given, resuming: history.is_some(), sources: Default::default() };
+        let mut files = Files {
+            context,
+            given,
+            resuming: history.is_some(),
+            sources: Default::default(),
+        };
         let (task, seed, data) = match (history, server) {
             (Some(history), _) => {
                 let data = files.resumed(history, server).await?;
-                return Ok(Self { task: history.start.task.clone(), seed: history.start.seed.clone(), data, client });
+                return Ok(Self {
+                    task: history.start.task.clone(),
+                    seed: history.start.seed.clone(),
+                    data,
+                    client,
+                });
             }
             (None, Some((client, run))) => files.served(client, run).await?,
             (None, None) => block_in_place(|| files.local())?,
         };
         data.check(&files.sources)?;
         block_in_place(|| data.warn_of_shared_rows(&context.warnings));
-        Ok(Self { task: Task { flat_row_field: team.flat_row_field.clone(), ..task }, seed, data, client })
+        Ok(Self {
+            task: Task {
+                flat_row_field: team.flat_row_field.clone(),
+                ..task
+            },
+            seed,
+            data,
+            client,
+        })
     }
 }
 
@@ -72,15 +99,20 @@ impl Files<'_> {
         seed: &[String],
     ) -> Result<Option<(Rows, String)>> {
         let options = &self.context.config.options;
-        let wanted = Wanted { fields: fields::wanted(options, seed), sheet: options.sheet.as_deref() };
+        let wanted = Wanted {
+            fields: fields::wanted(options, seed),
+            sheet: options.sheet.as_deref(),
+        };
         Ok(match (self.given.remove(option), path) {
-            (Some((first_origin, values)), _) => {
-                Some((data::identify(values, &wanted, Some(first_origin)), flag.into()))
-            }
+            (Some((first_origin, values)), _) => Some((
+                data::identify(values, &wanted, Some(first_origin)),
+                flag.into(),
+            )),
             // A resume has its own copy of the rows, so a file may be gone. It may not be different.
-            (None, Some(path)) if !self.resuming || path.is_file() => {
-                Some((data::read_rows(path, &wanted, &self.context.warnings)?, format!("{flag} {}", path.display())))
-            }
+            (None, Some(path)) if !self.resuming || path.is_file() => Some((
+                data::read_rows(path, &wanted, &self.context.warnings)?,
+                format!("{flag} {}", path.display()),
+            )),
             _ => None,
         })
     }
@@ -104,29 +136,48 @@ impl Files<'_> {
             let own_test = splits[2].is_some() || options.testset.is_some();
             let data = Dataset::split(
                 rows,
-                if own_test { config.shares.without_test() } else { config.shares },
+                if own_test {
+                    config.shares.without_test()
+                } else {
+                    config.shares
+                },
                 config.seed(),
             )?;
-            for (split, rows) in
-                splits.iter_mut().zip([data.train, data.validation, data.test]).filter(|(_, rows)| !rows.is_empty())
+            for (split, rows) in splits
+                .iter_mut()
+                .zip([data.train, data.validation, data.test])
+                .filter(|(_, rows)| !rows.is_empty())
             {
                 *split = Some((rows, source.clone()));
             }
         }
-        self.sources =
-            splits.each_ref().map(|split| split.as_ref().map(|(_, source)| source.clone()).unwrap_or_default());
+        self.sources = splits.each_ref().map(|split| {
+            split
+                .as_ref()
+                .map(|(_, source)| source.clone())
+                .unwrap_or_default()
+        });
         Ok(splits.map(|split| split.map(|(rows, _)| rows)))
     }
 
     fn local(&mut self) -> Result<(Task, Vec<String>, Dataset)> {
         let options = &self.context.config.options;
-        let (components, seed) =
-            options.seed_candidate.as_ref().map(|seed| seed.parts()).transpose()?.unwrap_or_default();
+        let (components, seed) = options
+            .seed_candidate
+            .as_ref()
+            .map(|seed| seed.parts())
+            .transpose()?
+            .unwrap_or_default();
         if seed.iter().any(|text| text.trim().is_empty()) {
-            self.context.warnings.add("--prompt has an empty text, so the search starts from nothing.");
+            self.context
+                .warnings
+                .add("--prompt has an empty text, so the search starts from nothing.");
         }
         let [Some(train), Some(validation), test] = self.splits(&seed)? else {
-            refuse!(InvalidOption, "a local run needs rows. Give --dataset, or both --train and --val.");
+            refuse!(
+                InvalidOption,
+                "a local run needs rows. Give --dataset, or both --train and --val."
+            );
         };
         let scorer = task::Context {
             metric_key: Some("score".into()),
@@ -134,12 +185,35 @@ impl Files<'_> {
             ..task::Context::local(String::new(), options.judge_model.as_deref())
         };
         let prompt = task::Context::local(join(&seed), options.task_model.as_deref());
-        let task = Task { run_id: String::new(), prompt, scorer, components, flat_row_field: None };
-        Ok((task, seed, Dataset { train, validation, test: test.unwrap_or_default() }))
+        let task = Task {
+            run_id: String::new(),
+            prompt,
+            scorer,
+            components,
+            flat_row_field: None,
+        };
+        Ok((
+            task,
+            seed,
+            Dataset {
+                train,
+                validation,
+                test: test.unwrap_or_default(),
+            },
+        ))
     }
 
-    async fn served(&mut self, client: &Client, run: &ServerRun) -> Result<(Task, Vec<String>, Dataset)> {
-        let Fetched { prompt, scorer, train, validation } = tokio::select! {
+    async fn served(
+        &mut self,
+        client: &Client,
+        run: &ServerRun,
+    ) -> Result<(Task, Vec<String>, Dataset)> {
+        let Fetched {
+            prompt,
+            scorer,
+            train,
+            validation,
+        } = tokio::select! {
             fetched = orizu::fetch(client, run, run.wait.min(Duration::from_secs(8))) => fetched?,
             () = self.context.host.stopped(crate::host::Stop::Gently) => refuse!(Interrupted, "stopped before the run began. Nothing was spent."),
         };
@@ -147,29 +221,56 @@ impl Files<'_> {
         let [.., test] = self.splits(&seed)?;
         self.sources[0] = format!("--train-split {}", run.train_split);
         self.sources[1] = format!("--val-split {}", run.val_split);
-        let task = Task { run_id: String::new(), prompt, scorer, components: None, flat_row_field: None };
-        Ok((task, seed, Dataset { train, validation, test: test.unwrap_or_default() }))
+        let task = Task {
+            run_id: String::new(),
+            prompt,
+            scorer,
+            components: None,
+            flat_row_field: None,
+        };
+        Ok((
+            task,
+            seed,
+            Dataset {
+                train,
+                validation,
+                test: test.unwrap_or_default(),
+            },
+        ))
     }
 
-    async fn resumed(&mut self, history: &History, server: Option<(&Client, &ServerRun)>) -> Result<Dataset> {
+    async fn resumed(
+        &mut self,
+        history: &History,
+        server: Option<(&Client, &ServerRun)>,
+    ) -> Result<Dataset> {
         let mut current = block_in_place(|| self.splits(&history.start.seed))?;
         if let Some((client, run)) = server
-            && let Ok(Ok(fetched)) =
-                tokio::time::timeout(RESUME_FETCH_TIMEOUT, orizu::fetch(client, run, Duration::ZERO)).await
+            && let Ok(Ok(fetched)) = tokio::time::timeout(
+                RESUME_FETCH_TIMEOUT,
+                orizu::fetch(client, run, Duration::ZERO),
+            )
+            .await
         {
             (current[0], current[1]) = (Some(fetched.train), Some(fetched.validation));
             self.sources[..2].fill("the server".into());
         }
         let unchanged = |data: &Dataset, sources: &[String; 3]| {
-            let changed =
-                data.fingerprint().iter().zip(&history.start.data_fingerprint).position(|(now, then)| now != then);
+            let changed = data
+                .fingerprint()
+                .iter()
+                .zip(&history.start.data_fingerprint)
+                .position(|(now, then)| now != then);
             changed.map_or(Ok(()), |split| {
                 let (name, source) = (data.named()[split].0, &sources[split]);
                 Err(Code::CannotResume.error(format!("the {name} rows ({source}) have changed since the run began, so its scores no longer hold. Restore the data, or start a new run.")))
             })
         };
         let kept = block_in_place(|| LogFolder::read_data(&history.folder))?;
-        unchanged(&kept, &[(); 3].map(|()| format!("the copy in {}", history.folder.display())))?;
+        unchanged(
+            &kept,
+            &[(); 3].map(|()| format!("the copy in {}", history.folder.display())),
+        )?;
         // The caller's own rows are preferred, since their functions get those very objects back.
         let [train, validation, test] = current;
         let data = Dataset {

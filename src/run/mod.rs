@@ -8,9 +8,9 @@ mod fields;
 mod history;
 mod inputs;
 mod result;
+mod server_session;
 mod start;
 mod team;
-mod uplink;
 
 pub use dry_run::DryRun;
 
@@ -62,21 +62,38 @@ struct Context {
     warnings: Warnings,
 }
 
-pub async fn run(request: Request, host: Host, observer: Arc<dyn Observer>, warnings: Warnings) -> Result<Outcome> {
-    let Request { mut options, rows, functions } = request;
+pub async fn run(
+    request: Request,
+    host: Host,
+    observer: Arc<dyn Observer>,
+    warnings: Warnings,
+) -> Result<Outcome> {
+    let Request {
+        mut options,
+        rows,
+        functions,
+    } = request;
     options.inline_files(&warnings)?;
     let history = options.resume.as_deref().map(History::open).transpose()?;
     if let Some(history) = &history {
         options = Options::resumed(&history.options, &options)?;
     }
     let config = Config::new(options, &host.env, &warnings)?;
-    let context = Context { config, functions, host, observer, warnings };
+    let context = Context {
+        config,
+        functions,
+        host,
+        observer,
+        warnings,
+    };
 
     let team = Team::gather(&context)?;
     let inputs = Inputs::load(&context, rows, &team, history.as_ref()).await?;
     let workforce = team.assign(&context, &inputs).await?;
     if context.config.options.dry_run {
-        return dry_run::try_one_row(&context, inputs, workforce).await.map(Outcome::Dry);
+        return dry_run::try_one_row(&context, inputs, workforce)
+            .await
+            .map(Outcome::Dry);
     }
     let session = start::start(&context, inputs, workforce, history).await?;
     Ok(closing::run_to_the_end(&context, session).await)

@@ -19,15 +19,29 @@ const COPY_STRIDE: usize = 10;
 
 /// The promoted candidate if there is one, else the best validated so far, else the seed.
 fn winner<'a>(search: &'a Search, ending: &Ending) -> (&'a Arc<Candidate>, Option<f64>) {
-    let promoted = ending.promotion.as_ref().and_then(|promotion| search.frontier().get(&promotion.candidate));
-    promoted.or(search.frontier().best()).map_or((search.seed(), None), |best| (&best.candidate, Some(best.mean)))
+    let promoted = ending
+        .promotion
+        .as_ref()
+        .and_then(|promotion| search.frontier().get(&promotion.candidate));
+    promoted
+        .or(search.frontier().best())
+        .map_or((search.seed(), None), |best| {
+            (&best.candidate, Some(best.mean))
+        })
 }
 
 /// Nothing here depends on timing, so a reproducible run always gives the same file.
 pub fn build(context: &Context, engine: &Engine, ending: &Ending, error: Option<&Error>) -> Value {
-    let Setup { search, totals, crew, .. } = &engine.run;
+    let Setup {
+        search,
+        totals,
+        crew,
+        ..
+    } = &engine.run;
     let ((best, best_score), budget) = (winner(search, ending), search.budget());
-    let tests = search.test_result(SEED_ID).zip(search.test_result(&best.id));
+    let tests = search
+        .test_result(SEED_ID)
+        .zip(search.test_result(&best.id));
     json!({
         "optimization_run_id": crew.task.run_id,
         "status": ending.status,
@@ -53,12 +67,20 @@ pub fn build(context: &Context, engine: &Engine, ending: &Ending, error: Option<
 }
 
 pub fn with_details(context: &Context, engine: &Engine, result: Value) -> Value {
-    let Setup { search, crew, pace, folder, warnings, .. } = &engine.run;
+    let Setup {
+        search,
+        crew,
+        pace,
+        folder,
+        warnings,
+        ..
+    } = &engine.run;
     let candidates = search.frontier().members().iter().map(|member| {
         let Candidate { id, parents, iteration, texts, .. } = &*member.candidate;
         json!({ "id": id, "parent_ids": parents, "iteration": iteration, "candidate": crew.task.candidate_value(texts), "score": member.mean })
     });
-    let suggest_adaptive = context.config.threads == Threads::Auto && pace.slots.were_the_bottleneck();
+    let suggest_adaptive =
+        context.config.threads == Threads::Auto && pace.slots.were_the_bottleneck();
     let details = json!({
         "local_log_dir": folder.as_ref().map(|folder| folder.path.to_string_lossy()),
         "pipeline": json::merged(pace.state(search), json!({ "suggest_adaptive_threads": suggest_adaptive })),
@@ -69,7 +91,12 @@ pub fn with_details(context: &Context, engine: &Engine, result: Value) -> Value 
 }
 
 pub fn add_warnings(Context { warnings, .. }: &Context, engine: &Engine, ending: &Ending) {
-    let Setup { search, totals, crew, .. } = &engine.run;
+    let Setup {
+        search,
+        totals,
+        crew,
+        ..
+    } = &engine.run;
     if let Some(passage) = copied_passage(winner(search, ending).0, search.seed(), &crew.data) {
         warnings.add(format!("the winner copies a passage from a training row (\"{passage}\"). It may have memorized the example, and may leak it."));
     }
@@ -84,12 +111,20 @@ pub fn add_warnings(Context { warnings, .. }: &Context, engine: &Engine, ending:
         ));
     }
     let spent = search.budget().spent;
-    if let Some(failure) = search.last_reflection_failure().filter(|_| spent.failed_reflections == spent.proposals) {
-        warnings.add(format!("no reflection gave a new candidate. In the last one, {}.", failure.message));
+    if let Some(failure) = search
+        .last_reflection_failure()
+        .filter(|_| spent.failed_reflections == spent.proposals)
+    {
+        warnings.add(format!(
+            "no reflection gave a new candidate. In the last one, {}.",
+            failure.message
+        ));
     }
     if search.deferred() > 0 {
         let children = text::count(search.deferred(), "accepted candidate");
-        warnings.add(format!("the budget could not validate {children}. A resume with a larger budget starts there."));
+        warnings.add(format!(
+            "the budget could not validate {children}. A resume with a larger budget starts there."
+        ));
     }
 }
 
@@ -102,13 +137,32 @@ fn copied_passage(winner: &Candidate, seed: &Candidate, data: &Dataset) -> Optio
             other => other.as_str().into_iter().collect(),
         }
     }
-    let plain = |text: &str| text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ").into_bytes();
+    let plain = |text: &str| {
+        text.to_lowercase()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .into_bytes()
+    };
     let (winner, seed) = (plain(&winner.text()), plain(&seed.text()));
     let old: HashSet<&[u8]> = seed.windows(COPY_LENGTH).collect();
-    let new: HashSet<&[u8]> = winner.windows(COPY_LENGTH).filter(|window| !old.contains(window)).collect();
-    let texts = data.train.iter().filter(|_| !new.is_empty()).flat_map(|row| strings(&row.value));
+    let new: HashSet<&[u8]> = winner
+        .windows(COPY_LENGTH)
+        .filter(|window| !old.contains(window))
+        .collect();
+    let texts = data
+        .train
+        .iter()
+        .filter(|_| !new.is_empty())
+        .flat_map(|row| strings(&row.value));
     texts.map(plain).find_map(|text| {
-        let found = text.windows(COPY_LENGTH).step_by(COPY_STRIDE).find(|window| new.contains(window))?;
-        Some(format!("…{}…", String::from_utf8_lossy(found).trim_matches('\u{fffd}')))
+        let found = text
+            .windows(COPY_LENGTH)
+            .step_by(COPY_STRIDE)
+            .find(|window| new.contains(window))?;
+        Some(format!(
+            "…{}…",
+            String::from_utf8_lossy(found).trim_matches('\u{fffd}')
+        ))
     })
 }

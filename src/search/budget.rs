@@ -80,15 +80,21 @@ impl Budget {
     /// The limit that is nearest to ending the run, as its unit, use and size.
     pub fn binding(&self, elapsed_ms: Option<f64>) -> Option<(&'static str, f64, f64)> {
         let Self { limits, spent } = self;
-        let count = |unit, used: u64, limit: Option<u64>| limit.map(|limit| (unit, used as f64, limit as f64));
+        let count = |unit, used: u64, limit: Option<u64>| {
+            limit.map(|limit| (unit, used as f64, limit as f64))
+        };
         let all = [
             count("iterations", spent.iterations, limits.iterations),
             count("proposals", spent.proposals, limits.proposals),
             limits.cost_usd.map(|limit| ("USD", spent.cost_usd, limit)),
-            elapsed_ms.zip(limits.duration_ms).map(|(used, limit)| ("seconds", used / 1000.0, limit as f64 / 1000.0)),
+            elapsed_ms
+                .zip(limits.duration_ms)
+                .map(|(used, limit)| ("seconds", used / 1000.0, limit as f64 / 1000.0)),
             count("calls", spent.metric_units(), limits.metric_calls),
         ];
-        all.into_iter().flatten().max_by(|a, b| (a.1 / a.2).total_cmp(&(b.1 / b.2)))
+        all.into_iter()
+            .flatten()
+            .max_by(|a, b| (a.1 / a.2).total_cmp(&(b.1 / b.2)))
     }
 }
 
@@ -96,8 +102,13 @@ impl Limits {
     /// About how many iterations these limits allow, if half of the children are validated.
     pub fn likely_iterations(&self, trial_rows: usize, validation_rows: usize) -> Option<u64> {
         let each = (2 * trial_rows + validation_rows.div_ceil(2)).max(1) as u64;
-        let by_calls = self.metric_calls.map(|limit| limit.saturating_sub(validation_rows as u64).div_ceil(each));
-        [by_calls, self.proposals, self.iterations].into_iter().flatten().min()
+        let by_calls = self
+            .metric_calls
+            .map(|limit| limit.saturating_sub(validation_rows as u64).div_ceil(each));
+        [by_calls, self.proposals, self.iterations]
+            .into_iter()
+            .flatten()
+            .min()
     }
 }
 
@@ -114,14 +125,28 @@ mod tests {
             (Preset::Auto, [695, 890, 2565]),
         ];
         for (preset, limits) in known {
-            assert_eq!([(1, 1), (40, 1), (100, 3)].map(|(rows, parts)| preset.metric_calls(rows, parts)), limits);
+            assert_eq!(
+                [(1, 1), (40, 1), (100, 3)].map(|(rows, parts)| preset.metric_calls(rows, parts)),
+                limits
+            );
         }
     }
 
     #[test]
     fn progress_follows_the_limit_that_binds() {
-        let limits = Limits { metric_calls: Some(100), iterations: Some(4), ..Limits::default() };
-        let spent = Spent { metric_calls: 30, iterations: 2, ..Spent::default() };
-        assert_eq!(Budget { limits, spent }.binding(None), Some(("iterations", 2.0, 4.0)));
+        let limits = Limits {
+            metric_calls: Some(100),
+            iterations: Some(4),
+            ..Limits::default()
+        };
+        let spent = Spent {
+            metric_calls: 30,
+            iterations: 2,
+            ..Spent::default()
+        };
+        assert_eq!(
+            Budget { limits, spent }.binding(None),
+            Some(("iterations", 2.0, 4.0))
+        );
     }
 }

@@ -79,7 +79,10 @@ impl Evaluation {
     }
 
     pub fn paid(&self) -> impl Iterator<Item = &RowOutcome> {
-        self.rows.iter().filter(|row| !row.cached).map(|row| &*row.outcome)
+        self.rows
+            .iter()
+            .filter(|row| !row.cached)
+            .map(|row| &*row.outcome)
     }
 }
 
@@ -97,18 +100,34 @@ pub struct Calls {
 
 impl Calls {
     pub fn new(cache_on: bool) -> Self {
-        Self { cache_on, ..Self::default() }
+        Self {
+            cache_on,
+            ..Self::default()
+        }
     }
 
-    fn cache_key(&self, iteration: u32, candidate: &Candidate, split: Split, row: usize) -> CacheKey {
+    fn cache_key(
+        &self,
+        iteration: u32,
+        candidate: &Candidate,
+        split: Split,
+        row: usize,
+    ) -> CacheKey {
         let scoped = !self.cache_on && split != Split::Test;
-        CacheKey { text: candidate.digest, split, row, scope: scoped.then_some((iteration, candidate.iteration)) }
+        CacheKey {
+            text: candidate.digest,
+            split,
+            row,
+            scope: scoped.then_some((iteration, candidate.iteration)),
+        }
     }
 
     /// How many new calls validating `candidate` on `rows` rows would take.
     pub fn validation_cost(&self, iteration: u32, candidate: &Candidate, rows: usize) -> u64 {
-        let known =
-            |row: &usize| self.cache.contains_key(&self.cache_key(iteration, candidate, Split::Validation, *row));
+        let known = |row: &usize| {
+            self.cache
+                .contains_key(&self.cache_key(iteration, candidate, Split::Validation, *row))
+        };
         (rows - (0..rows).filter(known).count()) as u64
     }
 
@@ -120,16 +139,31 @@ impl Calls {
         rows: impl IntoIterator<Item = usize>,
         urgent: bool,
     ) -> Batch {
-        let mut batch = Batch { candidate: candidate.clone(), iteration, split, rows: Vec::new(), landed: 0 };
+        let mut batch = Batch {
+            candidate: candidate.clone(),
+            iteration,
+            split,
+            rows: Vec::new(),
+            landed: 0,
+        };
         for row in rows {
             let fresh = self.calls.len();
             let cache_key = self.cache_key(iteration, candidate, split, row);
             let call = *self.cache.entry(cache_key).or_insert(fresh);
             if call == fresh {
-                let key = RowKey { iteration, candidate: candidate.id.clone(), split, row };
+                let key = RowKey {
+                    iteration,
+                    candidate: candidate.id.clone(),
+                    split,
+                    row,
+                };
                 self.calls.push(Call::default());
                 self.awaited.insert(key.clone(), call);
-                self.unsent.push(RowRequest { key, candidate: candidate.clone(), urgent });
+                self.unsent.push(RowRequest {
+                    key,
+                    candidate: candidate.clone(),
+                    urgent,
+                });
                 self.requested += u64::from(split != Split::Test);
             }
             batch.rows.push((row, call));
@@ -145,15 +179,23 @@ impl Calls {
 
     /// False if nothing was waiting for this row.
     pub fn land(&mut self, key: &RowKey, outcome: Arc<RowOutcome>) -> bool {
-        let Some(call) = self.awaited.remove(key) else { return false };
+        let Some(call) = self.awaited.remove(key) else {
+            return false;
+        };
         self.calls[call].outcome = Some(outcome);
         self.landed += u64::from(key.split != Split::Test);
         true
     }
 
     /// The results so far, in row order.
-    pub fn landed_rows<'a>(&'a self, batch: &'a Batch) -> impl Iterator<Item = (usize, &'a Arc<RowOutcome>)> {
-        batch.rows.iter().filter_map(|&(row, call)| Some((row, self.calls[call].outcome.as_ref()?)))
+    pub fn landed_rows<'a>(
+        &'a self,
+        batch: &'a Batch,
+    ) -> impl Iterator<Item = (usize, &'a Arc<RowOutcome>)> {
+        batch
+            .rows
+            .iter()
+            .filter_map(|&(row, call)| Some((row, self.calls[call].outcome.as_ref()?)))
     }
 
     /// The batch's results, once all have landed. Who pays for them is settled by `charge`.
@@ -162,9 +204,16 @@ impl Calls {
             self.calls[call].outcome.as_ref()?;
             batch.landed += 1;
         }
-        let rows =
-            self.landed_rows(batch).map(|(row, outcome)| ScoredRow { row, outcome: outcome.clone(), cached: false });
-        Some(Evaluation { candidate: batch.candidate.clone(), split: batch.split, rows: rows.collect() })
+        let rows = self.landed_rows(batch).map(|(row, outcome)| ScoredRow {
+            row,
+            outcome: outcome.clone(),
+            cached: false,
+        });
+        Some(Evaluation {
+            candidate: batch.candidate.clone(),
+            split: batch.split,
+            rows: rows.collect(),
+        })
     }
 
     /// Iterations close in order, so a shared call is charged to the lowest one. A failed call leaves the cache
@@ -172,13 +221,28 @@ impl Calls {
     pub fn charge(&mut self, batch: &Batch) -> Evaluation {
         let mut rows = Vec::with_capacity(batch.rows.len());
         for &(row, call) in &batch.rows {
-            let Some(outcome) = self.calls[call].outcome.clone() else { continue };
+            let Some(outcome) = self.calls[call].outcome.clone() else {
+                continue;
+            };
             let cached = std::mem::replace(&mut self.calls[call].charged, true);
             if outcome.failed && !cached {
-                self.cache.remove(&self.cache_key(batch.iteration, &batch.candidate, batch.split, row));
+                self.cache.remove(&self.cache_key(
+                    batch.iteration,
+                    &batch.candidate,
+                    batch.split,
+                    row,
+                ));
             }
-            rows.push(ScoredRow { row, outcome, cached });
+            rows.push(ScoredRow {
+                row,
+                outcome,
+                cached,
+            });
         }
-        Evaluation { candidate: batch.candidate.clone(), split: batch.split, rows }
+        Evaluation {
+            candidate: batch.candidate.clone(),
+            split: batch.split,
+            rows,
+        }
     }
 }

@@ -22,12 +22,20 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn seed(texts: Vec<String>) -> Self {
-        Self { id: SEED_ID.into(), iteration: 0, parents: Vec::new(), digest: digest(&texts), texts }
+        Self {
+            id: SEED_ID.into(),
+            iteration: 0,
+            parents: Vec::new(),
+            digest: digest(&texts),
+            texts,
+        }
     }
 
     pub fn child(iteration: u32, parents: Vec<String>, texts: Vec<String>) -> Self {
         let name = format!("orizu-gepa:{iteration}:{}", join(&texts));
-        let uuid = Uuid::new_v5(&Uuid::NAMESPACE_URL, name.as_bytes()).simple().to_string();
+        let uuid = Uuid::new_v5(&Uuid::NAMESPACE_URL, name.as_bytes())
+            .simple()
+            .to_string();
         Self {
             id: format!("iter-{iteration}-child-{}", &uuid[..10]),
             iteration,
@@ -69,7 +77,14 @@ pub struct Lineage(HashMap<String, Member>);
 impl Lineage {
     pub fn add(&mut self, candidate: Candidate, cursor: usize) -> Arc<Candidate> {
         let candidate = Arc::new(candidate);
-        self.0.insert(candidate.id.clone(), Member { candidate: candidate.clone(), cursor, rejected: false });
+        self.0.insert(
+            candidate.id.clone(),
+            Member {
+                candidate: candidate.clone(),
+                cursor,
+                rejected: false,
+            },
+        );
         candidate
     }
 
@@ -89,7 +104,11 @@ impl Lineage {
         let mut found = BTreeSet::new();
         let mut unvisited = vec![id];
         while let Some(id) = unvisited.pop() {
-            for parent in self.get(id).into_iter().flat_map(|member| &member.candidate.parents) {
+            for parent in self
+                .get(id)
+                .into_iter()
+                .flat_map(|member| &member.candidate.parents)
+            {
                 if found.insert(parent.as_str()) {
                     unvisited.push(parent);
                 }

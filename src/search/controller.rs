@@ -17,7 +17,10 @@ pub struct Width {
 
 impl From<usize> for Width {
     fn from(in_flight: usize) -> Self {
-        Self { in_flight, on_trial: in_flight }
+        Self {
+            in_flight,
+            on_trial: in_flight,
+        }
     }
 }
 
@@ -50,8 +53,12 @@ pub struct Pipeline {
 impl Pipeline {
     pub fn evaluation_jobs(&self, slots: usize, validation_rows: usize) -> usize {
         // The spare ones take the slots that a validation's last rows leave idle.
-        let filling = || (slots.div_ceil(validation_rows.max(1)) + 2).min(self.hard_cap.unwrap_or(usize::MAX));
-        self.evaluation_jobs.unwrap_or_else(filling).min(self.proposal_jobs)
+        let filling = || {
+            (slots.div_ceil(validation_rows.max(1)) + 2).min(self.hard_cap.unwrap_or(usize::MAX))
+        };
+        self.evaluation_jobs
+            .unwrap_or_else(filling)
+            .min(self.proposal_jobs)
     }
 }
 
@@ -65,14 +72,19 @@ pub struct Controller {
 
 impl Controller {
     pub fn new(pipeline: Pipeline) -> Self {
-        Self { pipeline, pairs: 0, seconds: None }
+        Self {
+            pipeline,
+            pairs: 0,
+            seconds: None,
+        }
     }
 
     pub fn observe(&mut self, making: f64, evaluating: f64) {
         if making <= 0.0 || evaluating <= 0.0 {
             return;
         }
-        let smooth = |old: f64, new: f64| self.pipeline.alpha * new + (1.0 - self.pipeline.alpha) * old;
+        let smooth =
+            |old: f64, new: f64| self.pipeline.alpha * new + (1.0 - self.pipeline.alpha) * old;
         self.seconds = Some(match self.seconds {
             Some((s, v)) => (smooth(s, making), smooth(v, evaluating)),
             None => (making, evaluating),
@@ -81,12 +93,23 @@ impl Controller {
     }
 
     pub fn target(&self, jobs: usize) -> usize {
-        let Pipeline { enabled, mode, proposal_jobs, min_samples, ratio_cap, buffer, hard_cap, .. } = self.pipeline;
+        let Pipeline {
+            enabled,
+            mode,
+            proposal_jobs,
+            min_samples,
+            ratio_cap,
+            buffer,
+            hard_cap,
+            ..
+        } = self.pipeline;
         let widest = jobs.saturating_add(buffer);
         let raw = match self.seconds {
             _ if !enabled => jobs,
             _ if mode == TargetMode::Fixed => widest,
-            Some((s, v)) if self.pairs >= min_samples => (jobs as f64 * (s / v).min(ratio_cap)).ceil() as usize,
+            Some((s, v)) if self.pairs >= min_samples => {
+                (jobs as f64 * (s / v).min(ratio_cap)).ceil() as usize
+            }
             _ => jobs + buffer.min(1),
         };
         let hard_cap = hard_cap.filter(|cap| *cap >= jobs).unwrap_or(usize::MAX);
@@ -95,8 +118,13 @@ impl Controller {
 
     /// The target, narrowed for a run that has only `iterations` to spend.
     pub fn width(&self, jobs: usize, iterations: Option<u64>) -> Width {
-        let (target, adapts) = (self.target(jobs), self.pipeline.enabled && self.pipeline.mode == TargetMode::Adaptive);
-        let Some(count) = iterations.filter(|_| adapts) else { return target.max(1).into() };
+        let (target, adapts) = (
+            self.target(jobs),
+            self.pipeline.enabled && self.pipeline.mode == TargetMode::Adaptive,
+        );
+        let Some(count) = iterations.filter(|_| adapts) else {
+            return target.max(1).into();
+        };
         let within_target = |lanes: f64| target.min(lanes as usize).max(1);
         Width {
             in_flight: within_target((count as f64 / ITERATIONS_PER_LANE).round()),
@@ -125,19 +153,79 @@ mod tests {
 
     #[test]
     fn targets_are_the_known_ones() {
-        let wide = Pipeline { buffer: 10, ..shinka(20) };
+        let wide = Pipeline {
+            buffer: 10,
+            ..shinka(20)
+        };
         let known = [
             (4, shinka(6), 4, 3.0, 5),
-            (4, Pipeline { buffer: 0, ..shinka(6) }, 0, 1.0, 4),
+            (
+                4,
+                Pipeline {
+                    buffer: 0,
+                    ..shinka(6)
+                },
+                0,
+                1.0,
+                4,
+            ),
             (4, shinka(6), 5, 0.5, 4),
             (4, shinka(6), 5, 1.01, 5),
             (4, shinka(6), 5, 3.0, 6),
             (4, wide.clone(), 5, 3.0, 8),
-            (4, Pipeline { hard_cap: Some(7), ..wide.clone() }, 5, 3.0, 7),
-            (4, Pipeline { hard_cap: Some(3), ..wide.clone() }, 5, 3.0, 8),
-            (4, Pipeline { enabled: false, ..wide }, 5, 3.0, 4),
-            (4, Pipeline { mode: TargetMode::Fixed, buffer: 3, ..shinka(20) }, 0, 1.0, 7),
-            (20, Pipeline { buffer: 6, ratio_cap: 1.75, hard_cap: Some(26), ..shinka(26) }, 8, 1.2, 24),
+            (
+                4,
+                Pipeline {
+                    hard_cap: Some(7),
+                    ..wide.clone()
+                },
+                5,
+                3.0,
+                7,
+            ),
+            (
+                4,
+                Pipeline {
+                    hard_cap: Some(3),
+                    ..wide.clone()
+                },
+                5,
+                3.0,
+                8,
+            ),
+            (
+                4,
+                Pipeline {
+                    enabled: false,
+                    ..wide
+                },
+                5,
+                3.0,
+                4,
+            ),
+            (
+                4,
+                Pipeline {
+                    mode: TargetMode::Fixed,
+                    buffer: 3,
+                    ..shinka(20)
+                },
+                0,
+                1.0,
+                7,
+            ),
+            (
+                20,
+                Pipeline {
+                    buffer: 6,
+                    ratio_cap: 1.75,
+                    hard_cap: Some(26),
+                    ..shinka(26)
+                },
+                8,
+                1.2,
+                24,
+            ),
         ];
         for (jobs, pipeline, pairs, ratio, target) in known {
             let mut controller = Controller::new(pipeline);
@@ -148,8 +236,19 @@ mod tests {
 
     #[test]
     fn timings_are_smoothed_and_empty_ones_dropped() {
-        let mut controller = Controller::new(Pipeline { buffer: 10, min_samples: 2, ..shinka(20) });
-        let targets = [(10.0, 10.0), (20.0, 10.0), (0.0, 5.0), (40.0, 5.0), (2.0, 30.0)].map(|(s, v)| {
+        let mut controller = Controller::new(Pipeline {
+            buffer: 10,
+            min_samples: 2,
+            ..shinka(20)
+        });
+        let targets = [
+            (10.0, 10.0),
+            (20.0, 10.0),
+            (0.0, 5.0),
+            (40.0, 5.0),
+            (2.0, 30.0),
+        ]
+        .map(|(s, v)| {
             controller.observe(s, v);
             controller.target(4)
         });
@@ -161,9 +260,17 @@ mod tests {
     #[test]
     fn a_short_run_stays_narrow_unless_the_mode_is_fixed() {
         let adaptive = Controller::new(shinka(6));
-        let widths = [Some(2), Some(12), Some(30), Some(600), None].map(|count| adaptive.width(4, count));
-        assert_eq!(widths.map(|width| (width.in_flight, width.on_trial)), [(1, 1), (2, 2), (5, 4), (5, 5), (5, 5)]);
-        let fixed = Controller::new(Pipeline { mode: TargetMode::Fixed, ..shinka(6) }).width(4, Some(3));
+        let widths =
+            [Some(2), Some(12), Some(30), Some(600), None].map(|count| adaptive.width(4, count));
+        assert_eq!(
+            widths.map(|width| (width.in_flight, width.on_trial)),
+            [(1, 1), (2, 2), (5, 4), (5, 5), (5, 5)]
+        );
+        let fixed = Controller::new(Pipeline {
+            mode: TargetMode::Fixed,
+            ..shinka(6)
+        })
+        .width(4, Some(3));
         assert_eq!((fixed.in_flight, fixed.on_trial), (6, 6));
     }
 }

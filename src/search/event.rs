@@ -1,23 +1,25 @@
 //! The one typed stream that the control plane, the logs, the terminal and `onEvent` all read.
 
-use super::{Budget, Candidate, ErrorSource, Evaluation, Frontier, Plan, Reflection, StopReason, Verdict};
+use super::{
+    Budget, Candidate, ErrorSource, Evaluation, Frontier, Plan, Reflection, StopReason, Verdict,
+};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 #[derive(Debug)]
 pub enum Event {
     Started(Budget),
-    SeedValidated(Evaluation, Standing),
+    SeedValidated(Evaluation, Snapshot),
     /// Iterations come whole and in order, however they overlapped.
     Iteration(Box<IterationReport>),
     Tested(Evaluation),
     Resumed,
-    Ended(Ending, Standing),
+    Ended(Ending, Snapshot),
 }
 
 /// The search as of the iterations closed so far.
 #[derive(Clone, Debug)]
-pub struct Standing {
+pub struct Snapshot {
     pub frontier: Frontier,
     pub budget: Budget,
 }
@@ -31,18 +33,25 @@ pub struct IterationReport {
     pub child_trial: Option<Evaluation>,
     pub validation: Option<Evaluation>,
     pub verdict: Verdict,
-    pub before: Standing,
-    pub after: Standing,
+    pub before: Snapshot,
+    pub after: Snapshot,
 }
 
 impl IterationReport {
     pub fn child(&self) -> Option<&Arc<Candidate>> {
-        self.child_trial.as_ref().or(self.validation.as_ref()).map(|evaluation| &evaluation.candidate)
+        self.child_trial
+            .as_ref()
+            .or(self.validation.as_ref())
+            .map(|evaluation| &evaluation.candidate)
     }
 
     pub fn parent_id(&self) -> Option<&str> {
         let of_child = || self.child()?.parents.first();
-        self.parent_trial.as_ref().map(|trial| &trial.candidate.id).or_else(of_child).map(String::as_str)
+        self.parent_trial
+            .as_ref()
+            .map(|trial| &trial.candidate.id)
+            .or_else(of_child)
+            .map(String::as_str)
     }
 
     pub fn is_new_best(&self) -> bool {

@@ -11,7 +11,10 @@ use super::{Candidate, Plan, SEED_ID, Search};
 use std::sync::Arc;
 
 /// What an untried lineage is taken to have done.
-const PRIOR: Repairs = Repairs { gained: 2.0, room: 4.0 };
+const PRIOR: Repairs = Repairs {
+    gained: 2.0,
+    room: 4.0,
+};
 /// The weight of a parent's record, against its child's.
 const INHERITANCE: f64 = 0.85;
 /// Every lineage shares the seed's record, and a first rewrite is the easiest, so it says little about any of them.
@@ -34,15 +37,20 @@ impl Search {
             return None;
         }
         let survivors = self.knowledge().frontier.survivors().into_iter();
-        let scores =
-            survivors.map(|(member, _)| (&member.candidate, self.goodness(member.mean))).chain(self.estimates());
+        let scores = survivors
+            .map(|(member, _)| (&member.candidate, self.goodness(member.mean)))
+            .chain(self.estimates());
         let outlooks = scores.map(|(candidate, score)| (candidate, self.outlook(candidate, score)));
-        outlooks.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(candidate, _)| candidate.clone())
+        outlooks
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .map(|(candidate, _)| candidate.clone())
     }
 
     /// The children under validation, each with its likely `goodness`.
     pub(super) fn estimates(&self) -> impl Iterator<Item = (&Arc<Candidate>, f64)> {
-        self.in_flight().filter(|_| !self.rules.reproducible).filter_map(|it| self.estimate(it))
+        self.in_flight()
+            .filter(|_| !self.rules.reproducible)
+            .filter_map(|it| self.estimate(it))
     }
 
     fn outlook(&self, candidate: &Candidate, score: f64) -> f64 {
@@ -54,23 +62,38 @@ impl Search {
 
     /// From 0 for the worst score to 1 for the best.
     pub(super) fn goodness(&self, score: f64) -> f64 {
-        self.rules.direction.gain(self.rules.direction.worst(), score)
+        self.rules
+            .direction
+            .gain(self.rules.direction.worst(), score)
     }
 
     fn first_parents<'a>(&'a self, candidate: &'a Candidate) -> impl Iterator<Item = &'a String> {
-        std::iter::successors(Some(&candidate.id), |id| self.lineage.get(id)?.candidate.parents.first())
+        std::iter::successors(Some(&candidate.id), |id| {
+            self.lineage.get(id)?.candidate.parents.first()
+        })
     }
 
     /// A child under validation: its rows so far, and its nearest validated ancestor's for the rest.
     fn estimate<'a>(&self, it: &'a Iteration) -> Option<(&'a Arc<Candidate>, f64)> {
         let (child, frontier) = (it.validating()?, &self.knowledge().frontier);
-        let (generations, ancestor) =
-            self.first_parents(child).enumerate().find_map(|(up, id)| Some((up, frontier.get(id)?)))?;
+        let (generations, ancestor) = self
+            .first_parents(child)
+            .enumerate()
+            .find_map(|(up, id)| Some((up, frontier.get(id)?)))?;
         let assumed = ASSUMED_GAIN * generations as f64;
         let landed = self.calls.landed_rows(it.validation.as_ref()?);
-        let surprise: f64 =
-            landed.map(|(row, outcome)| self.rules.direction.gain(ancestor.scores[row], outcome.score) - assumed).sum();
-        Some((child, self.goodness(ancestor.mean) + assumed + surprise / ancestor.scores.len() as f64))
+        let surprise: f64 = landed
+            .map(|(row, outcome)| {
+                self.rules
+                    .direction
+                    .gain(ancestor.scores[row], outcome.score)
+                    - assumed
+            })
+            .sum();
+        Some((
+            child,
+            self.goodness(ancestor.mean) + assumed + surprise / ancestor.scores.len() as f64,
+        ))
     }
 
     /// The share of the score that was missing on a minibatch which the children of this candidate, or lately of its
@@ -79,9 +102,19 @@ impl Search {
         let (mut total, mut weight) = (PRIOR, 1.0);
         for id in self.first_parents(candidate) {
             let finished = self.knowledge().repairs.get(id).copied();
-            let validating = self.iterations_on(id).filter(|_| !self.rules.reproducible).map(|it| it.repairs);
+            let validating = self
+                .iterations_on(id)
+                .filter(|_| !self.rules.reproducible)
+                .map(|it| it.repairs);
             for repairs in finished.into_iter().chain(validating) {
-                total.add(repairs, if id == SEED_ID { weight * SEED_WEIGHT } else { weight });
+                total.add(
+                    repairs,
+                    if id == SEED_ID {
+                        weight * SEED_WEIGHT
+                    } else {
+                        weight
+                    },
+                );
             }
             weight *= INHERITANCE;
         }
@@ -90,11 +123,15 @@ impl Search {
 
     /// How far an iteration has got depends on timing, so a reproducible run counts all that are in flight.
     fn proposals_from(&self, candidate: &Candidate) -> f64 {
-        self.iterations_on(&candidate.id).filter(|it| self.rules.reproducible || it.is_on_trial()).count() as f64
+        self.iterations_on(&candidate.id)
+            .filter(|it| self.rules.reproducible || it.is_on_trial())
+            .count() as f64
     }
 
     fn iterations_on<'a>(&'a self, parent: &'a str) -> impl Iterator<Item = &'a Iteration> {
-        self.in_flight().filter(move |it| matches!(&it.plan, Plan::Mutate(mutation) if mutation.parent == parent))
+        self.in_flight().filter(
+            move |it| matches!(&it.plan, Plan::Mutate(mutation) if mutation.parent == parent),
+        )
     }
 }
 
@@ -106,8 +143,18 @@ mod tests {
     /// The seed's two children are a leader and a rival that wins other rows. Their own children are no better, or
     /// are never made. Gives the first letter of each later parent.
     fn parents(direction: Direction, replies: bool) -> String {
-        let limits = Limits { iterations: Some(10), ..Limits::default() };
-        let mut search = Search::new(Rules { direction, ..rules() }, limits, vec!["seed".into()]);
+        let limits = Limits {
+            iterations: Some(10),
+            ..Limits::default()
+        };
+        let mut search = Search::new(
+            Rules {
+                direction,
+                ..rules()
+            },
+            limits,
+            vec!["seed".into()],
+        );
         let mut parents = String::new();
         while search.finished().is_none() {
             let width = if search.next_number() <= 2 { 2 } else { 1 };
@@ -122,9 +169,24 @@ mod tests {
                     _ => 0.4,
                 };
                 let score = direction.gain(direction.worst(), goodness);
-                search.apply(Step::Row(key, RowOutcome { score, ..RowOutcome::default() }.into())).unwrap();
+                search
+                    .apply(Step::Row(
+                        key,
+                        RowOutcome {
+                            score,
+                            ..RowOutcome::default()
+                        }
+                        .into(),
+                    ))
+                    .unwrap();
             }
-            for ReflectionRequest { iteration, component, parent, .. } in reflections {
+            for ReflectionRequest {
+                iteration,
+                component,
+                parent,
+                ..
+            } in reflections
+            {
                 let text = &parent.candidate.texts[0];
                 let proposal = match iteration {
                     1 => Ok("Leader".into()),
@@ -134,8 +196,21 @@ mod tests {
                 };
                 parents.extend(text.chars().take(usize::from(iteration > 2)));
                 let (prompt, response, usage, span) = Default::default();
-                let reflection = Reflection { prompt, response, proposal, usage, span }.into();
-                search.apply(Step::Reflection { iteration, component, reflection }).unwrap();
+                let reflection = Reflection {
+                    prompt,
+                    response,
+                    proposal,
+                    usage,
+                    span,
+                }
+                .into();
+                search
+                    .apply(Step::Reflection {
+                        iteration,
+                        component,
+                        reflection,
+                    })
+                    .unwrap();
             }
         }
         parents

@@ -13,7 +13,11 @@ pub struct Validated {
 
 impl From<&Evaluation> for Validated {
     fn from(evaluation: &Evaluation) -> Self {
-        Self { candidate: evaluation.candidate.clone(), scores: evaluation.scores().collect(), mean: evaluation.mean() }
+        Self {
+            candidate: evaluation.candidate.clone(),
+            scores: evaluation.scores().collect(),
+            mean: evaluation.mean(),
+        }
     }
 }
 
@@ -30,7 +34,13 @@ pub struct Frontier {
 impl Frontier {
     pub fn new(rules: &Rules) -> Self {
         let (direction, best_rule, tolerance) = (rules.direction, rules.best, rules.tolerance);
-        Self { direction, best_rule, tolerance, members: Vec::new(), row_bests: Arc::default() }
+        Self {
+            direction,
+            best_rule,
+            tolerance,
+            members: Vec::new(),
+            row_bests: Arc::default(),
+        }
     }
 
     pub fn add(&mut self, member: Arc<Validated>) {
@@ -39,7 +49,9 @@ impl Frontier {
             _ => score,
         };
         self.row_bests = Arc::new(member.scores.iter().enumerate().map(better).collect());
-        let position = self.members.partition_point(|other| other.candidate.iteration < member.candidate.iteration);
+        let position = self
+            .members
+            .partition_point(|other| other.candidate.iteration < member.candidate.iteration);
         self.members.insert(position, member);
     }
 
@@ -61,7 +73,10 @@ impl Frontier {
 
     /// Every candidate that wins a row, with how many it wins, in order of id.
     pub fn winners(&self) -> Vec<(&Arc<Validated>, usize)> {
-        let counted = self.members.iter().map(|member| (member, self.rows_won(member).count()));
+        let counted = self
+            .members
+            .iter()
+            .map(|member| (member, self.rows_won(member).count()));
         let mut winners: Vec<_> = counted.filter(|(_, won)| *won > 0).collect();
         winners.sort_by_key(|(member, _)| &member.candidate.id);
         winners
@@ -71,10 +86,16 @@ impl Frontier {
     pub fn survivors(&self) -> Vec<(&Arc<Validated>, usize)> {
         let mut survivors = self.winners();
         let mut winners_left = vec![0usize; self.row_bests.len()];
-        for row in survivors.iter().flat_map(|(member, _)| self.rows_won(member)) {
+        for row in survivors
+            .iter()
+            .flat_map(|(member, _)| self.rows_won(member))
+        {
             winners_left[row] += 1;
         }
-        survivors.sort_by(|(a, _), (b, _)| self.by_mean(a, b).then(a.candidate.iteration.cmp(&b.candidate.iteration)));
+        survivors.sort_by(|(a, _), (b, _)| {
+            self.by_mean(a, b)
+                .then(a.candidate.iteration.cmp(&b.candidate.iteration))
+        });
         survivors.retain(|(member, _)| {
             let needed = self.rows_won(member).any(|row| winners_left[row] == 1);
             if !needed {
@@ -88,8 +109,15 @@ impl Frontier {
 
     /// The frontier among the `count` best means alone.
     pub fn top(&self, count: usize) -> Self {
-        let mut top = Self { members: Vec::new(), row_bests: Arc::default(), ..*self };
-        self.ranked().into_iter().take(count).for_each(|member| top.add(member.clone()));
+        let mut top = Self {
+            members: Vec::new(),
+            row_bests: Arc::default(),
+            ..*self
+        };
+        self.ranked()
+            .into_iter()
+            .take(count)
+            .for_each(|member| top.add(member.clone()));
         top
     }
 
@@ -103,10 +131,17 @@ impl Frontier {
     pub fn best(&self) -> Option<&Arc<Validated>> {
         match self.best_rule {
             BestRule::Mean => self.members.iter().reduce(|best, member| {
-                if self.direction.gain(best.mean, member.mean) > self.tolerance { member } else { best }
+                if self.direction.gain(best.mean, member.mean) > self.tolerance {
+                    member
+                } else {
+                    best
+                }
             }),
             BestRule::RowsWon => {
-                let best_first = self.winners().into_iter().min_by(|a, b| b.1.cmp(&a.1).then(self.by_mean(b.0, a.0)));
+                let best_first = self
+                    .winners()
+                    .into_iter()
+                    .min_by(|a, b| b.1.cmp(&a.1).then(self.by_mean(b.0, a.0)));
                 best_first.map(|(member, _)| member)
             }
         }
@@ -128,13 +163,19 @@ mod tests {
         for (age, scores) in scores.iter().enumerate() {
             let candidate = Arc::new(Candidate::child(age as u32, Vec::new(), Vec::new()));
             let mean = scores.iter().sum::<f64>() / scores.len() as f64;
-            frontier.add(Arc::new(Validated { candidate, scores: scores.clone(), mean }));
+            frontier.add(Arc::new(Validated {
+                candidate,
+                scores: scores.clone(),
+                mean,
+            }));
         }
         frontier
     }
 
     fn bits(rows: &[&str]) -> Vec<Vec<f64>> {
-        rows.iter().map(|row| row.bytes().map(|bit| f64::from(bit - b'0')).collect()).collect()
+        rows.iter()
+            .map(|row| row.bytes().map(|bit| f64::from(bit - b'0')).collect())
+            .collect()
     }
 
     fn weights(rows: &[&str]) -> Vec<usize> {
@@ -157,26 +198,47 @@ mod tests {
         let mut rng = Rng::new(5);
         for case in 0..300 {
             let (rows, count) = (1 + rng.index(8), 1 + rng.index(8));
-            let scores: Vec<Vec<f64>> =
-                (0..count).map(|_| (0..rows).map(|_| rng.index(3) as f64 / 2.0).collect()).collect();
-            let rules = Rules { direction: Direction::of(case % 2 == 0), ..rules() };
+            let scores: Vec<Vec<f64>> = (0..count)
+                .map(|_| (0..rows).map(|_| rng.index(3) as f64 / 2.0).collect())
+                .collect();
+            let rules = Rules {
+                direction: Direction::of(case % 2 == 0),
+                ..rules()
+            };
             let frontier = frontier(&rules, &scores);
             let survivors = frontier.survivors();
             let unbeaten = |member: &Validated, row: usize| {
-                scores.iter().all(|other| rules.direction.gain(member.scores[row], other[row]) <= 0.0)
+                scores
+                    .iter()
+                    .all(|other| rules.direction.gain(member.scores[row], other[row]) <= 0.0)
             };
-            let holders = |row| survivors.iter().filter(|(member, _)| unbeaten(member, row)).count();
+            let holders = |row| {
+                survivors
+                    .iter()
+                    .filter(|(member, _)| unbeaten(member, row))
+                    .count()
+            };
             assert!((0..rows).all(|row| holders(row) > 0));
-            assert!(
-                survivors.iter().all(|(member, _)| (0..rows).any(|row| unbeaten(member, row) && holders(row) == 1))
-            );
+            assert!(survivors.iter().all(|(member, _)| {
+                (0..rows).any(|row| unbeaten(member, row) && holders(row) == 1)
+            }));
         }
     }
 
     #[test]
     fn the_best_is_the_earliest_best_mean_or_the_most_rows() {
-        let scores = [vec![0.7, 0.7, 1.0], vec![0.8, 0.8, 0.0], vec![1.0, 0.7, 0.7]];
-        let best = |best, scores| frontier(&Rules { best, ..rules() }, scores).best().unwrap().candidate.iteration;
+        let scores = [
+            vec![0.7, 0.7, 1.0],
+            vec![0.8, 0.8, 0.0],
+            vec![1.0, 0.7, 0.7],
+        ];
+        let best = |best, scores| {
+            frontier(&Rules { best, ..rules() }, scores)
+                .best()
+                .unwrap()
+                .candidate
+                .iteration
+        };
         assert_eq!(best(BestRule::Mean, &scores), 0);
         assert_eq!(best(BestRule::RowsWon, &scores[..2]), 1);
     }
@@ -184,8 +246,13 @@ mod tests {
     #[test]
     fn the_top_frontier_ignores_a_specialist_with_a_poor_mean() {
         let frontier = frontier(&rules(), &bits(&["0001", "1100", "0110"]));
-        let ages =
-            |frontier: &Frontier| frontier.survivors().iter().map(|(m, _)| m.candidate.iteration).collect::<Vec<_>>();
+        let ages = |frontier: &Frontier| {
+            frontier
+                .survivors()
+                .iter()
+                .map(|(m, _)| m.candidate.iteration)
+                .collect::<Vec<_>>()
+        };
         assert_eq!(ages(&frontier), [0, 1, 2]);
         assert_eq!(ages(&frontier.top(2)), [1, 2]);
     }

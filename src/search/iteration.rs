@@ -3,7 +3,9 @@
 use super::calls::Batch;
 use super::candidate::digest;
 use super::knowledge::Repairs;
-use super::{Candidate, Evaluation, Failure, FailureKind, Plan, Reflection, Rules, Search, Split, Validated};
+use super::{
+    Candidate, Evaluation, Failure, FailureKind, Plan, Reflection, Rules, Search, Split, Validated,
+};
 use std::sync::Arc;
 
 #[derive(Clone, Debug)]
@@ -58,11 +60,18 @@ pub struct Iteration {
 
 impl Iteration {
     pub fn verdict(&self) -> Option<&Verdict> {
-        if let Phase::Done(verdict) = &self.phase { Some(verdict) } else { None }
+        if let Phase::Done(verdict) = &self.phase {
+            Some(verdict)
+        } else {
+            None
+        }
     }
 
     pub fn validating(&self) -> Option<&Arc<Candidate>> {
-        self.validation.as_ref().filter(|_| matches!(self.phase, Phase::Validating)).map(|batch| &batch.candidate)
+        self.validation
+            .as_ref()
+            .filter(|_| matches!(self.phase, Phase::Validating))
+            .map(|batch| &batch.candidate)
     }
 
     pub fn is_on_trial(&self) -> bool {
@@ -99,24 +108,45 @@ impl Search {
             repairs: Repairs::default(),
             validation: None,
         };
-        let within = |indexes: &[usize], count: usize| indexes.iter().all(|&index| index < count).then_some(());
+        let within = |indexes: &[usize], count: usize| {
+            indexes.iter().all(|&index| index < count).then_some(())
+        };
         let components = self.seed.candidate.texts.len();
         match plan {
             Plan::Mutate(mutation) => {
-                within(&mutation.rows, self.rules.train_rows).and(within(&mutation.components, components))?;
+                within(&mutation.rows, self.rules.train_rows)
+                    .and(within(&mutation.components, components))?;
                 let parent = self.lineage.get_mut(&mutation.parent)?;
                 parent.cursor = (mutation.components.last()? + 1) % components;
                 it.cursor = parent.cursor;
-                it.parent_trial =
-                    Some(self.calls.request(number, &parent.candidate, Split::Train, mutation.rows, true));
+                it.parent_trial = Some(self.calls.request(
+                    number,
+                    &parent.candidate,
+                    Split::Train,
+                    mutation.rows,
+                    true,
+                ));
             }
             Plan::Merge(merge) => {
-                within(&merge.rows, self.rules.validation_rows).filter(|()| merge.texts.len() == components)?;
-                let cursor = merge.parents.iter().filter_map(|id| self.lineage.get(id)).map(|m| m.cursor).max()?;
-                let child = self.lineage.add(Candidate::child(number, merge.parents.into(), merge.texts), cursor);
+                within(&merge.rows, self.rules.validation_rows)
+                    .filter(|()| merge.texts.len() == components)?;
+                let cursor = merge
+                    .parents
+                    .iter()
+                    .filter_map(|id| self.lineage.get(id))
+                    .map(|m| m.cursor)
+                    .max()?;
+                let child = self.lineage.add(
+                    Candidate::child(number, merge.parents.into(), merge.texts),
+                    cursor,
+                );
                 self.merges_tried.insert(child.digest);
                 self.children_at_last_merge = self.knowledge().validated_children;
-                it.child_trial = Some(self.calls.request(number, &child, Split::Validation, merge.rows, true));
+                it.child_trial =
+                    Some(
+                        self.calls
+                            .request(number, &child, Split::Validation, merge.rows, true),
+                    );
                 it.phase = Phase::ScoringChild;
             }
             Plan::Validate(id) => {
@@ -131,7 +161,9 @@ impl Search {
     /// Takes every open iteration as far as the results so far allow, oldest first.
     pub(super) fn advance(&mut self) {
         for position in 0..self.open.len() {
-            let Some(mut it) = self.open.remove(position) else { continue };
+            let Some(mut it) = self.open.remove(position) else {
+                continue;
+            };
             let earlier_proposing = self.open.iter().take(position).any(Iteration::is_proposing);
             while let Some(phase) = self.next_phase(&mut it, earlier_proposing) {
                 if let Phase::Done(verdict) = &phase {
@@ -148,7 +180,11 @@ impl Search {
         Some(match it.phase {
             Phase::ScoringParent => {
                 let parent = self.calls.poll(it.parent_trial.as_mut()?)?;
-                if self.rules.skip_perfect && parent.scores().all(|score| score == self.rules.direction.perfect()) {
+                if self.rules.skip_perfect
+                    && parent
+                        .scores()
+                        .all(|score| score == self.rules.direction.perfect())
+                {
                     return Some(Phase::Done(Verdict::Skipped));
                 }
                 self.reflect(it, &parent)?
@@ -176,11 +212,18 @@ impl Search {
     }
 
     fn reflect(&mut self, it: &mut Iteration, parent: &Evaluation) -> Option<Phase> {
-        let Plan::Mutate(mutation) = &it.plan else { return None };
+        let Plan::Mutate(mutation) = &it.plan else {
+            return None;
+        };
         for &component in &mutation.components {
             let others = mutation.others.iter().filter_map(|id| self.lineage.get(id));
             let others = others.map(|member| member.candidate.clone()).collect();
-            self.unsent.push(ReflectionRequest { iteration: it.number, component, parent: parent.clone(), others });
+            self.unsent.push(ReflectionRequest {
+                iteration: it.number,
+                component,
+                parent: parent.clone(),
+                others,
+            });
             it.reflections.push((component, None));
         }
         Some(Phase::Reflecting)
@@ -188,7 +231,10 @@ impl Search {
 
     /// One usable reply is enough for a child: the others were paid for, but need not sink it.
     fn propose(&mut self, it: &Iteration) -> Option<Result<Arc<Candidate>, Failure>> {
-        let replies = it.reflections.iter().map(|(component, reply)| Some((*component, &reply.as_ref()?.proposal)));
+        let replies = it
+            .reflections
+            .iter()
+            .map(|(component, reply)| Some((*component, &reply.as_ref()?.proposal)));
         let replies: Vec<_> = replies.collect::<Option<_>>()?;
         if replies.iter().all(|(_, proposal)| proposal.is_err()) {
             return replies.first()?.1.clone().err().map(Err);
@@ -201,9 +247,13 @@ impl Search {
             }
         }
         if let Some(twin) = self.twin(it, &texts) {
-            return Some(Err(FailureKind::Duplicate.because(format!("the reply is the same as candidate {twin}"))));
+            return Some(Err(FailureKind::Duplicate
+                .because(format!("the reply is the same as candidate {twin}"))));
         }
-        Some(Ok(self.lineage.add(Candidate::child(it.number, vec![parent.id.clone()], texts), it.cursor)))
+        Some(Ok(self.lineage.add(
+            Candidate::child(it.number, vec![parent.id.clone()], texts),
+            it.cursor,
+        )))
     }
 
     /// A validated or in-flight candidate with the same texts.
@@ -217,38 +267,68 @@ impl Search {
             };
             alive && member.candidate.digest == digest
         });
-        twins.min_by_key(|member| member.candidate.iteration).map(|member| member.candidate.id.as_str())
+        twins
+            .min_by_key(|member| member.candidate.iteration)
+            .map(|member| member.candidate.id.as_str())
     }
 
     fn try_child(&mut self, it: &mut Iteration, child: &Arc<Candidate>) -> Option<Phase> {
-        let Plan::Mutate(mutation) = &it.plan else { return None };
-        it.child_trial = Some(self.calls.request(it.number, child, Split::Train, mutation.rows.clone(), true));
+        let Plan::Mutate(mutation) = &it.plan else {
+            return None;
+        };
+        it.child_trial =
+            Some(
+                self.calls
+                    .request(it.number, child, Split::Train, mutation.rows.clone(), true),
+            );
         Some(Phase::ScoringChild)
     }
 
     fn accepts(&self, it: &mut Iteration, child: &Evaluation) -> Option<bool> {
         if let Plan::Merge(merge) = &it.plan {
-            return Some(self.rules.direction.gain(merge.bar, child.total()) >= -self.rules.tolerance);
+            return Some(
+                self.rules.direction.gain(merge.bar, child.total()) >= -self.rules.tolerance,
+            );
         }
         let parent = self.calls.poll(it.parent_trial.as_mut()?)?;
         // A row that the parent never got to answer is no evidence that the child is better.
-        let fair = parent.rows.iter().zip(&child.rows).filter(|(parent, _)| !parent.outcome.failed);
-        let scores: Vec<_> = fair.map(|(parent, child)| (parent.outcome.score, child.outcome.score)).collect();
-        let (before, after) = scores.iter().fold((0.0, 0.0), |sums, row| (sums.0 + row.0, sums.1 + row.1));
+        let fair = parent
+            .rows
+            .iter()
+            .zip(&child.rows)
+            .filter(|(parent, _)| !parent.outcome.failed);
+        let scores: Vec<_> = fair
+            .map(|(parent, child)| (parent.outcome.score, child.outcome.score))
+            .collect();
+        let (before, after) = scores
+            .iter()
+            .fold((0.0, 0.0), |sums, row| (sums.0 + row.0, sums.1 + row.1));
         let direction = self.rules.direction;
         let room = direction.gain(before, direction.perfect() * scores.len() as f64);
-        it.repairs = Repairs { gained: direction.gain(before, after), room };
+        it.repairs = Repairs {
+            gained: direction.gain(before, after),
+            room,
+        };
         Some(!scores.is_empty() && self.rules.accepts(before, after))
     }
 
     /// However many are in flight, the run overspends by less than one iteration's worst case.
     fn validate(&mut self, it: &mut Iteration, child: Arc<Candidate>) -> Phase {
         let rows = self.rules.validation_rows;
-        let total = self.committed_metric_units() + self.calls.validation_cost(it.number, &child, rows);
-        if self.limits.metric_calls.is_some_and(|limit| total >= limit.saturating_add(self.rules.worst_iteration())) {
+        let total =
+            self.committed_metric_units() + self.calls.validation_cost(it.number, &child, rows);
+        if self
+            .limits
+            .metric_calls
+            .is_some_and(|limit| total >= limit.saturating_add(self.rules.worst_iteration()))
+        {
             return Phase::Done(Verdict::Deferred(child));
         }
-        it.validation = Some(self.calls.request(it.number, &child, Split::Validation, 0..rows, false));
+        it.validation =
+            Some(
+                self.calls
+                    .request(it.number, &child, Split::Validation, 0..rows, false),
+            );
         Phase::Validating
     }
 }

@@ -44,7 +44,10 @@ impl Knowledge {
     pub fn learn(&mut self, it: &Iteration, verdict: &Verdict) {
         match &it.plan {
             Plan::Mutate(mutation) => {
-                self.repairs.entry(mutation.parent.clone()).or_default().add(it.repairs, 1.0);
+                self.repairs
+                    .entry(mutation.parent.clone())
+                    .or_default()
+                    .add(it.repairs, 1.0);
                 self.trials += 1;
                 self.validated_children += u32::from(matches!(verdict, Verdict::Validated(_)));
             }

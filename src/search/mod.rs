@@ -29,7 +29,7 @@ pub use budget::{Budget, Limits, Preset, Spent};
 pub use calls::{Evaluation, RowKey, RowRequest, ScoredRow};
 pub use candidate::{Candidate, SEED_ID, join};
 pub use controller::{Controller, Pipeline, TargetMode, Width};
-pub use event::{Ending, Event, IterationReport, Promotion, Standing, Status};
+pub use event::{Ending, Event, IterationReport, Promotion, Snapshot, Status};
 pub use frontier::{Frontier, Validated};
 pub use iteration::{ReflectionRequest, Verdict};
 pub use outcome::{ErrorSource, Failure, FailureKind, Reflection, RowOutcome, Span, Split, Usage};
@@ -116,7 +116,10 @@ impl Search {
             testing: VecDeque::new(),
             tested: Vec::new(),
             unsent: Vec::new(),
-            events: vec![Event::Started(Budget { limits: limits.clone(), spent: Spent::default() })],
+            events: vec![Event::Started(Budget {
+                limits: limits.clone(),
+                spent: Spent::default(),
+            })],
             rules,
             limits,
             lineage,
@@ -133,7 +136,10 @@ impl Search {
             self.newest.frontier.add(Arc::new(Validated::from(&seed)));
         }
         self.advance();
-        while let Some(batch) = self.testing.pop_front_if(|batch| self.calls.poll(batch).is_some()) {
+        while let Some(batch) = self
+            .testing
+            .pop_front_if(|batch| self.calls.poll(batch).is_some())
+        {
             let evaluation = self.calls.charge(&batch);
             self.tested.push(evaluation.clone());
             self.events.push(Event::Tested(evaluation));
@@ -150,17 +156,30 @@ impl Search {
                     self.seed_evidence.add(&outcome, self.rules.direction);
                 }
             }
-            Step::Reflection { iteration, component, reflection } => {
+            Step::Reflection {
+                iteration,
+                component,
+                reflection,
+            } => {
                 *self.awaited_reflection(iteration, component)? = Some(reflection);
             }
             Step::Close(0) => self.close_seed()?,
             Step::Close(number) => self.close(number)?,
             Step::Test(id, rows) => {
                 let candidate = &self.lineage.get(&id)?.candidate;
-                self.testing.push_back(self.calls.request(0, candidate, Split::Test, 0..rows, false));
+                self.testing.push_back(self.calls.request(
+                    0,
+                    candidate,
+                    Split::Test,
+                    0..rows,
+                    false,
+                ));
             }
-            Step::End(ending) => self.events.push(Event::Ended(ending, self.standing())),
-            Step::Resume { limits, after_failure } => {
+            Step::End(ending) => self.events.push(Event::Ended(ending, self.snapshot())),
+            Step::Resume {
+                limits,
+                after_failure,
+            } => {
                 self.limits = limits;
                 if after_failure {
                     self.streaks.forgive();
@@ -171,9 +190,20 @@ impl Search {
         Some(())
     }
 
-    fn awaited_reflection(&mut self, iteration: u32, component: usize) -> Option<&mut Option<Arc<Reflection>>> {
-        let reflections = &mut self.open.iter_mut().find(|it| it.number == iteration)?.reflections;
-        reflections.iter_mut().find(|(c, reply)| *c == component && reply.is_none()).map(|(_, reply)| reply)
+    fn awaited_reflection(
+        &mut self,
+        iteration: u32,
+        component: usize,
+    ) -> Option<&mut Option<Arc<Reflection>>> {
+        let reflections = &mut self
+            .open
+            .iter_mut()
+            .find(|it| it.number == iteration)?
+            .reflections;
+        reflections
+            .iter_mut()
+            .find(|(c, reply)| *c == component && reply.is_none())
+            .map(|(_, reply)| reply)
     }
 
     fn charge(&mut self, batch: &Batch) -> Evaluation {
@@ -190,27 +220,47 @@ impl Search {
         let evaluation = self.charge(&self.seed.clone());
         self.seed_closed = true;
         self.spent.full_evals += 1;
-        self.closed.frontier.add(Arc::new(Validated::from(&evaluation)));
-        self.events.push(Event::SeedValidated(evaluation, self.standing()));
+        self.closed
+            .frontier
+            .add(Arc::new(Validated::from(&evaluation)));
+        self.events
+            .push(Event::SeedValidated(evaluation, self.snapshot()));
         Some(())
     }
 
     fn close(&mut self, number: u32) -> Option<()> {
-        let verdict = self.open.front().filter(|it| it.number == number && self.seed_closed)?.verdict()?.clone();
-        let (it, before) = (self.open.pop_front()?, self.standing());
+        let verdict = self
+            .open
+            .front()
+            .filter(|it| it.number == number && self.seed_closed)?
+            .verdict()?
+            .clone();
+        let (it, before) = (self.open.pop_front()?, self.snapshot());
         self.closed.learn(&it, &verdict);
         let [parent_trial, child_trial, validation] =
-            [&it.parent_trial, &it.child_trial, &it.validation].map(|batch| Some(self.charge(batch.as_ref()?)));
-        let reflections: Vec<_> = it.reflections.into_iter().filter_map(|(c, reply)| Some((c, reply?))).collect();
-        let failure = if let Verdict::Failed(failure) = &verdict { Some(failure.clone()) } else { None };
+            [&it.parent_trial, &it.child_trial, &it.validation]
+                .map(|batch| Some(self.charge(batch.as_ref()?)));
+        let reflections: Vec<_> = it
+            .reflections
+            .into_iter()
+            .filter_map(|(c, reply)| Some((c, reply?)))
+            .collect();
+        let failure = if let Verdict::Failed(failure) = &verdict {
+            Some(failure.clone())
+        } else {
+            None
+        };
         let reflected = !reflections.is_empty();
         self.spent.iterations += 1;
         self.spent.proposals += u64::from(reflected);
         self.spent.failed_reflections += u64::from(failure.is_some());
         self.spent.full_evals += u64::from(validation.is_some());
-        self.spent.cost_usd += reflections.iter().filter_map(|(_, reply)| reply.usage.cost_usd).sum::<f64>();
+        self.spent.cost_usd += reflections
+            .iter()
+            .filter_map(|(_, reply)| reply.usage.cost_usd)
+            .sum::<f64>();
         let paid_rows = self.spent.metric_calls - before.budget.spent.metric_calls;
-        let (plan, after) = (it.plan, self.standing());
+        let (plan, after) = (it.plan, self.snapshot());
         let report = IterationReport {
             number,
             plan,
@@ -222,7 +272,8 @@ impl Search {
             before,
             after,
         };
-        self.streaks.record(reflected, failure.as_ref(), paid_rows, report.is_new_best());
+        self.streaks
+            .record(reflected, failure.as_ref(), paid_rows, report.is_new_best());
         self.events.push(Event::Iteration(Box::new(report)));
         Some(())
     }
@@ -234,7 +285,10 @@ impl Search {
     /// The calls that have become due and are still unanswered.
     pub fn take_requests(&mut self) -> (Vec<RowRequest>, Vec<ReflectionRequest>) {
         let mut reflections = std::mem::take(&mut self.unsent);
-        reflections.retain(|request| self.awaited_reflection(request.iteration, request.component).is_some());
+        reflections.retain(|request| {
+            self.awaited_reflection(request.iteration, request.component)
+                .is_some()
+        });
         (self.calls.take_requests(), reflections)
     }
 
@@ -242,16 +296,25 @@ impl Search {
         std::mem::take(&mut self.events)
     }
 
-    pub fn standing(&self) -> Standing {
-        Standing {
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot {
             frontier: self.closed.frontier.clone(),
-            budget: Budget { limits: self.limits.clone(), spent: self.spent },
+            budget: Budget {
+                limits: self.limits.clone(),
+                spent: self.spent,
+            },
         }
     }
 
     /// The budget with every call that has landed, those of unfinished iterations too.
     pub fn budget(&self) -> Budget {
-        Budget { limits: self.limits.clone(), spent: Spent { metric_calls: self.calls.landed, ..self.spent } }
+        Budget {
+            limits: self.limits.clone(),
+            spent: Spent {
+                metric_calls: self.calls.landed,
+                ..self.spent
+            },
+        }
     }
 
     /// Every candidate validated so far, even if an earlier iteration is still open.
@@ -265,9 +328,21 @@ impl Search {
 
     /// A row that the seed is known to get an answer on, to tell an outage from a bad row or a bad child.
     pub fn proven_row(&self) -> Option<RowRequest> {
-        let (row, _) = self.calls.landed_rows(&self.seed).find(|(_, outcome)| !outcome.failed)?;
-        let key = RowKey { iteration: 0, candidate: SEED_ID.into(), split: Split::Validation, row };
-        Some(RowRequest { key, candidate: self.seed().clone(), urgent: true })
+        let (row, _) = self
+            .calls
+            .landed_rows(&self.seed)
+            .find(|(_, outcome)| !outcome.failed)?;
+        let key = RowKey {
+            iteration: 0,
+            candidate: SEED_ID.into(),
+            split: Split::Validation,
+            row,
+        };
+        Some(RowRequest {
+            key,
+            candidate: self.seed().clone(),
+            urgent: true,
+        })
     }
 
     pub fn iterations_in_flight(&self) -> usize {
@@ -283,7 +358,9 @@ impl Search {
     }
 
     pub fn test_result(&self, id: &str) -> Option<&Evaluation> {
-        self.tested.iter().find(|evaluation| evaluation.candidate.id == id)
+        self.tested
+            .iter()
+            .find(|evaluation| evaluation.candidate.id == id)
     }
 
     /// Whether its test is done or under way.

@@ -28,11 +28,16 @@ impl std::ops::Add for Usage {
 
     /// A figure is missing from the sum only if both sides lack it.
     fn add(self, other: Self) -> Self {
-        let count = |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
+        let count =
+            |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
         Self {
             token_in: count(self.token_in, other.token_in),
             token_out: count(self.token_out, other.token_out),
-            cost_usd: self.cost_usd.into_iter().chain(other.cost_usd).reduce(|a, b| a + b),
+            cost_usd: self
+                .cost_usd
+                .into_iter()
+                .chain(other.cost_usd)
+                .reduce(|a, b| a + b),
             latency_ms: count(self.latency_ms, other.latency_ms),
         }
     }
@@ -116,6 +121,9 @@ pub enum FailureKind {
 
 impl FailureKind {
     pub fn because(self, message: impl Into<String>) -> Failure {
-        Failure { kind: self, message: message.into() }
+        Failure {
+            kind: self,
+            message: message.into(),
+        }
     }
 }

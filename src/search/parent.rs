@@ -11,10 +11,16 @@ impl Search {
         let frontier = &self.knowledge().frontier;
         let best = || frontier.best().map(|best| best.candidate.clone());
         let parent = match self.rules.strategy {
-            Strategy::Pareto => self.front_runner().or_else(|| draw_winner(frontier, &self.rules, rng)),
+            Strategy::Pareto => self
+                .front_runner()
+                .or_else(|| draw_winner(frontier, &self.rules, rng)),
             Strategy::TopKPareto => draw_winner(&frontier.top(TOP_K), &self.rules, rng),
             Strategy::EpsilonGreedy if rng.float() < self.rules.epsilon => {
-                let mut all: Vec<_> = frontier.members().iter().map(|member| &member.candidate).collect();
+                let mut all: Vec<_> = frontier
+                    .members()
+                    .iter()
+                    .map(|member| &member.candidate)
+                    .collect();
                 all.sort_by_key(|candidate| &candidate.id);
                 rng.choose(&all).copied().cloned()
             }
@@ -29,15 +35,24 @@ impl Search {
             return Vec::new();
         }
         let frontier = &self.knowledge().frontier;
-        let ranked = frontier.ranked().into_iter().map(|member| &member.candidate);
-        let accepted = frontier.members().iter().map(|member| &member.candidate).chain(self.under_validation());
+        let ranked = frontier
+            .ranked()
+            .into_iter()
+            .map(|member| &member.candidate);
+        let accepted = frontier
+            .members()
+            .iter()
+            .map(|member| &member.candidate)
+            .chain(self.under_validation());
         let mut newest: Vec<_> = accepted.collect();
         newest.sort_by_key(|candidate| std::cmp::Reverse(candidate.iteration));
         let ancestors = self.lineage.ancestors(&parent.id);
         let mut others = Vec::new();
         for other in ranked.take(1).chain(newest) {
             // An ancestor's ideas are in the parent already.
-            let known = other.id == parent.id || ancestors.contains(other.id.as_str()) || others.contains(&other.id);
+            let known = other.id == parent.id
+                || ancestors.contains(other.id.as_str())
+                || others.contains(&other.id);
             if !known && other.iteration > 0 && others.len() < OTHER_CANDIDATES {
                 others.push(other.id.clone());
             }
@@ -47,6 +62,10 @@ impl Search {
 }
 
 fn draw_winner(frontier: &Frontier, rules: &Rules, rng: &mut Rng) -> Option<Arc<Candidate>> {
-    let winners = if rules.prune { frontier.survivors() } else { frontier.winners() };
+    let winners = if rules.prune {
+        frontier.survivors()
+    } else {
+        frontier.winners()
+    };
     rng.weighted(winners).map(|winner| winner.candidate.clone())
 }

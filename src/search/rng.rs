@@ -8,7 +8,9 @@ impl Rng {
     pub fn new(seed: i128) -> Self {
         let magnitude = seed.unsigned_abs();
         let words = (128 - magnitude.leading_zeros()).div_ceil(32).max(1);
-        Self(Mt::new_with_key((0..words).map(|word| (magnitude >> (32 * word)) as u32)))
+        Self(Mt::new_with_key(
+            (0..words).map(|word| (magnitude >> (32 * word)) as u32),
+        ))
     }
 
     /// A float in `0..1`, from 53 bits.
@@ -62,7 +64,12 @@ mod tests {
             (1, [6, 8, 9, 7, 5, 3, 0, 4, 1, 2], 0.13436424411240122, 0),
             (7, [8, 3, 1, 4, 7, 0, 9, 6, 2, 5], 0.32383276483316237, 1),
             (-9, [9, 8, 3, 2, 0, 6, 1, 4, 5, 7], 0.46300735781502145, 2),
-            (4_294_967_301, [5, 3, 6, 1, 9, 0, 8, 4, 7, 2], 0.15727238718789782, 2),
+            (
+                4_294_967_301,
+                [5, 3, 6, 1, 9, 0, 8, 4, 7, 2],
+                0.15727238718789782,
+                2,
+            ),
         ];
         for (seed, shuffled, float, index) in known {
             let mut items = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9];

@@ -61,7 +61,11 @@ pub enum Direction {
 
 impl Direction {
     pub fn of(higher_is_better: bool) -> Self {
-        if higher_is_better { Self::Higher } else { Self::Lower }
+        if higher_is_better {
+            Self::Higher
+        } else {
+            Self::Lower
+        }
     }
 
     /// How much better `to` is than `from`.

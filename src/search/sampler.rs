@@ -10,7 +10,12 @@ pub fn minibatch(seed: i128, iteration: u32, size: usize, train_rows: usize) -> 
     let per_epoch = train_rows.div_ceil(size);
     let done = iteration.saturating_sub(1) as usize;
     Rng::new(seed.wrapping_add((done / per_epoch) as i128)).shuffle(&mut rows);
-    rows.iter().cycle().skip(done % per_epoch * size).take(size).copied().collect()
+    rows.iter()
+        .cycle()
+        .skip(done % per_epoch * size)
+        .take(size)
+        .copied()
+        .collect()
 }
 
 #[cfg(test)]
@@ -27,7 +32,8 @@ mod tests {
             let first = rng.index(4) as u32 * per_epoch + 1;
             let mut seen = HashSet::new();
             for iteration in first..first + per_epoch {
-                let batch: HashSet<usize> = minibatch(seed, iteration, size, rows).into_iter().collect();
+                let batch: HashSet<usize> =
+                    minibatch(seed, iteration, size, rows).into_iter().collect();
                 assert_eq!(batch.len(), size.min(rows));
                 seen.extend(batch);
             }

@@ -58,11 +58,23 @@ impl Simulation {
         let search = Search::new(rules, limits, vec!["0".into(); components]);
         let width = width.into();
         let (steps, events, due) = Default::default();
-        Self { search, width, timing: 0, failure_rate: None, steps, events, now: 0, paid_rows: 0, due, scheduled: 0 }
+        Self {
+            search,
+            width,
+            timing: 0,
+            failure_rate: None,
+            steps,
+            events,
+            now: 0,
+            paid_rows: 0,
+            due,
+            scheduled: 0,
+        }
     }
 
     fn fails(&self, what: impl Hash) -> bool {
-        self.failure_rate.is_some_and(|rate| hash(what).is_multiple_of(rate))
+        self.failure_rate
+            .is_some_and(|rate| hash(what).is_multiple_of(rate))
     }
 
     fn topic(split: Split, row: usize, components: usize) -> (usize, String) {
@@ -77,15 +89,39 @@ impl Simulation {
             true => 1.0,
             false => 0.25,
         };
-        Step::Row(key, RowOutcome { score, failed, ..RowOutcome::default() }.into())
+        Step::Row(
+            key,
+            RowOutcome {
+                score,
+                failed,
+                ..RowOutcome::default()
+            }
+            .into(),
+        )
     }
 
-    fn reflect(&self, ReflectionRequest { iteration, component, parent, .. }: ReflectionRequest) -> Step {
+    fn reflect(
+        &self,
+        ReflectionRequest {
+            iteration,
+            component,
+            parent,
+            ..
+        }: ReflectionRequest,
+    ) -> Step {
         let texts = &parent.candidate.texts;
-        let missed = parent.rows.iter().filter(|scored| scored.outcome.score < 1.0);
+        let missed = parent
+            .rows
+            .iter()
+            .filter(|scored| scored.outcome.score < 1.0);
         let mut topics = missed.map(|scored| Self::topic(Split::Train, scored.row, texts.len()));
         let mut text: Vec<char> = texts[component].chars().collect();
-        text.extend(topics.find(|(needed_in, _)| *needed_in == component).iter().flat_map(|(_, topic)| topic.chars()));
+        text.extend(
+            topics
+                .find(|(needed_in, _)| *needed_in == component)
+                .iter()
+                .flat_map(|(_, topic)| topic.chars()),
+        );
         text.sort_unstable();
         let proposal = if self.fails(iteration) {
             Err(FailureKind::CutOff.because("cut"))
@@ -96,7 +132,14 @@ impl Simulation {
         Step::Reflection {
             iteration,
             component,
-            reflection: Reflection { prompt, response, proposal, usage, span }.into(),
+            reflection: Reflection {
+                prompt,
+                response,
+                proposal,
+                usage,
+                span,
+            }
+            .into(),
         }
     }
 
@@ -114,24 +157,42 @@ impl Simulation {
             let (rows, reflections) = self.search.take_requests();
             self.paid_rows += rows.len() as u64;
             let rows: Vec<_> = rows.into_iter().map(|row| (10, self.answer(row))).collect();
-            let reflections: Vec<_> = reflections.into_iter().map(|request| (100, self.reflect(request))).collect();
+            let reflections: Vec<_> = reflections
+                .into_iter()
+                .map(|request| (100, self.reflect(request)))
+                .collect();
             for (mean, step) in rows.into_iter().chain(reflections) {
                 self.scheduled += 1;
-                self.due
-                    .insert((self.now + 1 + hash((self.timing, self.scheduled)) % (2 * mean), self.scheduled), step);
+                self.due.insert(
+                    (
+                        self.now + 1 + hash((self.timing, self.scheduled)) % (2 * mean),
+                        self.scheduled,
+                    ),
+                    step,
+                );
             }
-            let Some(((time, _), step)) = self.due.pop_first() else { return self };
+            let Some(((time, _), step)) = self.due.pop_first() else {
+                return self;
+            };
             self.now = time;
             self.apply(step);
         }
     }
 
     pub fn iterations(&self) -> impl Iterator<Item = &IterationReport> {
-        self.events.iter().filter_map(|event| if let Event::Iteration(report) = event { Some(&**report) } else { None })
+        self.events.iter().filter_map(|event| {
+            if let Event::Iteration(report) = event {
+                Some(&**report)
+            } else {
+                None
+            }
+        })
     }
 
     /// Everything that an observer of the events could tell apart.
     pub fn story(&self) -> Vec<String> {
-        self.iterations().map(|report| format!("{report:?}")).collect()
+        self.iterations()
+            .map(|report| format!("{report:?}"))
+            .collect()
     }
 }

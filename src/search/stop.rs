@@ -31,11 +31,22 @@ pub enum StopReason {
 impl StopReason {
     pub fn is_failure(self) -> bool {
         use StopReason::*;
-        matches!(self, DegenerateSeed | ScoresOutOfRange | ReflectionFailures | UnusableReplies | RunnerOutage | Error)
+        matches!(
+            self,
+            DegenerateSeed
+                | ScoresOutOfRange
+                | ReflectionFailures
+                | UnusableReplies
+                | RunnerOutage
+                | Error
+        )
     }
 
     pub fn is_spent_budget(self) -> bool {
-        matches!(self, Self::BudgetExhausted | Self::MaxCost | Self::MaxDuration)
+        matches!(
+            self,
+            Self::BudgetExhausted | Self::MaxCost | Self::MaxDuration
+        )
     }
 }
 
@@ -52,7 +63,13 @@ pub struct Streaks {
 }
 
 impl Streaks {
-    pub fn record(&mut self, reflected: bool, failure: Option<&Failure>, paid_rows: u64, new_best: bool) {
+    pub fn record(
+        &mut self,
+        reflected: bool,
+        failure: Option<&Failure>,
+        paid_rows: u64,
+        new_best: bool,
+    ) {
         self.since_best = if new_best { 0 } else { self.since_best + 1 };
         if paid_rows > 0 {
             (self.idle_iterations, self.idle_reflections) = (0, 0);
@@ -87,7 +104,10 @@ impl Streaks {
 
     /// A reflector that only repeats itself has run out of ideas, which is not a fault.
     fn repeats_itself(&self) -> bool {
-        let repeated = self.last_failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::Duplicate);
+        let repeated = self
+            .last_failure
+            .as_ref()
+            .is_some_and(|failure| failure.kind == FailureKind::Duplicate);
         repeated && self.unusable_replies >= UNUSABLE_REPLIES_IN_A_ROW
     }
 
@@ -105,25 +125,64 @@ impl Streaks {
 impl Search {
     /// Why no further iteration should start, judged from those that have closed.
     pub(super) fn reason_to_stop(&self) -> Option<StopReason> {
-        let Self { rules, limits, spent, streaks, .. } = self;
+        let Self {
+            rules,
+            limits,
+            spent,
+            streaks,
+            ..
+        } = self;
         let reached = |limit: Option<u64>, used: u64| limit.is_some_and(|limit| used >= limit);
         let best = self.knowledge().frontier.best().map(|best| best.mean);
-        let at_least = |goal: f64| best.is_some_and(|best| rules.direction.gain(goal, best) >= -rules.tolerance);
+        let at_least = |goal: f64| {
+            best.is_some_and(|best| rules.direction.gain(goal, best) >= -rules.tolerance)
+        };
         // Someone who asks for a number of iterations gets them.
         let open_ended = rules.stop_when_stuck && limits.iterations.is_none();
         let reasons = [
-            (streaks.failed_calls >= FAILED_REFLECTIONS_IN_A_ROW, StopReason::ReflectionFailures),
+            (
+                streaks.failed_calls >= FAILED_REFLECTIONS_IN_A_ROW,
+                StopReason::ReflectionFailures,
+            ),
             (streaks.is_unusable(), StopReason::UnusableReplies),
-            (limits.target_score.is_some_and(at_least), StopReason::TargetScore),
-            (reached(limits.iterations, spent.iterations), StopReason::MaxIterations),
-            (reached(limits.metric_calls, spent.metric_units()), StopReason::BudgetExhausted),
-            (reached(limits.proposals, spent.proposals), StopReason::BudgetExhausted),
-            (limits.cost_usd.is_some_and(|limit| spent.cost_usd >= limit), StopReason::MaxCost),
-            (reached(limits.patience, streaks.since_best), StopReason::Patience),
-            (open_ended && at_least(rules.direction.perfect()), StopReason::PerfectScore),
-            (streaks.repeats_itself() || (rules.stop_when_stuck && streaks.stuck(rules)), StopReason::NoProgress),
+            (
+                limits.target_score.is_some_and(at_least),
+                StopReason::TargetScore,
+            ),
+            (
+                reached(limits.iterations, spent.iterations),
+                StopReason::MaxIterations,
+            ),
+            (
+                reached(limits.metric_calls, spent.metric_units()),
+                StopReason::BudgetExhausted,
+            ),
+            (
+                reached(limits.proposals, spent.proposals),
+                StopReason::BudgetExhausted,
+            ),
+            (
+                limits.cost_usd.is_some_and(|limit| spent.cost_usd >= limit),
+                StopReason::MaxCost,
+            ),
+            (
+                reached(limits.patience, streaks.since_best),
+                StopReason::Patience,
+            ),
+            (
+                open_ended && at_least(rules.direction.perfect()),
+                StopReason::PerfectScore,
+            ),
+            (
+                streaks.repeats_itself() || (rules.stop_when_stuck && streaks.stuck(rules)),
+                StopReason::NoProgress,
+            ),
         ];
-        let first_reached = || reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason));
+        let first_reached = || {
+            reasons
+                .into_iter()
+                .find_map(|(holds, reason)| holds.then_some(reason))
+        };
         self.seed_evidence.objection(limits).or_else(first_reached)
     }
 
@@ -134,7 +193,11 @@ impl Search {
         }
         let reason = self.reason_to_stop()?;
         let never_answered = self.spent.failed_reflections > 0 && !self.streaks.any_reply;
-        Some(if never_answered { StopReason::ReflectionFailures } else { reason })
+        Some(if never_answered {
+            StopReason::ReflectionFailures
+        } else {
+            reason
+        })
     }
 }
 
@@ -146,7 +209,9 @@ mod tests {
     fn a_resume_clears_a_streak_of_unusable_replies_only_if_it_stopped_the_run() {
         let left_of = |length| {
             let mut streaks = Streaks::default();
-            (0..length).for_each(|_| streaks.record(true, Some(&FailureKind::CutOff.because("cut")), 3, false));
+            (0..length).for_each(|_| {
+                streaks.record(true, Some(&FailureKind::CutOff.because("cut")), 3, false)
+            });
             streaks.forgive();
             streaks.unusable_replies
         };

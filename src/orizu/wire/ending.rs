@@ -2,87 +2,125 @@
 
 use super::{Encoder, Line, core, extension, system};
 use crate::json;
-use crate::search::{Candidate, Ending, ErrorSource, SEED_ID, Standing, Status};
+use crate::search::{Candidate, Ending, ErrorSource, SEED_ID, Snapshot, Status};
 use crate::task::Task;
 use serde_json::{Value, json};
 
 impl Encoder {
-    pub(super) fn ending(&mut self, ending: &Ending, standing: &Standing) -> Vec<Line> {
+    pub(super) fn ending(&mut self, ending: &Ending, snapshot: &Snapshot) -> Vec<Line> {
         let mut lines = Vec::new();
         // The server writes a promotion's event itself, and this line keeps its number free.
-        if let Some(promotion) = ending.promotion.as_ref().filter(|_| ending.promotion != self.promotion) {
-            let kind =
-                if promotion.prompt_version_id.is_some() { "candidate_promoted" } else { "promotion_outcome_unknown" };
-            let request =
-                standing.frontier.get(&promotion.candidate).map(|member| self.promotion_request(&member.candidate));
-            let payload =
-                json::merged(request.unwrap_or(json!({})), json!({ "prompt_version_id": promotion.prompt_version_id }));
+        if let Some(promotion) = ending
+            .promotion
+            .as_ref()
+            .filter(|_| ending.promotion != self.promotion)
+        {
+            let kind = if promotion.prompt_version_id.is_some() {
+                "candidate_promoted"
+            } else {
+                "promotion_outcome_unknown"
+            };
+            let request = snapshot
+                .frontier
+                .get(&promotion.candidate)
+                .map(|member| self.promotion_request(&member.candidate));
+            let payload = json::merged(
+                request.unwrap_or(json!({})),
+                json!({ "prompt_version_id": promotion.prompt_version_id }),
+            );
             lines.push(system(kind, payload).about(promotion.candidate.as_str()));
             self.promotion = Some(promotion.clone());
         }
         match ending.status {
-            Status::Failed => lines.extend(self.failure(ending, standing)),
-            Status::Paused => lines.extend(self.pause(ending, standing)),
-            Status::Succeeded | Status::Running => lines.push(self.completion(ending, standing)),
+            Status::Failed => lines.extend(self.failure(ending, snapshot)),
+            Status::Paused => lines.extend(self.pause(ending, snapshot)),
+            Status::Succeeded | Status::Running => lines.push(self.completion(ending, snapshot)),
         }
-        lines.push(system("run_status_updated", self.status_update(ending, standing)).about(standing.best_id()));
+        lines.push(
+            system("run_status_updated", self.status_update(ending, snapshot))
+                .about(snapshot.best_id()),
+        );
         lines
     }
 
-    fn closing(&self, standing: &Standing, mut payload: Value) -> Value {
-        payload["budget"] = self.budget(standing);
+    fn closing(&self, snapshot: &Snapshot, mut payload: Value) -> Value {
+        payload["budget"] = self.budget(snapshot);
         if self.newer_events {
-            payload["failed_reflection_count"] = standing.budget.spent.failed_reflections.into();
+            payload["failed_reflection_count"] = snapshot.budget.spent.failed_reflections.into();
         }
         payload
     }
 
-    fn scores(&self, standing: &Standing, more: Value) -> Value {
+    fn scores(&self, snapshot: &Snapshot, more: Value) -> Value {
         let scores = json!({
-            "best_candidate_id": standing.best_id(),
-            "best_validation_score": standing.best_score(),
-            "seed_validation_score": standing.score_of(SEED_ID),
+            "best_candidate_id": snapshot.best_id(),
+            "best_validation_score": snapshot.best_score(),
+            "seed_validation_score": snapshot.score_of(SEED_ID),
             "higher_is_better": self.task.scorer.higher_is_better,
         });
-        self.closing(standing, json::merged(more, scores))
+        self.closing(snapshot, json::merged(more, scores))
     }
 
     fn error<'a>(&self, ending: &'a Ending) -> Option<&'a str> {
         ending.error.as_deref().map(|error| self.quoting(error))
     }
 
-    fn failure(&self, ending: &Ending, standing: &Standing) -> Vec<Line> {
+    fn failure(&self, ending: &Ending, snapshot: &Snapshot) -> Vec<Line> {
         let message = self.error(ending);
-        let blame = ending.seed_fault.filter(|_| self.newer_events).map(|source| match source {
-            ErrorSource::Candidate => {
-                extension("seed_validation_failed", json!({ "source": "candidate_runner", "message": message }))
-            }
-            ErrorSource::Scorer => extension("scorer_contract_check_failed", json!({ "message": message })),
-        });
-        let failed = core("run_failed", self.closing(standing, json!({ "error": message })));
-        blame.map(|line| line.about(SEED_ID)).into_iter().chain([failed]).collect()
+        let blame = ending
+            .seed_fault
+            .filter(|_| self.newer_events)
+            .map(|source| match source {
+                ErrorSource::Candidate => extension(
+                    "seed_validation_failed",
+                    json!({ "source": "candidate_runner", "message": message }),
+                ),
+                ErrorSource::Scorer => extension(
+                    "scorer_contract_check_failed",
+                    json!({ "message": message }),
+                ),
+            });
+        let failed = core(
+            "run_failed",
+            self.closing(snapshot, json!({ "error": message })),
+        );
+        blame
+            .map(|line| line.about(SEED_ID))
+            .into_iter()
+            .chain([failed])
+            .collect()
     }
 
-    fn pause(&self, ending: &Ending, standing: &Standing) -> Vec<Line> {
-        let paused = core("run_paused", self.scores(standing, json!({ "reason": ending.reason })));
+    fn pause(&self, ending: &Ending, snapshot: &Snapshot) -> Vec<Line> {
+        let paused = core(
+            "run_paused",
+            self.scores(snapshot, json!({ "reason": ending.reason })),
+        );
         if !ending.reason.is_spent_budget() {
             return vec![paused];
         }
-        let (rows, iteration) =
-            (self.data.validation.len(), Some(standing.budget.spent.iterations as u32).filter(|done| *done > 0));
+        let (rows, iteration) = (
+            self.data.validation.len(),
+            Some(snapshot.budget.spent.iterations as u32).filter(|done| *done > 0),
+        );
         let stage = match iteration {
-            None => json!({ "stage": "seed_val_set_completed", "requested_rows": rows, "completed_rows": rows }),
+            None => {
+                json!({ "stage": "seed_val_set_completed", "requested_rows": rows, "completed_rows": rows })
+            }
             Some(_) => json!({ "stage": "iteration_completed", "completed_iteration": iteration }),
         };
-        let rule = json!({ "budget": self.budget(standing), "decision_rule": "No iteration starts once the budget is spent." });
+        let rule = json!({ "budget": self.budget(snapshot), "decision_rule": "No iteration starts once the budget is spent." });
         vec![
-            Line { iteration, ..extension("budget_exhausted", json::merged(stage, rule)).about(standing.best_id()) },
+            Line {
+                iteration,
+                ..extension("budget_exhausted", json::merged(stage, rule)).about(snapshot.best_id())
+            },
             paused,
         ]
     }
 
-    fn completion(&self, ending: &Ending, standing: &Standing) -> Line {
-        let scores = standing.score_of(SEED_ID).zip(standing.best_score());
+    fn completion(&self, ending: &Ending, snapshot: &Snapshot) -> Line {
+        let scores = snapshot.score_of(SEED_ID).zip(snapshot.best_score());
         let mut payload = json!({
             "final_prompt_version_id": promoted_version(ending),
             "delta": scores.map(|(seed, best)| best - seed),
@@ -92,10 +130,10 @@ impl Encoder {
         if self.newer_events {
             payload["stop_reason"] = json::to_value(ending.reason);
         }
-        core("run_completed", self.scores(standing, payload))
+        core("run_completed", self.scores(snapshot, payload))
     }
 
-    fn status_update(&self, ending: &Ending, standing: &Standing) -> Value {
+    fn status_update(&self, ending: &Ending, snapshot: &Snapshot) -> Value {
         let scorer = &self.task.scorer;
         let metadata = match ending.status {
             Status::Failed => json!({ "error": self.error(ending) }),
@@ -106,9 +144,9 @@ impl Encoder {
         };
         let mut update = json!({
             "status": ending.status,
-            "best_score": standing.best_score(),
-            "best_candidate_id": standing.best_id(),
-            "metadata": self.closing(standing, json::merged(json!({ "seed_score": standing.score_of(SEED_ID) }), metadata)),
+            "best_score": snapshot.best_score(),
+            "best_candidate_id": snapshot.best_id(),
+            "metadata": self.closing(snapshot, json::merged(json!({ "seed_score": snapshot.score_of(SEED_ID) }), metadata)),
         });
         if ending.status == Status::Succeeded {
             update["result_prompt_version_id"] = promoted_version(ending).into();
@@ -117,8 +155,8 @@ impl Encoder {
     }
 
     /// The body of the PATCH that sets the run's status.
-    pub fn status_patch(&self, ending: &Ending, standing: &Standing) -> Value {
-        let mut patch = json::camel_keys(self.status_update(ending, standing));
+    pub fn status_patch(&self, ending: &Ending, snapshot: &Snapshot) -> Value {
+        let mut patch = json::camel_keys(self.status_update(ending, snapshot));
         if let Some(fields) = patch.as_object_mut() {
             fields.retain(|_, value| !value.is_null());
         }

@@ -10,7 +10,10 @@ const PERFECT: &str = "parent_minibatch_perfect";
 
 impl Line {
     fn of_child(self, child: &Candidate) -> Self {
-        Self { parent: child.parents.first().cloned(), ..self.about(child.id.as_str()) }
+        Self {
+            parent: child.parents.first().cloned(),
+            ..self.about(child.id.as_str())
+        }
     }
 }
 
@@ -29,9 +32,18 @@ impl Encoder {
         if let Some(validation) = &report.validation {
             lines.extend(self.validation(report, validation));
         }
-        lines.extend([extension("budget_updated", self.budget(&report.after)), self.iteration_completed(report)]);
+        lines.extend([
+            extension("budget_updated", self.budget(&report.after)),
+            self.iteration_completed(report),
+        ]);
         lines.extend(self.newer_events.then(|| self.progress(report)));
-        lines.into_iter().map(|line| Line { iteration: Some(report.number), ..line }).collect()
+        lines
+            .into_iter()
+            .map(|line| Line {
+                iteration: Some(report.number),
+                ..line
+            })
+            .collect()
     }
 
     fn iteration_started(&self, report: &IterationReport) -> Line {
@@ -49,8 +61,15 @@ impl Encoder {
         core("iteration_started", payload).about(parent)
     }
 
-    fn parent_trial(&self, IterationReport { before, .. }: &IterationReport, trial: &Evaluation) -> [Line; 3] {
-        let (id, strategy) = (trial.candidate.id.as_str(), self.setting("candidate_selection_strategy"));
+    fn parent_trial(
+        &self,
+        IterationReport { before, .. }: &IterationReport,
+        trial: &Evaluation,
+    ) -> [Line; 3] {
+        let (id, strategy) = (
+            trial.candidate.id.as_str(),
+            self.setting("candidate_selection_strategy"),
+        );
         let selected = json!({
             "strategy": strategy,
             "selected_candidate_id": id,
@@ -62,7 +81,10 @@ impl Encoder {
         });
         [
             extension("parent_candidate_selected", selected),
-            extension("parent_minibatch_started", json!({ "row_ids": self.row_ids(trial) })),
+            extension(
+                "parent_minibatch_started",
+                json!({ "row_ids": self.row_ids(trial) }),
+            ),
             extension("parent_minibatch_completed", self.evaluation(trial)),
         ]
         .map(|line| line.about(id))
@@ -70,7 +92,12 @@ impl Encoder {
 
     fn reflection(&self, report: &IterationReport, trial: &Evaluation) -> Vec<Line> {
         let (id, child) = (trial.candidate.id.as_str(), report.child());
-        let with = |more| json::merged(json!({ "parent_candidate_id": id, "row_ids": self.row_ids(trial) }), more);
+        let with = |more| {
+            json::merged(
+                json!({ "parent_candidate_id": id, "row_ids": self.row_ids(trial) }),
+                more,
+            )
+        };
         if let Verdict::Skipped = report.verdict {
             let skipped = json!({
                 "reason": PERFECT,
@@ -81,7 +108,10 @@ impl Encoder {
             });
             return vec![extension("reflection_skipped", with(skipped)).about(id)];
         }
-        let mut lines = vec![extension("reflection_started", with(json!({ "objective": self.setting("objective") })))];
+        let mut lines = vec![extension(
+            "reflection_started",
+            with(json!({ "objective": self.setting("objective") })),
+        )];
         if let Verdict::Failed(failure) = &report.verdict {
             let failed = json!({ "error": self.quoting(&failure.message), "error_type": failure.kind, "budget": self.budget(&report.after) });
             lines.push(extension("reflection_failed", with(failed)));
@@ -101,7 +131,10 @@ impl Encoder {
             if self.task.components.is_some() {
                 payload["component"] = self.task.component_name(*component).into();
             }
-            lines.push(Line { child: Some(child.id.clone()), ..extension("reflection_completed", payload) });
+            lines.push(Line {
+                child: Some(child.id.clone()),
+                ..extension("reflection_completed", payload)
+            });
         }
         lines.into_iter().map(|line| line.about(id)).collect()
     }
@@ -129,20 +162,33 @@ impl Encoder {
 
     fn rejection(&self, report: &IterationReport, parent: f64, child: &Evaluation) -> Option<Line> {
         let reason = json!({ "reason": "The child did not do well enough on the minibatch." });
-        (!report.verdict.accepted())
-            .then(|| core("candidate_rejected", self.totals(parent, child, reason)).of_child(&child.candidate))
+        (!report.verdict.accepted()).then(|| {
+            core("candidate_rejected", self.totals(parent, child, reason))
+                .of_child(&child.candidate)
+        })
     }
 
-    fn child_trial(&self, report: &IterationReport, parent: &Evaluation, child: &Evaluation) -> Vec<Line> {
+    fn child_trial(
+        &self,
+        report: &IterationReport,
+        parent: &Evaluation,
+        child: &Evaluation,
+    ) -> Vec<Line> {
         let decision = json!({
             "accepted": report.verdict.accepted(),
             "proceed_to_full_eval": report.validation.is_some(),
             "decision_rule": "The child's total is compared with the parent's, over the rows that the parent got an answer on.",
         });
         let trial = [
-            extension("child_minibatch_started", json!({ "row_ids": self.row_ids(child) })),
+            extension(
+                "child_minibatch_started",
+                json!({ "row_ids": self.row_ids(child) }),
+            ),
             extension("child_minibatch_completed", self.evaluation(child)),
-            extension("acceptance_decision_made", self.totals(parent.total(), child, decision)),
+            extension(
+                "acceptance_decision_made",
+                self.totals(parent.total(), child, decision),
+            ),
         ];
         let mut lines = self.proposed(&child.candidate, "reflection");
         lines.extend(trial.map(|line| line.of_child(&child.candidate)));
@@ -177,7 +223,11 @@ impl Encoder {
         });
         scored["per_row_scores"] = self.row_results(validation);
         let mut lines = vec![
-            extension("child_val_set_started", json!({ "row_ids": self.row_ids(validation) })).of_child(child),
+            extension(
+                "child_val_set_started",
+                json!({ "row_ids": self.row_ids(validation) }),
+            )
+            .of_child(child),
             extension("child_val_set_completed", self.evaluation(validation)).of_child(child),
             core("candidate_scored", scored).of_child(child),
             self.pareto_front_updated(&report.after),
@@ -212,7 +262,9 @@ impl Encoder {
 
     fn progress(&self, IterationReport { number, after, .. }: &IterationReport) -> Line {
         let budget = &after.budget;
-        let percent = budget.binding(None).map(|(_, used, limit)| (100.0 * used / limit).min(100.0));
+        let percent = budget
+            .binding(None)
+            .map(|(_, used, limit)| (100.0 * used / limit).min(100.0));
         let payload = json!({
             "stage": "iteration_completed",
             "iteration": number,
@@ -222,6 +274,9 @@ impl Encoder {
             "is_over_budget": budget.limits.metric_calls.is_some_and(|limit| budget.spent.metric_units() > limit),
             "budget": self.budget(after),
         });
-        extension("optimization_progress", json::merged(payload, metric_budget(budget)))
+        extension(
+            "optimization_progress",
+            json::merged(payload, metric_budget(budget)),
+        )
     }
 }

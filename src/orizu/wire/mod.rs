@@ -8,7 +8,7 @@ pub use payloads::{budget_json, full_row};
 
 use crate::data::Dataset;
 use crate::json;
-use crate::search::{Budget, Event, Promotion, SEED_ID, Standing};
+use crate::search::{Budget, Event, Promotion, SEED_ID, Snapshot};
 use crate::task::Task;
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -47,21 +47,38 @@ struct Line {
 }
 
 fn core(kind: &'static str, payload: Value) -> Line {
-    Line { layer: "core", kind, iteration: None, candidate: None, parent: None, child: None, payload }
+    Line {
+        layer: "core",
+        kind,
+        iteration: None,
+        candidate: None,
+        parent: None,
+        child: None,
+        payload,
+    }
 }
 
 fn extension(kind: &'static str, payload: Value) -> Line {
-    Line { layer: "extension", ..core(kind, payload) }
+    Line {
+        layer: "extension",
+        ..core(kind, payload)
+    }
 }
 
 /// In the local log only.
 fn system(kind: &'static str, payload: Value) -> Line {
-    Line { layer: "system", ..core(kind, payload) }
+    Line {
+        layer: "system",
+        ..core(kind, payload)
+    }
 }
 
 impl Line {
     fn about<'a>(self, candidate: impl Into<Option<&'a str>>) -> Self {
-        Self { candidate: candidate.into().map(String::from), ..self }
+        Self {
+            candidate: candidate.into().map(String::from),
+            ..self
+        }
     }
 }
 
@@ -89,16 +106,22 @@ impl Encoder {
     pub fn encode(&mut self, event: &Event) -> Vec<Value> {
         let lines = match event {
             Event::Started(budget) => vec![self.run_started(budget)],
-            Event::SeedValidated(evaluation, standing) => vec![
-                extension("seed_val_set_started", json!({ "row_ids": self.row_ids(evaluation) })).about(SEED_ID),
+            Event::SeedValidated(evaluation, snapshot) => vec![
+                extension(
+                    "seed_val_set_started",
+                    json!({ "row_ids": self.row_ids(evaluation) }),
+                )
+                .about(SEED_ID),
                 extension("seed_val_set_completed", self.evaluation(evaluation)).about(SEED_ID),
-                self.pareto_front_updated(standing),
-                extension("budget_updated", self.budget(standing)),
+                self.pareto_front_updated(snapshot),
+                extension("budget_updated", self.budget(snapshot)),
             ],
             Event::Iteration(report) => self.iteration(report),
-            Event::Ended(ending, standing) => self.ending(ending, standing),
+            Event::Ended(ending, snapshot) => self.ending(ending, snapshot),
             // A run that was killed never closed, so its stream goes on as if nothing had happened.
-            Event::Resumed if self.ended => vec![system("run_status_updated", json!({ "status": "running" }))],
+            Event::Resumed if self.ended => {
+                vec![system("run_status_updated", json!({ "status": "running" }))]
+            }
             Event::Resumed | Event::Tested(_) => Vec::new(),
         };
         self.ended = matches!(event, Event::Ended(..));
@@ -122,8 +145,8 @@ impl Encoder {
         numbered
     }
 
-    fn budget(&self, standing: &Standing) -> Value {
-        budget_json(&standing.budget, self.newer_events)
+    fn budget(&self, snapshot: &Snapshot) -> Value {
+        budget_json(&snapshot.budget, self.newer_events)
     }
 
     fn setting(&self, name: &str) -> &Value {

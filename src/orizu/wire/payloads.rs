@@ -2,7 +2,7 @@
 
 use super::{Encoder, Line, Redaction, extension};
 use crate::data::Row;
-use crate::search::{Budget, Evaluation, Frontier, ScoredRow, Split, Standing};
+use crate::search::{Budget, Evaluation, Frontier, ScoredRow, Snapshot, Split};
 use crate::{json, text};
 use serde_json::{Map, Value, json};
 
@@ -45,7 +45,13 @@ pub fn full_row(row: &Row, scored: &ScoredRow) -> Value {
     row_result(row, scored, row.value.clone())
 }
 
-fn row_result(row: &Row, ScoredRow { outcome, cached, .. }: &ScoredRow, shown: Value) -> Value {
+fn row_result(
+    row: &Row,
+    ScoredRow {
+        outcome, cached, ..
+    }: &ScoredRow,
+    shown: Value,
+) -> Value {
     let usage = outcome.usage();
     let mut result = json!({
         "row_id": row.id,
@@ -68,10 +74,14 @@ fn row_result(row: &Row, ScoredRow { outcome, cached, .. }: &ScoredRow, shown: V
 }
 
 pub fn rows_won(frontier: &Frontier) -> Value {
-    frontier.winners().into_iter().map(|(member, won)| (member.candidate.id.clone(), won)).collect()
+    frontier
+        .winners()
+        .into_iter()
+        .map(|(member, won)| (member.candidate.id.clone(), won))
+        .collect()
 }
 
-impl Standing {
+impl Snapshot {
     pub(super) fn best_id(&self) -> Option<&str> {
         self.frontier.best().map(|best| best.candidate.id.as_str())
     }
@@ -87,12 +97,20 @@ impl Standing {
 
 impl Encoder {
     pub(super) fn row_ids(&self, evaluation: &Evaluation) -> Vec<&str> {
-        evaluation.rows.iter().map(|scored| self.data.row(evaluation.split, scored.row).id.as_str()).collect()
+        evaluation
+            .rows
+            .iter()
+            .map(|scored| self.data.row(evaluation.split, scored.row).id.as_str())
+            .collect()
     }
 
     /// Text that a runner or a model wrote, and that could therefore quote a row.
     pub(super) fn quoting<'a>(&self, text: &'a str) -> &'a str {
-        if self.redaction == Redaction::All { "[redacted]" } else { text }
+        if self.redaction == Redaction::All {
+            "[redacted]"
+        } else {
+            text
+        }
     }
 
     pub(super) fn row_results(&self, evaluation: &Evaluation) -> Value {
@@ -106,9 +124,17 @@ impl Encoder {
                 ),
             };
             if self.redaction == Redaction::All {
-                result["output_sha256"] = text::sha256(json::python_compact(&scored.outcome.output)).into();
-                result["error"] = scored.outcome.error.as_deref().map(|error| self.quoting(error)).into();
-                ROW_TEXTS.iter().for_each(|field| result[field] = Value::Null);
+                result["output_sha256"] =
+                    text::sha256(json::python_compact(&scored.outcome.output)).into();
+                result["error"] = scored
+                    .outcome
+                    .error
+                    .as_deref()
+                    .map(|error| self.quoting(error))
+                    .into();
+                ROW_TEXTS
+                    .iter()
+                    .for_each(|field| result[field] = Value::Null);
             }
             let output = json::as_text(&result["output"]);
             let kept = text::head(&output, MAX_OUTPUT_CHARS);
@@ -140,24 +166,38 @@ impl Encoder {
         payload
     }
 
-    pub(super) fn pareto_front_updated(&self, standing: &Standing) -> Line {
-        let (frontier, winners) = (&standing.frontier, standing.frontier.winners());
-        let by_row = self.data.validation.iter().zip(frontier.row_bests()).enumerate().map(|(index, (row, best))| {
-            let holders = winners.iter().filter(|(member, _)| member.scores[index] == *best);
-            let ids: Vec<_> = holders.map(|(member, _)| &member.candidate.id).collect();
-            (row.id.clone(), json!({ "candidate_ids": ids, "score": best }))
-        });
-        let means = frontier.members().iter().map(|member| (member.candidate.id.clone(), member.mean.into()));
+    pub(super) fn pareto_front_updated(&self, snapshot: &Snapshot) -> Line {
+        let (frontier, winners) = (&snapshot.frontier, snapshot.frontier.winners());
+        let by_row = self
+            .data
+            .validation
+            .iter()
+            .zip(frontier.row_bests())
+            .enumerate()
+            .map(|(index, (row, best))| {
+                let holders = winners
+                    .iter()
+                    .filter(|(member, _)| member.scores[index] == *best);
+                let ids: Vec<_> = holders.map(|(member, _)| &member.candidate.id).collect();
+                (
+                    row.id.clone(),
+                    json!({ "candidate_ids": ids, "score": best }),
+                )
+            });
+        let means = frontier
+            .members()
+            .iter()
+            .map(|member| (member.candidate.id.clone(), member.mean.into()));
         let mut payload = json!({
             "frontier_by_row_id": null,
             "frontier_candidate_ids": winners.iter().map(|(member, _)| &member.candidate.id).collect::<Vec<_>>(),
             "candidate_scores": means.collect::<Map<_, _>>(),
             "frontier_counts": rows_won(frontier),
-            "best_candidate_id": standing.best_id(),
-            "best_score_mean": standing.best_score(),
+            "best_candidate_id": snapshot.best_id(),
+            "best_score_mean": snapshot.best_score(),
             "best_candidate_preview": frontier.best().map(|best| preview(&best.candidate.text()).to_string()),
         });
         payload["frontier_by_row_id"] = by_row.collect();
-        extension("pareto_front_updated", payload).about(standing.best_id())
+        extension("pareto_front_updated", payload).about(snapshot.best_id())
     }
 }

@@ -7,7 +7,7 @@ use crate::json;
 use crate::log::Recorder;
 use crate::log::journal::Record;
 use crate::orizu::{Client, Delivery, Encoder};
-use crate::search::{Candidate, Ending, Promotion, Standing, Status, StopReason};
+use crate::search::{Candidate, Ending, Promotion, Snapshot, Status, StopReason};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use std::time::Duration;
 const WHEN_STOPPING: Duration = Duration::from_secs(5);
 const LAST_TRY: Duration = Duration::from_secs(2);
 
-pub struct Uplink {
+pub struct ServerSession {
     pub client: Arc<Client>,
     pub delivery: Delivery,
     pub encoder: Encoder,
@@ -38,7 +38,7 @@ fn undelivered(cause: impl std::fmt::Display) -> Error {
     Code::Server.error(format!("the server does not have all of this run: {cause}. The result is safe here, and --resume finishes the delivery.")).caused_by(cause)
 }
 
-impl Uplink {
+impl ServerSession {
     async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let out_of_time = async {
             self.host.stopped(Stop::Gently).await;
@@ -52,12 +52,18 @@ impl Uplink {
     }
 
     async fn flush(&self) -> Result<()> {
-        self.unless_stopped(async { self.delivery.flush(self.wait).await.map_err(undelivered) }).await
+        self.unless_stopped(async { self.delivery.flush(self.wait).await.map_err(undelivered) })
+            .await
     }
 
     /// Promotion has no idempotency key: the intent is journaled first, and it is never sent twice.
     pub async fn promote(&self, candidate: &Candidate) -> Option<Promoted> {
-        if let Some(earlier) = self.known.promotion.as_ref().filter(|earlier| earlier.candidate == candidate.id) {
+        if let Some(earlier) = self
+            .known
+            .promotion
+            .as_ref()
+            .filter(|earlier| earlier.candidate == candidate.id)
+        {
             return Some(Promoted::Sent(earlier.clone()));
         }
         // The server numbers its own event, so it must have all of ours first.
@@ -67,27 +73,44 @@ impl Uplink {
         if self.delivery.is_shut_out() {
             return None;
         }
-        if let Err(error) = self.recorder.journal(vec![Record::PromotionIntent(candidate.id.clone())]).await {
+        if let Err(error) = self
+            .recorder
+            .journal(vec![Record::PromotionIntent(candidate.id.clone())])
+            .await
+        {
             return Some(Promoted::NotYet(error));
         }
         let body = self.encoder.promotion_body(candidate);
         let reply = self.unless_stopped(async {
-            Ok(Client::persist(self.wait, false, || self.client.promote(&self.run_id, &body)).await)
+            Ok(Client::persist(self.wait, false, || {
+                self.client.promote(&self.run_id, &body)
+            })
+            .await)
         });
-        let sent = |prompt_version_id| Promotion { candidate: candidate.id.clone(), prompt_version_id };
+        let sent = |prompt_version_id| Promotion {
+            candidate: candidate.id.clone(),
+            prompt_version_id,
+        };
         let (record, promoted) = match reply.await {
             Ok(Ok(reply)) => {
                 let promotion = sent(json::optional_text(&reply["promptVersionId"]));
-                (Record::Promoted(promotion.clone()), Promoted::Sent(promotion))
+                (
+                    Record::Promoted(promotion.clone()),
+                    Promoted::Sent(promotion),
+                )
             }
-            Ok(Err(cause)) if !cause.is_uncertain() && cause.is_passing() => {
-                (Record::PromotionRefused, Promoted::NotYet(undelivered(cause)))
-            }
+            Ok(Err(cause)) if !cause.is_uncertain() && cause.is_transient() => (
+                Record::PromotionRefused,
+                Promoted::NotYet(undelivered(cause)),
+            ),
             Ok(Err(cause)) if !cause.is_uncertain() => {
                 let message = format!(
                     "the promotion was refused: {cause}. The result is safe here, and --resume tries it again."
                 );
-                (Record::PromotionRefused, Promoted::Refused(Code::Server.error(message).caused_by(cause)))
+                (
+                    Record::PromotionRefused,
+                    Promoted::Refused(Code::Server.error(message).caused_by(cause)),
+                )
             }
             _ => return Some(Promoted::Sent(sent(None))),
         };
@@ -97,18 +120,31 @@ impl Uplink {
     }
 
     /// Delivers what is left, and then sets the status.
-    pub async fn close(&self, ending: &Ending, standing: &Standing, is_new: bool) -> Result<()> {
+    pub async fn close(&self, ending: &Ending, snapshot: &Snapshot, is_new: bool) -> Result<()> {
         let flushed = self.flush().await;
         if self.delivery.is_shut_out() || (self.known.knows_ending && !is_new) {
             return flushed;
         }
-        let body = self.encoder.status_patch(ending, standing);
-        let patch = |patience| Client::persist(patience, true, || self.client.patch_run(&self.run_id, &body));
+        let body = self.encoder.status_patch(ending, snapshot);
+        let patch = |patience| {
+            Client::persist(patience, true, || {
+                self.client.patch_run(&self.run_id, &body)
+            })
+        };
         let sent = match &flushed {
-            Ok(()) => self.unless_stopped(async { patch(self.wait).await.map_err(undelivered) }).await.map(drop),
+            Ok(()) => self
+                .unless_stopped(async { patch(self.wait).await.map_err(undelivered) })
+                .await
+                .map(drop),
             // A resume reopens such a run, and until then it should not look as if it were still running.
-            Err(error) if ending.status == Status::Failed || ending.reason == StopReason::Interrupted => {
-                let time = if self.host.stop_level() == Stop::Now { LAST_TRY / 4 } else { LAST_TRY };
+            Err(error)
+                if ending.status == Status::Failed || ending.reason == StopReason::Interrupted =>
+            {
+                let time = if self.host.stop_level() == Stop::Now {
+                    LAST_TRY / 4
+                } else {
+                    LAST_TRY
+                };
                 tokio::time::timeout(time, patch(Duration::ZERO))
                     .await
                     .ok()
@@ -119,7 +155,10 @@ impl Uplink {
             Err(_) => return flushed,
         };
         if sent.is_ok() {
-            let _ = self.recorder.journal(vec![Record::StatusSent(ending.status)]).await;
+            let _ = self
+                .recorder
+                .journal(vec![Record::StatusSent(ending.status)])
+                .await;
         }
         flushed.and(sent)
     }
