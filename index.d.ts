@@ -36,12 +36,21 @@ export interface RunnerFolder {
 export type Score = number | boolean | { score: number | boolean; feedback?: string | null }
 type Awaitable<T> = T | PromiseLike<T>
 
+/** What a call has cost. Tokens are priced by `prices`, unless `costUsd` is given beside them. */
+export interface Spend {
+  costUsd?: number | null | undefined
+  inputTokens?: number | null | undefined
+  outputTokens?: number | null | undefined
+}
+
 export interface RunnerCall<C, Row> {
   candidate: C
   /** The very object that was passed in, if the rows were an array. */
   row: Row
   /** Aborts when the call times out, or when the run stops waiting for it. */
   signal: AbortSignal
+  /** Counts towards the usage and `maxCostUsd`. Calls to it add up, and count even if the function then throws. */
+  report(spend: Spend): void
 }
 export interface ScorerCall<C, Row, Output> extends RunnerCall<C, Row> {
   /** What the runner returned, after a trip through JSON. */
@@ -63,6 +72,8 @@ export interface ReflectorCall<C, Row, Output> {
     error: string | null
   }[]
   signal: AbortSignal
+  /** Counts towards the usage and `maxCostUsd`. */
+  report(spend: Spend): void
 }
 
 /** An option that stands for a flag has the flag's name in camelCase. `--help` gives the defaults. */
@@ -163,7 +174,7 @@ export interface LimitOptions {
   maxFullEvals?: number
   maxCandidateProposals?: number
   maxIterations?: number
-  /** From the costs that runner folders report, and from `prices`. */
+  /** From the costs that functions and runner folders report, and from `prices`. */
   maxCostUsd?: number
   /** USD per million tokens, by `'provider/model'` or by role: `task`, `scorer`, `reflection`. */
   prices?: Record<string, { input: number; output: number }>
@@ -176,6 +187,11 @@ export interface LimitOptions {
 }
 
 export interface SearchOptions {
+  /**
+   * `racing` buys only the rows that it needs, and is the default for local runs. `gepa` is the paper's rule. Naming
+   * `candidateSelectionStrategy`, `acceptance` or `maxProposalJobs: 1` chooses it too.
+   */
+  search?: 'racing' | 'gepa'
   /** Seeds the split, the minibatches and the choice of parents. */
   seed?: number | bigint
   minibatchSize?: number
@@ -294,6 +310,13 @@ export interface OptimizeResult<C = string> {
   higherIsBetter: boolean
   /** Every validated candidate, oldest first. */
   candidates: { id: string; parentIds: string[]; iteration: number; candidate: C; score: number }[]
+  /** The candidates that a race did not validate in full, oldest first. */
+  partialCandidates: PartialCandidate<C>[]
+  /** The winner's likely gain on unseen rows, which allows for its having been picked. Positive is better. */
+  estimatedGain: number | null
+  search: 'racing' | 'gepa'
+  /** Present if the run has test rows, and ended before they were scored. */
+  testPending?: true
   /** The seed and the winner on the test rows, if there are any. */
   test: TestComparison | null
   /** A passage that the winner copies from a training row. */
@@ -309,8 +332,23 @@ export interface OptimizeResult<C = string> {
   logDir: string | null
 }
 
-export interface TestComparison {
+export interface PartialCandidate<C = string> {
+  id: string
+  parentIds: string[]
+  iteration: number
+  candidate: C
+  /** Its likely validation score, from its own rows and its relatives'. It is not a mean that was measured. */
+  estimate: number
+  /** The train and validation rows that it was run on. */
   rows: number
+  validationRows: number
+}
+
+export interface TestComparison {
+  /** The rows that were compared. */
+  rows: number
+  /** Rows that are in none of these figures, because a failure on them was neither side's own. */
+  leftOut: number
   seedScore: number
   bestScore: number
   /** Positive if the winner is better, in either direction of score. */

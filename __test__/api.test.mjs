@@ -5,8 +5,8 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import * as api from 'orizu-gepa'
-import { ROOT, openProject, readLines, succeeds, temporaryFolder } from './support/project.mjs'
-import { SEED, answer, functions, improve, judge, rows } from './support/task.mjs'
+import { ROOT, openProject, readLines, succeeds, temporaryFolder, until } from './support/project.mjs'
+import { SEED, answer, functions, improve, judge, meanScore, rows } from './support/task.mjs'
 
 const { optimize } = api
 const run = more => optimize(functions(more).options)
@@ -21,7 +21,7 @@ test('a spent budget is a normal finish, and the result adds up', async () => {
   const { options, calls } = functions({ maxMetricCalls: 100 })
   const result = await optimize(options)
   assert.deepEqual([result.status, result.stopReason, result.logDir], ['succeeded', 'budget_exhausted', null])
-  assert.equal(result.seedScore, 1 / 12)
+  assert.equal(result.seedScore, meanScore(SEED, rows('val', 12)))
   assert.ok(result.bestScore > result.seedScore)
   assert.equal(result.bestScore, Math.max(...result.candidates.map(({ score }) => score)))
   assert.equal(result.bestCandidate, result.candidates.find(({ id }) => id === result.bestCandidateId).candidate)
@@ -47,20 +47,22 @@ test('rows and proposals overlap, within their limits', async () => {
     { rows: 0, reflections: 0 },
     { rows: 0, reflections: 0 },
   ]
-  const occupy = async (kind, ms, value) => {
+  const limits = { rows: 4, reflections: 3 }
+  const occupy = async (kind, value) => {
     peak[kind] = Math.max(peak[kind], ++now[kind])
-    await sleep(ms)
+    await until(() => peak[kind] >= limits[kind])
+    await sleep(1)
     now[kind]--
     return value
   }
   await run({
-    runner: ({ candidate, row }) => occupy('rows', 2, answer(candidate, row)),
-    reflector: ({ prompt }) => occupy('reflections', 300, improve(prompt)),
+    runner: ({ candidate, row }) => occupy('rows', answer(candidate, row)),
+    reflector: ({ prompt }) => occupy('reflections', improve(prompt)),
     maxIterations: 6,
     maxProposalJobs: 3,
     proposalTargetMode: 'fixed',
   })
-  assert.deepEqual(peak, { rows: 4, reflections: 3 })
+  assert.deepEqual(peak, limits)
 })
 
 test('runs at the same time keep apart, and fixed mode ignores timing and slots', async () => {
@@ -77,11 +79,8 @@ test("functions get the caller's own rows, and a row without an id goes by its p
   const trainset = rows('train', 3).map(({ topic }) => ({ topic, when: new Date(0) }))
   let examples
   await run({ trainset, maxIterations: 1, reflector: call => ((examples = call.examples), 'Know: bee') })
-  assert.deepEqual(
-    examples.map(({ row_id: id }) => id),
-    ['0', '1', '2'],
-  )
-  assert.ok(examples.every(({ input }, n) => input === trainset[n]))
+  assert.deepEqual(examples.map(({ row_id: id }) => id).sort(), ['0', '1', '2'])
+  assert.ok(examples.every(({ input, row_id: id }) => input === trainset[id]))
 })
 
 test('a score may be a number, a boolean or an object, in either direction and on any scale', async () => {
@@ -113,7 +112,7 @@ test('bad options are refused by their API names, before any call', async () => 
     [{ proposalTargetEwmaAlpha: 0 }, 'INVALID_OPTION', /above 0/],
     [{ runner: { folder: 'x' } }, 'INVALID_OPTION', /`runner` must be/],
     [{ seedCandidate: { a: 1 } }, 'INVALID_OPTION', /`seedCandidate`/],
-    [{ maxCostUsd: 1 }, 'INVALID_OPTION', /no costs to go by/],
+    [{ search: 'racing', acceptance: 'strict' }, 'INVALID_OPTION', /`search` racing and `acceptance`/],
     [{ valset: [] }, 'INVALID_DATA', /validation split \(`valset`\) has no rows/],
     [{ valset: [{ id: 1 }, { id: '1' }] }, 'INVALID_DATA', /the id "1"/],
     [{ valset: [{ n: 1n }] }, 'INVALID_DATA', /valset\[0\]/],
@@ -185,6 +184,7 @@ test("the controller's decisions are logged, and obey its options", async t => {
       logDir: temporaryFolder(t),
       maxIterations: 4,
       proposalTargetMode: 'fixed',
+      search: 'gepa',
       ...more,
     })
     const decisions = readLines(join(logDir, 'controller.jsonl'))
@@ -201,19 +201,22 @@ test("the controller's decisions are logged, and obey its options", async t => {
 })
 
 test('the other limits end a run and say so', async () => {
-  const slow = ({ candidate, row }) => sleep(20, answer(candidate, row))
-  assert.equal((await run({ targetScore: 0.25 })).stopReason, 'target_score')
+  const hangs = () => new Promise(() => {})
+  assert.equal((await run({ targetScore: 0.35 })).stopReason, 'target_score')
   assert.equal((await run({ patience: 2, reflector: () => `${SEED} ${Math.random()}` })).stopReason, 'patience')
-  assert.equal((await run({ maxDuration: 0.1, runner: slow })).stopReason, 'max_duration')
+  assert.equal((await run({ maxDuration: 0.1, runner: hangs })).stopReason, 'max_duration')
   assert.equal((await run({ maxCandidateProposals: 2 })).usage.reflection.calls, 2)
   assert.equal((await run({ budget: 'heavy', reflector: () => SEED })).stopReason, 'no_progress')
 })
 
 test('a test split is scored outside the budget, with a paired interval', async () => {
   const { options, calls } = functions({ testset: rows('test', 48), maxMetricCalls: 150, maxProposalJobs: 1 })
-  const { test: tested, budget, bestScore } = await optimize(options)
+  const { test: tested, budget, bestCandidate } = await optimize(options)
   assert.equal(calls.runner, budget.usedMetricCalls + 2 * 48)
-  assert.deepEqual([tested.seedScore, tested.bestScore, tested.verdict], [1 / 12, bestScore, 'better'])
+  assert.deepEqual(
+    [tested.seedScore, tested.bestScore, tested.verdict],
+    [meanScore(SEED, options.testset), meanScore(bestCandidate, options.testset), 'better'],
+  )
   assert.ok(tested.interval[0] > 0 && tested.interval[0] < tested.gain && tested.gain < tested.interval[1])
 })
 
@@ -233,11 +236,12 @@ const twoParts = more => ({
   runner: ({ candidate, row }) => answer(row.topic < 'g' ? candidate.first_half : candidate.second, row),
   scorer: ({ output, row }) => judge(output, row),
   reflector({ candidate, component, examples }) {
-    const mine = examples.filter(({ score, input }) => !score && input.topic < 'g' === (component === 'first_half'))
+    const mine = examples.filter(({ score, input }) => score < 1 && input.topic < 'g' === (component === 'first_half'))
     return `${candidate[component]} ${mine[0]?.input.topic ?? 'more'}`
   },
   maxIterations: 14,
   proposalTargetMode: 'fixed',
+  search: 'gepa',
   ...more,
 })
 

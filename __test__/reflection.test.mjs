@@ -6,7 +6,7 @@ import { LOCAL, SERVED, openProject, succeeds } from './support/project.mjs'
 import { KEY, startServer } from './support/server.mjs'
 import { functions, rows } from './support/task.mjs'
 
-const ONCE = `${LOCAL} --max-iterations 1`
+const ONCE = `${LOCAL} --max-iterations 1 --search gepa`
 
 test('each API gets its own path, key and token cap', async t => {
   const project = await openProject(t)
@@ -67,18 +67,19 @@ test("a provider's key goes to no other server, and follows no redirect", async 
   )
 })
 
-test('passing errors are retried, and when tries run out the run goes on', async t => {
+test('a rate limit uses no try, other errors are retried, and when tries run out the run goes on', async t => {
   const soon = { 'retry-after-ms': '1' }
   const replies = [
     { status: 429, headers: soon },
     { status: 529, headers: soon },
     { status: 500, headers: soon },
     { hangUp: true },
+    { status: 502, headers: soon },
   ]
   const project = await openProject(t, { on: { model: ({ nth }) => replies[nth - 1] } })
   const { summary } = succeeds(await project.run(`${SERVED} --max-iterations 2 --max-proposal-jobs 1`))
   const [{ payload }] = project.server.eventsOf('reflection_failed')
-  assert.deepEqual([payload.error_type, project.server.seen.model.length], ['call_failed', 5])
+  assert.deepEqual([payload.error_type, project.server.seen.model.length], ['call_failed', 6])
   assert.deepEqual(
     project.server.eventsOf('iteration_completed').map(event => event.payload.reflection_failed),
     [true, undefined],

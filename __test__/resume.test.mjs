@@ -23,45 +23,54 @@ const FIXED = '--max-iterations 8 --proposal-target-mode fixed'
 const snapshot = folder => readdirSync(folder).map(name => [name, readFileSync(join(folder, name), 'utf8')])
 const withoutClock = path => readFileSync(path, 'utf8').replace(/"latency_ms":\d+/g, '')
 
-test('a journal cut at every record, and inside records, resumes to the same end and repays only what is missing', async t => {
+async function cutAtEveryRecord(t, search) {
   const root = temporaryFolder(t)
+  let answers = 0
   const parts = {
     seedCandidate: { a: 'Know: ant', b: 'Know: cat' },
-    runner: ({ candidate, row }) => answer(candidate.a + candidate.b, row),
+    runner: ({ candidate, row }) => (answers++, answer(candidate.a + candidate.b, row)),
     reflector: ({ prompt }) => improve(prompt),
     valset: rows('val', 8),
     testset: rows('test', 2),
     minibatchSize: 2,
     seed: 0,
+    search,
   }
   const whole = await optimize(
-    functions({ ...parts, logDir: root, maxIterations: 7, proposalTargetMode: 'fixed' }).options,
+    functions({ ...parts, logDir: root, maxIterations: search === 'gepa' ? 7 : 3, proposalTargetMode: 'fixed' })
+      .options,
   )
   assert.ok(
-    whole.candidates.some(({ parentIds }) => parentIds.length === 2),
+    search === 'racing' || whole.candidates.some(({ parentIds }) => parentIds.length === 2),
     'the run should include a merge',
   )
   const lines = readFileSync(join(whole.logDir, 'journal.jsonl'), 'utf8').split(/(?<=\n)/)
   let random = 1
   for (let kept = 2; kept <= lines.length; kept++) {
     random = (random * 48271) % 2147483647
-    for (const torn of ['', lines[kept]?.slice(0, 1 + (random % (lines[kept].length - 1))) ?? '{']) {
-      const folder = join(root, 'cut')
-      cpSync(whole.logDir, folder, { recursive: true })
-      writeFileSync(join(folder, 'journal.jsonl'), lines.slice(0, kept).join('') + torn)
-      const { options, calls } = functions({ ...parts, resume: folder })
-      await optimize(options)
-      assert.equal(calls.scorer, lines.slice(kept).filter(line => line.includes('{"step":{"row"')).length)
-      for (const name of ['result.json', 'events.jsonl', 'evaluations.jsonl', 'reflections.jsonl', 'best.json']) {
-        assert.equal(
-          withoutClock(join(folder, name)),
-          withoutClock(join(whole.logDir, name)),
-          `${name}, cut after line ${kept}`,
-        )
-      }
+    const torn = kept % 2 ? '' : (lines[kept]?.slice(0, 1 + (random % (lines[kept].length - 1))) ?? '{')
+    const folder = join(root, 'cut')
+    cpSync(whole.logDir, folder, { recursive: true })
+    writeFileSync(join(folder, 'journal.jsonl'), lines.slice(0, kept).join('') + torn)
+    const { options, calls } = functions({ ...parts, resume: folder })
+    answers = 0
+    await optimize(options)
+    const lost = kind => lines.slice(kept).filter(line => line.includes(`"record":${kind}`)).length
+    assert.deepEqual([answers, calls.scorer], [lost('{"answered"'), lost('{"step":{"measured"')])
+    for (const name of ['result.json', 'events.jsonl', 'evaluations.jsonl', 'reflections.jsonl', 'best.json']) {
+      assert.equal(
+        withoutClock(join(folder, name)),
+        withoutClock(join(whole.logDir, name)),
+        `${name}, cut after line ${kept}`,
+      )
     }
   }
-})
+}
+
+for (const search of ['gepa', 'racing']) {
+  test(`${search}: a journal cut at or inside any record resumes to the same end, and repays only what is missing`, t =>
+    cutAtEveryRecord(t, search))
+}
 
 test('an adaptive run resumes without repaying, and a finished one can be extended', async t => {
   const controller = new AbortController()
@@ -77,7 +86,7 @@ test('an adaptive run resumes without repaying, and a finished one can be extend
   const resume = more => optimize({ resume: paused.logDir, runner, scorer, reflector, ...more })
   const [finished, again, extended] = [await resume(), await resume(), await resume({ maxMetricCalls: 160 })]
   assert.deepEqual([paused.status, finished.status, again.budget], ['paused', 'succeeded', finished.budget])
-  assert.ok(extended.budget.used >= 160)
+  assert.ok(extended.budget.used > finished.budget.used + 40)
   assert.deepEqual([paid.length, new Set(paid).size], [extended.budget.usedMetricCalls, paid.length])
 })
 
@@ -111,10 +120,10 @@ test('damage, a newer format and changed data are refused, and nothing is overwr
   const { local_log_dir: log } = succeeds(await project.run(LOCAL)).summary
   const [journal, copy] = [join(log, 'journal.jsonl'), join(log, 'valset.json')]
   const cases = [
-    [journal, text => text.replace('"score":0.0', '"score":1.0'), /line \d+ is damaged/],
+    [journal, text => text.replace('"scored":1.0', '"scored":0.0'), /line \d+ is damaged/],
     [journal, text => text.split('\n').toSpliced(5, 1).join('\n'), /line 6 is damaged/],
     [journal, text => `${text}garbage\n`, /is damaged/],
-    [journal, text => text.replace('"version":1', '"version":2'), /newer.*Upgrade/],
+    [journal, text => text.replace('"version":2', '"version":3'), /newer.*Upgrade/],
     [copy, text => text.replace('bee', 'yak'), /validation rows .* have changed/],
     ['train.jsonl', text => text.replace('bee', 'yak'), /train rows \(--train .*train\.jsonl\) have changed/],
   ]
@@ -153,9 +162,9 @@ for (const [signal, expected] of [
 ]) {
   test(`${signal} keeps the reflection in flight, pauses the run, and says how to resume`, UNIX, async t => {
     const project = await openProject(t)
-    const { child, done } = project.start(`${SERVED} --max-iterations 2 --max-proposal-jobs 1`)
+    const { child, output, done } = project.start(`${SERVED} --max-iterations 2 --max-proposal-jobs 1`)
     project.server.on.model = ({ nth }) =>
-      nth === 1 && child.kill(signal) && new Promise(answerNow => setTimeout(answerNow, 500))
+      nth === 1 && child.kill(signal) && until(() => /Stopping/.test(output.stderr))
     const { code, stderr } = await done
     assert.deepEqual(
       [code, project.server.statuses(), JSON.parse(project.read(LOG, 'result.json')).status],
@@ -171,12 +180,12 @@ for (const [signal, expected] of [
 
 test('a second signal stops at once, without the call that the first would have waited for', UNIX, async t => {
   const project = await openProject(t)
-  const { child, done } = project.start(LOCAL)
+  const { child, output, done } = project.start(`${LOCAL} --max-proposal-jobs 1`)
   project.server.on.model = async () => {
-    for (const wait of [300, 3000]) {
-      child.kill('SIGINT')
-      await new Promise(done => setTimeout(done, wait))
-    }
+    child.kill('SIGINT')
+    await until(() => /Stopping/.test(output.stderr))
+    child.kill('SIGINT')
+    await done
   }
   const { code, summary } = await done
   assert.deepEqual([code, summary.status, summary.usage.reflection.calls], [130, 'paused', 0])

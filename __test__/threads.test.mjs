@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { resolveNumThreads } from 'orizu-gepa'
-import { LOCAL, openProject, succeeds } from './support/project.mjs'
+import { LOCAL, openProject, succeeds, until } from './support/project.mjs'
 
 const GIB = 2 ** 30
 const MACHINE = {
@@ -58,9 +58,11 @@ test('a bad count or an unknown option is an error', async () => {
 test('the environment sets the cap, unless its value is not a positive integer', async t => {
   const project = await openProject(t)
   const env = { ORIZU_GEPA_AUTO_THREADS_MAX: '1', ORIZU_GEPA_WORKER_MEMORY_MB: '-5' }
-  project.runner('candidate', { before: 'await new Promise(done => setTimeout(done, 200))' })
-  const { summary, stderr } = succeeds(await project.run(`${LOCAL} --num-threads auto --max-iterations 1`, { env }))
+  const { output, done } = project.start(`${LOCAL} --num-threads auto --max-iterations 1`, { env })
+  // The hint has to come while the run goes on, since no row is answered until it has.
+  project.server.on.candidate = () => until(() => /try --num-threads adaptive/.test(output.stderr))
+  const { summary, stderr } = succeeds(await done)
   const plan = project.lines(summary.local_log_dir, 'events.jsonl')[0].payload.num_threads
   assert.deepEqual([plan.resolved, plan.hard_cap, plan.worker_memory_bytes], [1, 1, GIB / 2])
-  assert.match(stderr, /try --num-threads adaptive/)
+  assert.equal(stderr.match(/try --num-threads adaptive/g).length, 1)
 })

@@ -1,11 +1,18 @@
 // Usage: npm run bench [-- NAME...]    SEEDS sets how many seeds the search benchmarks take.
 import { availableParallelism, cpus } from 'node:os'
+import { gain, planning, stragglers } from './gain.mjs'
+import { defaultSpeed, rateLimits } from './limits.mjs'
 import { queue } from './queue.mjs'
 import { adaptiveThreads, functions, persistentRunners, scale } from './rows.mjs'
 import { deadEnd, merge, overlap } from './search.mjs'
 import { serverLatency } from './server.mjs'
 
 const BENCHMARKS = {
+  gain,
+  stragglers,
+  planning,
+  rateLimits,
+  defaultSpeed,
   overlap,
   deadEnd,
   merge,

@@ -55,7 +55,7 @@ export async function scale() {
       import { SCRATCH, onePass, peakMegabytes, timed } from './support.mjs'
       let children = 0
       const growing = { scorer: ({ candidate }) => candidate.length / 100, reflector: ({ candidate }) => candidate + ++children }
-      const options = { ...onePass(${rows}, 'x'.repeat(2048)), ...growing, maxMetricCalls: undefined, maxIterations: 3, logDir: SCRATCH }
+      const options = { ...onePass(${rows}, 'x'.repeat(2048)), ...growing, maxMetricCalls: undefined, maxIterations: 3, search: 'gepa', logDir: SCRATCH }
       const [seconds] = await timed(() => optimize(options))
       console.log(JSON.stringify({ rows: ${rows}, seconds, megabytes: peakMegabytes() }))`
     return JSON.parse(

@@ -59,6 +59,7 @@ async function againstThePaper(task) {
     "the paper's sequential rule": sequential,
     default: await measure(task, true, {}),
     'default, reflector never borrows': await measure(task, false, {}),
+    '--search gepa': await measure(task, true, { search: 'gepa' }),
     'fixed mode': await measure(task, true, { proposalTargetMode: 'fixed' }),
   }
   return Object.fromEntries(

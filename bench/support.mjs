@@ -42,6 +42,6 @@ export const onePass = (/** @type {number} */ length, text = '') => ({
   runner: () => 'output',
   scorer: () => 0.5,
   reflector: () => 'child',
-  maxMetricCalls: 1,
+  maxMetricCalls: length,
   numThreads: 8,
 })

@@ -7,6 +7,8 @@ export declare class Session {
   /** Rows come in slices, so that JS never holds its event loop to serialize them. */
   addRows(option: string, firstOrigin: number, rows: string): void
   answer(id: number, reply: string): void
+  /** What the call with this id says that it has cost. The facade has checked the numbers. */
+  report(id: number, costUsd?: number | undefined | null, inputTokens?: number | undefined | null, outputTokens?: number | undefined | null): void
   stop(atOnce: boolean): void
   warn(message: string): void
   optimize(options: string, functions: string, dispatch: (message: string) => void): Promise<string>

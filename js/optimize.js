@@ -47,25 +47,44 @@ function rowText(row, option, position) {
   }
 }
 
+const SPEND = ['costUsd', 'inputTokens', 'outputTokens']
+
+/** @param {Record<string, unknown>} spend */
+function checkSpend(spend) {
+  if (typeof spend !== 'object' || spend === null) throw new TypeError(`report() takes { ${SPEND.join(', ')} }.`)
+  for (const [name, value] of Object.entries(spend)) {
+    if (!SPEND.includes(name)) throw new TypeError(`report() has no \`${name}\`. It takes ${SPEND.join(', ')}.`)
+    if (value === undefined || value === null || (typeof value === 'number' && value >= 0 && value < 1e15)) continue
+    throw new TypeError(`report() needs \`${name}\` to be a number, 0 or more, and not ${describe(value)}.`)
+  }
+}
+
 /**
+ * @param {import('./session.js').Session} session
  * @param {Record<string, any>} options
  * @param {unknown[]} originals
  * @returns {import('./session.js').Handlers}
  */
-function roleHandlers({ runner, scorer, reflector }, originals) {
+function roleHandlers(session, { runner, scorer, reflector }, originals) {
   /** @param {{ origin?: number, value?: unknown }} row */
   const rowOf = row => (row.origin === undefined ? row.value : originals[row.origin])
   /** @param {object} argument @param {import('./session.js').Call} call */
-  const withSignal = (argument, call) =>
-    Object.defineProperty(argument, 'signal', { get: () => call.signal, enumerable: true })
+  function withHandles(argument, call) {
+    /** @param {import('../index').Spend} spend */
+    function report(spend) {
+      checkSpend(/** @type {Record<string, unknown>} */ (spend))
+      session.native.report(call.id ?? 0, spend.costUsd, spend.inputTokens, spend.outputTokens)
+    }
+    return Object.defineProperty({ ...argument, report }, 'signal', { get: () => call.signal, enumerable: true })
+  }
   return {
-    runner: (argument, call) => runner(withSignal({ ...argument, row: rowOf(argument.row) }, call)),
-    scorer: (argument, call) => scorer(withSignal({ ...argument, row: rowOf(argument.row) }, call)),
+    runner: (argument, call) => runner(withHandles({ ...argument, row: rowOf(argument.row) }, call)),
+    scorer: (argument, call) => scorer(withHandles({ ...argument, row: rowOf(argument.row) }, call)),
     reflector({ origins, ...argument }, call) {
       for (const [position, example] of argument.examples.entries()) {
         if ('input' in example) example.input = rowOf({ origin: origins[position] ?? undefined, value: example.input })
       }
-      return reflector(withSignal(argument, call))
+      return reflector(withHandles(argument, call))
     },
   }
 }
@@ -109,7 +128,7 @@ async function optimize(options) {
   /** @type {string[]} */
   const warnings = []
   const event = onEvent && eventHandler(onEvent, warnings)
-  session.handlers = { ...roleHandlers(options, await sendRows(session, arrays)), ...queue.handlers, event }
+  session.handlers = { ...roleHandlers(session, options, await sendRows(session, arrays)), ...queue.handlers, event }
   const reply = session.stoppable(signal, () => session.native.optimize(flags, functions, session.dispatch))
   const result = unwrap(await reply.finally(queue.close), session.thrown)
   result.warnings.push(...warnings)

@@ -1,11 +1,12 @@
 'use strict'
 // The JS end of the bridge: it answers the addon's calls and takes its notices.
 
-const { describe, gepaError } = require('./errors.js')
+const { gepaError } = require('./errors.js')
 const { native } = require('./native.js')
+const { examine } = require('./thrown.js')
 
 /**
- * @typedef {{ readonly signal: AbortSignal }} Call
+ * @typedef {{ readonly signal: AbortSignal, id?: number }} Call
  * @typedef {Record<string, ((argument: any, call: Call) => unknown) | undefined>} Handlers
  */
 
@@ -55,15 +56,14 @@ class Session {
   /** It never rejects: whatever a handler throws is its answer. @param {string} role @param {unknown} argument @param {number} id */
   async #call(role, argument, id) {
     // A controller makes its signal on first use, which most calls never need.
-    const controller = new AbortController()
+    const controller = Object.assign(new AbortController(), { id })
     this.#calls.set(id, controller)
     try {
       while (isTurnOver()) await new Promise(setImmediate)
       return JSON.stringify({ value: (await this.handlers[role]?.(argument, controller)) ?? null })
     } catch (thrown) {
       if (!controller.signal.aborted) this.thrown = thrown
-      const status = /** @type {any} */ (thrown)?.status
-      return JSON.stringify({ thrown: { message: describe(thrown), status: status === 429 ? status : null } })
+      return JSON.stringify({ thrown: examine(thrown) })
     } finally {
       this.#calls.delete(id)
     }

@@ -1,8 +1,9 @@
 //! Reading JSON from outside, and spelling it as Python does.
 
+use crate::error::refuse;
 use regex_lite::{Captures, Regex};
 use serde::Serialize;
-use serde_json::{Number, Value};
+use serde_json::{Map, Number, Value};
 use std::borrow::Cow;
 use std::fmt::Write;
 
@@ -16,6 +17,22 @@ pub fn parse(text: &str) -> Result<Value, String> {
     value
         .map_err(|error| describe(&error))
         .and_then(within_depth)
+}
+
+/// The value of a flag that takes a JSON object.
+pub fn object_option(flag: &str, text: Option<&str>) -> crate::error::Result<Map<String, Value>> {
+    match text.map(parse) {
+        None => Ok(Map::new()),
+        Some(Ok(Value::Object(fields))) => Ok(fields),
+        Some(Ok(_)) => refuse!(
+            InvalidOption,
+            "{flag} must be a JSON object, such as {{\"name\": \"value\"}}."
+        ),
+        Some(Err(cause)) => refuse!(
+            InvalidOption,
+            "{flag} is not valid JSON: {cause}. Give an object, such as {{\"name\": \"value\"}}."
+        ),
+    }
 }
 
 pub fn describe(error: &serde_json::Error) -> String {

@@ -1,11 +1,5 @@
-//! A GEPA prompt optimizer, as a Node addon.
-//!
-//! ```text
-//! cli ─────┐                          ┌─ evaluate ─ process | JS function | provider | queue
-//!          ├─ config ─ run ─ engine ──┼─ reflect ── process | JS function | provider
-//! binding ─┘                   │      └─ events ─── log ─ orizu | report
-//!                            search
-//! ```
+//! A GEPA prompt optimizer, as a Node addon. `CONTRIBUTING.md` has a map of the modules, whose
+//! imports point one way, and `docs/design.md` explains the core.
 
 pub mod binding;
 mod cli;
@@ -27,5 +21,8 @@ mod report;
 mod retry;
 mod run;
 mod search;
+mod secrets;
+mod sync;
 mod task;
 mod text;
+mod warnings;

@@ -10,10 +10,14 @@ export const rows = (name, count) =>
   }))
 
 export const answer = (text, row) => (text.includes(row.topic) ? row.topic : 'unsure')
+/** A wrong answer gets a few fifteenths, which no float holds exactly. */
 export const judge = (output, row) => ({
-  score: Number(output === row.topic),
+  score: output === row.topic ? 1 : (1 + (TOPICS.indexOf(row.topic) % 3)) / 15,
   feedback: output === row.topic ? 'right' : `needs ${row.topic}`,
 })
+
+export const meanScore = (text, scored) =>
+  scored.reduce((total, row) => total + judge(answer(text, row), row).score, 0) / scored.length
 
 export function improve(prompt) {
   const [current] = prompt.match(/Know:[ a-z]*/)

@@ -1,10 +1,12 @@
 //! The JS API's requests and results, converted to and from the core's.
 
+use crate::cli::HostHandles;
 use crate::config::threads::{Facts, ThreadPlan, Threads};
 use crate::config::{Options, in_api_terms};
+use crate::engine::Observer;
 use crate::env::Env;
 use crate::error::{Code, Error, Result};
-use crate::host::{Callbacks, Host, HostHandles, Observer};
+use crate::host::{Callbacks, Host};
 use crate::json::{self, camel_keys};
 use crate::run::{self, GivenRows, Outcome, Request};
 use serde::de::DeserializeOwned;
@@ -82,7 +84,9 @@ pub async fn optimize(
         run::run(request, host, observer.clone(), handles.warnings(observer)).await
     };
     match outcome.await {
-        Ok(Outcome::Ran { result, error }) => reply(Some(api_result(result)), error),
+        Ok(Outcome::Ran { finished, error }) => {
+            reply(Some(api_result(json::to_value(finished))), error)
+        }
         Ok(Outcome::Dry(dry_run)) => reply(Some(api_result(dry_run.findings)), dry_run.error),
         Err(error) => reply(None, Some(error)),
     }
@@ -124,7 +128,9 @@ fn api_result(result: Value) -> Value {
         "optimization_run_id" => ("run_id".into(), value),
         "local_log_dir" => ("log_dir".into(), value),
         "budget" | "errors" | "test" | "pipeline" => (name, camel_keys(value)),
-        "usage" | "candidates" => (name, camel_keys(map(value, &camel_keys))),
+        "usage" | "candidates" | "partial_candidates" => {
+            (name, camel_keys(map(value, &camel_keys)))
+        }
         "warnings" => (
             name,
             map(value, &|warning| {

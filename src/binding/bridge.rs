@@ -1,8 +1,11 @@
 //! JS functions as [`Callbacks`]. Everything crosses as JSON text, which loses nothing silently. JS answers a call by
 //! its id and not with a promise: each promise leaves native finalizers, and running them in bulk holds the event loop.
 
-use crate::host::{Callbacks, Thrown, lock};
+use crate::host::{Callbacks, Thrown};
 use crate::json;
+use crate::retry::Tab;
+use crate::search::Usage;
+use crate::sync::lock;
 use async_trait::async_trait;
 use napi::Status;
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
@@ -19,13 +22,20 @@ pub type Dispatch = ThreadsafeFunction<String, (), String, Status, false>;
 #[derive(Default)]
 pub struct Awaited {
     next_id: AtomicU32,
-    replies: Mutex<HashMap<u32, oneshot::Sender<String>>>,
+    replies: Mutex<HashMap<u32, (oneshot::Sender<String>, Tab)>>,
 }
 
 impl Awaited {
     pub fn answer(&self, id: u32, reply: String) {
-        if let Some(caller) = lock(&self.replies).remove(&id) {
+        if let Some((caller, _)) = lock(&self.replies).remove(&id) {
             let _ = caller.send(reply);
+        }
+    }
+
+    /// It counts at once, so a call that then hangs or throws is still paid for.
+    pub fn report(&self, id: u32, usage: Usage) {
+        if let Some((_, tab)) = lock(&self.replies).get(&id) {
+            tab.add(usage);
         }
     }
 }
@@ -59,12 +69,12 @@ impl Bridge {
 
 #[async_trait]
 impl Callbacks for Bridge {
-    async fn call(&self, role: &str, argument: Value) -> Result<Value, Thrown> {
+    async fn call(&self, role: &str, argument: Value, tab: &Tab) -> Result<Value, Thrown> {
         let (id, (caller, reply)) = (
             self.awaited.next_id.fetch_add(1, Relaxed),
             oneshot::channel(),
         );
-        lock(&self.awaited.replies).insert(id, caller);
+        lock(&self.awaited.replies).insert(id, (caller, tab.clone()));
         let _pending = Pending(self, id);
         self.dispatch.call(
             format!("[\"{role}\",{argument},{id}]"),
@@ -73,7 +83,7 @@ impl Callbacks for Bridge {
 
         let thrown = |message: String| Thrown {
             message,
-            status: None,
+            ..Thrown::default()
         };
         let reply = json::parse(&reply.await.unwrap_or_default());
         let mut reply = reply.map_err(|cause| thrown(format!("an unusable value: {cause}")))?;

@@ -3,8 +3,11 @@
 mod api;
 mod bridge;
 
+use crate::cli::HostHandles;
 use crate::error::Code;
-use crate::host::{Host, HostHandles, Stop, lock};
+use crate::host::{Host, Stop};
+use crate::search::Usage;
+use crate::sync::lock;
 use api::Chunk;
 use bridge::{Awaited, Bridge, Dispatch};
 use napi_derive::napi;
@@ -71,6 +74,25 @@ impl Session {
     #[napi(catch_unwind)]
     pub fn answer(&self, id: u32, reply: String) {
         self.awaited.answer(id, reply);
+    }
+
+    /// What the call with this id says that it has cost. The facade has checked the numbers.
+    #[napi(catch_unwind)]
+    pub fn report(
+        &self,
+        id: u32,
+        cost_usd: Option<f64>,
+        input_tokens: Option<f64>,
+        output_tokens: Option<f64>,
+    ) {
+        let count = |tokens: Option<f64>| tokens.map(|tokens| tokens.round() as u64);
+        let usage = Usage {
+            cost_usd,
+            token_in: count(input_tokens),
+            token_out: count(output_tokens),
+            ..Usage::default()
+        };
+        self.awaited.report(id, usage);
     }
 
     #[napi(catch_unwind)]

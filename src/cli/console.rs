@@ -1,6 +1,7 @@
 //! Standard output and error, with a live panel that stays below everything else on a terminal.
 
-use crate::host::{Callbacks, lock};
+use crate::host::Callbacks;
+use crate::sync::lock;
 use crate::text::printable;
 use serde::Deserialize;
 use std::sync::{Arc, Mutex};

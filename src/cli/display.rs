@@ -1,12 +1,13 @@
 //! What the user sees while a run goes on: a live panel on a terminal, and otherwise one line an iteration.
 
 use super::console::{Console, Style};
-use crate::engine::Progress;
-use crate::host::{Observer, lock};
+use crate::engine::{Observer, Progress};
 use crate::report::verdict::dollars;
-use crate::search::{Event, IterationReport, Plan, Verdict};
+use crate::search::{Event, Plan, RoundReport, Verdict};
+use crate::sync::lock;
 use crate::text::{count, excerpt};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 const BAR_WIDTH: usize = 24;
@@ -16,6 +17,8 @@ pub struct Display {
     quiet: bool,
     /// The share that was already done when this process began.
     first_share: Mutex<Option<f64>>,
+    has_skipped: AtomicBool,
+    has_said_stopping: AtomicBool,
 }
 
 impl Display {
@@ -24,6 +27,8 @@ impl Display {
             console,
             quiet,
             first_share: Mutex::default(),
+            has_skipped: AtomicBool::new(false),
+            has_said_stopping: AtomicBool::new(false),
         }
     }
 
@@ -76,31 +81,36 @@ impl Observer for Display {
     }
 
     fn event(&self, event: &Event) {
-        match event {
-            _ if self.quiet => {}
-            Event::SeedValidated(seed, _) => {
-                self.console.say(
-                    None,
-                    &format!(
-                        "seed: {:.3} on {}",
-                        seed.mean(),
-                        count(seed.rows.len(), "validation row")
-                    ),
-                );
-            }
-            Event::Iteration(report) => {
-                let style = if report.is_new_best() {
-                    Some(Style::Green)
-                } else {
-                    (!report.verdict.accepted()).then_some(Style::Dim)
-                };
-                self.console.say(style, &iteration_line(report));
-            }
-            _ => {}
+        let (Event::Round(report), false) = (event, self.quiet) else {
+            return;
+        };
+        // There can be hundreds, and they cost next to nothing.
+        if report.verdict == Verdict::Skipped && self.has_skipped.swap(true, Relaxed) {
+            return;
+        }
+        let style = match report.work.validation {
+            Some(_) if report.is_new_best() && report.work.iteration > 0 => Some(Style::Green),
+            Some(_) => None,
+            None => Some(Style::Dim),
+        };
+        if let Some(line) = round_line(report) {
+            self.console.say(style, &line);
         }
     }
 
     fn progress(&self, progress: &Progress) {
+        let waiting = progress.rows + progress.reflections;
+        if progress.stopping
+            && waiting > 0
+            && !self.quiet
+            && !self.has_said_stopping.swap(true, Relaxed)
+        {
+            let calls = count(waiting, "call");
+            self.console.say(
+                None,
+                &format!("Stopping, after up to five seconds for {calls} in flight."),
+            );
+        }
         if self.quiet || self.console.terminal.is_none() {
             return;
         }
@@ -116,15 +126,21 @@ impl Observer for Display {
             count(progress.iterations, "iteration"),
             count(progress.reflections, "reflection"),
         );
-        let flight = match progress.stopping {
-            true => format!(
-                "stopping: waiting for {} and {reflections}",
-                count(progress.rows, "row")
-            ),
-            false => format!(
+        let rows = count(progress.rows, "row");
+        let flight = if progress.stopping {
+            format!("stopping: waiting for {rows} and {reflections}")
+        } else if progress.in_outage {
+            "rows are failing: waiting to see whether the runners come back".into()
+        } else if let Some(role) = progress.held_back {
+            format!(
+                "held back by the {}'s rate limit: {rows} and {reflections} in line",
+                role.name()
+            )
+        } else {
+            format!(
                 "in flight: {iterations}, {reflections}, {}/{} rows",
                 progress.rows, progress.slots
-            ),
+            )
         };
         self.console.show_panel(&[
             (None, String::new()),
@@ -143,38 +159,46 @@ impl Observer for Display {
     }
 }
 
-fn iteration_line(report: &IterationReport) -> String {
-    let outcome = match &report.verdict {
-        Verdict::Skipped => "skipped, the parent is perfect on these rows".into(),
-        Verdict::Failed(failure) => format!(
-            "no child, {}",
-            excerpt(&failure.message.replace('\n', " "), 160)
-        ),
-        Verdict::Rejected => "rejected on the minibatch".into(),
-        Verdict::Deferred(_) => "accepted, with no budget left to validate it".into(),
-        Verdict::Validated(child) => {
-            format!(
-                "scored {:.3}{}",
-                child.mean,
-                if report.is_new_best() {
-                    ", a new best"
-                } else {
-                    ""
-                }
-            )
-        }
-    };
-    let kind = if matches!(report.plan, Plan::Merge(_)) {
-        "merge "
+/// `None` for a heat, of which a race has hundreds.
+fn round_line(report: &RoundReport) -> Option<String> {
+    let work = &report.work;
+    let news = if report.is_new_best() {
+        ", a new best"
     } else {
         ""
     };
+    let outcome = match (&report.verdict, &work.validation) {
+        (_, Some(seed)) if seed.candidate.is_seed() => {
+            return Some(format!(
+                "seed: {:.3} on {}",
+                seed.mean(),
+                count(seed.rows.len(), "validation row")
+            ));
+        }
+        (_, Some(validation)) => format!("scored {:.3}{news}", validation.mean()),
+        (Verdict::Skipped, _) => {
+            "skipped, as the parent gets these rows right. Further skips are not shown".into()
+        }
+        (Verdict::Failed(failure), _) => format!(
+            "no child, {}",
+            excerpt(&failure.message.replace('\n', " "), 160)
+        ),
+        (Verdict::Deferred, _) => "accepted, with no budget left to validate it".into(),
+        (Verdict::Racing, _) => match work.candidate.as_ref()?.parents.first()?.0 {
+            0 => "a child of the seed joins the race".into(),
+            parent => format!("a child of iteration {parent} joins the race"),
+        },
+        _ => "rejected on the minibatch".into(),
+    };
+    let subject = match &work.plan {
+        Plan::Heat(_) => return None,
+        Plan::Validate(leader) => format!("the leader, from iteration {}:", leader.0),
+        Plan::Merge(_) => format!("iteration {} (a merge):", work.iteration),
+        Plan::Mutate(_) | Plan::Revisit(_) => format!("iteration {}:", work.iteration),
+    };
     let best = report.after.frontier.best().map_or(0.0, |best| best.mean);
-    format!(
-        "iteration {}: {kind}{outcome} (best {best:.3}, {})",
-        report.number,
-        count(report.after.budget.spent.metric_calls, "call")
-    )
+    let calls = count(report.after.budget.spent.metric_calls, "call");
+    Some(format!("{subject} {outcome} (best {best:.3}, {calls})"))
 }
 
 fn clock(milliseconds: f64) -> String {

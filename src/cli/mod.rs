@@ -3,16 +3,21 @@
 mod args;
 mod console;
 mod display;
+mod handles;
 mod init;
 mod summary;
 mod worker;
 
-use crate::env::Secrets;
+pub use handles::HostHandles;
+
 use crate::error::{Code, Error, Result};
-use crate::host::{Host, HostHandles, Stop, Warnings};
+use crate::host::{Host, Stop};
 use crate::log::LogFolder;
 use crate::report;
 use crate::run::{self, Outcome, Request};
+use crate::search::StopReason;
+use crate::secrets::Secrets;
+use crate::warnings::Warnings;
 use args::{Command, RunArgs};
 use console::{Console, Style, Terminal};
 use display::Display;
@@ -126,8 +131,8 @@ async fn optimize(
     };
     let outcome = run::run(request, host.clone(), display, warnings).await;
     console.show_panel(&[]);
-    let (result, error) = match outcome? {
-        Outcome::Ran { result, error } => (result, error),
+    let (finished, error) = match outcome? {
+        Outcome::Ran { finished, error } => (finished, error),
         Outcome::Dry(dry_run) => {
             if manner.json {
                 console.out_json(&dry_run.findings);
@@ -138,15 +143,15 @@ async fn optimize(
     };
     // Before the summary, which then stays in sight when both streams go to one screen.
     if manner.json {
-        console.out_json(&summary::last_line(result.clone()));
+        console.out_json(&summary::last_line(&finished));
     }
     if !manner.quiet {
-        summary::show(console, &result);
+        summary::show(console, &finished);
     }
     let failed = error.map(|error| complain(console, &error)).is_some();
-    summary::show_resume_command(console, &result, manner.command);
-    let interrupted =
-        result["stop_reason"] == "interrupted" || (failed && host.stop_level() > Stop::No);
+    summary::show_resume_command(console, &finished, manner.command);
+    let interrupted = finished.result.stop_reason == Some(StopReason::Interrupted)
+        || (failed && host.stop_level() > Stop::No);
     Ok(if interrupted {
         INTERRUPTED
     } else {

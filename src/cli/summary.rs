@@ -3,76 +3,85 @@
 use super::console::{Console, Style};
 use crate::json;
 use crate::report::verdict;
+use crate::run::Finished;
+use crate::search::{Status, StopReason};
 use crate::text::{count, excerpt, shell_word};
 use serde_json::Value;
 use std::path::Path;
 
 /// Long texts, which are in the log folder.
-const NOT_IN_THE_LAST_LINE: [&str; 2] = ["candidates", "best_candidate"];
+const NOT_IN_THE_LAST_LINE: [&str; 3] = ["candidates", "partial_candidates", "best_candidate"];
 
-pub fn show(console: &Console, result: &Value) {
+pub fn show(console: &Console, finished: &Finished) {
+    let Finished {
+        result, pipeline, ..
+    } = finished;
     console.say(Style::Bold, &format!("\n{}", verdict::headline(result)));
-    verdict::sentences(result)
-        .iter()
-        .for_each(|sentence| console.say(None, sentence));
-    if let Some(version) = result["promoted_prompt_version_id"].as_str() {
+    for sentence in verdict::sentences(result) {
+        console.say(None, &sentence);
+    }
+    if let Some(version) = &result.promoted_prompt_version_id {
         console.say(
             None,
             &format!("The winner was promoted as prompt version {version}."),
         );
     }
-    verdict::usage_lines(result)
-        .iter()
-        .for_each(|line| console.say(Style::Dim, &format!("  {line}")));
-    let pipeline = &result["pipeline"];
-    if let Some(used) = pipeline["slot_use"].as_f64() {
-        let times = pipeline["proposal_seconds"]
-            .as_f64()
-            .zip(pipeline["evaluation_seconds"].as_f64());
-        let times = times
-            .map(|(s, v)| format!("; S {s:.2} s to propose, V {v:.2} s to validate"))
-            .unwrap_or_default();
-        let slots = count(&pipeline["slots"], "slot");
+    for line in verdict::usage_lines(result) {
+        console.say(Style::Dim, &format!("  {line}"));
+    }
+    if let Some(used) = pipeline.pace.slot_use {
+        let rows = count(pipeline.pace.slots, "row");
         console.say(
             Style::Dim,
             &format!(
-                "  pace: {slots} {:.0}% busy, target {} in flight{times}",
-                100.0 * used,
-                pipeline["target"]
+                "  speed: up to {rows} at once, with that capacity {:.0}% used",
+                100.0 * used
             ),
         );
     }
-    if pipeline["suggest_adaptive_threads"] == true {
-        console.say(None, "Rows were waiting for slots most of the time. If your runners mostly wait on a model, try --num-threads adaptive.");
+    // A longer run has said so already.
+    let hint = "try --num-threads adaptive";
+    if pipeline.suggest_adaptive_threads
+        && !finished
+            .warnings
+            .iter()
+            .any(|warning| warning.contains(hint))
+    {
+        console.say(None, &format!("Rows were waiting for slots most of the time. If your runners mostly wait on a model, {hint}."));
     }
-    if let Some(folder) = result["local_log_dir"].as_str().map(Path::new) {
-        let best = if result["best_candidate"].is_object() {
+    if let Some(folder) = finished.local_log_dir.as_deref().map(Path::new) {
+        let best = if result.best_candidate.is_object() {
             "best.json"
         } else {
             "best.txt"
         };
         console.say(
             None,
-            &format!(
-                "Best prompt: {}\nReport: {}",
-                folder.join(best).display(),
-                folder.join("report.html").display()
-            ),
+            &format!("Best prompt: {}", folder.join(best).display()),
+        );
+        console.say(
+            None,
+            &format!("Report: {}", folder.join("report.html").display()),
         );
     }
 }
 
-pub fn show_resume_command(console: &Console, result: &Value, command: &str) {
-    let Some(folder) = result["local_log_dir"].as_str() else {
+pub fn show_resume_command(console: &Console, finished: &Finished, command: &str) {
+    let (result, Some(folder)) = (&finished.result, &finished.local_log_dir) else {
         return;
     };
-    let more = match result["stop_reason"].as_str() {
-        _ if result["status"] == "succeeded" && result["error"].is_null() => return,
-        Some("scores_out_of_range") => return,
-        Some("budget_exhausted" | "max_cost" | "max_duration") if result["error"].is_null() => {
+    let more = match result.stop_reason {
+        _ if result.status == Some(Status::Succeeded)
+            && result.error.is_none()
+            && !result.test_pending =>
+        {
+            return;
+        }
+        Some(StopReason::ScoresOutOfRange) => return,
+        Some(reason) if reason.is_spent_budget() && result.error.is_none() => {
             " (with a higher limit)"
         }
-        Some("degenerate_seed") if !result["seed_score"].is_null() => {
+        Some(StopReason::DegenerateSeed) if result.seed_score.is_some() => {
             " anyway (with --allow-degenerate-seed)"
         }
         _ => "",
@@ -87,15 +96,15 @@ pub fn show_resume_command(console: &Console, result: &Value, command: &str) {
 }
 
 /// With no log folder, this line is the only place that has the winner's text.
-pub fn last_line(mut result: Value) -> Value {
-    let logged = result["local_log_dir"].is_string();
-    if let Some(fields) = result.as_object_mut() {
-        fields.retain(|name, _| {
-            !(NOT_IN_THE_LAST_LINE.contains(&name.as_str())
-                || (logged && name == "best_candidate_text"))
-        });
+pub fn last_line(finished: &Finished) -> Value {
+    let mut line = json::to_value(finished);
+    if let Some(fields) = line.as_object_mut() {
+        fields.retain(|name, _| !NOT_IN_THE_LAST_LINE.contains(&name.as_str()));
+        if finished.local_log_dir.is_some() {
+            fields.shift_remove("best_candidate_text");
+        }
     }
-    result
+    line
 }
 
 pub fn show_dry_run(console: &Console, findings: &Value) {

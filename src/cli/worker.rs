@@ -2,11 +2,16 @@
 
 use super::args::WorkerArgs;
 use super::console::Console;
-use crate::config::{Options, check_redis_url};
-use crate::error::{Code, Result};
-use crate::evaluate::queue::Worker;
-use crate::host::{Host, Stop, Warnings};
+use crate::config::check_redis_url;
+use crate::config::threads::{Facts, ThreadPlan, Threads};
+use crate::error::{Code, Result, refuse};
+use crate::evaluate::Pair;
+use crate::evaluate::queue::{Worker, queue_name};
+use crate::host::{Host, Stop};
+use crate::process::{self, Folder, ProcessScope, Program};
+use crate::retry::Tab;
 use crate::text::count;
+use crate::warnings::Warnings;
 use serde_json::{Value, json};
 use std::sync::Arc;
 use tokio::sync::watch;
@@ -20,25 +25,53 @@ pub async fn serve(
     serving: &watch::Sender<Option<Arc<Worker>>>,
 ) -> Result<()> {
     check_redis_url(&args.redis)?;
-    let options = Options {
-        candidate_runner_dir: Some(args.candidate_runner_dir),
-        scorer_runner_dir: Some(args.scorer_runner_dir),
-        num_threads: Some(args.num_threads),
-        runner_env: args.runner_env,
-        ..Options::default()
+    let env = &host.env;
+    let candidate = Folder::read(
+        "--candidate-runner-dir",
+        &args.candidate_runner_dir,
+        env,
+        warnings,
+    )?;
+    let scorer = Folder::read(
+        "--scorer-runner-dir",
+        &args.scorer_runner_dir,
+        env,
+        warnings,
+    )?;
+    let threads = Threads::parse(&args.num_threads)?;
+    if threads == Threads::Adaptive {
+        refuse!(
+            InvalidOption,
+            "a worker's --num-threads is auto or a count, not adaptive."
+        );
+    }
+    let slots = ThreadPlan::new(
+        threads,
+        &Facts {
+            validation_count: Some(u64::MAX),
+            ..Facts::default()
+        },
+        env,
+    )
+    .slots();
+    let queue = queue_name(&candidate, &scorer)?;
+    let secrets = process::secrets([&candidate, &scorer], &args.runner_env, env);
+    let scope = ProcessScope::new(secrets.clone())?;
+    let program =
+        |folder| Program::new(folder, env, &args.runner_env, scope.clone(), warnings).map(Box::new);
+    let pair = Pair {
+        runner: program(candidate)?,
+        scorer: program(scorer)?,
     };
-    let worker = Arc::new(Worker::new(&options, &host.env, warnings)?);
-    serving.send_replace(Some(worker.clone()));
-    let settings = json!({ "redis": args.redis, "queue": worker.queue, "slots": worker.slots, "rowsPerMinute": args.max_rows_per_minute });
-    let served = host.callbacks.call("serve", settings).await;
+    serving.send_replace(Some(Arc::new(Worker::new(pair, slots, secrets))));
+
+    let settings = json!({ "redis": args.redis, "queue": queue, "slots": slots, "rowsPerMinute": args.max_rows_per_minute });
+    let tab = Tab::default();
+    let served = host.callbacks.call("serve", settings, &tab).await;
     if served.is_ok() {
         console.say(
             None,
-            &format!(
-                "Serving queue {} with {}.",
-                worker.queue,
-                count(worker.slots, "slot")
-            ),
+            &format!("Serving queue {queue} with {}.", count(slots, "slot")),
         );
         host.stopped(Stop::Gently).await;
         console.say(
@@ -46,7 +79,7 @@ pub async fn serve(
             "Finishing the rows in flight. A second signal leaves them to other workers.",
         );
         tokio::select! {
-            _ = host.callbacks.call("drain", Value::Null) => {}
+            _ = host.callbacks.call("drain", Value::Null, &tab) => {}
             () = host.stopped(Stop::Now) => {}
         }
     }

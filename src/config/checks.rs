@@ -86,6 +86,7 @@ pub fn check(o: &Options) -> Result<()> {
         }
     }
 
+    let is_racing = o.search == Some(crate::search::SearchKind::Racing);
     let rivals = [
         (
             "--task-model",
@@ -106,6 +107,21 @@ pub fn check(o: &Options) -> Result<()> {
             "--redact all",
             "--log-row-snapshots",
             o.redact == Some(super::Redact::All) && o.log_row_snapshots,
+        ),
+        (
+            "--search racing",
+            "--compat",
+            is_racing && o.compat.is_some(),
+        ),
+        (
+            "--search racing",
+            "--acceptance",
+            is_racing && o.acceptance.is_some(),
+        ),
+        (
+            "--search racing",
+            "--candidate-selection-strategy",
+            is_racing && o.candidate_selection_strategy.is_some(),
         ),
         (
             "--compat",

@@ -9,7 +9,7 @@ pub const LOG_DIR: &str = "logs";
 pub const SERVER_WAIT_SECONDS: f64 = 20.0;
 
 pub const BUDGET: Preset = Preset::Light;
-pub const ENGINE_BUDGET: Preset = Preset::Medium;
+
 pub const MAX_ITERATIONS: u64 = 3;
 
 pub const MINIBATCH_SIZE: usize = 3;
@@ -29,6 +29,8 @@ pub const SCORER_CANDIDATE_FIELD: &str = "model_output";
 pub const ANTHROPIC_ROW_TOKENS: u64 = 4096;
 
 pub const MAX_THREADS: usize = 64;
+/// Where calls to a task model start, before their width adapts. A local server can queue this many.
+pub const FIRST_MODEL_THREADS: usize = 8;
 pub const MAX_PROPOSAL_JOBS: usize = 16;
 pub const MAX_DB_WORKERS: usize = 2;
 pub const MIN_SAMPLES: usize = 1;

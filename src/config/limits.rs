@@ -1,6 +1,6 @@
 //! Which limits apply, from those that were named.
 
-use super::{Options, defaults};
+use super::{Options, Profile};
 use crate::error::{Result, refuse};
 use crate::search::{Limits, Preset};
 use std::time::Duration;
@@ -16,8 +16,7 @@ pub struct LimitPlan {
 }
 
 impl LimitPlan {
-    pub fn new(options: &Options) -> Result<Self> {
-        let compat = options.compat.is_some();
+    pub fn new(options: &Options, profile: &Profile) -> Result<Self> {
         let mut limits = Limits {
             metric_calls: options.max_metric_calls,
             proposals: options.max_candidate_proposals,
@@ -35,34 +34,36 @@ impl LimitPlan {
         let unbounded =
             limits == Limits::default() && preset.is_none() && options.max_full_evals.is_none();
         let mut hint = None;
-        if compat {
-            // There the iteration cap always applies, beside exactly one budget.
-            limits.iterations.get_or_insert(defaults::MAX_ITERATIONS);
-            limits
-                .proposals
-                .take_if(|_| limits.metric_calls.or(options.max_full_evals).is_some());
-            preset = limits
-                .proposals
-                .is_none()
-                .then(|| preset.unwrap_or(defaults::BUDGET));
-        } else if unbounded && options.engine.is_some() {
-            preset = Some(defaults::ENGINE_BUDGET);
-        } else if unbounded && options.target_score.is_some() {
-            preset = Some(defaults::BUDGET);
-            hint = Some(
-                "--target-score may never be reached, so the light budget applies too. Name --budget to change it."
-                    .into(),
-            );
+        if profile.always_capped {
+            limits.iterations = limits.iterations.or(profile.iterations);
+            if limits.metric_calls.or(options.max_full_evals).is_some() {
+                limits.proposals = None;
+            }
+            preset = if limits.proposals.is_some() {
+                None
+            } else {
+                preset.or(Some(profile.budget))
+            };
         } else if unbounded {
-            (preset, limits.iterations) = (Some(defaults::BUDGET), Some(defaults::MAX_ITERATIONS));
-            hint = Some(format!(
-                "no limit was named, so this is a trial of {} iterations. For a real run, name --budget (light, medium or heavy).",
-                defaults::MAX_ITERATIONS
-            ));
+            preset = Some(profile.budget);
+            match (profile.iterations, options.target_score) {
+                (None, _) => {}
+                (_, Some(_)) => {
+                    hint = Some(
+                        "--target-score may never be reached, so the light budget applies too. Name --budget to change it.".into(),
+                    );
+                }
+                (Some(iterations), None) => {
+                    limits.iterations = Some(iterations);
+                    hint = Some(format!(
+                        "no limit was named, so this is a trial of {iterations} iterations. For a real run, name --budget (light, medium or heavy)."
+                    ));
+                }
+            }
         }
         limits.target_score = options.target_score;
-        limits.allow_degenerate_seed = options.allow_degenerate_seed || compat;
-        limits.allow_out_of_range_seed = compat;
+        limits.allow_degenerate_seed = options.allow_degenerate_seed || !profile.guarded;
+        limits.allow_out_of_range_seed = !profile.guarded;
         Ok(Self {
             limits,
             full_evals: options.max_full_evals,
@@ -109,7 +110,8 @@ mod tests {
     use serde_json::json;
 
     fn calls_and_iterations(options: serde_json::Value) -> (Option<u64>, Option<u64>) {
-        let limits = LimitPlan::new(&serde_json::from_value(options).unwrap())
+        let options = serde_json::from_value(options).unwrap();
+        let limits = LimitPlan::new(&options, &Profile::of(&options))
             .unwrap()
             .resolve(60, 40, 1);
         (limits.metric_calls, limits.iterations)

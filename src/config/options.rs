@@ -2,7 +2,8 @@
 //! journal stores it, so a field's name never changes. The doc comments are the text of `--help`.
 
 use super::values::*;
-use crate::search::{Acceptance, ComponentSelector, Preset, Strategy, TargetMode};
+use crate::evaluate::BuiltInScorer;
+use crate::search::{Acceptance, ComponentSelector, Preset, SearchKind, Strategy, TargetMode};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -170,6 +171,9 @@ pub struct Options {
     #[arg(long, value_name = "N", help_heading = LIMITS)]
     pub patience: Option<u64>,
 
+    /// racing buys only the rows that it needs; gepa is the paper's rule [default: racing for local runs, else gepa]
+    #[arg(long, value_name = "SEARCH", help_heading = SEARCH)]
+    pub search: Option<SearchKind>,
     /// Seeds the split, the minibatches and the choice of parents [default: 0]
     #[arg(long, value_name = "N", help_heading = SEARCH)]
     pub seed: Option<i128>,
@@ -198,7 +202,7 @@ pub struct Options {
     #[arg(long, help_heading = SEARCH)]
     pub disable_evaluation_cache: bool,
 
-    /// Rows at once. auto fits the machine; adaptive also grows while runners only wait [default: auto]
+    /// Rows at once. auto fits the machine; adaptive also grows while runners only wait [default: adaptive for --task-model with a built-in scorer, else auto]
     #[arg(long, value_name = "N|auto|adaptive", help_heading = SPEED)]
     pub num_threads: Option<String>,
     /// The most that adaptive grows to
@@ -312,4 +316,15 @@ pub struct Options {
     /// The newer Orizu CLI's defaults: a medium budget, and no row text for the reflector. legacy adds 0.3.7's search rules
     #[arg(long, value_name = "ENGINE", help_heading = COMPAT)]
     pub engine: Option<Engine>,
+}
+
+impl Options {
+    /// Where the run gets its log folder, if it has one.
+    pub fn log_root(&self) -> Option<&std::path::Path> {
+        if self.no_local_log {
+            None
+        } else {
+            self.log_dir.as_deref()
+        }
+    }
 }

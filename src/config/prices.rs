@@ -2,11 +2,7 @@
 
 use super::values::number_pair;
 use crate::error::{Result, refuse};
-use crate::search::Usage;
-
-/// USD per million input and output tokens.
-#[derive(Clone, Copy, Debug)]
-pub struct Price(f64, f64);
+use crate::retry::Price;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Prices {
@@ -41,7 +37,7 @@ impl Prices {
                 .zip(models)
                 .filter(|((role, _), model)| *role == name || *model == Some(name));
             if named
-                .map(|((_, price), _)| *price = Some(Price(input, output)))
+                .map(|((_, price), _)| *price = Some(Price { input, output }))
                 .count()
                 == 0
             {
@@ -52,20 +48,5 @@ impl Prices {
             }
         }
         Ok(prices)
-    }
-}
-
-/// A cost that was reported stands. Otherwise it follows from the tokens.
-pub fn priced(usage: Usage, price: Option<Price>) -> Usage {
-    let millions = |tokens: Option<u64>| tokens.unwrap_or(0) as f64 / 1e6;
-    let cost = |Price(input, output)| {
-        millions(usage.token_in) * input + millions(usage.token_out) * output
-    };
-    let computed = price
-        .filter(|_| usage.token_in.or(usage.token_out).is_some())
-        .map(cost);
-    Usage {
-        cost_usd: usage.cost_usd.or(computed),
-        ..usage
     }
 }

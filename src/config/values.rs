@@ -37,16 +37,6 @@ impl SeedCandidate {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
-pub enum BuiltInScorer {
-    Exact,
-    Contains,
-    Number,
-    Json,
-    Judge,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "snake_case")]
 pub enum Redact {
     Rows,
     All,
@@ -76,19 +66,4 @@ pub fn number_pair(text: &str) -> Option<(f64, f64)> {
     };
     text.split_once(',')
         .and_then(|(a, b)| number(a).zip(number(b)))
-}
-
-pub fn json_object(flag: &str, text: Option<&str>) -> Result<Map<String, Value>> {
-    match text.map(crate::json::parse) {
-        None => Ok(Map::new()),
-        Some(Ok(Value::Object(fields))) => Ok(fields),
-        Some(Ok(_)) => refuse!(
-            InvalidOption,
-            "{flag} must be a JSON object, such as {{\"name\": \"value\"}}."
-        ),
-        Some(Err(cause)) => refuse!(
-            InvalidOption,
-            "{flag} is not valid JSON: {cause}. Give an object, such as {{\"name\": \"value\"}}."
-        ),
-    }
 }

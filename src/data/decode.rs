@@ -2,7 +2,7 @@
 
 use super::Source;
 use crate::error::{Code, Error, Result};
-use crate::host::Warnings;
+use crate::warnings::Warnings;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use std::io::Read;
 use std::path::Path;

@@ -12,7 +12,7 @@ pub use decode::read_text;
 pub use splits::{Dataset, Shares};
 
 use crate::error::{Code, Error, Result, refuse};
-use crate::host::Warnings;
+use crate::warnings::Warnings;
 use crate::{json, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -2,9 +2,9 @@
 
 use super::{Row, Rows};
 use crate::error::{Result, refuse};
-use crate::host::Warnings;
-use crate::search::{Rng, Split};
-use crate::text::{count, hex};
+use crate::search::{Rng, RowId, Split};
+use crate::text::count;
+use crate::warnings::Warnings;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use std::collections::{HashMap, HashSet};
@@ -83,8 +83,8 @@ impl Dataset {
         }
     }
 
-    pub fn row(&self, split: Split, index: usize) -> &Arc<Row> {
-        &self.rows(split)[index]
+    pub fn row(&self, row: RowId) -> &Arc<Row> {
+        &self.rows(row.split)[row.index]
     }
 
     pub fn named(&self) -> [(&'static str, &Rows); 3] {
@@ -156,7 +156,7 @@ impl Dataset {
             let mut hash = Sha256::new();
             rows.iter()
                 .for_each(|row| hash.update(serde_json::to_vec(row).unwrap_or_default()));
-            hex(&hash.finalize())
+            hex::encode(hash.finalize())
         })
     }
 }

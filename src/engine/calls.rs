@@ -1,106 +1,18 @@
 //! The calls in flight, each a task on the tokio pool.
 
-use crate::config::{Prices, priced};
-use crate::data::Dataset;
-use crate::env::Secrets;
-use crate::error::{Code, Error, Result};
-use crate::evaluate::{Evaluator, Job, Policy};
-use crate::reflect::{Proposer, Subject};
-use crate::retry::Traffic;
-use crate::search::{Reflection, ReflectionRequest, RowOutcome, RowRequest, Span};
-use crate::task::Task;
+use super::Roles;
+use super::dispatcher::Input;
+use super::outage::RowCall;
+use crate::error::{Code, Result};
+use crate::evaluate::Tabs;
+use crate::log::{Record, Recorder, Unscored};
+use crate::retry::{Tab, Traffic};
+use crate::search::{ReflectionRequest, Span, Usage};
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashMap};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
-use tokio::task::{JoinError, JoinSet};
-
-/// Who makes the calls, and on what.
-pub struct Crew {
-    pub evaluator: Box<dyn Evaluator>,
-    pub proposer: Proposer,
-    pub task: Arc<Task>,
-    pub data: Arc<Dataset>,
-    pub policy: Policy,
-    pub prices: Prices,
-    pub secrets: Secrets,
-    pub failure_ends_run: bool,
-}
-
-impl Crew {
-    /// Secrets go here, before the journal, the reflector or any log can see them.
-    async fn evaluate(
-        &self,
-        RowRequest { key, candidate, .. }: &RowRequest,
-        traffic: &Traffic,
-    ) -> Result<RowOutcome> {
-        let row = self.data.row(key.split, key.row).clone();
-        let job = Job {
-            task: self.task.clone(),
-            policy: self.policy,
-            key: key.clone(),
-            texts: candidate.texts.clone(),
-            row,
-        };
-        let mut outcome = self.evaluator.evaluate(&job, traffic).await?;
-        outcome.task_usage = priced(outcome.task_usage, self.prices.task);
-        outcome.scorer_usage = priced(outcome.scorer_usage, self.prices.scorer);
-        let RowOutcome {
-            output,
-            raw_response,
-            scorer_response,
-            feedback,
-            error,
-            ..
-        } = &mut outcome;
-        [output, raw_response, scorer_response]
-            .into_iter()
-            .for_each(|value| self.secrets.scrub_value(value));
-        [feedback, error]
-            .into_iter()
-            .flatten()
-            .for_each(|text| self.secrets.scrub(text));
-        Ok(outcome)
-    }
-
-    async fn reflect(&self, request: ReflectionRequest, traffic: &Traffic) -> Result<Reflection> {
-        let subject = Subject {
-            request,
-            task: self.task.clone(),
-            data: self.data.clone(),
-        };
-        let mut reflection = self.proposer.propose(&subject, traffic).await?;
-        reflection.usage = priced(reflection.usage, self.prices.reflection);
-        let Reflection {
-            prompt,
-            response,
-            proposal,
-            ..
-        } = &mut reflection;
-        let proposal = proposal
-            .as_mut()
-            .unwrap_or_else(|failure| &mut failure.message);
-        [prompt, response, proposal]
-            .into_iter()
-            .for_each(|text| self.secrets.scrub(text));
-        Ok(reflection)
-    }
-}
-
-pub enum Landed {
-    Row {
-        request: RowRequest,
-        outcome: Box<RowOutcome>,
-        probe: bool,
-    },
-    Reflection {
-        iteration: u32,
-        component: usize,
-        reflection: Reflection,
-    },
-    Fatal(Error),
-}
+use tokio::task::{Id, JoinError, JoinSet};
 
 /// The run's clock, which goes on from where an earlier process left it.
 #[derive(Clone, Copy)]
@@ -143,125 +55,138 @@ impl Lanes {
     }
 }
 
+/// A call's lane, and what it has cost so far.
+enum Running {
+    Row(usize, Tabs),
+    Reflection(usize, Tab),
+}
+
 pub struct Calls {
-    crew: Arc<Crew>,
+    roles: Arc<Roles>,
+    recorder: Arc<Recorder>,
     clock: Clock,
-    tasks: JoinSet<Result<Landed>>,
-    rows: Lanes,
-    reflections: Lanes,
-    /// Apart, because the reflector's rate limits say nothing about how many rows to run.
-    row_traffic: Arc<Traffic>,
-    reflection_traffic: Arc<Traffic>,
+    tasks: JoinSet<Result<Input>>,
+    running: HashMap<Id, Running>,
+    row_lanes: Lanes,
+    reflection_lanes: Lanes,
+    pub traffic: Arc<Traffic>,
 }
 
 impl Calls {
-    pub fn new(crew: Arc<Crew>, earlier_ms: f64) -> Self {
+    pub fn new(roles: Arc<Roles>, recorder: Arc<Recorder>) -> Self {
+        let earlier_ms = recorder.totals().elapsed_ms;
         Self {
-            crew,
+            roles,
+            recorder,
             clock: Clock {
                 began: Instant::now(),
                 earlier_ms,
             },
             tasks: JoinSet::new(),
-            rows: Lanes::default(),
-            reflections: Lanes::default(),
-            row_traffic: Arc::default(),
-            reflection_traffic: Arc::default(),
+            running: HashMap::new(),
+            row_lanes: Lanes::default(),
+            reflection_lanes: Lanes::default(),
+            traffic: Arc::default(),
         }
     }
 
-    pub fn evaluate(&mut self, request: RowRequest, probe: bool) {
-        let (crew, traffic, clock, slot) = (
-            self.crew.clone(),
-            self.row_traffic.clone(),
-            self.clock,
-            self.rows.take(),
+    pub fn evaluate(&mut self, call: RowCall) {
+        let (roles, recorder, traffic) = (
+            self.roles.clone(),
+            self.recorder.clone(),
+            self.traffic.clone(),
         );
+        let (clock, lane, tabs) = (self.clock, self.row_lanes.take(), roles.row_rules.tabs());
+        let running = Running::Row(lane, tabs.clone());
         let start_ms = clock.now_ms();
-        self.tasks.spawn(async move {
-            let mut outcome = Box::new(crew.evaluate(&request, &traffic).await?);
-            outcome.span = clock.span(start_ms, slot);
-            Ok(Landed::Row {
-                request,
-                outcome,
-                probe,
-            })
+        let task = self.tasks.spawn(async move {
+            let mut result = roles.evaluate(call, tabs, &traffic, &recorder).await?;
+            result.attempt.measurement.span = clock.span(start_ms, lane);
+            Ok(Input::Row(Box::new(result)))
         });
+        self.running.insert(task.id(), running);
     }
 
     pub fn reflect(&mut self, request: ReflectionRequest) {
-        let (crew, traffic, clock, lane) = (
-            self.crew.clone(),
-            self.reflection_traffic.clone(),
-            self.clock,
-            self.reflections.take(),
+        let (roles, recorder, traffic) = (
+            self.roles.clone(),
+            self.recorder.clone(),
+            self.traffic.clone(),
         );
-        let (iteration, component, start_ms) =
-            (request.iteration, request.component, clock.now_ms());
-        self.tasks.spawn(async move {
-            let mut reflection = crew.reflect(request, &traffic).await?;
+        let (clock, lane, tab) = (
+            self.clock,
+            self.reflection_lanes.take(),
+            Tab::new(roles.proposer.price),
+        );
+        let running = Running::Reflection(lane, tab.clone());
+        let (round, component) = (request.round, request.component);
+        let start_ms = clock.now_ms();
+        let task = self.tasks.spawn(async move {
+            let mut reflection = Box::new(roles.reflect(request, &tab, &traffic, &recorder).await?);
             reflection.span = clock.span(start_ms, lane);
-            Ok(Landed::Reflection {
-                iteration,
+            Ok(Input::Reflection {
+                round,
                 component,
                 reflection,
             })
         });
+        self.running.insert(task.id(), running);
     }
 
-    pub async fn next(&mut self) -> Option<Landed> {
-        let joined = self.tasks.join_next().await?;
+    pub async fn next(&mut self) -> Option<Input> {
+        let joined = self.tasks.join_next_with_id().await?;
         Some(self.unpack(joined))
     }
 
-    pub fn try_next(&mut self) -> Option<Landed> {
-        let joined = self.tasks.try_join_next()?;
+    pub fn try_next(&mut self) -> Option<Input> {
+        let joined = self.tasks.try_join_next_with_id()?;
         Some(self.unpack(joined))
     }
 
-    /// A fatal call keeps its lane, as nothing starts after it.
-    fn unpack(&mut self, joined: std::result::Result<Result<Landed>, JoinError>) -> Landed {
-        let panicked =
-            |cause| Err(Code::Internal.error(format!("{cause}. This is a bug in orizu-gepa.")));
-        let landed = joined
-            .unwrap_or_else(panicked)
-            .unwrap_or_else(Landed::Fatal);
-        match &landed {
-            Landed::Row { outcome, .. } => self.rows.give_back(outcome.span.slot),
-            Landed::Reflection { reflection, .. } => {
-                self.reflections.give_back(reflection.span.slot)
+    fn unpack(&mut self, joined: std::result::Result<(Id, Result<Input>), JoinError>) -> Input {
+        let (id, result) = joined.unwrap_or_else(|cause| {
+            let error = Code::Internal.error(format!("{cause}. This is a bug in orizu-gepa."));
+            (cause.id(), Err(error))
+        });
+        let running = self.running.remove(&id);
+        let was_row = matches!(running, Some(Running::Row(..)));
+        running
+            .into_iter()
+            .for_each(|running| self.release(running));
+        result.unwrap_or_else(|error| Input::CallEnded { was_row, error })
+    }
+
+    /// Whatever is still on its tabs was paid for nothing.
+    fn release(&mut self, running: Running) {
+        let mut unscored = Unscored {
+            at_ms: self.now_ms(),
+            ..Unscored::default()
+        };
+        match running {
+            Running::Row(lane, tabs) => {
+                self.row_lanes.give_back(lane);
+                unscored.task = tabs.task.take();
+                unscored.scorer = tabs.scorer.take();
             }
-            Landed::Fatal(_) => {}
+            Running::Reflection(lane, tab) => {
+                self.reflection_lanes.give_back(lane);
+                unscored.reflection = tab.take();
+            }
         }
-        landed
+        if unscored.task + unscored.scorer + unscored.reflection != Usage::default() {
+            // A journal that has failed is reported by the next write that matters.
+            let _ = self
+                .recorder
+                .journal(vec![Record::Unscored(Box::new(unscored))]);
+        }
     }
 
     /// Dropping a call kills its processes and aborts its request.
     pub async fn abandon(&mut self) {
         self.tasks.shutdown().await;
-        (self.rows, self.reflections) = Default::default();
-    }
-
-    pub fn set_halted(&self, halted: bool) {
-        [&self.row_traffic, &self.reflection_traffic]
-            .iter()
-            .for_each(|traffic| traffic.halted.store(halted, Relaxed));
-    }
-
-    pub fn congestions(&self) -> u64 {
-        self.row_traffic.congestions.load(Relaxed)
-    }
-
-    pub fn is_idle(&self) -> bool {
-        self.tasks.is_empty()
-    }
-
-    pub fn rows_running(&self) -> usize {
-        self.rows.busy
-    }
-
-    pub fn reflections_running(&self) -> usize {
-        self.reflections.busy
+        for running in std::mem::take(&mut self.running).into_values() {
+            self.release(running);
+        }
     }
 
     pub fn now_ms(&self) -> f64 {

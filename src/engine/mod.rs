@@ -1,500 +1,236 @@
-//! The one task that owns the search. It turns the search's requests into calls, journals what comes back, and only
-//! then acts on it: no event, and no further call, rests on anything that a resume would not find.
+//! The one task that owns the search. The [`Dispatcher`] decides, and this loop does: it journals
+//! what came back, and only then acts on it, so no event and no further call rests on anything that
+//! a resume would not find. `docs/design.md` has the whole picture.
 
 mod calls;
+mod dispatcher;
+mod growth;
+mod halt;
+mod observer;
 mod outage;
 mod pace;
 mod queue;
+mod roles;
+mod row_health;
 mod slots;
-mod totals;
+mod spending;
+#[cfg(test)]
+mod tests;
 
-pub use calls::Crew;
-pub use pace::Pace;
+pub use dispatcher::{Dispatcher, Settings};
+pub use growth::Growth;
+pub use halt::Halt;
+pub use observer::{Observer, Progress};
+pub use pace::{Pace, PaceState};
+pub use roles::Roles;
 pub use slots::Slots;
-pub use totals::Totals;
 
-use crate::error::{Code, Error};
-use crate::host::{Host, Observer, Stop, Warnings};
-use crate::log::journal::Record;
-use crate::log::{LogFolder, Recorder};
-use crate::search::{
-    Budget, ErrorSource, Event, Reflection, RowOutcome, RowRequest, SEED_ID, Search, Split, Step,
-    StopReason, TargetMode,
-};
-use calls::{Calls, Landed};
-use outage::{Finding, OutageWatch};
-use queue::RowQueue;
-use std::sync::Arc;
+use crate::error::Error;
+use crate::host::{Host, Stop};
+use crate::json;
+use crate::log::{LogFile, LogFolder, Recorder};
+use crate::retry::Role;
+use crate::search::{CandidateId, Event, State, Step};
+use crate::sync::lock;
+use calls::Calls;
+use dispatcher::{Input, Response};
+use serde_json::json;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use tokio::time::{Instant, MissedTickBehavior};
+use tokio::time::MissedTickBehavior;
 
 const TICK: Duration = Duration::from_millis(100);
-/// How long calls in flight get once the run is stopping.
-const GRACE: Duration = Duration::from_secs(5);
+const TICKS_PER_SYNC: u32 = 10;
 
-/// Why the engine stopped short of the search's own end.
-#[derive(Debug)]
-pub struct Halt {
-    pub reason: StopReason,
-    pub error: Option<Error>,
-    pub seed_fault: Option<ErrorSource>,
-}
-
-impl From<StopReason> for Halt {
-    fn from(reason: StopReason) -> Self {
-        Self {
-            reason,
-            error: None,
-            seed_fault: None,
-        }
-    }
-}
-
-impl From<Error> for Halt {
-    fn from(error: Error) -> Self {
-        Self {
-            reason: StopReason::Error,
-            error: Some(error),
-            seed_fault: None,
-        }
-    }
-}
-
-pub struct Progress {
-    pub budget: Budget,
-    pub elapsed_ms: f64,
-    /// Of this process, which a resume starts again from zero.
-    pub session_ms: f64,
-    pub seed_score: Option<f64>,
-    pub best_score: Option<f64>,
-    pub testing: bool,
-    pub stopping: bool,
-    pub iterations: usize,
-    pub reflections: usize,
-    pub rows: usize,
-    pub slots: usize,
-    pub errors: u64,
-    pub cost_usd: Option<f64>,
-}
-
-pub struct Setup {
-    pub search: Search,
-    pub totals: Totals,
-    pub crew: Arc<Crew>,
-    pub pace: Pace,
+/// Where the engine's work shows.
+pub struct Outlets {
     pub recorder: Arc<Recorder>,
     pub folder: Option<LogFolder>,
-    pub host: Host,
+    pub controller_log: Option<Arc<Mutex<LogFile>>>,
     pub observer: Arc<dyn Observer>,
-    pub warnings: Warnings,
 }
 
 pub struct Engine {
-    pub run: Setup,
+    pub dispatcher: Dispatcher,
+    pub roles: Arc<Roles>,
+    pub outlets: Outlets,
+    host: Host,
     calls: Calls,
-    queue: RowQueue,
-    outage: OutageWatch,
-    unwritten: Vec<Record>,
-    saved_best: Option<String>,
-    testing: bool,
-    halt: Option<Halt>,
-    abandon_at: Option<Instant>,
+    saved_best: Option<CandidateId>,
+    ticks: u32,
 }
 
 impl Engine {
-    pub fn new(run: Setup) -> Self {
+    pub fn new(dispatcher: Dispatcher, roles: Arc<Roles>, outlets: Outlets, host: Host) -> Self {
         Self {
-            calls: Calls::new(run.crew.clone(), run.totals.elapsed_ms),
-            queue: RowQueue::default(),
-            outage: OutageWatch::default(),
-            unwritten: Vec::new(),
+            calls: Calls::new(roles.clone(), outlets.recorder.clone()),
+            dispatcher,
+            roles,
+            outlets,
+            host,
             saved_best: None,
-            testing: false,
-            halt: None,
-            abandon_at: None,
-            run,
+            ticks: 0,
         }
+    }
+
+    pub fn state(&self) -> &State {
+        self.dispatcher.state()
     }
 
     /// Until the search is finished, or something halts it.
-    pub async fn search(&mut self) -> Option<Halt> {
+    pub async fn search(&mut self) -> Halt {
         let halt = self.drive().await;
-        halt.filter(|halt| halt.error.is_some() || self.run.search.finished().is_none())
+        match (halt, self.dispatcher.finished()) {
+            (Some(halt), None) => halt,
+            (Some(halt), _) if halt.error.is_some() => halt,
+            (_, reason) => Halt::explain(reason, self.state()),
+        }
     }
 
     /// Scores these candidates on the test rows, and leaves the search where it is.
-    pub async fn test(&mut self, candidates: [&str; 2]) -> Option<Halt> {
-        self.testing = true;
-        for id in candidates {
-            if !self.run.search.is_tested(id) {
-                self.apply(Step::Test(id.into(), self.run.crew.data.test.len()));
-            }
-        }
+    pub async fn test(&mut self, candidates: &[CandidateId]) -> Option<Halt> {
+        self.dispatcher.begin_test(candidates);
         let halt = self.drive().await;
-        halt.filter(|_| {
-            candidates
-                .iter()
-                .any(|id| self.run.search.test_result(id).is_none())
-        })
+        let is_done = candidates
+            .iter()
+            .all(|&id| self.state().test_result(id).is_some());
+        if is_done { None } else { halt }
     }
 
-    /// Takes one step from outside, such as the run's ending.
-    pub async fn record(&mut self, step: Step) -> Result<(), Error> {
-        self.apply(step);
-        self.commit().await
+    /// Takes steps from outside, such as the run's ending.
+    pub async fn record(&mut self, steps: Vec<Step>) -> Result<(), Error> {
+        let response = self.dispatcher.record(steps);
+        self.carry_out(response).await
     }
 
     async fn drive(&mut self) -> Option<Halt> {
-        let (host, mut ticks) = (self.run.host.clone(), tokio::time::interval(TICK));
+        let mut ticks = tokio::time::interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        self.calls.set_halted(false);
         loop {
-            self.check_limits();
-            self.settle();
-            if let Err(error) = self.commit().await {
-                self.stop(error, Some(Duration::ZERO));
-            }
-            self.dispatch();
-            if self
-                .abandon_at
-                .is_some_and(|deadline| Instant::now() >= deadline)
-            {
+            let stop = self.host.stop_level();
+            self.handle(Input::Stop(stop));
+            let totals = self.outlets.recorder.totals().clone();
+            let response = self.dispatcher.poll(self.calls.now_ms(), totals);
+            let Response {
+                is_over, has_more, ..
+            } = response;
+            self.calls.traffic.set_halted(self.dispatcher.is_halting());
+            if let Err(error) = self.carry_out(response).await {
+                self.handle(Input::Fatal(error));
                 self.calls.abandon().await;
-            }
-            if self.calls.is_idle() && self.unwritten.is_empty() {
                 break;
             }
-            self.run
-                .pace
-                .slots
-                .account(self.calls.rows_running(), self.queue.has_waiting());
-            let next_stop = if host.stop_level() == Stop::No {
+            if is_over {
+                self.calls.abandon().await;
+                break;
+            }
+            let next_stop = if stop == Stop::No {
                 Stop::Gently
             } else {
                 Stop::Now
             };
             tokio::select! {
-                () = std::future::ready(()), if !self.unwritten.is_empty() => {}
-                Some(landed) = self.calls.next() => {
-                    self.land(landed);
-                    while let Some(landed) = self.calls.try_next() {
-                        self.land(landed);
+                () = std::future::ready(()), if has_more => {}
+                Some(input) = self.calls.next() => {
+                    self.handle(input);
+                    while let Some(input) = self.calls.try_next() {
+                        self.handle(input);
                     }
                 }
-                () = host.stopped(next_stop) => {}
+                () = self.host.stopped(next_stop) => {}
                 _ = ticks.tick() => self.tick().await,
             }
         }
-        self.run.pace.slots.account(0, false);
-        self.queue.keep_test_rows();
-        (self.outage, self.abandon_at) = Default::default();
-        self.halt.take()
+        self.dispatcher.end_phase()
     }
 
-    fn apply(&mut self, step: Step) {
-        self.run.totals.add(&step);
-        match self.run.search.apply(step.clone()) {
-            Ok(()) => self.unwritten.push(Record::Step(step)),
-            Err(cause) => self.stop(
-                Code::Internal.error(format!("{cause}. This is a bug in orizu-gepa.")),
-                Some(GRACE),
-            ),
-        }
+    fn handle(&mut self, input: Input) {
+        self.dispatcher.handle_event(input, self.calls.now_ms());
     }
 
-    /// Takes every decision that is due. This goes on while halting, so that a pause changes no plan.
-    fn settle(&mut self) {
-        while let Some(step) = self
-            .run
-            .search
-            .next_step(self.run.pace.width(&self.run.search))
-            .filter(|_| !self.testing)
-        {
-            let before = self.unwritten.len();
-            self.apply(step);
-            if self.unwritten.len() == before {
-                return;
-            }
-        }
-    }
-
-    async fn commit(&mut self) -> Result<(), Error> {
-        let (records, events) = (
-            std::mem::take(&mut self.unwritten),
-            self.run.search.take_events(),
-        );
-        self.run.recorder.journal(records).await?;
-        for event in events {
-            self.run.observer.event(&event);
-            if let Event::Iteration(report) = &event {
-                self.run.pace.observe(report);
-            }
-            let decided = matches!(event, Event::Started(_) | Event::Iteration(_));
-            self.run.recorder.publish(event).await;
-            if decided {
-                self.run
-                    .pace
-                    .log(&self.run.search, self.calls.now_ms(), &self.run.recorder)
-                    .await;
+    async fn carry_out(&mut self, response: Response) -> Result<(), Error> {
+        let recorder = self.outlets.recorder.clone();
+        recorder.journal(response.records)?;
+        recorder.check()?;
+        response
+            .rows
+            .into_iter()
+            .for_each(|call| self.calls.evaluate(call));
+        response
+            .reflections
+            .into_iter()
+            .for_each(|request| self.calls.reflect(request));
+        for event in response.events {
+            self.outlets.observer.event(&event);
+            let is_decision = match &event {
+                Event::Round(report) => report.work.plan.is_iteration(),
+                other => matches!(other, Event::Started(_)),
+            };
+            recorder.publish(event).await;
+            if is_decision {
+                self.log_pace().await;
             }
         }
         self.save_best().await;
-        self.run.recorder.failure().map_or(Ok(()), Err)
+        Ok(())
     }
 
     async fn save_best(&mut self) {
-        let Some(folder) = &self.run.folder else {
+        let Some(folder) = self.outlets.folder.as_ref() else {
             return;
         };
-        let best = self
-            .run
-            .search
+        let state = self.dispatcher.state();
+        let best = state
             .frontier()
             .best()
-            .map_or(self.run.search.seed(), |best| &best.candidate);
-        if self.saved_best.as_ref() != Some(&best.id) {
-            self.saved_best = Some(best.id.clone());
-            let (folder, text, components) = (
-                folder.clone(),
-                best.text(),
-                self.run.crew.task.named_texts(&best.texts),
-            );
-            self.run
+            .map_or(state.seed(), |best| &best.candidate);
+        if self.saved_best.replace(best.id) != Some(best.id) {
+            let (folder, text) = (folder.clone(), best.text());
+            let components = self.roles.task.named_texts(&best.texts);
+            self.outlets
                 .recorder
                 .later(move || folder.write_best(&text, components))
                 .await;
         }
     }
 
-    fn dispatch(&mut self) {
-        let (rows, reflections) = self.run.search.take_requests();
-        rows.into_iter()
-            .filter(|row| !self.testing || row.key.split == Split::Test)
-            .for_each(|row| self.queue.push(row));
-        if self.halt.is_some() {
-            return self.discard_held_rows();
-        }
-        reflections
-            .into_iter()
-            .filter(|_| !self.testing)
-            .for_each(|request| self.calls.reflect(request));
-        let evaluation_jobs = self.run.pace.evaluation_jobs(&self.run.search);
-        while self.calls.rows_running() < self.run.pace.slots.count && !self.outage.is_suspected() {
-            let Some(request) = self.queue.pop(evaluation_jobs) else {
-                break;
-            };
-            self.calls.evaluate(request, false);
-        }
-        let has_slot = self.calls.rows_running() < self.run.pace.slots.count;
-        if has_slot && self.outage.needs_probe(self.calls.is_idle()) {
-            self.probe();
-        }
-    }
-
-    fn land(&mut self, landed: Landed) {
-        match landed {
-            Landed::Row {
-                request,
-                outcome,
-                probe,
-            } => {
-                if !probe {
-                    self.queue.finished(&request.key);
-                }
-                self.land_row(request, *outcome, probe);
-            }
-            Landed::Reflection {
-                iteration,
-                component,
-                reflection,
-            } => self.land_reflection(iteration, component, reflection),
-            Landed::Fatal(error) => self.stop(error, Some(GRACE)),
-        }
-    }
-
-    fn land_row(&mut self, request: RowRequest, outcome: RowOutcome, probe: bool) {
-        if outcome.failed && self.run.crew.failure_ends_run {
-            self.stop(
-                Code::RunnerFailed.error(outcome.error.clone().unwrap_or_default()),
-                Some(GRACE),
-            );
-        }
-        if probe {
-            let finding = self.outage.probed(&outcome);
-            self.write_off(outcome);
-            return self.act_on(finding);
-        }
-        self.check_row(&outcome);
-        // While halting, a row that failed has not had its retries, so a resume runs it again.
-        let finding = match outcome.failed && self.halt.is_some() {
-            true => return self.write_off(outcome),
-            false => self.outage.landed(request, outcome),
-        };
-        self.act_on(finding);
-    }
-
-    fn land_reflection(&mut self, iteration: u32, component: usize, reflection: Reflection) {
-        let unanswered = reflection
-            .proposal
-            .as_ref()
-            .err()
-            .filter(|failure| failure.kind == crate::search::FailureKind::CallFailed);
-        match unanswered {
-            Some(failure) if self.run.crew.failure_ends_run => {
-                self.stop(Code::ReflectionFailed.error(&failure.message), Some(GRACE))
-            }
-            Some(_) if self.halt.is_some() => {}
-            _ => self.apply(Step::Reflection {
-                iteration,
-                component,
-                reflection: reflection.into(),
-            }),
-        }
-    }
-
-    fn probe(&mut self) {
-        match self.run.search.proven_row() {
-            Some(request) => self.calls.evaluate(request, true),
-            None => {
-                let finding = self
-                    .outage
-                    .nothing_works(self.run.search.limits.allow_degenerate_seed);
-                self.act_on(finding);
-                self.discard_held_rows();
-            }
-        }
-    }
-
-    fn act_on(&mut self, finding: Finding) {
-        match finding {
-            Finding::Scores(rows) => rows
-                .into_iter()
-                .for_each(|(request, outcome)| self.apply(Step::Row(request.key, outcome.into()))),
-            Finding::Recovered(rows) => rows.into_iter().for_each(|(request, outcome)| {
-                self.write_off(outcome);
-                self.queue.push(request);
-            }),
-            Finding::Outage(halt) => self.stop(halt, Some(GRACE)),
-        }
-    }
-
-    fn discard_held_rows(&mut self) {
-        self.outage
-            .take_held()
-            .into_iter()
-            .for_each(|(_, outcome)| self.write_off(outcome));
-    }
-
-    fn write_off(&mut self, outcome: RowOutcome) {
-        self.run.totals.add_usage(&outcome);
-        self.unwritten.push(Record::Unscored(outcome.into()));
-    }
-
-    fn check_row(&mut self, outcome: &RowOutcome) {
-        if let Some(score) = outcome
-            .unclamped
-            .filter(|_| self.run.totals.clamped_rows == 0)
-        {
-            let (min, max) = self.run.crew.policy.score_range;
-            self.run.warnings.add(format!("the scorer gave {score}, outside {min}..{max}, so scores are being clamped. If it uses another scale, name it with --score-range MIN,MAX."));
-        }
-        let uncosted = outcome.error.is_none()
-            && self
-                .run
-                .totals
-                .cost_usd()
-                .or(outcome.usage().cost_usd)
-                .is_none();
-        if uncosted && self.run.search.limits.cost_usd.is_some() {
-            let cause = "the runners report no cost_usd, and no tokens that have a price. Report one, or give --price.";
-            match self.run.crew.prices.reflection {
-                Some(_) => self
-                    .run
-                    .warnings
-                    .add(format!("--max-cost-usd counts only reflections: {cause}")),
-                None => self.stop(
-                    Code::InvalidOption.error(format!("--max-cost-usd cannot be kept: {cause}")),
-                    Some(GRACE),
-                ),
-            }
-        }
-    }
-
-    fn check_limits(&mut self) {
-        match self.run.host.stop_level() {
-            Stop::No => {}
-            Stop::Gently => self.stop(StopReason::Interrupted, Some(GRACE)),
-            Stop::Now => self.stop(StopReason::Interrupted, Some(Duration::ZERO)),
-        }
-        if self.testing {
+    async fn log_pace(&self) {
+        let Some(log) = self.outlets.controller_log.clone() else {
             return;
-        }
-        let crate::search::Limits {
-            duration_ms,
-            cost_usd,
-            ..
-        } = self.run.search.limits;
-        if duration_ms.is_some_and(|limit| self.calls.now_ms() >= limit as f64) {
-            self.stop(StopReason::MaxDuration, Some(GRACE));
-        }
-        // Fixed mode checks its cost between iterations, since stopping inside one would depend on timing.
-        let overspent = cost_usd
-            .zip(self.run.totals.cost_usd())
-            .is_some_and(|(limit, cost)| cost >= limit);
-        if overspent && self.run.pace.mode() != TargetMode::Fixed {
-            self.stop(StopReason::MaxCost, None);
-        }
-    }
-
-    /// A stop only escalates: an error or an interruption replaces a limit, and the grace only shortens.
-    fn stop(&mut self, halt: impl Into<Halt>, grace: Option<Duration>) {
-        let halt = halt.into();
-        let rank = |halt: &Halt| (halt.error.is_some(), halt.reason == StopReason::Interrupted);
-        if self
-            .halt
-            .as_ref()
-            .is_none_or(|current| rank(current) < rank(&halt))
-        {
-            self.halt = Some(halt);
-        }
-        self.abandon_at = self
-            .abandon_at
-            .into_iter()
-            .chain(grace.map(|grace| Instant::now() + grace))
-            .min();
-        self.calls.set_halted(true);
+        };
+        let moment = json!({
+            "at_ms": self.calls.now_ms().round(),
+            "iterations_closed": self.state().snapshot().budget.spent.iterations,
+        });
+        let line = json::merged(
+            moment,
+            json::to_value(self.dispatcher.pace.state(self.state())),
+        );
+        self.outlets
+            .recorder
+            .later(move || lock(&log).append([line]))
+            .await;
     }
 
     async fn tick(&mut self) {
-        if self.run.pace.slots.adapt(self.calls.congestions()) {
-            self.run
-                .pace
-                .log(&self.run.search, self.calls.now_ms(), &self.run.recorder)
-                .await;
+        let traffic = &self.calls.traffic;
+        let held_back = Role::ALL
+            .into_iter()
+            .find(|&role| traffic.is_held_back(role));
+        if self.dispatcher.on_tick(held_back) {
+            self.log_pace().await;
         }
-        let Setup {
-            search,
-            totals,
-            pace,
-            observer,
-            ..
-        } = &self.run;
-        let mut budget = search.budget();
-        budget.spent.cost_usd = totals.cost_usd().unwrap_or(0.0);
-        observer.progress(&Progress {
-            budget,
+        self.ticks += 1;
+        if self.ticks.is_multiple_of(TICKS_PER_SYNC) {
+            self.outlets.recorder.sync().await;
+        }
+        let totals = self.outlets.recorder.totals().clone();
+        let progress = Progress {
             elapsed_ms: self.calls.now_ms(),
             session_ms: self.calls.session_ms(),
-            seed_score: search.frontier().get(SEED_ID).map(|seed| seed.mean),
-            best_score: search.frontier().best().map(|best| best.mean),
-            testing: self.testing,
-            stopping: self.halt.is_some(),
-            iterations: search.iterations_in_flight(),
-            reflections: self.calls.reflections_running(),
-            rows: self.calls.rows_running(),
-            slots: pace.slots.count,
-            errors: totals.errored_rows + search.budget().spent.failed_reflections,
-            cost_usd: totals.cost_usd(),
-        });
+            held_back,
+            ..self.dispatcher.progress(&totals)
+        };
+        self.outlets.observer.progress(&progress);
     }
 }

@@ -1,54 +1,117 @@
-//! An outage is not a score. A failed row is held back until something shows that the runners still work: a later
-//! row that succeeds or, if none is coming, a probe that runs the seed again on a row that it has answered before.
+//! An outage is not a score. A failed row is held back until a call that began after it succeeds. It
+//! then runs again, and counts as failed only if it fails once more and the runners still work
+//! afterwards. If no other call is coming, a probe runs a row that is known to work.
 
-use super::Halt;
-use crate::error::Code;
-use crate::search::{ErrorSource, RowOutcome, RowRequest, SEED_ID, Span, Split, StopReason};
-use std::collections::HashSet;
+use crate::evaluate::Attempt;
+use crate::search::{RowError, RowRequest};
 
+/// With this many rows held, no new one starts.
 const FAILURES_IN_A_ROW: usize = 10;
-/// From this many failures of one child, the child is blamed and not the rows.
-const BAD_CHILD_FAILURES: usize = 3;
+const FIRST_PROBE_WAIT_MS: f64 = 250.0;
+/// With doubling waits these take about 16 seconds, and 4 if nothing has ever worked.
+const MOST_FAILED_PROBES: u32 = 7;
+const MOST_FAILED_FIRST_PROBES: u32 = 5;
 
-type Rows = Vec<(RowRequest, RowOutcome)>;
+/// Spans are rounded to the microsecond.
+const ROUNDING_MS: f64 = 0.002;
 
-pub enum Finding {
-    /// These outcomes stand.
-    Scores(Rows),
-    /// There was an outage and it has passed, so these run again.
-    Recovered(Rows),
-    Outage(Halt),
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    Score,
+    /// The row has failed before, and others have succeeded since.
+    Confirm,
+    /// A row that is wanted anyway, and serves as a probe because nothing is known to work.
+    Scout,
+    ProbeRunner,
+    /// It scores an answer that is kept, so a scorer that is down costs no runner's call.
+    ProbeScorer,
+}
+
+#[derive(Clone, Debug)]
+pub struct RowCall {
+    pub request: RowRequest,
+    pub purpose: Purpose,
+    /// It gets no retries.
+    pub once: bool,
+    /// Tells one row's calls apart. The first is 0.
+    pub go: u32,
+}
+
+#[derive(Debug)]
+pub struct RowResult {
+    pub call: RowCall,
+    pub attempt: Attempt,
+    /// False if it only scored a kept answer.
+    pub ran_runner: bool,
+}
+
+impl RowResult {
+    pub fn is_probe(&self) -> bool {
+        matches!(
+            self.call.purpose,
+            Purpose::ProbeRunner | Purpose::ProbeScorer
+        )
+    }
+}
+
+#[derive(Debug)]
+pub enum Ruling {
+    /// The failure is the candidate's, or the row's.
+    Stands(RowResult),
+    Confirm(RowResult),
+    /// There was an outage and it has passed, so the row starts afresh.
+    Recovered(RowResult),
 }
 
 #[derive(Default)]
 pub struct OutageWatch {
-    held: Rows,
+    held: Vec<RowResult>,
     probing: bool,
-    failed_probes: usize,
-    /// Their failures are explained, and cost no further probe.
-    bad_rows: HashSet<(Split, usize)>,
-    bad_children: HashSet<String>,
+    failed_probes: u32,
+    next_probe_ms: f64,
 }
 
 impl OutageWatch {
-    pub fn landed(&mut self, request: RowRequest, outcome: RowOutcome) -> Finding {
-        let key = &request.key;
-        let mut scores = Vec::new();
-        if !outcome.failed {
-            // A row that was already under way may have got through just before an outage.
-            let came_before =
-                |failed: &Span| failed.start_ms + failed.duration_ms <= outcome.span.start_ms;
-            scores.extend(self.held.extract_if(.., |(_, failed)| {
-                self.failed_probes == 0 && came_before(&failed.span)
-            }));
-        } else if !self.bad_rows.contains(&(key.split, key.row))
-            && !self.bad_children.contains(&key.candidate)
-        {
-            self.held.push((request, outcome));
-            return Finding::Scores(scores);
+    /// Takes a call that failed. A probe is given back, as no row waits for it.
+    pub fn on_failure(&mut self, result: RowResult) -> Option<RowResult> {
+        if result.is_probe() || result.call.purpose == Purpose::Scout {
+            let wait_ms = FIRST_PROBE_WAIT_MS * f64::from(1 << self.failed_probes);
+            self.next_probe_ms = result.attempt.measurement.span.end_ms() + wait_ms;
+            self.failed_probes += 1;
+            self.probing = false;
         }
-        scores.push((request, outcome));
-        Finding::Scores(scores)
+        if result.is_probe() {
+            return Some(result);
+        }
+        self.held.push(result);
+        None
+    }
+
+    /// What a call that succeeded shows about those that are held.
+    pub fn on_success(&mut self, success: &RowResult) -> Vec<Ruling> {
+        if success.is_probe() || success.call.purpose == Purpose::Scout {
+            self.probing = false;
+            if std::mem::take(&mut self.failed_probes) > 0 {
+                return self.held.drain(..).map(Ruling::Recovered).collect();
+            }
+        } else if self.failed_probes > 0 {
+            return Vec::new();
+        }
+        // A call that was already under way may have got through just before an outage.
+        let began_ms = success.attempt.measurement.span.start_ms;
+        let witnessed = self.held.extract_if(.., |held| {
+            let failure = &held.attempt.measurement;
+            failure.span.end_ms() <= began_ms + ROUNDING_MS
+                && (success.ran_runner || !failure.is_unanswered())
+        });
+        let rule = |held: RowResult| {
+            if held.attempt.repeated || held.call.purpose == Purpose::Confirm {
+                Ruling::Stands(held)
+            } else {
+                Ruling::Confirm(held)
+            }
+        };
+        witnessed.map(rule).collect()
     }
 
     /// No new row should start.
@@ -56,99 +119,133 @@ impl OutageWatch {
         self.held.len() >= FAILURES_IN_A_ROW || self.failed_probes > 0
     }
 
-    /// If it says yes, the caller starts one.
-    pub fn needs_probe(&mut self, idle: bool) -> bool {
-        let needed = !self.probing && !self.held.is_empty() && (idle || self.is_suspected());
-        self.probing |= needed;
-        needed
+    pub fn is_down(&self) -> bool {
+        self.failed_probes > 0
     }
 
-    pub fn probed(&mut self, probe: &RowOutcome) -> Finding {
-        self.probing = false;
-        if probe.failed {
-            self.failed_probes += 1;
-            let count = self.held.len() + self.failed_probes;
-            return if count < FAILURES_IN_A_ROW {
-                Finding::Scores(Vec::new())
-            } else {
-                outage(count, probe)
-            };
-        }
-        let held = self.take_held();
-        if std::mem::take(&mut self.failed_probes) > 0 {
-            return Finding::Recovered(held);
-        }
-        for (RowRequest { key, .. }, _) in &held {
-            let alike = held
-                .iter()
-                .filter(|(other, _)| other.key.candidate == key.candidate)
-                .count();
-            if alike < BAD_CHILD_FAILURES {
-                self.bad_rows.insert((key.split, key.row));
-            } else if key.candidate != SEED_ID {
-                self.bad_children.insert(key.candidate.clone());
-            }
-        }
-        Finding::Scores(held)
+    pub fn is_clear(&self) -> bool {
+        self.held.is_empty()
     }
 
-    /// There is nothing to probe with, since no row has ever been answered.
-    pub fn nothing_works(&mut self, allow_degenerate_seed: bool) -> Finding {
-        self.probing = false;
-        let (count, blames_scorer) = (self.held.len(), |(_, row): &&(_, RowOutcome)| {
-            row.error_source == Some(ErrorSource::Scorer)
-        });
-        let Some((_, example)) = self.held.iter().find(blames_scorer).or(self.held.first()) else {
-            return Finding::Scores(Vec::new());
+    pub fn has_lasted(&self, anything_worked: bool) -> bool {
+        let most = if anything_worked {
+            MOST_FAILED_PROBES
+        } else {
+            MOST_FAILED_FIRST_PROBES
         };
-        match (allow_degenerate_seed, count >= FAILURES_IN_A_ROW) {
-            (true, false) => Finding::Scores(self.take_held()),
-            (true, true) => outage(count, example),
-            (false, _) => {
-                let source = example.error_source.unwrap_or(ErrorSource::Scorer);
-                Finding::Outage(Halt::degenerate_seed(
-                    source,
-                    "failed on every row that was tried",
-                    example.error.as_deref(),
-                ))
-            }
+        self.failed_probes >= most
+    }
+
+    /// If it says yes, the caller starts one. `idle` means that no other row is running.
+    pub fn start_probe(&mut self, now_ms: f64, idle: bool) -> bool {
+        let is_needed = !self.held.is_empty() && (idle || self.is_suspected());
+        let is_due = is_needed && !self.probing && now_ms >= self.next_probe_ms;
+        self.probing |= is_due;
+        is_due
+    }
+
+    pub fn probe_purpose(&self) -> Purpose {
+        let mut held = self.held.iter();
+        if held.any(|held| held.attempt.measurement.is_unanswered()) {
+            Purpose::ProbeRunner
+        } else {
+            Purpose::ProbeScorer
         }
     }
 
-    pub fn take_held(&mut self) -> Rows {
+    pub fn holds_only_the_seed(&self) -> bool {
+        self.held
+            .iter()
+            .all(|held| held.call.request.candidate.is_seed())
+    }
+
+    pub fn take_oldest(&mut self) -> Option<RowResult> {
+        (!self.held.is_empty()).then(|| self.held.remove(0))
+    }
+
+    /// How many calls have failed, and an error to show for them: the scorer's if it has one.
+    pub fn summary(&self) -> (usize, Option<&RowError>) {
+        let failures = || self.held.iter().map(|held| &held.attempt.measurement);
+        let example = failures()
+            .find(|failure| !failure.is_unanswered())
+            .or(failures().next());
+        let count = self.held.len() + self.failed_probes as usize;
+        (count, example.and_then(|failure| failure.error.as_ref()))
+    }
+
+    pub fn take_held(&mut self) -> Vec<RowResult> {
+        self.failed_probes = 0;
+        self.next_probe_ms = 0.0;
         std::mem::take(&mut self.held)
     }
 }
 
-fn outage(count: usize, example: &RowOutcome) -> Finding {
-    let cause = example.error.as_deref().unwrap_or_default();
-    let message = format!(
-        "{count} rows in a row failed, which looks like an outage. They were not scored, and a resume runs them again. For example, {cause}"
-    );
-    Finding::Outage(Halt {
-        reason: StopReason::RunnerOutage,
-        error: Some(Code::RunnerFailed.error(message).caused_by(cause)),
-        seed_fault: None,
-    })
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::tests::{down, result};
+    use crate::search::{Candidate, CandidateId, Cell, Measured, Split};
 
-impl Halt {
-    pub fn degenerate_seed(source: ErrorSource, symptom: &str, example: Option<&str>) -> Self {
-        let culprit = match source {
-            ErrorSource::Candidate => "the candidate runner",
-            ErrorSource::Scorer => "the scorer and its input contract",
+    fn call(purpose: Purpose) -> RowCall {
+        let cell = Cell {
+            candidate: CandidateId::SEED,
+            row: Split::Train.row(0),
+            sample: 0,
         };
-        let mut error = Code::DegenerateSeed.error(format!(
-            "the seed {symptom}, so a search would only burn its budget. Check {culprit} (--dry-run shows one row), or set --allow-degenerate-seed if this is expected."
+        let request = RowRequest {
+            cell,
+            candidate: Candidate::seed(Vec::new()).into(),
+            urgent: true,
+        };
+        RowCall {
+            request,
+            purpose,
+            once: false,
+            go: 0,
+        }
+    }
+
+    fn success(purpose: Purpose, start_ms: f64) -> RowResult {
+        result(call(purpose), Measured::Scored(0.5), start_ms)
+    }
+
+    #[test]
+    fn only_a_call_that_began_after_the_failure_speaks_for_the_runners() {
+        let mut watch = OutageWatch::default();
+        watch.on_failure(result(call(Purpose::Score), down(), 100.0));
+        assert!(watch.on_success(&success(Purpose::Score, 105.0)).is_empty());
+        let only_scored = RowResult {
+            ran_runner: false,
+            ..success(Purpose::Score, 120.0)
+        };
+        assert!(watch.on_success(&only_scored).is_empty());
+        assert!(matches!(
+            watch.on_success(&success(Purpose::Score, 120.0))[..],
+            [Ruling::Confirm(_)]
         ));
-        if let Some(example) = example {
-            error.message += &format!(" The first error: {example}");
-            error = error.caused_by(example);
-        }
-        Self {
-            reason: StopReason::DegenerateSeed,
-            error: Some(error),
-            seed_fault: Some(source),
-        }
+        watch.on_failure(result(call(Purpose::Confirm), down(), 130.0));
+        assert!(matches!(
+            watch.on_success(&success(Purpose::Score, 150.0))[..],
+            [Ruling::Stands(_)]
+        ));
+    }
+
+    #[test]
+    fn a_failed_probe_clears_even_a_repeated_failure_and_the_next_one_waits() {
+        let mut watch = OutageWatch::default();
+        watch.on_failure(result(call(Purpose::Confirm), down(), 0.0));
+        assert!(!watch.start_probe(10.0, false) && watch.start_probe(10.0, true));
+        assert!(
+            watch
+                .on_failure(result(call(Purpose::ProbeRunner), down(), 10.0))
+                .is_some()
+        );
+        assert!(
+            watch.is_suspected()
+                && !watch.start_probe(200.0, true)
+                && watch.start_probe(300.0, true)
+        );
+        let rulings = watch.on_success(&success(Purpose::ProbeRunner, 300.0));
+        assert!(matches!(rulings[..], [Ruling::Recovered(_)]) && !watch.is_suspected());
     }
 }

@@ -1,13 +1,13 @@
 //! Which row gets the next free slot.
 
-use crate::search::{RowKey, RowRequest, Split};
+use crate::search::{CandidateId, Cell, RowRequest, Split};
 use std::collections::VecDeque;
 
 /// Minibatch rows go first, but a validation row goes after this many of them in a row.
 const URGENT_STREAK: usize = 7;
 
 struct Validation {
-    candidate: String,
+    candidate: CandidateId,
     split: Split,
     waiting: VecDeque<RowRequest>,
     running: Vec<usize>,
@@ -22,21 +22,21 @@ pub struct RowQueue {
 }
 
 impl RowQueue {
-    fn position(&self, key: &RowKey) -> Option<usize> {
+    fn position(&self, cell: Cell) -> Option<usize> {
         self.validations
             .iter()
-            .rposition(|other| other.candidate == key.candidate && other.split == key.split)
+            .rposition(|other| other.candidate == cell.candidate && other.split == cell.row.split)
     }
 
     pub fn push(&mut self, request: RowRequest) {
         if request.urgent {
             return self.urgent.push_back(request);
         }
-        match self.position(&request.key) {
+        match self.position(request.cell) {
             Some(position) => self.validations[position].waiting.push_back(request),
             None => self.validations.push_back(Validation {
-                candidate: request.key.candidate.clone(),
-                split: request.key.split,
+                candidate: request.cell.candidate,
+                split: request.cell.row.split,
                 waiting: [request].into(),
                 running: Vec::new(),
             }),
@@ -50,24 +50,28 @@ impl RowQueue {
             .iter_mut()
             .take(evaluation_jobs)
             .find(|validation| !validation.waiting.is_empty());
-        let Some(validation) =
-            validation.filter(|_| self.urgent.is_empty() || self.streak >= URGENT_STREAK)
-        else {
-            return self.urgent.pop_front().inspect(|_| self.streak += 1);
-        };
-        self.streak = 0;
-        validation
-            .waiting
-            .pop_front()
-            .inspect(|request| validation.running.push(request.key.row))
+        let is_urgent_turn = !self.urgent.is_empty() && self.streak < URGENT_STREAK;
+        match validation {
+            Some(validation) if !is_urgent_turn => {
+                let request = validation.waiting.pop_front()?;
+                validation.running.push(request.cell.row.index);
+                self.streak = 0;
+                Some(request)
+            }
+            _ => {
+                let request = self.urgent.pop_front()?;
+                self.streak += 1;
+                Some(request)
+            }
+        }
     }
 
-    pub fn finished(&mut self, key: &RowKey) {
-        let Some(position) = self.position(key) else {
+    pub fn finished(&mut self, cell: Cell) {
+        let Some(position) = self.position(cell) else {
             return;
         };
         let validation = &mut self.validations[position];
-        validation.running.retain(|row| *row != key.row);
+        validation.running.retain(|row| *row != cell.row.index);
         if validation.running.is_empty() && validation.waiting.is_empty() {
             self.validations.remove(position);
         }
@@ -94,18 +98,17 @@ mod tests {
     use super::*;
     use crate::search::Candidate;
 
-    fn queue(batches: &[(&str, bool, usize)]) -> RowQueue {
+    fn queue(batches: &[(char, bool, usize)]) -> RowQueue {
         let mut queue = RowQueue::default();
         for &(id, urgent, rows) in batches {
             for row in 0..rows {
-                let key = RowKey {
-                    iteration: 0,
-                    candidate: id.into(),
-                    split: Split::Validation,
-                    row,
+                let cell = Cell {
+                    candidate: CandidateId(id.into()),
+                    row: Split::Validation.row(row),
+                    sample: 0,
                 };
                 queue.push(RowRequest {
-                    key,
+                    cell,
                     candidate: Candidate::seed(Vec::new()).into(),
                     urgent,
                 });
@@ -116,19 +119,22 @@ mod tests {
 
     #[test]
     fn minibatch_rows_go_first_without_starving_validation() {
-        let mut queue = queue(&[("v", false, 3), ("m", true, 9)]);
+        let mut queue = queue(&[('v', false, 3), ('m', true, 9)]);
         let order: String = std::iter::from_fn(|| queue.pop(1))
-            .map(|request| request.key.candidate)
+            .map(|request| char::from(request.cell.candidate.0 as u8))
             .collect();
         assert_eq!(order, "mmmmmmmvmmvv");
     }
 
     #[test]
     fn a_validation_waits_for_an_evaluation_job() {
-        let mut queue = queue(&[("a", false, 1), ("b", false, 1)]);
+        let mut queue = queue(&[('a', false, 1), ('b', false, 1)]);
         let first = queue.pop(1).unwrap();
         assert!(queue.pop(1).is_none());
-        queue.finished(&first.key);
-        assert_eq!(queue.pop(1).unwrap().key.candidate, "b");
+        queue.finished(first.cell);
+        assert_eq!(
+            queue.pop(1).unwrap().cell.candidate,
+            CandidateId('b'.into())
+        );
     }
 }

@@ -1,12 +1,13 @@
 //! The built-in scorers that compare an output with a column. Their feedback is what the reflector learns from.
 
-use super::{Answer, Job, Scorer, Verdict};
-use crate::config::BuiltInScorer;
+use super::{Grade, Job, Scorer};
 use crate::json;
 use crate::retry::Fault;
+use crate::search::Answer;
 use crate::text::excerpt;
 use async_trait::async_trait;
 use regex_lite::Regex;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::sync::LazyLock;
 
@@ -15,6 +16,16 @@ static NUMBER: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r"(?:\B-\$?)?(?:(?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?|\B\.\d+)(?:[eE][-+]?\d+)?")
         .ok()
 });
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum BuiltInScorer {
+    Exact,
+    Contains,
+    Number,
+    Json,
+    Judge,
+}
 
 pub struct Comparison {
     pub kind: BuiltInScorer,
@@ -70,12 +81,12 @@ impl Comparison {
 
 #[async_trait]
 impl Scorer for Comparison {
-    async fn score(&self, job: &Job, answer: &Answer) -> Result<Verdict, Fault> {
+    async fn score(&self, job: &Job, answer: &Answer) -> Result<Grade, Fault> {
         let (score, feedback) = self.compare(&answer.output, &job.row.value[&self.expected_field]);
-        Ok(Verdict {
+        Ok(Grade {
             score,
             feedback: Some(feedback),
-            ..Verdict::default()
+            ..Grade::default()
         })
     }
 

@@ -1,12 +1,12 @@
 //! A runner folder as the candidate runner or the scorer: Orizu's input and output contracts.
 
-use super::verdict::reported_error;
-use super::{Answer, Job, Runner, Scorer, Verdict};
-use crate::config::{Options, defaults};
-use crate::error::refuse;
+use super::grade::reported_error;
+use super::{Grade, Job, Runner, Scorer};
+use crate::search::Answer;
+
 use crate::json;
 use crate::process::{InstructionSet, Program};
-use crate::retry::{Fault, is_rate_limit};
+use crate::retry::{Fault, Severity};
 use crate::search::{Usage, join};
 use crate::task::Context;
 use async_trait::async_trait;
@@ -19,10 +19,10 @@ impl Runner for Program {
             .call(
                 &Runner::input(self, job),
                 candidate_set(job).as_ref(),
-                job.policy.timeout,
+                job.rules.timeout,
             )
             .await?;
-        let (error, usage) = Answer::error_and_usage(&output, job.policy.retry_reported_errors)?;
+        let (error, usage) = error_and_usage(&output, job.rules.patient)?;
         Ok(Answer {
             output: output["model_response"].take(),
             raw_response: output["raw_api_response"].take(),
@@ -48,15 +48,15 @@ impl Runner for Program {
 
 #[async_trait]
 impl Scorer for Program {
-    async fn score(&self, job: &Job, answer: &Answer) -> Result<Verdict, Fault> {
+    async fn score(&self, job: &Job, answer: &Answer) -> Result<Grade, Fault> {
         let (input, set) = (
             Scorer::input(self, job, answer),
             job.task.scorer.instruction_set.as_ref(),
         );
-        let output = self.call(&input, set, job.policy.timeout).await?;
-        let (_, usage) = Answer::error_and_usage(&output, job.policy.retry_reported_errors)?;
-        Verdict::read(&output)
-            .map(|verdict| Verdict { usage, ..verdict })
+        let output = self.call(&input, set, job.rules.timeout).await?;
+        let (_, usage) = error_and_usage(&output, job.rules.patient)?;
+        Grade::read(&output)
+            .map(|grade| Grade { usage, ..grade })
             .map_err(|fault| fault.costing(usage))
     }
 
@@ -64,7 +64,7 @@ impl Scorer for Program {
         let (scorer, source) = (&job.task.scorer, &job.row.value);
         let with_row = |row| envelope(job, scorer, row, scorer.instruction_set.as_ref());
         let about_candidate = json!({
-            "candidate_id": job.key.candidate,
+            "candidate_id": job.candidate_name,
             "candidate_raw_response": answer.raw_response,
             "candidate_error": answer.error,
         });
@@ -142,63 +142,33 @@ impl Context {
     }
 }
 
-impl Answer {
-    /// A runner that sets `error` has still answered, unless the error is one to try again after.
-    pub fn error_and_usage(output: &Value, retry: bool) -> Result<(Option<String>, Usage), Fault> {
-        let figure = |field: &str| {
-            json::as_text(&output[field])
-                .parse::<f64>()
-                .ok()
-                .filter(|n| (0.0..1e15).contains(n))
-        };
-        let count = |field| figure(field).map(|count| count.round() as u64);
-        let usage = Usage {
-            token_in: count("token_in"),
-            token_out: count("token_out"),
-            cost_usd: figure("cost_usd"),
-            latency_ms: count("latency_ms"),
-        };
-        let marked = output["retryable"]
-            .as_bool()
-            .or(output["error"]["retryable"].as_bool());
-        match reported_error(output) {
-            Some(error) if retry && marked.unwrap_or_else(|| is_rate_limit(&error)) => {
-                Err(Fault::from_text(format!("reported: {error}")).costing(usage))
-            }
-            error => Ok((error, usage)),
-        }
-    }
-}
-
-/// The scorer's contract, from the flags or else its manifest. `None` is the `gepa` contract.
-pub fn flat_row_field(options: &Options, manifest: &Value) -> crate::error::Result<Option<String>> {
-    let given = |flag: &Option<String>, key: &str| {
-        flag.clone().or_else(|| json::optional_text(&manifest[key]))
+/// A runner that sets `error` has still answered, unless the error is one to try again after.
+pub fn error_and_usage(output: &Value, retry: bool) -> Result<(Option<String>, Usage), Fault> {
+    let figure = |field: &str| {
+        json::as_text(&output[field])
+            .parse::<f64>()
+            .ok()
+            .filter(|n| (0.0..1e15).contains(n))
     };
-    let contract = given(&options.scorer_input_contract, "scorer_input_contract");
-    let field = given(&options.scorer_candidate_field, "candidate_output_field");
-    let source = "--scorer-candidate-field (or candidate_output_field in the scorer's manifest)";
-    match (
-        contract.as_deref().unwrap_or("gepa"),
-        field.as_deref().map(str::trim),
-    ) {
-        ("gepa", None) => Ok(None),
-        ("gepa", Some(_)) => refuse!(
-            InvalidOption,
-            "{source} applies only to flat_row. Leave it out, or set --scorer-input-contract flat_row."
-        ),
-        ("flat_row", Some("" | "candidate_error")) => {
-            refuse!(
-                InvalidOption,
-                "{source} cannot be blank or candidate_error. Choose another name."
-            )
-        }
-        ("flat_row", field) => Ok(Some(
-            field.unwrap_or(defaults::SCORER_CANDIDATE_FIELD).into(),
-        )),
-        (other, _) => refuse!(
-            InvalidOption,
-            "--scorer-input-contract (or scorer_input_contract in the manifest) is \"{other}\". Use gepa or flat_row."
-        ),
-    }
+    let count = |field| figure(field).map(|count| count.round() as u64);
+    let usage = Usage {
+        token_in: count("token_in"),
+        token_out: count("token_out"),
+        cost_usd: figure("cost_usd"),
+        latency_ms: count("latency_ms"),
+    };
+    let marked = output["retryable"]
+        .as_bool()
+        .or(output["error"]["retryable"].as_bool());
+    let Some(error) = reported_error(output) else {
+        return Ok((None, usage));
+    };
+    let severity = match (Severity::of_text(&error), marked) {
+        _ if !retry => return Ok((Some(error), usage)),
+        (Severity::Fatal, _) => Severity::Fatal,
+        (Severity::RateLimited, None | Some(true)) => Severity::RateLimited,
+        (_, Some(true)) => Severity::Transient,
+        _ => return Ok((Some(error), usage)),
+    };
+    Err(severity.fault(format!("reported: {error}")).costing(usage))
 }

@@ -1,9 +1,10 @@
 //! The user's JS functions as the runner and the scorer.
 
-use super::{Answer, Job, Runner, Scorer, Verdict};
+use super::{Grade, Job, Runner, Scorer};
 use crate::data::Row;
 use crate::host::Callbacks;
-use crate::retry::{Fault, within};
+use crate::retry::{Fault, Tab, within};
+use crate::search::Answer;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -17,8 +18,12 @@ impl Function {
         role: &str,
         argument: Value,
         timeout: Duration,
+        tab: &Tab,
     ) -> Result<Value, Fault> {
-        within(timeout, async { Ok(self.0.call(role, argument).await?) }).await
+        within(timeout, async {
+            Ok(self.0.call(role, argument, tab).await?)
+        })
+        .await
     }
 
     /// JS already holds the rows that it passed in.
@@ -39,7 +44,12 @@ impl Runner for Function {
     async fn run(&self, job: &Job) -> Result<Answer, Fault> {
         Ok(Answer {
             output: self
-                .call("runner", Self::argument(job), job.policy.timeout)
+                .call(
+                    "runner",
+                    Self::argument(job),
+                    job.rules.timeout,
+                    &job.tabs.task,
+                )
                 .await?,
             ..Answer::default()
         })
@@ -52,11 +62,13 @@ impl Runner for Function {
 
 #[async_trait]
 impl Scorer for Function {
-    async fn score(&self, job: &Job, answer: &Answer) -> Result<Verdict, Fault> {
+    async fn score(&self, job: &Job, answer: &Answer) -> Result<Grade, Fault> {
         let mut argument = Self::argument(job);
         argument["output"] = answer.output.clone();
-        let given = self.call("scorer", argument, job.policy.timeout).await?;
-        Verdict::read(&if given.is_object() {
+        let given = self
+            .call("scorer", argument, job.rules.timeout, &job.tabs.scorer)
+            .await?;
+        Grade::read(&if given.is_object() {
             given
         } else {
             json!({ "score": given })

@@ -1,10 +1,11 @@
 //! `--scorer judge`: a model grades each output against a rubric.
 
 use super::built_in::embedded_json;
-use super::{Answer, Job, Scorer, Verdict};
+use super::{Grade, Job, Scorer};
 use crate::provider::Model;
-use crate::reflect::without_thinking;
+use crate::provider::without_thinking;
 use crate::retry::{Fault, Severity};
+use crate::search::Answer;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
@@ -38,28 +39,28 @@ impl Judge {
 
 #[async_trait]
 impl Scorer for Judge {
-    async fn score(&self, job: &Job, answer: &Answer) -> Result<Verdict, Fault> {
+    async fn score(&self, job: &Job, answer: &Answer) -> Result<Grade, Fault> {
         let (system, user) = self.messages(job, answer);
         let reply = self
             .model
-            .complete(Some(&system), &user, job.policy.timeout)
+            .complete(Some(&system), &user, job.rules.timeout)
             .await?;
         let text = without_thinking(&reply.text).unwrap_or_default();
-        let verdict = match Verdict::read(
+        let grade = match Grade::read(
             &json!({ "model_response": embedded_json(text).unwrap_or_else(|| text.into()) }),
         ) {
-            Ok(verdict) if !(0.0..=1.0).contains(&verdict.score) => {
+            Ok(grade) if !(0.0..=1.0).contains(&grade.score) => {
                 Err(Severity::Transient.fault(format!(
                     "gave {}, outside 0..1. Keep the rubric to that scale",
-                    verdict.score
+                    grade.score
                 )))
             }
             other => other,
         };
-        verdict
-            .map(|verdict| Verdict {
+        grade
+            .map(|grade| Grade {
                 usage: reply.usage,
-                ..verdict
+                ..grade
             })
             .map_err(|fault| fault.costing(reply.usage))
     }

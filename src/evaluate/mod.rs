@@ -3,174 +3,106 @@
 mod built_in;
 mod folder;
 mod function;
+mod grade;
 mod judge;
 mod model;
+mod pair;
 pub mod queue;
-mod verdict;
 
-pub use built_in::Comparison;
-pub use folder::flat_row_field;
+pub use built_in::{BuiltInScorer, Comparison};
+pub use folder::error_and_usage;
 pub use function::Function;
 pub use judge::Judge;
 pub use model::{ModelRunner, placeholders};
+pub use pair::Pair;
 
 use crate::data::Row;
-use crate::error::{Code, Result};
-use crate::retry::{Fault, Severity, Traffic};
-use crate::search::{ErrorSource, RowKey, RowOutcome, Usage};
+use crate::error::Result;
+use crate::retry::{Fault, Price, Tab, Traffic};
+use crate::search::{Answer, Cell, Measurement, Notes};
 use crate::task::Task;
 use async_trait::async_trait;
+use grade::Grade;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::sync::Arc;
 use std::time::Duration;
 
-const FIRST_RETRY_WAIT: Duration = Duration::from_millis(250);
-
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Policy {
+pub struct RowRules {
     pub timeout: Duration,
     pub retries: u32,
-    /// A reported `error` that is a rate limit, or is marked `retryable`, counts as a failed try.
-    pub retry_reported_errors: bool,
+    /// A rate limit is waited out, and a reported `error` that is marked `retryable` is a failed try.
+    pub patient: bool,
     pub score_range: (f64, f64),
+    pub task_price: Option<Price>,
+    pub scorer_price: Option<Price>,
 }
 
 /// All that a row needs. It is only data, so it can go on a queue.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     pub task: Arc<Task>,
-    pub policy: Policy,
-    pub key: RowKey,
+    pub rules: RowRules,
+    pub cell: Cell,
+    /// Tells one row's calls apart. The first is 0.
+    pub go: u32,
+    pub candidate_name: String,
     pub texts: Vec<String>,
     pub row: Arc<Row>,
+    /// What the runner gave on an earlier go, so that only the scorer is called.
+    pub answer: Option<Answer>,
+    #[serde(skip)]
+    pub tabs: Tabs,
 }
+
+#[derive(Clone, Default)]
+pub struct Tabs {
+    pub task: Tab,
+    pub scorer: Tab,
+}
+
+impl RowRules {
+    pub fn tabs(&self) -> Tabs {
+        Tabs {
+            task: Tab::new(self.task_price),
+            scorer: Tab::new(self.scorer_price),
+        }
+    }
+}
+
+/// How one go at a row ended. A failure is unexplained until the engine has weighed it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    pub measurement: Measurement,
+    pub notes: Notes,
+    /// It failed twice, and another call succeeded in between.
+    pub repeated: bool,
+    pub timed_out: bool,
+}
+
+/// Is given a runner's answer before it is scored.
+pub type KeepAnswer<'a> = &'a (dyn Fn(&Answer) -> Result<()> + Sync);
 
 #[async_trait]
 pub trait Evaluator: Send + Sync {
-    /// A row that fails is still an outcome. An error ends the run.
-    async fn evaluate(&self, job: &Job, traffic: &Traffic) -> Result<RowOutcome>;
-}
-
-#[derive(Debug, Default)]
-pub struct Answer {
-    pub output: Value,
-    pub raw_response: Value,
-    pub error: Option<String>,
-    pub usage: Usage,
-}
-
-#[derive(Debug, Default)]
-pub struct Verdict {
-    pub score: f64,
-    pub feedback: Option<String>,
-    pub response: Value,
-    pub error: Option<String>,
-    pub usage: Usage,
+    /// A row that fails is still an attempt. An error ends the run.
+    async fn evaluate(&self, job: &Job, traffic: &Traffic, keep: KeepAnswer<'_>)
+    -> Result<Attempt>;
 }
 
 #[async_trait]
 pub trait Runner: Send + Sync {
     async fn run(&self, job: &Job) -> std::result::Result<Answer, Fault>;
+
     /// What it is given, for `--dry-run`.
     fn input(&self, job: &Job) -> Value;
 }
 
 #[async_trait]
 pub trait Scorer: Send + Sync {
-    async fn score(&self, job: &Job, answer: &Answer) -> std::result::Result<Verdict, Fault>;
+    async fn score(&self, job: &Job, answer: &Answer) -> std::result::Result<Grade, Fault>;
+
     /// What it is given, for `--dry-run`.
     fn input(&self, job: &Job, answer: &Answer) -> Value;
-}
-
-/// A runner and a scorer on this machine.
-pub struct Pair {
-    pub runner: Box<dyn Runner>,
-    pub scorer: Box<dyn Scorer>,
-}
-
-#[async_trait]
-impl Evaluator for Pair {
-    async fn evaluate(&self, job: &Job, traffic: &Traffic) -> Result<RowOutcome> {
-        let tries = job.policy.retries.saturating_add(1);
-        let (answer, task_usage) = traffic
-            .retry(tries, FIRST_RETRY_WAIT, || self.runner.run(job))
-            .await;
-        let answer = match answer {
-            Ok(answer) => answer,
-            Err(fault) => {
-                return failed(
-                    job,
-                    ErrorSource::Candidate,
-                    fault,
-                    RowOutcome {
-                        task_usage,
-                        ..RowOutcome::default()
-                    },
-                );
-            }
-        };
-        let (verdict, scorer_usage) = traffic
-            .retry(tries, FIRST_RETRY_WAIT, || self.scorer.score(job, &answer))
-            .await;
-        let Answer {
-            output,
-            raw_response,
-            error,
-            usage,
-        } = answer;
-        let answered = RowOutcome {
-            output,
-            raw_response,
-            task_usage: task_usage + usage,
-            scorer_usage,
-            ..RowOutcome::default()
-        };
-        let verdict = match verdict {
-            Ok(verdict) => verdict,
-            Err(fault) => return failed(job, ErrorSource::Scorer, fault, answered),
-        };
-        let (min, max) = job.policy.score_range;
-        let score = (verdict.score - min) / (max - min);
-        let errors = [
-            (error, ErrorSource::Candidate),
-            (verdict.error, ErrorSource::Scorer),
-        ];
-        let (error, error_source) = errors
-            .into_iter()
-            .find_map(|(error, source)| Some((error?, source)))
-            .unzip();
-        Ok(RowOutcome {
-            // Adding zero turns -0 into 0.
-            score: score.clamp(0.0, 1.0) + 0.0,
-            unclamped: (!(-1e-9..=1.0 + 1e-9).contains(&score)).then_some(verdict.score),
-            feedback: verdict.feedback,
-            scorer_response: verdict.response,
-            scorer_usage: scorer_usage + verdict.usage,
-            error,
-            error_source,
-            ..answered
-        })
-    }
-}
-
-fn failed(job: &Job, source: ErrorSource, fault: Fault, so_far: RowOutcome) -> Result<RowOutcome> {
-    let role = if source == ErrorSource::Candidate {
-        "candidate runner"
-    } else {
-        "scorer"
-    };
-    let message = format!("on row {}, the {role} {}", job.row.id, fault.message);
-    if fault.severity == Severity::Fatal {
-        return Err(Code::RunnerFailed
-            .error(format!("{message}."))
-            .caused_by(fault.message));
-    }
-    Ok(RowOutcome {
-        score: job.task.direction().worst(),
-        error: Some(message),
-        error_source: Some(source),
-        failed: true,
-        ..so_far
-    })
 }

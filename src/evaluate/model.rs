@@ -1,10 +1,11 @@
 //! `--task-model`: the built-in runner.
 
-use super::{Answer, Job, Runner};
+use super::{Job, Runner};
 use crate::json;
+use crate::provider::without_thinking;
 use crate::provider::{Finish, Model};
-use crate::reflect::without_thinking;
 use crate::retry::Fault;
+use crate::search::Answer;
 use crate::search::join;
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -19,8 +20,11 @@ pub struct ModelRunner {
 
 /// Each `{{field}}`, and where it stands.
 pub fn placeholders(prompt: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
-    prompt.match_indices("}}").filter_map(|(end, _)| {
-        let start = prompt[..end].rfind("{{")?;
+    let mut searched_to = 0;
+    prompt.match_indices("}}").filter_map(move |(end, _)| {
+        // A name holds no braces, so nothing before the last closing pair needs another look.
+        let from = std::mem::replace(&mut searched_to, end);
+        let start = from + prompt[from..end].rfind("{{")?;
         let name = prompt[start + 2..end].trim();
         let is_name = !name.is_empty()
             && name
@@ -57,13 +61,14 @@ impl Runner for ModelRunner {
         let (system, user) = self.messages(job);
         let reply = self
             .model
-            .complete(system.as_deref(), &user, job.policy.timeout)
+            .complete(system.as_deref(), &user, job.rules.timeout)
             .await?;
         let error = match reply.finish {
             Finish::Whole => None,
             Finish::CutOff => Some(
                 "the task model's reply was cut off at its token cap (--task-max-tokens)".into(),
             ),
+            Finish::Aborted => Some("the service broke the task model's reply off".into()),
             Finish::Refused => Some("the task model refused".into()),
         };
         let output = without_thinking(&reply.text).unwrap_or_default().into();

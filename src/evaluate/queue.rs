@@ -1,22 +1,23 @@
-//! Rows on other machines. The queue itself is the host's: this side only turns jobs and outcomes into text.
+//! Rows on other machines. The queue itself is the host's: this side only turns jobs and their
+//! results into text.
 
-use super::{Evaluator, Job, Pair};
-use crate::config::Options;
-use crate::config::threads::{Facts, ThreadPlan, Threads};
-use crate::env::{Env, Secrets};
-use crate::error::{Code, Result, refuse};
-use crate::host::{Callbacks, Warnings};
-use crate::process::{Folder, ProcessScope, Program};
-use crate::retry::Traffic;
-use crate::search::RowOutcome;
+use super::{Attempt, Evaluator, Job, KeepAnswer, Pair};
+use crate::error::{Code, Result};
+use crate::host::Callbacks;
+use crate::process::Folder;
+use crate::retry::{Role, Traffic};
+use crate::search::Answer;
+use crate::secrets::Secrets;
 use crate::text::sha256;
+use crate::warnings::Warnings;
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use tokio::sync::Semaphore;
 
 /// Part of the queue's name, so that a worker never takes a job in a format that it does not know.
-const JOB_FORMAT: u32 = 1;
+const JOB_FORMAT: u32 = 2;
 
 /// Runs and workers meet on a queue only if their runner folders have the same content.
 pub fn queue_name(candidate: &Folder, scorer: &Folder) -> Result<String> {
@@ -28,102 +29,97 @@ pub fn queue_name(candidate: &Folder, scorer: &Folder) -> Result<String> {
     Ok(format!("orizu-gepa-v{JOB_FORMAT}-{}", &hash[..20]))
 }
 
+#[derive(Serialize, Deserialize)]
+struct Reply {
+    /// If the runner was called, and gave one.
+    answer: Option<Answer>,
+    attempt: Attempt,
+    /// The worker is waiting out a rate limit.
+    held_back: bool,
+}
+
 pub struct Remote {
     pub callbacks: Arc<dyn Callbacks>,
     pub secrets: Secrets,
+    pub warnings: Warnings,
 }
 
 #[async_trait]
 impl Evaluator for Remote {
-    async fn evaluate(&self, job: &Job, _: &Traffic) -> Result<RowOutcome> {
-        // As text, so that big integers survive the trip through JS.
-        let text = self.secrets.scrubbed_value(job).to_string();
+    async fn evaluate(&self, job: &Job, _: &Traffic, keep: KeepAnswer<'_>) -> Result<Attempt> {
         // A resumed run makes the same job again, and so finds the one that it left on the queue.
-        let id = sha256(crate::json::to_value((&job.key, &job.row.id)).to_string());
+
+        let id = sha256(json!([job.cell, job.row.id, job.go]).to_string());
+        let request = json!({
+            "run": &sha256(&job.task.run_id)[..16],
+            "id": &id[..24],
+            // As text, so that big integers survive the trip through JS.
+            "job": self.secrets.scrubbed_value(job).to_string(),
+        });
         let reply = self
             .callbacks
-            .call(
-                "evaluator",
-                json!({ "run": &sha256(&job.task.run_id)[..16], "id": &id[..24], "job": text }),
-            )
+            .call("evaluator", request, &job.tabs.task)
             .await;
         let reply = reply.map_err(|thrown| Code::Queue.error(thrown.message))?;
-        serde_json::from_str(reply.as_str().unwrap_or_default()).map_err(|cause| {
+        let reply: Reply = serde_json::from_str(reply.as_str().unwrap_or_default()).map_err(|cause| {
             Code::Queue.error(format!(
                 "a worker's reply is unreadable: {cause}. Use one version of orizu-gepa on every machine."
             ))
-        })
+        })?;
+        if reply.held_back {
+            self.warnings.add(
+                "a rate limit is holding the workers back. Rows wait for it, and no score suffers.",
+            );
+        }
+        if let Some(answer) = &reply.answer {
+            keep(answer)?;
+        }
+        Ok(reply.attempt)
     }
 }
 
 /// The other end: `orizu-gepa worker`.
 pub struct Worker {
-    pub queue: String,
-    pub slots: usize,
     pair: Pair,
     pool: Semaphore,
     secrets: Secrets,
+    traffic: Traffic,
 }
 
 impl Worker {
-    pub fn new(options: &Options, env: &Env, warnings: &Warnings) -> Result<Self> {
-        let (Some(candidate), Some(scorer)) =
-            (&options.candidate_runner_dir, &options.scorer_runner_dir)
-        else {
-            refuse!(
-                InvalidOption,
-                "a worker needs --candidate-runner-dir and --scorer-runner-dir."
-            );
-        };
-        let candidate = Folder::read("--candidate-runner-dir", candidate, env, warnings)?;
-        let scorer = Folder::read("--scorer-runner-dir", scorer, env, warnings)?;
-        let threads = options
-            .num_threads
-            .as_deref()
-            .map_or(Ok(Threads::Auto), Threads::parse)?;
-        if threads == Threads::Adaptive {
-            refuse!(
-                InvalidOption,
-                "a worker's --num-threads is auto or a count, not adaptive."
-            );
-        }
-        let plan = ThreadPlan::new(
-            threads,
-            &Facts {
-                validation_count: Some(u64::MAX),
-                ..Facts::default()
-            },
-            env,
-        );
-        let (queue, slots) = (queue_name(&candidate, &scorer)?, plan.slots());
-        let secrets = crate::process::secrets([&candidate, &scorer], &options.runner_env, env);
-        let scope = ProcessScope::new(secrets.clone())?;
-        let program = |folder| {
-            Program::new(folder, env, &options.runner_env, scope.clone(), warnings).map(Box::new)
-        };
-        let pair = Pair {
-            runner: program(candidate)?,
-            scorer: program(scorer)?,
-        };
-        Ok(Self {
-            queue,
-            slots,
+    pub fn new(pair: Pair, slots: usize, secrets: Secrets) -> Self {
+        Self {
             pair,
             pool: Semaphore::new(slots),
             secrets,
-        })
+            traffic: Traffic::default(),
+        }
     }
 
     pub async fn evaluate(&self, job: &str) -> Result<String> {
-        let job: Job = serde_json::from_str(job)
+        let mut job: Job = serde_json::from_str(job)
             .map_err(|cause| Code::Queue.error(format!("the job is unreadable: {cause}.")))?;
+        job.tabs = job.rules.tabs();
         // The job came over the network, and these names become paths.
-        [&job.task.prompt, &job.task.scorer]
-            .iter()
-            .filter_map(|context| context.instruction_set.as_ref())
-            .try_for_each(|set| set.check())?;
+        for context in [&job.task.prompt, &job.task.scorer] {
+            if let Some(set) = &context.instruction_set {
+                set.check()?;
+            }
+        }
         let _slot = self.pool.acquire().await;
-        let outcome = self.pair.evaluate(&job, &Traffic::default()).await?;
-        Ok(self.secrets.scrubbed_value(outcome).to_string())
+        let kept = OnceLock::new();
+        let keep = |answer: &Answer| {
+            kept.get_or_init(|| answer.clone());
+            Ok(())
+        };
+        let attempt = self.pair.evaluate(&job, &self.traffic, &keep).await?;
+        let reply = Reply {
+            answer: kept.into_inner(),
+            attempt,
+            held_back: Role::ALL
+                .into_iter()
+                .any(|role| self.traffic.is_held_back(role)),
+        };
+        Ok(self.secrets.scrubbed_value(reply).to_string())
     }
 }

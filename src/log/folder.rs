@@ -2,12 +2,13 @@
 
 use super::unwritable;
 use crate::data::{Dataset, Rows};
-use crate::env::Secrets;
 use crate::error::{Code, Result};
+use crate::secrets::Secrets;
+use atomic_write_file::AtomicWriteFile;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
 const DATA_FILES: [&str; 3] = ["trainset.json", "valset.json", "testset.json"];
@@ -61,17 +62,13 @@ impl LogFolder {
 
     /// Atomically: a reader sees the old content or the new.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {
-        let (draft, path) = (self.path.join(format!(".{name}.tmp")), self.path.join(name));
-        let written = File::create(&draft).and_then(|mut file| {
-            file.write_all(content.as_ref())
-                .and_then(|()| file.sync_data())
-        });
-        written
-            .and_then(|()| fs::rename(&draft, &path))
-            .map_err(|cause| {
-                let _ = fs::remove_file(&draft);
-                unwritable(&path, cause)
-            })
+        let path = self.path.join(name);
+        let write = || {
+            let mut file = AtomicWriteFile::open(&path)?;
+            file.write_all(content.as_ref())?;
+            file.commit()
+        };
+        write().map_err(|cause| unwritable(&path, cause))
     }
 
     pub fn write_json(&self, name: &str, value: impl Serialize) -> Result<()> {
@@ -80,7 +77,7 @@ impl LogFolder {
 
     /// A plain text as `best.txt`, and named components as `best.json`.
     pub fn write_best(&self, text: &str, components: Option<Value>) -> Result<()> {
-        self.write("best.txt", self.secrets.scrubbed(text) + "\n")?;
+        self.write("best.txt", format!("{text}\n"))?;
         components.map_or(Ok(()), |components| {
             self.write_json("best.json", components)
         })
@@ -157,7 +154,6 @@ impl LogFolder {
             path,
             file,
             secrets: self.secrets.clone(),
-            bytes: 0,
         })
     }
 }
@@ -167,19 +163,24 @@ pub struct LogFile {
     pub path: PathBuf,
     file: BufWriter<File>,
     secrets: Secrets,
-    pub bytes: u64,
 }
 
 impl LogFile {
+    /// How much has been written, if it was started afresh.
+    pub fn bytes(&mut self) -> Result<u64> {
+        self.file
+            .stream_position()
+            .map_err(|cause| unwritable(&self.path, cause))
+    }
+
     pub fn append(&mut self, lines: impl IntoIterator<Item = Value>) -> Result<()> {
         for mut line in lines {
             self.secrets.scrub_value(&mut line);
-            let mut text = serde_json::to_vec(&line).unwrap_or_default();
-            text.push(b'\n');
-            self.file
-                .write_all(&text)
+            let written =
+                serde_json::to_writer(&mut self.file, &line).map_err(std::io::Error::from);
+            written
+                .and_then(|()| self.file.write_all(b"\n"))
                 .map_err(|cause| unwritable(&self.path, cause))?;
-            self.bytes += text.len() as u64;
         }
         self.file
             .flush()

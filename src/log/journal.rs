@@ -1,156 +1,139 @@
-//! The append-only record of a run. After a plain header line, each line is `{"crc":…,"record":…}`, and each
-//! checksum continues the one before, so a changed, lost or moved line is noticed.
+//! The append-only record of a run, and the lock that keeps a second process out of it.
 
-use super::unwritable;
-use crate::error::{Code, Error, Result, refuse};
-use crate::search::{Limits, Pipeline, Promotion, RowOutcome, Rules, Status, Step};
-use crate::task::Task;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use super::lines::{Place, Reader, Tip, VERSION};
+use super::upgrade::Upgrade;
+use super::{Record, unwritable};
+use crate::error::{Error, Result, refuse};
+use crate::search::Step;
 use std::fs::{File, TryLockError};
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
-const FILE: &str = "journal.jsonl";
+pub const FILE: &str = "journal.jsonl";
 /// A file of its own, because on Windows a lock would keep readers out of the journal.
 const LOCK_FILE: &str = "journal.lock";
-const FORMAT: &str = "orizu-gepa-journal";
-const VERSION: u64 = 1;
-/// A written record survives kill -9. Syncing is only for a power cut, so it is batched.
-const SYNC_EVERY: Duration = Duration::from_secs(1);
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Record {
-    Start(Box<Start>),
-    Step(Step),
-    /// The options from here on, as a resume changed them.
-    Options(Map<String, Value>),
-    /// A row that was paid for but gave the search nothing: a probe, or a victim of an outage.
-    Unscored(Box<RowOutcome>),
-    /// The server has the events up to this sequence number.
-    Delivered(u64),
-    StatusSent(Status),
-    PromotionIntent(String),
-    PromotionRefused,
-    Promoted(Promotion),
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Start {
-    pub options: Map<String, Value>,
-    pub task: Task,
-    /// Where the run was created, for a resume that is told of no server.
-    pub server: Option<String>,
-    pub seed: Vec<String>,
-    pub rules: Rules,
-    pub limits: Limits,
-    pub pipeline: Pipeline,
-    pub data_fingerprint: [String; 3],
-    /// The part of `run_started` that describes the settings and the machine.
-    pub description: Value,
-}
 
 pub struct Journal {
     path: PathBuf,
     file: File,
     _lock: File,
-    crc: u32,
-    /// Where the whole lines end, until a torn one after them has been cut off.
-    whole_bytes: Option<u64>,
-    synced: Instant,
+    tip: Tip,
     /// After a failed write the file may end in half a line, and nothing may follow that.
     broken: Option<Error>,
 }
 
-impl Journal {
-    pub fn create(folder: &Path) -> Result<Self> {
-        let mut journal = Self::locked(folder, File::options().append(true).create_new(true))?;
-        journal.write(
-            format!("{}\n", json!({ "format": FORMAT, "version": VERSION })).as_bytes(),
-            false,
-        )?;
-        Ok(journal)
-    }
+/// A journal that is locked and readable, with nothing in its folder changed yet.
+pub struct Opened {
+    folder: PathBuf,
+    lock: File,
+    upgrade: Option<Upgrade>,
+    pub reader: Reader,
+}
 
-    /// Changes nothing: a torn last line is cut off only by the first append.
-    pub fn open(folder: &Path) -> Result<(Self, Vec<Record>)> {
-        if !folder.join(FILE).is_file() {
+impl Opened {
+    pub fn new(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE);
+        if !path.is_file() {
             refuse!(
                 CannotResume,
                 "--resume: {} has no {FILE}. Give the log folder of one run, such as logs/<run id>. Runs of orizu 0.3.7 have no journal.",
                 folder.display()
             );
         }
-        let mut journal = Self::locked(folder, File::options().read(true).append(true))?;
-        let path = &journal.path;
-        let (mut reader, mut line, mut records, mut bytes) =
-            (BufReader::new(&journal.file), Vec::new(), Vec::new(), 0);
-        for number in 1.. {
-            line.clear();
-            reader.read_until(b'\n', &mut line).map_err(|cause| {
-                Code::CannotResume.cannot("read", path, cause, "Check the disk.")
-            })?;
-            if line.last() != Some(&b'\n') {
-                break;
-            }
-            bytes += line.len() as u64;
-            match number {
-                1 => check_header(path, &line)?,
-                _ => records.push(
-                    decode(&line, &mut journal.crc)
-                        .map_err(|cause| damaged(folder, number, &cause))?,
-                ),
-            }
+        let lock = lock_folder(folder)?;
+        let mut reader = Reader::open(&path)?;
+        let mut upgrade = None;
+        if reader.version < VERSION {
+            reader = Reader::open(upgrade.insert(Upgrade::draft(folder)?).path())?;
         }
-        journal.whole_bytes = Some(bytes);
-        Ok((journal, records))
-    }
-
-    fn locked(folder: &Path, options: &std::fs::OpenOptions) -> Result<Self> {
-        let (path, lock_path) = (folder.join(FILE), folder.join(LOCK_FILE));
-        let lock = File::options()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(&lock_path);
-        let lock = lock.map_err(|cause| unwritable(&lock_path, cause))?;
-        // Any other error is a file system without locks, which should not keep a run from starting.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            refuse!(
-                CannotResume,
-                "another process is already running in {}. Wait for it to end, or stop it first.",
-                folder.display()
-            );
-        }
-        let file = options
-            .open(&path)
-            .map_err(|cause| unwritable(&path, cause))?;
         Ok(Self {
-            path,
-            file,
-            _lock: lock,
-            crc: 0,
-            whole_bytes: None,
-            synced: Instant::now(),
-            broken: None,
+            folder: folder.into(),
+            lock,
+            upgrade,
+            reader,
         })
     }
 
-    pub fn append(&mut self, records: &[Record]) -> Result<()> {
-        let mut lines = Vec::new();
+    /// Once every record has been read. It completes an upgrade, and cuts off a torn last line.
+    pub fn into_journal(self) -> Result<Journal> {
+        let Self {
+            folder,
+            lock,
+            upgrade,
+            reader,
+        } = self;
+        let (path, tip) = (folder.join(FILE), reader.tip);
+        drop(reader);
+        if let Some(upgrade) = upgrade {
+            upgrade.commit()?;
+        }
+        // On Windows a handle that appends may not truncate.
+        let cut = File::options()
+            .write(true)
+            .open(&path)
+            .and_then(|file| file.set_len(tip.bytes));
+        let file = cut.and_then(|()| File::options().append(true).open(&path));
+        let file = file.map_err(|cause| unwritable(&path, cause))?;
+        Ok(Journal {
+            path,
+            file,
+            _lock: lock,
+            tip,
+            broken: None,
+        })
+    }
+}
+
+fn lock_folder(folder: &Path) -> Result<File> {
+    let path = folder.join(LOCK_FILE);
+    let lock = File::options()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(&path);
+    let lock = lock.map_err(|cause| unwritable(&path, cause))?;
+    // Any other error is a file system without locks, which should not keep a run from starting.
+    if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+        refuse!(
+            CannotResume,
+            "another process is already running in {}. Wait for it to end, or stop it first.",
+            folder.display()
+        );
+    }
+    Ok(lock)
+}
+
+impl Journal {
+    pub fn create(folder: &Path) -> Result<Self> {
+        let (path, lock) = (folder.join(FILE), lock_folder(folder)?);
+        let file = File::options().append(true).create_new(true).open(&path);
+        let file = file.map_err(|cause| unwritable(&path, cause))?;
+        let mut journal = Self {
+            path,
+            file,
+            _lock: lock,
+            tip: Tip::default(),
+            broken: None,
+        };
+        let mut header = Vec::new();
+        journal.tip.push_header(&mut header);
+        journal.write(&header, false)?;
+        Ok(journal)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// A written record survives kill -9. Syncing is only for a power cut, so the caller does it now
+    /// and then, and only what must never be repeated is synced here.
+    pub fn append(&mut self, records: &[Record]) -> Result<Vec<Place>> {
+        let (mut lines, mut body, mut places) = (Vec::new(), Vec::new(), Vec::new());
         for record in records {
-            let body =
-                serde_json::to_vec(record).map_err(|cause| unwritable(&self.path, cause.into()))?;
-            self.crc = checksum(self.crc, &body);
-            lines.extend(
-                prefix(self.crc)
-                    .into_bytes()
-                    .into_iter()
-                    .chain(body)
-                    .chain(*b"}\n"),
-            );
+            body.clear();
+            serde_json::to_writer(&mut body, record)
+                .map_err(|cause| unwritable(&self.path, cause.into()))?;
+            places.push(self.tip.push(&body, &mut lines));
         }
         let must_last = |record: &Record| {
             matches!(
@@ -158,89 +141,130 @@ impl Journal {
                 Record::Start(_) | Record::PromotionIntent(_) | Record::Step(Step::End(_))
             )
         };
-        self.write(
-            &lines,
-            records.iter().any(must_last) || self.synced.elapsed() > SYNC_EVERY,
-        )
+        self.write(&lines, records.iter().any(must_last))?;
+        Ok(places)
+    }
+
+    /// A second handle, to sync with while records go on being written.
+    pub fn handle(&self) -> Result<File> {
+        self.file
+            .try_clone()
+            .map_err(|cause| unwritable(&self.path, cause))
     }
 
     fn write(&mut self, bytes: &[u8], sync: bool) -> Result<()> {
         if self.broken.is_none() {
-            self.broken = self
-                .try_write(bytes, sync)
-                .err()
-                .map(|cause| unwritable(&self.path, cause));
+            let mut written = self.file.write_all(bytes);
+            if sync && written.is_ok() {
+                written = self.file.sync_data();
+            }
+            self.broken = written.err().map(|cause| unwritable(&self.path, cause));
         }
         self.broken.clone().map_or(Ok(()), Err)
     }
+}
 
-    fn try_write(&mut self, bytes: &[u8], sync: bool) -> std::io::Result<()> {
-        if let Some(length) = self.whole_bytes.take() {
-            // On Windows a handle that appends may not truncate.
-            File::options()
-                .write(true)
-                .open(&self.path)?
-                .set_len(length)?;
-        }
-        self.file.write_all(bytes)?;
-        if sync {
-            self.file.sync_data()?;
-            self.synced = Instant::now();
-        }
-        Ok(())
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::search::{CandidateId, Cell, Measured, Split};
+    use std::sync::Arc;
+
+    fn measured(score: f64) -> Record {
+        let row = Split::Train.row(4);
+        Record::Step(Step::Measured {
+            cell: Cell {
+                candidate: CandidateId(3),
+                row,
+                sample: 0,
+            },
+            measurement: Arc::new(Measured::Scored(score).into()),
+        })
     }
-}
 
-pub fn damaged(folder: &Path, line: usize, cause: &str) -> Error {
-    let cause = format!("line {line} is damaged ({cause})");
-    let fix = format!(
-        "Nothing was changed. Restore the file, or keep only its first {} lines to go on from there.",
-        line - 1
-    );
-    Code::CannotResume.cannot("resume from", &folder.join(FILE), cause, &fix)
-}
+    fn written(scores: &[f64]) -> tempfile::TempDir {
+        let folder = tempfile::tempdir().unwrap();
+        let records: Vec<_> = scores.iter().copied().map(measured).collect();
+        Journal::create(folder.path())
+            .unwrap()
+            .append(&records)
+            .unwrap();
+        folder
+    }
 
-fn check_header(path: &Path, line: &[u8]) -> Result<()> {
-    let header: Value = serde_json::from_slice(line).unwrap_or_default();
-    match header["version"]
-        .as_u64()
-        .filter(|_| header["format"] == FORMAT)
-    {
-        Some(VERSION) => Ok(()),
-        Some(newer @ VERSION..) => {
-            refuse!(
-                CannotResume,
-                "{} has format version {newer}, which is newer than this orizu-gepa's {VERSION}. Upgrade orizu-gepa.",
-                path.display()
-            )
+    fn read(folder: &Path) -> Result<(Vec<Measured>, Opened)> {
+        let mut opened = Opened::new(folder)?;
+        let mut scores = Vec::new();
+        while let Some((Record::Step(Step::Measured { measurement, .. }), _)) =
+            opened.reader.next()?
+        {
+            scores.push(measurement.measured);
         }
-        _ => refuse!(
-            CannotResume,
-            "{} is damaged: line 1 is not a journal's header. Nothing was changed. Restore the file.",
-            path.display()
-        ),
+        Ok((scores, opened))
     }
-}
 
-fn prefix(crc: u32) -> String {
-    format!("{{\"crc\":\"{crc:08x}\",\"record\":")
-}
-
-fn checksum(previous: u32, body: &[u8]) -> u32 {
-    let mut hasher = crc32fast::Hasher::new_with_initial(previous);
-    hasher.update(body);
-    hasher.finalize()
-}
-
-fn decode(line: &[u8], crc: &mut u32) -> std::result::Result<Record, String> {
-    let body = line
-        .trim_ascii_end()
-        .get(prefix(0).len()..)
-        .and_then(|rest| rest.strip_suffix(b"}"))
-        .unwrap_or_default();
-    *crc = checksum(*crc, body);
-    if !line.starts_with(prefix(*crc).as_bytes()) {
-        return Err("its checksum is wrong".into());
+    fn change(folder: &Path, edit: impl Fn(String) -> String) {
+        let path = folder.join(FILE);
+        std::fs::write(&path, edit(std::fs::read_to_string(&path).unwrap())).unwrap();
     }
-    serde_json::from_slice(body).map_err(|cause| cause.to_string())
+
+    #[test]
+    fn every_fraction_comes_back_exactly() {
+        let fractions = (1..200)
+            .flat_map(|whole| (0..whole).map(move |part| f64::from(part) / f64::from(whole)));
+        let scores: Vec<_> = fractions.collect();
+        let expected: Vec<_> = scores.iter().copied().map(Measured::Scored).collect();
+        assert_eq!(read(written(&scores).path()).unwrap().0, expected);
+    }
+
+    #[test]
+    fn a_row_is_stored_in_the_known_form() {
+        let text = std::fs::read_to_string(written(&[0.5]).path().join(FILE)).unwrap();
+        let row = concat!(
+            r#""record":{"step":{"measured":{"cell":{"candidate":3,"row":{"split":"train","index":4},"sample":0},"#,
+            r#""measurement":{"measured":{"scored":0.5},"task_usage":{},"scorer_usage":{},"#,
+            r#""span":{"start_ms":0.0,"duration_ms":0.0,"slot":0}}}}}}"#,
+        );
+        assert!(text.starts_with("{\"format\":\"orizu-gepa-journal\",\"version\":2}\n"));
+        assert!(text.trim_end().ends_with(row), "{text}");
+    }
+
+    #[test]
+    fn a_torn_last_line_is_dropped_and_written_over() {
+        let folder = written(&[0.1, 0.2]);
+        change(folder.path(), |text| text[..text.len() - 9].into());
+        let (scores, opened) = read(folder.path()).unwrap();
+        assert_eq!(scores, [Measured::Scored(0.1)]);
+        opened
+            .into_journal()
+            .unwrap()
+            .append(&[measured(0.3)])
+            .unwrap();
+        assert_eq!(
+            read(folder.path()).unwrap().0,
+            [0.1, 0.3].map(Measured::Scored)
+        );
+    }
+
+    #[test]
+    fn a_changed_line_and_a_second_process_are_refused() {
+        let folder = written(&[0.1, 0.2]);
+        let first = read(folder.path()).unwrap();
+        assert!(
+            read(folder.path())
+                .err()
+                .unwrap()
+                .message
+                .contains("another process")
+        );
+        drop(first);
+        change(folder.path(), |text| text.replace("0.2", "0.9"));
+        assert!(
+            read(folder.path())
+                .err()
+                .unwrap()
+                .message
+                .contains("line 3 is damaged")
+        );
+    }
 }

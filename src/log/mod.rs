@@ -1,13 +1,23 @@
-//! A run's log folder. The journal is the record; every other file in it is derived, and a resume writes it afresh.
+//! A run's log folder. The journal is the record. Every other file in it is derived, and a resume
+//! writes it afresh.
 
 mod folder;
-pub mod journal;
+mod journal;
+mod lines;
+mod outputs;
+mod record;
 mod recorder;
 mod sinks;
+mod totals;
+mod upgrade;
 
 pub use folder::{LogFile, LogFolder};
+pub use journal::{Journal, Opened};
+pub use outputs::Outputs;
+pub use record::{Record, Start, Unscored};
 pub use recorder::{EventSink, Recorder};
-pub use sinks::{EvaluationLog, EventLog, Listener, ReflectionLog, TimelineLog};
+pub use sinks::{EvaluationLog, ReflectionLog, TimelineLog, row_result};
+pub use totals::Totals;
 
 use crate::error::{Code, Error};
 use std::path::Path;

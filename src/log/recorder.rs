@@ -1,10 +1,11 @@
-//! Writes the journal and feeds the event sinks on threads of their own. Each file stays on one thread, and so in order.
+//! Writes the journal at once, and feeds the event sinks on threads of their own. Each file stays on
+//! one thread, and so in order.
 
-use super::journal::{Journal, Record};
+use super::{Journal, Outputs, Record, Totals, unwritable};
 use crate::error::{Code, Error, Result};
-use crate::host::lock;
 use crate::search::Event;
-use std::sync::{Arc, Mutex};
+use crate::sync::lock;
+use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::sync::{mpsc, oneshot};
 
 /// When a queue is full the search waits, so a slow disk cannot fill the memory.
@@ -18,33 +19,46 @@ pub trait EventSink: Send {
 
 pub struct Recorder {
     threads: Vec<mpsc::Sender<Work>>,
-    journal: Option<Arc<Mutex<Option<Journal>>>>,
+    journal: Mutex<Option<Journal>>,
+    pub outputs: Arc<Outputs>,
+    totals: Mutex<Totals>,
     sinks: Vec<Arc<Mutex<Box<dyn EventSink>>>>,
     failure: Arc<Mutex<Option<Error>>>,
+}
+
+fn start_thread() -> Result<mpsc::Sender<Work>> {
+    let (sender, mut receiver) = mpsc::channel::<Work>(QUEUE);
+    let work = move || {
+        while let Some(work) = receiver.blocking_recv() {
+            work();
+        }
+    };
+    match std::thread::Builder::new()
+        .name("orizu-gepa-log".into())
+        .spawn(work)
+    {
+        Ok(_) => Ok(sender),
+        Err(cause) => Err(Code::Internal.error(format!("cannot start a thread: {cause}."))),
+    }
 }
 
 impl Recorder {
     pub fn new(
         journal: Option<Journal>,
+        outputs: Arc<Outputs>,
+        totals: Totals,
         sinks: Vec<Box<dyn EventSink>>,
         workers: usize,
     ) -> Result<Self> {
-        let start = |_| {
-            let (sender, mut receiver) = mpsc::channel::<Work>(QUEUE);
-            let work =
-                move || std::iter::from_fn(|| receiver.blocking_recv()).for_each(|work| work());
-            let thread = std::thread::Builder::new()
-                .name("orizu-gepa-log".into())
-                .spawn(work);
-            thread
-                .map(|_| sender)
-                .map_err(|cause| Code::Internal.error(format!("cannot start a thread: {cause}.")))
-        };
+        if let Some(journal) = &journal {
+            outputs.read_from(journal.path());
+        }
+        let threads = (0..workers.min(sinks.len())).map(|_| start_thread());
         Ok(Self {
-            threads: (0..workers.min(usize::from(journal.is_some()) + sinks.len()))
-                .map(start)
-                .collect::<Result<_>>()?,
-            journal: journal.map(|journal| Arc::new(Mutex::new(Some(journal)))),
+            threads: threads.collect::<Result<_>>()?,
+            journal: Mutex::new(journal),
+            outputs,
+            totals: Mutex::new(totals),
             sinks: sinks
                 .into_iter()
                 .map(|sink| Arc::new(Mutex::new(sink)))
@@ -53,17 +67,37 @@ impl Recorder {
         })
     }
 
-    /// Returns once the records are written. The journal has the first thread to itself if there are two.
-    pub async fn journal(&self, records: Vec<Record>) -> Result<()> {
-        let Some(journal) = self.journal.clone().filter(|_| !records.is_empty()) else {
+    /// Returns once the records are written. What they cost is counted even if they could not be.
+    pub fn journal(&self, records: Vec<Record>) -> Result<()> {
+        if records.is_empty() {
             return Ok(());
-        };
-        self.finish(0, move || {
-            lock(&journal)
-                .as_mut()
-                .map_or(Ok(()), |journal| journal.append(&records))
-        })
-        .await?
+        }
+        let written = lock(&self.journal)
+            .as_mut()
+            .map(|journal| journal.append(&records));
+        let places = written.as_ref().and_then(|places| places.as_deref().ok());
+        let mut totals = self.totals();
+        for (position, record) in records.into_iter().enumerate() {
+            totals.add(&record);
+            self.outputs
+                .index(record, places.map(|places| places[position]));
+        }
+        written.transpose().map(drop)
+    }
+
+    pub fn totals(&self) -> MutexGuard<'_, Totals> {
+        lock(&self.totals)
+    }
+
+    /// Makes the journal safe from a power cut too, without holding up the search.
+    pub async fn sync(&self) {
+        let handle = lock(&self.journal)
+            .as_ref()
+            .map(|journal| (journal.handle(), journal.path().to_owned()));
+        if let Some((file, path)) = handle {
+            self.later(move || file?.sync_data().map_err(|cause| unwritable(&path, cause)))
+                .await;
+        }
     }
 
     pub async fn publish(&self, event: Event) {
@@ -76,15 +110,11 @@ impl Recorder {
 
     /// Other writing that the search need not wait for.
     pub async fn later(&self, work: impl FnOnce() -> Result<()> + Send + 'static) {
-        self.queue(0, work).await;
+        self.queue(1, work).await;
     }
 
     async fn queue(&self, index: usize, work: impl FnOnce() -> Result<()> + Send + 'static) {
-        let spare = self.threads.len().saturating_sub(1);
-        let Some(thread) = self
-            .threads
-            .get(index.checked_rem(spare).map_or(0, |lane| lane + 1))
-        else {
+        let Some(thread) = index.checked_rem(self.threads.len()) else {
             return;
         };
         let failure = self.failure.clone();
@@ -96,39 +126,32 @@ impl Recorder {
                 *lock(&failure) = Some(error);
             }
         };
-        if thread.send(Box::new(guarded)).await.is_err() {
+        if self.threads[thread].send(Box::new(guarded)).await.is_err() {
             *lock(&self.failure) = Some(thread_died());
         }
     }
 
-    async fn finish<T: Send + 'static>(
-        &self,
-        thread: usize,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T> {
-        let (done, result) = oneshot::channel();
-        let _ = self.threads[thread]
-            .send(Box::new(move || drop(done.send(work()))))
-            .await;
-        result.await.map_err(|_| thread_died())
-    }
-
-    pub fn failure(&self) -> Option<Error> {
-        lock(&self.failure).clone()
+    pub fn check(&self) -> Result<()> {
+        let failure = lock(&self.failure).clone();
+        failure
+            .or_else(|| self.outputs.failure())
+            .map_or(Ok(()), Err)
     }
 
     pub async fn flush(&self) -> Result<()> {
-        for thread in 0..self.threads.len() {
-            self.finish(thread, || ()).await?;
+        for thread in &self.threads {
+            let (done, flushed) = oneshot::channel();
+            let _ = thread
+                .send(Box::new(move || done.send(()).unwrap_or_default()))
+                .await;
+            flushed.await.map_err(|_| thread_died())?;
         }
-        self.failure().map_or(Ok(()), Err)
+        self.check()
     }
 
     /// Frees the folder at once for a resume, whoever still holds this recorder.
     pub fn close(&self) {
-        if let Some(journal) = &self.journal {
-            lock(journal).take();
-        }
+        lock(&self.journal).take();
     }
 }
 

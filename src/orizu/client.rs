@@ -1,11 +1,13 @@
 //! Requests to the control plane.
 
 use super::credentials;
-use crate::env::{Env, Secrets};
+use crate::env::Env;
 use crate::error::Result;
-use crate::host::lock;
 use crate::http::{self, Endpoint};
+use crate::secrets::Secrets;
+use crate::sync::lock;
 use crate::{json, text};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use serde_json::Value;
 use std::sync::Mutex;
@@ -225,15 +227,6 @@ impl Client {
 }
 
 fn run_path(run_id: &str, rest: &str) -> String {
-    let escape = |byte: u8| {
-        if byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
-            char::from(byte).into()
-        } else {
-            format!("%{byte:02X}")
-        }
-    };
-    format!(
-        "{RUNS}/{}{rest}",
-        run_id.bytes().map(escape).collect::<String>()
-    )
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    format!("{RUNS}/{}{rest}", utf8_percent_encode(run_id, ESCAPED))
 }

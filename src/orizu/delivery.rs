@@ -2,10 +2,11 @@
 //! memory and never holds up the search.
 
 use super::Client;
-use crate::host::{Warnings, lock};
+use crate::log::Record;
 use crate::log::Recorder;
-use crate::log::journal::Record;
 use crate::search::Status;
+use crate::sync::lock;
+use crate::warnings::Warnings;
 use crate::{json, text};
 use serde_json::{Value, json};
 use std::path::PathBuf;
@@ -115,8 +116,7 @@ impl Sender {
         {
             Ok(_) => drop(
                 self.recorder
-                    .journal(vec![Record::StatusSent(Status::Running)])
-                    .await,
+                    .journal(vec![Record::StatusSent(Status::Running)]),
             ),
             Err(cause) if outbox.closed => {
                 self.shut_out.store(true, Relaxed);
@@ -150,10 +150,7 @@ impl Sender {
             {
                 self.send(line).await;
                 // If this record is lost, the event is sent again under the same id.
-                let _ = self
-                    .recorder
-                    .journal(vec![Record::Delivered(sequence)])
-                    .await;
+                let _ = self.recorder.journal(vec![Record::Delivered(sequence)]);
             }
             done.send_replace(position);
         }

@@ -3,8 +3,8 @@
 use super::Client;
 use crate::config::ServerRun;
 use crate::error::{Code, Result};
-use crate::host::Warnings;
 use crate::json;
+use crate::warnings::Warnings;
 use serde_json::{Value, json};
 use std::fs::File;
 use std::io::Write;

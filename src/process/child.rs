@@ -1,8 +1,8 @@
 //! A running runner, and everything that it starts.
 
 use super::{ProcessScope, Program, platform};
-use crate::host::lock;
 use crate::retry::{Fault, Severity};
+use crate::sync::lock;
 use crate::text;
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};

@@ -3,7 +3,7 @@
 use crate::data::read_text;
 use crate::env::Env;
 use crate::error::{Code, Result, refuse};
-use crate::host::Warnings;
+use crate::warnings::Warnings;
 use crate::{json, text};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -138,7 +138,7 @@ impl Folder {
         hash_folder(&self.path, "", &mut hash).map_err(|cause| {
             Code::InvalidRunner.cannot("read", &self.path, cause, "Check its files and links.")
         })?;
-        Ok(text::hex(&hash.finalize()))
+        Ok(hex::encode(hash.finalize()))
     }
 }
 

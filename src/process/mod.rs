@@ -15,10 +15,12 @@ pub use instruction_set::InstructionSet;
 pub use manifest::Folder;
 pub use platform::{cpu_time, open_file_limit};
 
-use crate::env::{Env, Secrets, same_name};
+use crate::env::{Env, same_name};
 use crate::error::{Code, Result};
-use crate::host::{Warnings, lock};
 use crate::retry::{Fault, Severity};
+use crate::secrets::Secrets;
+use crate::sync::lock;
+use crate::warnings::Warnings;
 use serde_json::Value;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};

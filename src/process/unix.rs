@@ -2,7 +2,7 @@
 //! that it inherits in its environment.
 
 use super::strays;
-use crate::host::lock;
+use crate::sync::lock;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;

@@ -1,13 +1,13 @@
 //! From a model's name to its API, server and key.
 
-use super::{Api, Model, Server};
-use crate::config::json_object;
-use crate::env::{Env, Secrets};
+use super::{Api, Model};
+use crate::env::Env;
 use crate::error::{Code, Result, refuse};
 use crate::http::{Endpoint, parse_url};
+use crate::json::object_option;
+use crate::secrets::Secrets;
 use reqwest::Url;
 use serde_json::{Map, Value};
-use std::sync::{Arc, Mutex};
 
 const COMPATIBLE: &str = "openai-compatible";
 const RESERVED: [&str; 6] = [
@@ -60,19 +60,14 @@ pub struct ModelChoice<'a> {
 pub struct Providers<'a> {
     env: &'a Env,
     secrets: &'a Secrets,
-    servers: Vec<Arc<Server>>,
 }
 
 impl<'a> Providers<'a> {
     pub fn new(env: &'a Env, secrets: &'a Secrets) -> Self {
-        Self {
-            env,
-            secrets,
-            servers: Vec::new(),
-        }
+        Self { env, secrets }
     }
 
-    pub fn model(&mut self, choice: &ModelChoice) -> Result<Model> {
+    pub fn model(&self, choice: &ModelChoice) -> Result<Box<Model>> {
         let ModelChoice { role, model, .. } = *choice;
         let (prefix, name) = model.split_once('/').unwrap_or(("anthropic", model));
         let Some(provider) = PROVIDERS.iter().find(|provider| provider.prefix == prefix) else {
@@ -114,17 +109,17 @@ impl<'a> Providers<'a> {
                 "{key_variable} has spaces or symbols that no key has. Copy it again."
             );
         }
-        Ok(Model {
+        Ok(Box::new(Model {
             label: model.into(),
             api: provider.api,
             name: name.into(),
             key: key.map(String::from),
-            server: self.server(url),
+            endpoint: Endpoint::new(url, self.env),
             key_variable,
             max_tokens,
             settings,
             secrets: self.secrets.clone(),
-        })
+        }))
     }
 
     fn base_url(&self, provider: &Provider, choice: &ModelChoice) -> Result<Url> {
@@ -171,28 +166,11 @@ impl<'a> Providers<'a> {
             .find_map(|name| Some((name, Some(self.env.get(name)?))));
         set.unwrap_or((provider.key_variable, None))
     }
-
-    fn server(&mut self, url: Url) -> Arc<Server> {
-        if let Some(server) = self
-            .servers
-            .iter()
-            .find(|server| server.endpoint.base == url)
-        {
-            return server.clone();
-        }
-        let closed_until = Mutex::new(tokio::time::Instant::now());
-        let server = Arc::new(Server {
-            endpoint: Endpoint::new(url, self.env),
-            closed_until,
-        });
-        self.servers.push(server.clone());
-        server
-    }
 }
 
 fn settings(choice: &ModelChoice, api: Api) -> Result<Map<String, Value>> {
     let (role, flag) = (choice.role, format!("--{}-provider-settings", choice.role));
-    let mut settings = json_object(&flag, choice.settings)?;
+    let mut settings = object_option(&flag, choice.settings)?;
     if let Some(field) = RESERVED.iter().find(|field| settings.contains_key(**field)) {
         refuse!(
             InvalidOption,

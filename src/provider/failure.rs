@@ -7,21 +7,14 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 use std::time::Duration;
 
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
-const USUAL_HOLD: Duration = Duration::from_millis(500);
-const SPENT: [&str; 3] = [
-    "insufficient_quota",
-    "enforced_spend_limit_reached",
-    "contract_spend_limit_reached",
-];
+/// Gemini gives its wait in the body, as `"14s"`.
+fn retry_delay(error: &Value) -> Option<Duration> {
+    let mut details = error["details"].as_array()?.iter();
+    let delay = details.find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
+}
 
-/// The fault, and how long every call to this provider should hold back.
-pub fn classify(
-    status: u16,
-    headers: &HeaderMap,
-    body: &Value,
-    key_variable: &str,
-) -> (Fault, Duration) {
+pub fn classify(status: u16, headers: &HeaderMap, body: &Value, key_variable: &str) -> Fault {
     // Gemini wraps its errors in an array.
     let body = body.get(0).unwrap_or(body);
     let error = body.get("error").unwrap_or(body);
@@ -33,13 +26,13 @@ pub fn classify(
     let status = inner
         .filter(|code| status < 300 && (400..600).contains(code))
         .unwrap_or(status);
-    let spent = [
+    let labels = [
         &error["type"],
         &error["code"],
+        &error["status"],
         &error["details"]["error_code"],
-    ]
-    .iter()
-    .any(|code| SPENT.iter().any(|s| *code == s));
+    ];
+    let by_words = Severity::of_text(&format!("{} {said}", serde_json::json!(labels)));
     // OpenRouter answers 403 when moderation flags one input, which says nothing of the key.
     let flagged = error["metadata"]["reasons"].is_array();
     // Gemini answers 400 to a bad key, and Anthropic to an empty account.
@@ -49,7 +42,7 @@ pub fn classify(
         .get("x-should-retry")
         .and_then(|value| value.to_str().ok()?.parse::<bool>().ok());
     let (severity, fix) = match status {
-        _ if spent || status == 402 || said.contains("credit balance is too low") => {
+        _ if by_words == Severity::Fatal || status == 402 => {
             (Severity::Fatal, " The quota is spent: add credit".into())
         }
         _ if bad_key && should_retry != Some(true) => {
@@ -59,29 +52,27 @@ pub fn classify(
             Severity::Permanent,
             " Redirects are not followed: give the final URL".into(),
         ),
+        _ if by_words == Severity::Permanent => (Severity::Permanent, String::new()),
         _ if !should_retry.unwrap_or(matches!(status, 200..300 | 408 | 409 | 429 | 500..)) => {
             (Severity::Permanent, String::new())
         }
-        408 | 429 | 529 => (Severity::Congested, String::new()),
+        408 => (Severity::TimedOut, String::new()),
+        429 | 529 => (Severity::RateLimited, String::new()),
+        _ if by_words == Severity::RateLimited
+            || Severity::of_text(&said) == Severity::RateLimited =>
+        {
+            (Severity::RateLimited, String::new())
+        }
         _ => (Severity::Transient, String::new()),
     };
     let message = format!(
         "got HTTP {status}: {}.{fix}",
         text::excerpt(said.trim().trim_end_matches('.'), 500)
     );
-    let wait = retry_after(headers).map(|wait| wait.min(LONGEST_WAIT));
-    let hold = if status == 429 && severity == Severity::Congested {
-        wait.unwrap_or(USUAL_HOLD)
-    } else {
-        Duration::ZERO
-    };
-    (
-        Fault {
-            wait,
-            ..severity.fault(message.trim_end_matches('.'))
-        },
-        hold,
-    )
+    Fault {
+        wait: retry_after(headers).or_else(|| retry_delay(error)),
+        ..severity.fault(message.trim_end_matches('.'))
+    }
 }
 
 #[cfg(test)]
@@ -94,12 +85,36 @@ mod tests {
         let cases = [
             (500, None, json!("down"), Severity::Transient),
             (409, None, json!({}), Severity::Transient),
-            (529, None, json!({}), Severity::Congested),
+            (529, None, json!({}), Severity::RateLimited),
             (
                 200,
                 None,
                 json!({"error": {"code": 429}}),
-                Severity::Congested,
+                Severity::RateLimited,
+            ),
+            (
+                503,
+                None,
+                json!({"error": {"message": "The model is overloaded."}}),
+                Severity::RateLimited,
+            ),
+            (
+                200,
+                None,
+                json!({"error": {"type": "overloaded_error"}}),
+                Severity::RateLimited,
+            ),
+            (
+                429,
+                None,
+                json!({"error": {"message": "Request too large for gpt-5"}}),
+                Severity::Permanent,
+            ),
+            (
+                400,
+                None,
+                json!({"error": {"type": "budget_exceeded"}}),
+                Severity::Fatal,
             ),
             (404, None, json!({}), Severity::Permanent),
             (500, Some("false"), json!({}), Severity::Permanent),
@@ -135,9 +150,7 @@ mod tests {
             let headers = should_retry
                 .map(|value| ("x-should-retry".parse().unwrap(), value.parse().unwrap()));
             assert_eq!(
-                classify(status, &headers.into_iter().collect(), &body, "KEY")
-                    .0
-                    .severity,
+                classify(status, &headers.into_iter().collect(), &body, "KEY").severity,
                 severity,
                 "{status} {body}"
             );

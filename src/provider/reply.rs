@@ -10,6 +10,8 @@ pub enum Finish {
     Whole,
     CutOff,
     Refused,
+    /// The service broke the reply off, or gave a reason that is not known to mean that it is whole.
+    Aborted,
 }
 
 #[derive(Debug)]
@@ -52,11 +54,28 @@ fn texts<'a>(parts: impl Iterator<Item = &'a Value>) -> String {
     parts.filter_map(|part| part["text"].as_str()).collect()
 }
 
-fn finish(refused: bool, cut_off: bool) -> Finish {
-    match (refused, cut_off) {
-        (true, _) => Finish::Refused,
-        (_, true) => Finish::CutOff,
-        _ => Finish::Whole,
+/// What a stop reason of any of the APIs means. A server that gives none has nothing to report.
+fn finish(reason: &Value) -> Finish {
+    let reason = reason.as_str().unwrap_or_default().to_lowercase();
+    let word = reason.split([':', ' ']).next().unwrap_or_default();
+    match word {
+        "" | "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" | "end" | "complete"
+        | "completed" | "tool_calls" | "tool_use" | "function_call" => Finish::Whole,
+        "length"
+        | "max_tokens"
+        | "max_output_tokens"
+        | "model_length"
+        | "model_context_window_exceeded" => Finish::CutOff,
+        "refusal"
+        | "content_filter"
+        | "safety"
+        | "recitation"
+        | "prohibited_content"
+        | "blocklist"
+        | "spii"
+        | "sensitive"
+        | "guardrail_intervened" => Finish::Refused,
+        _ => Finish::Aborted,
     }
 }
 
@@ -66,24 +85,31 @@ fn usage(reply: &Value, inputs: &[&str], output: &str) -> Usage {
         .iter()
         .filter_map(|field| usage[field].as_u64())
         .reduce(u64::saturating_add);
-    // OpenRouter reports what a call cost.
+    // Gemini leaves thinking out of its output tokens, and counts it only in the total.
+    let beyond_input = usage["total_tokens"]
+        .as_u64()
+        .zip(token_in)
+        .map(|(total, input)| total.saturating_sub(input));
+    // OpenRouter reports what a call cost. With the user's own key, that is only its fee.
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64();
+    let cost_usd = match usage["is_byok"].as_bool() {
+        Some(true) => upstream.map(|upstream| upstream + usage["cost"].as_f64().unwrap_or(0.0)),
+        _ => usage["cost"].as_f64(),
+    };
     Usage {
         token_in,
-        token_out: usage[output].as_u64(),
-        cost_usd: usage["cost"].as_f64(),
+        token_out: usage[output].as_u64().max(beyond_input),
+        cost_usd,
         latency_ms: None,
     }
 }
 
 fn message(reply: &Value) -> Option<Completion> {
     reply["content"].as_array()?;
-    let stop = &reply["stop_reason"];
+
     Some(Completion {
         text: texts(of_type(&reply["content"], "text")),
-        finish: finish(
-            stop == "refusal",
-            stop == "max_tokens" || stop == "model_context_window_exceeded",
-        ),
+        finish: finish(&reply["stop_reason"]),
         usage: usage(
             reply,
             &[
@@ -115,7 +141,13 @@ fn response(reply: &Value, cap: Option<u64>) -> Option<Completion> {
         .is_some_and(|(used, cap)| used >= cap);
     Some(Completion {
         text: texts(parts("output_text")),
-        finish: finish(refused, reply["status"] == "incomplete" || at_cap),
+        finish: if refused {
+            Finish::Refused
+        } else if reply["status"] == "incomplete" || at_cap {
+            Finish::CutOff
+        } else {
+            finish(&reply["status"])
+        },
         usage,
     })
 }
@@ -125,13 +157,16 @@ fn chat(reply: &Value) -> Option<Completion> {
     let (content, stop) = (&choice["message"]["content"], &choice["finish_reason"]);
     let refused = choice["message"]["refusal"]
         .as_str()
-        .is_some_and(|text| !text.is_empty())
-        || stop == "content_filter";
+        .is_some_and(|text| !text.is_empty());
     Some(Completion {
         text: content
             .as_str()
             .map_or_else(|| texts(of_type(content, "text")), String::from),
-        finish: finish(refused, stop == "length"),
+        finish: if refused {
+            Finish::Refused
+        } else {
+            finish(stop)
+        },
         usage: usage(reply, &["prompt_tokens"], "completion_tokens"),
     })
 }

@@ -21,7 +21,7 @@ impl Model {
             Api::Chat => "/chat/completions",
         };
         let request = client
-            .post(self.server.endpoint.url(path))
+            .post(self.endpoint.url(path))
             .header(CONTENT_TYPE, "application/json");
         let request = match (&self.key, self.api) {
             (Some(key), Api::Messages) => request
@@ -38,7 +38,7 @@ impl Model {
         let mut messages = vec![json!({ "role": "user", "content": user })];
         let (messages_field, cap_field) = match self.api {
             Api::Responses => ("input", "max_output_tokens"),
-            Api::Chat if self.server.endpoint.base.host_str() == Some("api.openai.com") => {
+            Api::Chat if self.endpoint.base.host_str() == Some("api.openai.com") => {
                 ("messages", "max_completion_tokens")
             }
             Api::Messages | Api::Chat => ("messages", "max_tokens"),

@@ -1,34 +1,42 @@
 //! Reflection: from a parent's results on a minibatch to a new text for one of its components.
 
+mod reflectors;
 mod reply;
+mod sections;
 mod template;
 
-pub use reply::{ReplyRules, without_thinking};
+pub use reflectors::Reflector;
+pub use reply::ReplyRules;
 pub use template::Template;
 
-use crate::data::{Dataset, Row};
+use crate::data::Row;
 use crate::error::{Code, Result};
-use crate::evaluate::{Answer, Function};
-use crate::json;
-use crate::process::Program;
-use crate::provider::{Completion, Finish, Model};
-use crate::retry::{Fault, Severity, Traffic};
+use crate::provider::Completion;
+use crate::retry::{GaveUp, Price, Severity, Tab, Traffic, Tries};
 use crate::search::{
-    Candidate, FailureKind, Reflection, ReflectionRequest, RowOutcome, Span, Split, Usage,
+    Answer, Candidate, FailureKind, Reflection, ReflectionRequest, ScoredRow, Span,
 };
-use crate::task::{Context, Task};
-use async_trait::async_trait;
-use serde_json::{Value, json};
+use crate::task::Task;
+use reflectors::Question;
 use std::sync::Arc;
 use std::time::Duration;
 
-const FIRST_RETRY_WAIT: Duration = Duration::from_secs(1);
+/// One train row, and what the parent made of it.
+pub struct Example {
+    pub row: Arc<Row>,
+    pub answer: Arc<Answer>,
+    pub feedback: Option<String>,
+    pub scored: ScoredRow,
+}
 
 /// What is being reflected on.
 pub struct Subject {
     pub request: ReflectionRequest,
     pub task: Arc<Task>,
-    pub data: Arc<Dataset>,
+    pub examples: Vec<Example>,
+    /// The feedback on the request's other mistakes, and on those of each failed attempt.
+    pub complaints: Vec<String>,
+    pub attempt_complaints: Vec<Vec<String>>,
 }
 
 impl Subject {
@@ -36,91 +44,9 @@ impl Subject {
         &self.request.parent.candidate
     }
 
-    fn rows(&self) -> impl Iterator<Item = (&Row, &RowOutcome)> {
-        self.request
-            .parent
-            .rows
-            .iter()
-            .map(|scored| (&**self.data.row(Split::Train, scored.row), &*scored.outcome))
-    }
-}
-
-pub struct Question<'a> {
-    prompt: &'a str,
-    subject: &'a Subject,
-    template: &'a Template,
-    timeout: Duration,
-}
-
-impl Question<'_> {
-    fn material(&self) -> Value {
-        let Subject { request, task, .. } = self.subject;
-        json!({
-            "candidate": task.candidate_value(&request.parent.candidate.texts),
-            "component": task.component_name(request.component),
-            "examples": self.template.examples(self.subject),
-        })
-    }
-}
-
-#[async_trait]
-pub trait Reflector: Send + Sync {
-    async fn ask(&self, question: &Question) -> std::result::Result<Completion, Fault>;
-}
-
-#[async_trait]
-impl Reflector for Model {
-    async fn ask(&self, question: &Question) -> std::result::Result<Completion, Fault> {
-        self.complete(None, question.prompt, question.timeout).await
-    }
-}
-
-#[async_trait]
-impl Reflector for Function {
-    async fn ask(&self, question: &Question) -> std::result::Result<Completion, Fault> {
-        let rows: Vec<_> = question.subject.rows().map(|(row, _)| row.origin).collect();
-        let argument = json::merged(
-            question.material(),
-            json!({ "prompt": question.prompt, "origins": rows }),
-        );
-        whole(
-            self.call("reflector", argument, question.timeout).await?,
-            Usage::default(),
-        )
-    }
-}
-
-#[async_trait]
-impl Reflector for Program {
-    async fn ask(&self, question: &Question) -> std::result::Result<Completion, Fault> {
-        let (task, mut row) = (&question.subject.task, question.material());
-        if let (None, Some(row)) = (&task.components, row.as_object_mut()) {
-            row.shift_remove("component");
-        }
-        let input = Context::local(question.prompt.into(), None).runner_input(&task.run_id, row);
-        let mut output = self.call(&input, None, question.timeout).await?;
-        match Answer::error_and_usage(&output, true)? {
-            (Some(error), usage) => Err(Severity::Permanent
-                .fault(format!("reported: {error}"))
-                .costing(usage)),
-            (None, usage) => whole(output["model_response"].take(), usage),
-        }
-    }
-}
-
-fn whole(reply: Value, usage: Usage) -> std::result::Result<Completion, Fault> {
-    match reply {
-        Value::String(text) => Ok(Completion {
-            text,
-            finish: Finish::Whole,
-            usage,
-        }),
-        other => {
-            let gave = crate::text::excerpt(&other.to_string(), 200);
-            Err(Severity::Permanent
-                .fault(format!("must give the new text as a string, not {gave}"))
-                .costing(usage))
-        }
+    /// The text to improve.
+    fn current(&self) -> &str {
+        &self.parent().texts[self.request.component]
     }
 }
 
@@ -130,64 +56,61 @@ pub struct Proposer {
     pub template: Template,
     /// By component. Without them, any reply is a candidate.
     pub rules: Option<Vec<ReplyRules>>,
-    pub attempts: u32,
+    pub tries: Tries,
     pub timeout: Duration,
+    pub price: Option<Price>,
 }
 
 impl Proposer {
     /// A reflection that fails is still a reflection. An error ends the run.
-    pub async fn propose(&self, subject: &Subject, traffic: &Traffic) -> Result<Reflection> {
-        let prompt = self.template.render(subject);
+    pub async fn propose(
+        &self,
+        subject: &Subject,
+        traffic: &Traffic,
+        tab: &Tab,
+    ) -> Result<Reflection> {
+        let rules = self
+            .rules
+            .as_ref()
+            .map(|rules| &rules[subject.request.component]);
+        let prompt = self.template.render(subject, rules);
         let question = Question {
             prompt: &prompt,
             subject,
             template: &self.template,
             timeout: self.timeout,
+            tab,
         };
-        let (reply, wasted) = traffic
-            .retry(self.attempts, FIRST_RETRY_WAIT, || {
-                self.reflector.ask(&question)
-            })
-            .await;
-        let (proposal, response, usage) = match reply {
+        let (proposal, response) = match traffic
+            .retry(self.tries, tab, || self.reflector.ask(&question))
+            .await
+        {
             Ok(Completion {
                 text,
                 finish,
                 usage,
             }) => {
-                let rules = self
-                    .rules
-                    .as_ref()
-                    .map(|rules| &rules[subject.request.component]);
-                (
-                    rules.map_or_else(
-                        || Ok(text.trim().into()),
-                        |rules| rules.check(&text, finish),
-                    ),
-                    text,
-                    wasted + usage,
-                )
+                tab.add(usage);
+                match rules {
+                    Some(rules) => (rules.check(&text, finish), text),
+                    None => (Ok(text.trim().into()), text),
+                }
             }
-            Err(Fault {
-                severity: Severity::Fatal,
-                message,
-                ..
-            }) => {
-                return Err(Code::ReflectionFailed
-                    .error(format!("the reflector {message}."))
-                    .caused_by(message));
+            Err(GaveUp { fault, .. }) => {
+                let message = format!("the reflector {}", fault.message);
+                if fault.severity == Severity::Fatal {
+                    return Err(Code::ReflectionFailed
+                        .error(format!("{message}."))
+                        .caused_by(fault.message));
+                }
+                (Err(FailureKind::CallFailed.because(message)), String::new())
             }
-            Err(fault) => (
-                Err(FailureKind::CallFailed.because(format!("the reflector {}", fault.message))),
-                String::new(),
-                wasted,
-            ),
         };
         Ok(Reflection {
             prompt,
             response,
             proposal,
-            usage,
+            usage: tab.take(),
             span: Span::default(),
         })
     }

@@ -1,16 +1,15 @@
 //! What a reply must be to become a candidate.
 
 use crate::evaluate::placeholders;
-use crate::provider::Finish;
+use crate::provider::{Finish, without_thinking};
 use crate::search::{Failure, FailureKind};
 use regex_lite::Regex;
-
-const THINKING_TAGS: [(&str, &str); 2] = [("<think>", "</think>"), ("<thinking>", "</thinking>")];
+use std::collections::BTreeSet;
 
 /// The rules for one component.
 pub struct ReplyRules {
-    max_chars: usize,
-    variables: Vec<String>,
+    pub max_chars: usize,
+    variables: BTreeSet<String>,
 }
 
 impl ReplyRules {
@@ -28,6 +27,7 @@ impl ReplyRules {
                 return Err(CutOff.because("the reply was cut off. Raise --reflection-max-tokens"));
             }
             Finish::Refused => return Err(Refused.because("the model refused")),
+            Finish::Aborted => return Err(CutOff.because("the service broke the reply off")),
             Finish::Whole => {}
         }
         let answer = without_thinking(reply)
@@ -46,7 +46,7 @@ impl ReplyRules {
         match self
             .variables
             .iter()
-            .find(|variable| !kept.contains(variable))
+            .find(|variable| !kept.contains(*variable))
         {
             Some(lost) => Err(MissingVariable.because(format!(
                 "the reply lacks the seed's template variable {lost}"
@@ -57,7 +57,7 @@ impl ReplyRules {
 }
 
 /// Each `{{name}}`, `{name}` and `${name}`, spelled without inner spaces.
-fn variables(text: &str) -> Vec<String> {
+fn variables(text: &str) -> BTreeSet<String> {
     let single = Regex::new(r"\$?\{+[A-Za-z_][\w.]*\}").ok();
     let single = single
         .iter()
@@ -70,32 +70,6 @@ fn variables(text: &str) -> Vec<String> {
         .map(|(_, name)| format!("{{{{{name}}}}}"))
         .chain(single)
         .collect()
-}
-
-/// `None` if there is nothing but thinking. A prompt that only speaks of the tags keeps them.
-pub fn without_thinking(reply: &str) -> Option<&str> {
-    let reply = reply.trim();
-    for (open, close) in THINKING_TAGS {
-        // Some servers put the opening tag in the prompt, so that the reply has only the closing one.
-        let answer = match split_at_unquoted(reply, close) {
-            None if reply.starts_with(open) => return None,
-            Some((thought, answer)) if reply.starts_with(open) || !thought.contains(open) => answer,
-            _ => continue,
-        };
-        return Some(answer.trim()).filter(|answer| !answer.is_empty());
-    }
-    Some(reply)
-}
-
-fn split_at_unquoted<'a>(text: &'a str, tag: &str) -> Option<(&'a str, &'a str)> {
-    let mut splits = text
-        .match_indices(tag)
-        .map(|(at, _)| (&text[..at], &text[at + tag.len()..]));
-    splits.find(|(before, after)| {
-        !['`', '"', '\'']
-            .iter()
-            .any(|&quote| before.ends_with(quote) && after.starts_with(quote))
-    })
 }
 
 /// Models sometimes echo the tags that the built-in template puts around the text.

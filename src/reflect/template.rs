@@ -1,14 +1,19 @@
 //! The reflection prompt.
 
-use super::Subject;
+use super::{Example, ReplyRules, Subject, sections};
 use crate::error::{Result, refuse};
 use crate::search::Direction;
 use crate::{json, text};
 use serde_json::{Value, json};
 
 const BUILT_IN: &str = include_str!("template.txt");
-const CURRENT: [&str; 2] = ["<current_candidate>", "<curr_instructions>"];
-const DATA: [&str; 2] = ["<evaluation_data>", "<inputs_outputs_feedback>"];
+/// Ours, Orizu's and gepa's names for the two placeholders that a template must have.
+const CURRENT: [&str; 3] = ["<current_candidate>", "<curr_instructions>", "<curr_param>"];
+const DATA: [&str; 3] = [
+    "<evaluation_data>",
+    "<inputs_outputs_feedback>",
+    "<side_info>",
+];
 /// The most characters shown of one text in an example, and of a whole row or output.
 const MAX_TEXT_CHARS: usize = 4000;
 const MAX_VALUE_CHARS: usize = 16_000;
@@ -19,6 +24,7 @@ pub struct Template {
     pub objective: String,
     show_rows: bool,
     trim: bool,
+    visible_fields: Vec<String>,
 }
 
 impl Template {
@@ -30,7 +36,7 @@ impl Template {
         {
             refuse!(
                 InvalidOption,
-                "--reflection-prompt-template must hold <current_candidate> and <evaluation_data> (or <curr_instructions> and <inputs_outputs_feedback>). If it is meant to be a file, check the path."
+                "--reflection-prompt-template must hold <current_candidate> and <evaluation_data> (or gepa's <curr_param> and <side_info>). If it is meant to be a file, check the path."
             );
         }
         Ok(Self {
@@ -38,27 +44,45 @@ impl Template {
             objective: objective.into(),
             show_rows,
             trim,
+            visible_fields: Vec::new(),
         })
     }
 
+    pub fn with_visible_fields(self, visible_fields: Vec<String>) -> Self {
+        Self {
+            visible_fields,
+            ..self
+        }
+    }
+
     pub fn examples(&self, subject: &Subject) -> Vec<Value> {
-        let example = |(row, outcome): (&crate::data::Row, &crate::search::RowOutcome)| {
+        let example = |Example {
+                           row,
+                           answer,
+                           feedback,
+                           scored,
+                       }: &Example| {
             let mut example = json!({ "row_id": row.id });
             if self.show_rows {
                 json::extend(
                     &mut example,
-                    json!({ "input": row.value, "output": outcome.output }),
+                    json!({ "input": row.value, "output": answer.output }),
                 );
             }
+            let error = scored
+                .measurement
+                .error
+                .as_ref()
+                .map(|error| &error.message);
             json::merged(
                 example,
-                json!({ "score": outcome.score, "feedback": outcome.feedback, "error": outcome.error }),
+                json!({ "score": scored.score, "feedback": feedback, "error": error }),
             )
         };
-        subject.rows().map(example).collect()
+        subject.examples.iter().map(example).collect()
     }
 
-    pub fn render(&self, subject: &Subject) -> String {
+    pub fn render(&self, subject: &Subject, rules: Option<&ReplyRules>) -> String {
         let mut examples = self.examples(subject);
         if self.trim {
             examples
@@ -69,21 +93,33 @@ impl Template {
         }
         let data =
             json::python_indented(&json!({ "objective": self.objective, "examples": examples }));
-        let current = &subject.parent().texts[subject.request.component];
+        let current = subject.current();
         let direction = if subject.task.direction() == Direction::Higher {
             "higher"
         } else {
             "lower"
         };
-        let values = [
-            (CURRENT[0], current.as_str()),
-            (CURRENT[1], current),
-            (DATA[0], &data),
-            (DATA[1], &data),
-            ("<other_candidates>", &other_candidates(subject)),
-            ("<other_components>", &other_components(subject)),
-            ("<score_direction>", direction),
+        let score = sections::score_of(subject, subject.parent().id);
+        let extras = [
+            ("<other_candidates>", sections::other_candidates(subject)),
+            ("<other_components>", sections::other_components(subject)),
+            ("<common_errors>", sections::common_errors(subject)),
+            ("<failed_attempts>", sections::failed_attempts(subject)),
+            (
+                "<visible_fields>",
+                sections::visible_fields(&self.visible_fields),
+            ),
+            ("<current_score>", score.unwrap_or("not known yet".into())),
+            ("<current_length>", current.chars().count().to_string()),
+            (
+                "<max_length>",
+                rules.map_or("not set".into(), |rules| rules.max_chars.to_string()),
+            ),
         ];
+        let mut values = vec![("<score_direction>", direction)];
+        values.extend(CURRENT.map(|name| (name, current)));
+        values.extend(DATA.map(|name| (name, data.as_str())));
+        values.extend(extras.iter().map(|(name, value)| (*name, value.as_str())));
         fill(&self.text, &values)
     }
 }
@@ -101,55 +137,6 @@ fn fill(template: &str, values: &[(&str, &str)]) -> String {
         rest = &rest[start + name.len()..];
     }
     filled + rest
-}
-
-fn other_candidates(subject: &Subject) -> String {
-    let component = subject.request.component;
-    let mut shown = vec![&subject.parent().texts[component]];
-    let mut section = String::new();
-    for text in subject
-        .request
-        .others
-        .iter()
-        .map(|other| &other.texts[component])
-    {
-        if !shown.contains(&text) {
-            shown.push(text);
-            section += &format!("\n<other>\n{text}\n</other>\n");
-        }
-    }
-    let lead = "\nThese other versions also did well. Take from them whatever is useful and missing from the current one.\n";
-    if section.is_empty() {
-        section
-    } else {
-        format!("{lead}{section}")
-    }
-}
-
-fn other_components(subject: &Subject) -> String {
-    let (task, edited) = (&subject.task, subject.request.component);
-    let others = subject
-        .parent()
-        .texts
-        .iter()
-        .enumerate()
-        .filter(|(component, _)| *component != edited);
-    let part = |(component, text)| {
-        format!(
-            "\n<part name={:?}>\n{text}\n</part>\n",
-            task.component_name(component)
-        )
-    };
-    let section: String = others.map(part).collect();
-    let name = task.component_name(edited);
-    let lead = format!(
-        "\nThe text is the part named {name:?} of a larger system. These other parts stay as they are, so do not repeat them.\n"
-    );
-    if section.is_empty() {
-        section
-    } else {
-        lead + &section
-    }
 }
 
 fn trim(value: &mut Value) {

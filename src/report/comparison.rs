@@ -1,31 +1,40 @@
 //! Whether the winner really beats the seed on the test rows.
 
+use super::result::{Comparison, Conclusion};
 use crate::search::{Direction, Evaluation};
-use serde_json::{Value, json};
 
 /// With fewer, even a clean sweep is more than 5% likely by chance, whatever the interval says.
 const FEWEST_DIFFERING_ROWS: usize = 6;
 
-pub fn paired_comparison(seed: &Evaluation, best: &Evaluation, direction: Direction) -> Value {
+pub fn paired_comparison(seed: &Evaluation, best: &Evaluation, direction: Direction) -> Comparison {
     let gains: Vec<f64> = seed
-        .scores()
-        .zip(best.scores())
+        .pairs(best)
         .map(|(seed, best)| direction.gain(seed, best))
         .collect();
+    let (seed_total, best_total) = seed.paired_totals(best);
+    let rows = gains.len().max(1) as f64;
     let (gain, interval) = paired_interval(&gains);
     let enough = gains.iter().filter(|gain| **gain != 0.0).count() >= FEWEST_DIFFERING_ROWS;
     let verdict = match interval {
-        _ if seed.candidate.id == best.candidate.id => "unchanged",
-        Some([low, _]) if enough && low > 0.0 => "better",
-        Some([_, high]) if enough && high < 0.0 => "worse",
-        _ => "unclear",
+        _ if seed.candidate.id == best.candidate.id => Conclusion::Unchanged,
+        Some([low, _]) if enough && low > 0.0 => Conclusion::Better,
+        Some([_, high]) if enough && high < 0.0 => Conclusion::Worse,
+        _ => Conclusion::Unclear,
     };
-    json!({ "rows": gains.len(), "seed_score": seed.mean(), "best_score": best.mean(), "gain": gain, "interval": interval, "verdict": verdict })
+    Comparison {
+        rows: gains.len(),
+        left_out: seed.rows.len() - gains.len(),
+        seed_score: seed_total / rows,
+        best_score: best_total / rows,
+        gain,
+        interval,
+        verdict,
+    }
 }
 
 /// The mean of the per-row gains, and its 95% Student's t interval.
 fn paired_interval(gains: &[f64]) -> (f64, Option<[f64; 2]>) {
-    let count = gains.len() as f64;
+    let count = gains.len().max(1) as f64;
     let mean = gains.iter().fold(0.0, |sum, gain| sum + gain) / count;
     let variance = gains.iter().map(|gain| (gain - mean).powi(2)).sum::<f64>() / (count - 1.0);
     let margin = || t_quantile(gains.len() - 1) * (variance / count).sqrt();

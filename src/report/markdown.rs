@@ -66,7 +66,7 @@ fn changes(verb: &str, changes: &Changes) -> String {
         let side = |name: &str| {
             format!(
                 "({}) {}",
-                verdict::score(&row[name]["score"]),
+                verdict::score(row[name]["score"].as_f64()),
                 text::excerpt(&json::as_text(&row[name]["output"]), 300)
             )
         };

@@ -2,10 +2,12 @@
 
 mod comparison;
 mod markdown;
+mod result;
 mod run_log;
 pub mod verdict;
 
 pub use comparison::paired_comparison;
+pub use result::{ErrorCounts, RunResult};
 
 use crate::error::Result;
 use run_log::RunLog;
@@ -21,13 +23,13 @@ const DIFF_TIME: Duration = Duration::from_secs(1);
 pub fn html(folder: &Path) -> Result<String> {
     let log = RunLog::read(folder)?;
     let data = json!({
-        "runId": log.result["optimization_run_id"],
+        "runId": log.result.optimization_run_id,
         "headline": verdict::headline(&log.result),
         "sentences": verdict::sentences(&log.result),
-        "error": log.result["error"],
+        "error": log.result.error,
         "usage": verdict::usage_lines(&log.result),
-        "higherIsBetter": log.higher_is_better(),
-        "bestId": log.result["best_candidate_id"],
+        "higherIsBetter": log.result.is_higher_better(),
+        "bestId": log.result.best_candidate_id,
         "bestText": log.best_text(),
         "diff": word_diff(log.seed_text(), log.best_text()),
         "candidates": log.candidates,

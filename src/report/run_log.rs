@@ -1,7 +1,8 @@
 //! Reads a log folder. It may be an old one, or one whose run was killed, so whatever is missing is left out.
 
+use super::RunResult;
 use crate::error::{Result, refuse};
-use crate::search::{Direction, SEED_ID};
+use crate::search::{Direction, SEED_ID, Status};
 use crate::{json, text};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -38,7 +39,7 @@ pub struct Changes {
 
 #[derive(Default)]
 pub struct RunLog {
-    pub result: Value,
+    pub result: RunResult,
     pub candidates: Vec<Entry>,
     pub row_ids: Vec<String>,
     pub fixed: Changes,
@@ -75,6 +76,8 @@ struct EvaluationLine {
     row_id: Value,
     score: f64,
     #[serde(default)]
+    unfinished: bool,
+    #[serde(default)]
     row: Value,
     #[serde(default)]
     output: Value,
@@ -102,7 +105,6 @@ fn lines<T: DeserializeOwned>(folder: &Path, name: &str) -> impl Iterator<Item =
 impl RunLog {
     pub fn read(folder: &Path) -> Result<Self> {
         let mut log = Self {
-            result: json!({}),
             timeline: timeline(folder),
             ..Self::default()
         };
@@ -117,7 +119,10 @@ impl RunLog {
         let saved = std::fs::read_to_string(folder.join("result.json"))
             .ok()
             .and_then(|text| json::parse(&text).ok());
-        json::extend(&mut log.result, saved.unwrap_or_default());
+        let merged = json::merged(json::to_value(&log.result), saved.unwrap_or_default());
+        if let Ok(result) = serde_json::from_str(&merged.to_string()) {
+            log.result = result;
+        }
         log.read_scores(folder);
         Ok(log)
     }
@@ -145,7 +150,12 @@ impl RunLog {
             .find(|entry| Some(&entry.id) == candidate_id.as_ref());
         match (event_type.as_str(), entry) {
             ("run_started", _) => {
-                self.result = json!({ "optimization_run_id": run_id, "higher_is_better": payload.higher_is_better, "best_candidate_id": SEED_ID });
+                self.result = RunResult {
+                    optimization_run_id: run_id,
+                    higher_is_better: payload.higher_is_better,
+                    best_candidate_id: SEED_ID.into(),
+                    ..RunResult::default()
+                };
                 self.candidates.push(Entry {
                     id: SEED_ID.into(),
                     text,
@@ -171,19 +181,18 @@ impl RunLog {
                 (entry.score, entry.calls) = (payload.score_mean, 0)
             }
             ("pareto_front_updated", Some(best)) => {
-                let best = json!({ "best_candidate_id": best.id, "best_candidate_text": best.text, "best_score": best.score });
-                json::extend(
-                    &mut self.result,
-                    json::merged(best, json!({ "seed_score": self.candidates[0].score })),
-                );
+                self.result.best_candidate_id.clone_from(&best.id);
+                self.result.best_candidate_text = Some(best.text.clone());
+                self.result.best_score = best.score;
+                self.result.seed_score = self.candidates[0].score;
             }
             ("budget_updated", _) => self
                 .candidates
                 .iter_mut()
                 .filter(|entry| entry.calls == 0)
                 .for_each(|entry| entry.calls = payload.used_metric_calls),
-            ("run_failed", _) => self.result["status"] = "failed".into(),
-            ("run_completed" | "run_paused", _) => self.result["status"] = Value::Null,
+            ("run_failed", _) => self.result.status = Some(Status::Failed),
+            ("run_completed" | "run_paused", _) => self.result.status = None,
             _ => {}
         }
     }
@@ -195,13 +204,14 @@ impl RunLog {
             .enumerate()
             .map(|(at, entry)| (entry.id.clone(), at))
             .collect();
-        let (direction, mut seed_rows) = (Direction::of(self.higher_is_better()), Vec::new());
+        let (direction, mut seed_rows) =
+            (Direction::of(self.result.is_higher_better()), Vec::new());
         let shown = |value: &Value| {
             text::excerpt(&json::optional_text(value).unwrap_or_default(), SHOWN_CHARS)
         };
         let side = |line: &EvaluationLine| json!({ "score": line.score, "output": shown(&line.output), "feedback": shown(&line.feedback) });
         for line in lines::<EvaluationLine>(folder, "evaluations.jsonl")
-            .filter(|line| line.stage.ends_with("_val_set"))
+            .filter(|line| line.stage.ends_with("_val_set") && !line.unfinished)
         {
             let Some(&position) = positions.get(&line.candidate_id) else {
                 continue;
@@ -213,7 +223,7 @@ impl RunLog {
                 seed_rows.push((line.score, side(&line)));
             } else if let Some((before, seed)) = seed_rows
                 .get(cells.len() - 1)
-                .filter(|_| self.result["best_candidate_id"] == line.candidate_id)
+                .filter(|_| self.result.best_candidate_id == line.candidate_id)
             {
                 let changes = match direction.gain(*before, line.score) {
                     0.0 => continue,
@@ -228,17 +238,14 @@ impl RunLog {
         }
     }
 
-    pub fn higher_is_better(&self) -> bool {
-        self.result["higher_is_better"] != false
-    }
-
     pub fn seed_text(&self) -> &str {
         &self.candidates[0].text
     }
 
     pub fn best_text(&self) -> &str {
-        self.result["best_candidate_text"]
-            .as_str()
+        self.result
+            .best_candidate_text
+            .as_deref()
             .unwrap_or(self.seed_text())
     }
 }

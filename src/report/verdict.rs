@@ -1,13 +1,11 @@
-//! A result in words, shared by the terminal and both reports. It reads `result.json`, which in an old log has less.
+//! A result in words, shared by the terminal and both reports.
 
-use crate::search::{SEED_ID, StopReason};
+use super::result::{Comparison, Conclusion, RoleUsage, RunResult};
+use crate::search::{Status, StopReason};
 use crate::text::count;
-use serde_json::Value;
 
-pub fn score(value: &Value) -> String {
-    value
-        .as_f64()
-        .map_or("none".into(), |score| format!("{score:.3}"))
+pub fn score(value: Option<f64>) -> String {
+    value.map_or("none".into(), |score| format!("{score:.3}"))
 }
 
 pub fn dollars(cost: f64) -> String {
@@ -18,15 +16,13 @@ pub fn dollars(cost: f64) -> String {
     }
 }
 
-pub fn headline(result: &Value) -> &'static str {
-    match result["test"]["verdict"].as_str() {
-        _ if result["status"] == "failed" => "The run failed",
-        _ if result["best_score"].is_null() => "No result yet",
-        _ if result["best_candidate_id"] == SEED_ID => {
-            "The prompt is unchanged: no candidate beat the seed"
-        }
-        Some("better") => "The winner beats the seed on held-out rows",
-        Some("worse") => "Keep the seed: the winner is worse on held-out rows",
+pub fn headline(result: &RunResult) -> &'static str {
+    match result.test.as_ref().map(|test| test.verdict) {
+        _ if result.status == Some(Status::Failed) => "The run failed",
+        _ if result.best_score.is_none() => "No result yet",
+        _ if !result.is_changed() => "The prompt is unchanged: no candidate beat the seed",
+        Some(Conclusion::Better) => "The winner beats the seed on held-out rows",
+        Some(Conclusion::Worse) => "Keep the seed: the winner is worse on held-out rows",
         Some(_) => "Not proven: on held-out rows the difference could be chance",
         None => "The winner leads on validation, but is untested on held-out rows",
     }
@@ -36,13 +32,13 @@ fn why(reason: StopReason) -> &'static str {
     match reason {
         StopReason::MaxIterations => "the iteration limit was reached",
         StopReason::BudgetExhausted => "the budget is spent",
-        StopReason::MaxCost => "the cost limit was reached",
+        StopReason::MaxCost => "the cost limit would pay for no more",
         StopReason::MaxDuration => "the time limit was reached",
         StopReason::TargetScore => "the target score was reached",
         StopReason::Patience => "patience ran out with no new best",
         StopReason::PerfectScore => "the validation score is perfect, so nothing can beat it",
         StopReason::NoProgress => {
-            "nothing new is left to try: minibatches are perfect or cached, or the reflector repeats itself"
+            "nothing new is left to try: the train rows are all right, or the reflector repeats itself"
         }
         StopReason::Interrupted => "it was interrupted",
         StopReason::DegenerateSeed => "the seed's scores are degenerate",
@@ -54,91 +50,125 @@ fn why(reason: StopReason) -> &'static str {
     }
 }
 
-pub fn sentences(result: &Value) -> Vec<String> {
-    let (test, errors, changed) = (
-        &result["test"],
-        &result["errors"],
-        result["best_candidate_id"] != SEED_ID,
-    );
-    let direction = if result["higher_is_better"] == false {
-        " Lower is better."
+fn scores(result: &RunResult, seed: Option<f64>, best: Option<f64>) -> String {
+    if result.is_changed() {
+        format!("seed {}, winner {}", score(seed), score(best))
     } else {
-        ""
-    };
-    let scores = |of: &Value| match changed {
-        true => format!(
-            "seed {}, winner {}",
-            score(&of["seed_score"]),
-            score(&of["best_score"])
-        ),
-        false => format!("seed {}", score(&of["seed_score"])),
-    };
-    let mut sentences = Vec::new();
-    if !result["best_score"].is_null() {
-        sentences.push(format!("Validation: {}.{direction}", scores(result)));
+        format!("seed {}", score(seed))
     }
-    if let Some(gain) = test["gain"].as_f64() {
-        let interval = test["interval"][0]
-            .as_f64()
-            .zip(test["interval"][1].as_f64());
-        let interval = interval.map(|(low, high)| {
-            format!(", with a 95% paired confidence interval of {low:+.3} to {high:+.3}")
-        });
-        let gain = if changed {
-            format!(" The gain is {gain:+.3}{}.", interval.unwrap_or_default())
+}
+
+fn test_sentence(result: &RunResult, test: &Comparison) -> String {
+    let scores = scores(result, Some(test.seed_score), Some(test.best_score));
+    let mut sentence = format!("Test ({}): {scores}.", count(test.rows, "row"));
+    if result.is_changed() {
+        sentence += &format!(" The gain is {:+.3}", test.gain);
+        if let Some([low, high]) = test.interval {
+            sentence +=
+                &format!(", with a 95% paired confidence interval of {low:+.3} to {high:+.3}");
+        }
+        sentence += ".";
+    }
+    if test.left_out > 0 {
+        let rows = count(test.left_out, "row");
+        sentence +=
+            &format!(" That leaves out {rows} with a failure that was neither prompt's own.");
+    }
+    sentence
+}
+
+fn untested_sentence(result: &RunResult) -> String {
+    let mut sentence =
+        "The validation gain is optimistic, because the winner was picked on those rows."
+            .to_string();
+    if let Some(gain) = result.estimated_gain {
+        sentence += &format!(" Allowing for that, expect about {gain:+.3}.");
+    }
+    sentence
+        + if result.test_pending {
+            " The run ended before its test split was scored, and a resume scores it."
         } else {
-            String::new()
+            " A test split would measure it."
+        }
+}
+
+pub fn sentences(result: &RunResult) -> Vec<String> {
+    let mut sentences = Vec::new();
+    if result.best_score.is_some() {
+        let direction = if result.is_higher_better() {
+            ""
+        } else {
+            " Lower is better."
         };
-        sentences.push(format!(
-            "Test ({}): {}.{gain}",
-            count(&test["rows"], "row"),
-            scores(test)
-        ));
-    } else if changed {
-        sentences.push("The validation gain is optimistic, because the winner was picked on those rows. A test split would measure it.".into());
+        let scores = scores(result, result.seed_score, result.best_score);
+        sentences.push(format!("Validation: {scores}.{direction}"));
     }
-    if let Ok(reason) = serde_json::from_value(result["stop_reason"].clone()) {
-        let calls = count(&result["budget"]["used_metric_calls"], "metric call");
+    if let Some(test) = &result.test {
+        sentences.push(test_sentence(result, test));
+    } else if result.is_changed() {
+        sentences.push(untested_sentence(result));
+    }
+    if let Some(reason) = result.stop_reason {
+        let calls = count(result.budget.used_metric_calls, "metric call");
         sentences.push(format!(
             "The run stopped after {calls}, because {}.",
             why(reason)
         ));
     }
-    if errors["rows"].as_u64().max(errors["reflections"].as_u64()) > Some(0) {
-        let (rows, reflections) = (
-            count(&errors["rows"], "row error"),
-            count(&errors["reflections"], "failed reflection"),
-        );
+    let errors = &result.errors;
+    if errors.rows > 0 {
         sentences.push(format!(
-            "It had {rows} ({} with no answer, and so the worst score) and {reflections}.",
-            errors["failed_rows"]
+            "It had {} ({} with no answer, and so the worst score).",
+            count(errors.rows, "row error"),
+            errors.failed_rows
         ));
     }
-    if result["copied_passage"].is_string() {
+    if errors.reflections > 0 {
+        sentences.push(format!(
+            "{} gave no new candidate.",
+            count(errors.reflections, "reflection")
+        ));
+    }
+    if result.copied_passage.is_some() {
         sentences.push("The winner copies a long passage from a training row.".into());
     }
     sentences
 }
 
+fn usage_line(role: &str, usage: &RoleUsage) -> String {
+    let mut parts = vec![count(usage.calls, "call")];
+    parts.extend(
+        usage
+            .input_tokens
+            .map(|tokens| format!("{tokens} tokens in")),
+    );
+    parts.extend(
+        usage
+            .output_tokens
+            .map(|tokens| format!("{tokens} tokens out")),
+    );
+    parts.extend(usage.cost_usd.map(dollars));
+    format!("{role}: {}", parts.join(", "))
+}
+
 /// Calls, tokens and cost, by role.
-pub fn usage_lines(result: &Value) -> Vec<String> {
-    let line =
-        |role: &str| {
-            let usage = result["usage"].get(role)?;
-            let mut parts = vec![count(&usage["calls"], "call")];
-            let tokens = [("input_tokens", "in"), ("output_tokens", "out")];
-            parts.extend(tokens.into_iter().filter_map(|(field, way)| {
-                Some(format!("{} tokens {way}", usage[field].as_u64()?))
-            }));
-            parts.extend(usage["cost_usd"].as_f64().map(dollars));
-            Some(format!("{role}: {}", parts.join(", ")))
-        };
-    let total = result["usage"]["cost_usd"]
-        .as_f64()
-        .map(|cost| format!("total: {}", dollars(cost)));
-    ["task", "scorer", "reflection"]
-        .into_iter()
-        .filter_map(line)
-        .chain(total)
-        .collect()
+pub fn usage_lines(result: &RunResult) -> Vec<String> {
+    let Some(usage) = &result.usage else {
+        return Vec::new();
+    };
+    let roles = [
+        ("task", &usage.task),
+        ("scorer", &usage.scorer),
+        ("reflection", &usage.reflection),
+    ];
+    let mut lines: Vec<_> = roles
+        .iter()
+        .map(|(role, usage)| usage_line(role, usage))
+        .collect();
+    lines.extend(
+        usage
+            .cost_usd
+            .map(|cost| format!("total: {}", dollars(cost))),
+    );
+    lines
 }

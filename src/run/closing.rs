@@ -6,145 +6,98 @@ use super::{Context, Outcome, result};
 use crate::engine::{Engine, Halt};
 use crate::error::{Code, Error};
 use crate::host::Stop;
-use crate::search::{Ending, ErrorSource, SEED_ID, Search, Status, Step, StopReason};
-use serde_json::Value;
+use crate::report::RunResult;
+use crate::search::{CandidateId, Ending, Estimate, Status, Step, StopReason};
+
+/// How the run ends, and the first thing that went wrong.
+struct Closing {
+    ending: Ending,
+    error: Option<Error>,
+    /// The server could not be reached for a promotion, so the run stays open for a resume to close.
+    left_open: bool,
+}
+
+impl Closing {
+    fn fail(&mut self, error: Error) {
+        if self.ending.status != Status::Failed {
+            self.ending.status = Status::Failed;
+            self.ending.reason = StopReason::Error;
+            self.ending.error = Some(error.message.clone());
+            self.error = Some(error);
+        }
+    }
+}
 
 pub async fn run_to_the_end(context: &Context, mut session: Session) -> Outcome {
     let is_new = session.settled.is_none();
-    let (mut ending, mut error) = match session.settled.take() {
+    let (ending, error) = match session.settled.take() {
         Some(ending) => (ending, None),
         None => {
-            let halt = work(&mut session).await;
+            let halt = work(context, &mut session).await;
             (ending_for(context, &halt), halt.error)
         }
     };
-    // The result is on disk before anything waits on the server.
-    let _ = save(context, &session.engine, &ending, error.as_ref());
-
-    let mut open = false;
-    if is_new {
-        match promote(context, &session, &ending).await {
-            Some(Promoted::Sent(promotion)) => ending.promotion = Some(promotion),
-            Some(Promoted::Refused(refusal)) => fail(&mut ending, &mut error, refusal),
-            Some(Promoted::NotYet(trouble)) => (open, error) = (true, Some(trouble)),
-            None => {}
-        }
-    }
-    let recorded = if is_new && !open {
-        session.engine.record(Step::End(ending.clone())).await
-    } else {
-        Ok(())
+    let mut closing = Closing {
+        ending,
+        error,
+        left_open: false,
     };
-    if let Err(unwritten) = recorded.and(session.engine.run.recorder.flush().await) {
-        fail(&mut ending, &mut error, unwritten);
+    let estimates = result::estimates(&session.engine);
+    // The result is on disk before anything waits on the server.
+    let _ = save(context, &session.engine, &estimates, &closing);
+    if is_new {
+        end(context, &mut session, &mut closing).await;
     }
-    if let Some(server_session) = session.server_session.as_ref().filter(|_| !open)
-        && let Err(undelivered) = server_session
-            .close(&ending, &session.engine.run.search.snapshot(), is_new)
-            .await
-    {
-        match error.is_some() || ending.reason == StopReason::Interrupted {
-            true => context.warnings.add(undelivered.message),
-            false => error = Some(undelivered),
-        }
+    let recorder = session.engine.outlets.recorder.clone();
+    recorder.publish(session.engine.state().unfinished()).await;
+    if let Err(unwritten) = recorder.flush().await {
+        closing.fail(unwritten);
     }
-    if ending
-        .promotion
-        .as_ref()
-        .is_some_and(|promotion| promotion.prompt_version_id.is_none())
-    {
-        let message = "it is unknown whether the promotion went through, and it is never sent twice. Look for the new version in the dashboard, and if it is missing, promote the winner there.";
-        error.get_or_insert(Code::Server.error(message));
-    }
+    tell_server(context, &session, &mut closing, is_new).await;
 
-    result::add_warnings(context, &session.engine, &ending);
-    let (result, unsaved) = save(context, &session.engine, &ending, error.as_ref());
-    let run = &session.engine.run;
-    if let Some(folder) = run
-        .folder
-        .as_ref()
-        .filter(|_| context.host.stop_level() < Stop::Now)
-    {
-        let report = tokio::task::block_in_place(|| crate::report::html(&folder.path));
-        if let Err(trouble) = report.and_then(|page| folder.write("report.html", page)) {
-            context.warnings.add(trouble.message);
-        }
-    }
-    run.recorder.close();
-    let error = error.or(unsaved).map(|error| Error {
-        message: run.crew.secrets.scrubbed(error.message),
-        cause: error.cause.map(|cause| run.crew.secrets.scrubbed(cause)),
+    let engine = &session.engine;
+    let (result, unsaved) = save(context, engine, &estimates, &closing);
+    result::add_warnings(context, engine, &result);
+    write_report(context, engine);
+    recorder.close();
+    let secrets = &engine.roles.secrets;
+    let error = closing.error.or(unsaved).map(|error| Error {
+        message: secrets.scrubbed(error.message),
+        cause: error.cause.map(|cause| secrets.scrubbed(cause)),
         ..error
     });
+    let finished = result::with_details(context, engine, &estimates, result, session.threads);
     Outcome::Ran {
-        result: result::with_details(context, &session.engine, result),
+        finished: Box::new(finished),
         error,
     }
 }
 
 /// The search, and then the test split.
-async fn work(session: &mut Session) -> Halt {
+async fn work(context: &Context, session: &mut Session) -> Halt {
     let engine = &mut session.engine;
-    if let Some(resumption) = session.resumption.take()
-        && let Err(error) = engine.record(resumption).await
+    if let Err(error) = engine
+        .record(session.resumption.take().into_iter().collect())
+        .await
     {
         return error.into();
     }
-    let halt = engine
-        .search()
-        .await
-        .unwrap_or_else(|| explain(&engine.run.search));
+    let halt = engine.search().await;
+    let goes_on = !halt.reason.is_failure() && halt.reason != StopReason::Interrupted;
     let best = engine
-        .run
-        .search
+        .state()
         .frontier()
         .best()
-        .map(|best| best.candidate.id.clone());
-    let goes_on = !halt.reason.is_failure()
-        && halt.reason != StopReason::Interrupted
-        && !engine.run.crew.data.test.is_empty();
-    match best.filter(|_| goes_on) {
-        Some(best) => engine.test([SEED_ID, &best]).await.unwrap_or(halt),
-        None => halt,
-    }
-}
-
-/// Why the search ended by itself.
-fn explain(search: &Search) -> Halt {
-    let Some(reason) = search.finished() else {
-        return Code::Internal
-            .error("the search stalled. This is a bug in orizu-gepa, and --resume may get past it.")
-            .into();
+        .map(|best| best.candidate.id);
+    let (Some(best), true) = (best, goes_on && !engine.roles.data.test.is_empty()) else {
+        return halt;
     };
-    let (seed, last) = (
-        &search.seed_evidence,
-        search
-            .last_reflection_failure()
-            .map_or("", |failure| failure.message.as_str()),
-    );
-    let error = match reason {
-        StopReason::DegenerateSeed => {
-            let symptom = match (seed.all_errored(), seed.all_worst()) {
-                (true, _) => "had an error on every validation row",
-                (_, true) => "got the worst score on every validation row",
-                _ => "scored 0 on every validation row, where lower is better",
-            };
-            let source = if seed.candidate_error.is_some() && seed.scorer_error.is_none() { ErrorSource::Candidate } else { ErrorSource::Scorer };
-            return Halt::degenerate_seed(source, symptom, seed.scorer_error.as_deref().or(seed.candidate_error.as_deref()));
+    match engine.test(&[CandidateId::SEED, best]).await {
+        Some(cut_short) if cut_short.reason == StopReason::MaxCost => {
+            context.warnings.add("--max-cost-usd could not pay for the test split. A resume with a higher limit scores it.");
+            cut_short
         }
-        StopReason::ScoresOutOfRange => Code::ScoresOutOfRange.error(
-            "every one of the seed's scores is out of range, so clamping leaves nothing to compare. Name the scorer's scale with --score-range MIN,MAX, in a new run.",
-        ),
-        StopReason::ReflectionFailures => Code::ReflectionFailed.error(format!("reflections keep failing. In the last one, {last}")).caused_by(last),
-        StopReason::UnusableReplies => {
-            Code::ReflectionFailed.error(format!("the reflector keeps giving replies that cannot be candidates. In the last one, {last}.")).caused_by(last)
-        }
-        _ => return reason.into(),
-    };
-    Halt {
-        reason,
-        error: Some(error),
-        seed_fault: None,
+        cut_short => cut_short.unwrap_or(halt),
     }
 }
 
@@ -157,65 +110,122 @@ fn ending_for(Context { config, .. }: &Context, halt: &Halt) -> Ending {
         reason if reason.is_spent_budget() && pauses => Status::Paused,
         _ => Status::Succeeded,
     };
-    let error = halt.error.as_ref().map(|error| error.message.clone());
     Ending {
         status,
         reason: halt.reason,
-        error,
+        error: halt.error.as_ref().map(|error| error.message.clone()),
         seed_fault: halt.seed_fault,
         promotion: None,
     }
 }
 
-fn fail(ending: &mut Ending, first: &mut Option<Error>, error: Error) {
-    if ending.status != Status::Failed {
-        (ending.status, ending.reason, ending.error) = (
-            Status::Failed,
-            StopReason::Error,
-            Some(error.message.clone()),
-        );
-        *first = Some(error);
+/// Rounds that are decided are reported first, even behind one that hangs, so that the events and
+/// the promotion have the same winner as the result.
+async fn end(context: &Context, session: &mut Session, closing: &mut Closing) {
+    let reports = session
+        .engine
+        .state()
+        .unreported()
+        .into_iter()
+        .map(Step::Report);
+    if let Err(unwritten) = session.engine.record(reports.collect()).await {
+        closing.fail(unwritten);
+    }
+    match promote(context, session, &closing.ending).await {
+        Some(Promoted::Sent(promotion)) => closing.ending.promotion = Some(promotion),
+        Some(Promoted::Refused(refusal)) => closing.fail(refusal),
+        Some(Promoted::NotYet(trouble)) => {
+            closing.left_open = true;
+            closing.error = Some(trouble);
+            return;
+        }
+        None => {}
+    }
+    let mut ending = closing.ending.clone();
+    ending
+        .error
+        .iter_mut()
+        .for_each(|error| session.engine.roles.secrets.scrub(error));
+    if let Err(unwritten) = session.engine.record(vec![Step::End(ending)]).await {
+        closing.fail(unwritten);
     }
 }
 
-/// The server can promote only a candidate that it has been sent, so this goes by the closed iterations.
 async fn promote(context: &Context, session: &Session, ending: &Ending) -> Option<Promoted> {
-    let server_session = session
-        .server_session
-        .as_ref()
-        .filter(|_| context.config.options.auto_promote)?;
-    let best = session
-        .engine
-        .run
-        .search
-        .snapshot()
-        .frontier
-        .best()?
-        .candidate
-        .clone();
-    if best.id == SEED_ID {
+    let server = session.server.as_ref()?;
+    let best = &session.engine.state().frontier().best()?.candidate;
+    if !context.config.options.auto_promote || best.is_seed() {
         return None;
     }
     if ending.status == Status::Paused && ending.reason.is_spent_budget() {
-        context.warnings.add("promotion was skipped, because the budget ran out and the run is paused. Resume it with --finish-on-budget to promote the winner.");
+        context.warnings.add(
+            "promotion was skipped, because the budget ran out and the run is paused. Resume it with --finish-on-budget to promote the winner.",
+        );
     }
     if ending.status == Status::Succeeded {
-        server_session.promote(&best).await
+        server.promote(best).await
     } else {
         None
+    }
+}
+
+async fn tell_server(context: &Context, session: &Session, closing: &mut Closing, is_new: bool) {
+    let Closing {
+        ending,
+        error,
+        left_open,
+    } = closing;
+    if let (Some(server), false) = (&session.server, *left_open)
+        && let Err(undelivered) = server
+            .close(ending, &session.engine.state().snapshot(), is_new)
+            .await
+    {
+        if error.is_some() || ending.reason == StopReason::Interrupted {
+            context.warnings.add(undelivered.message);
+        } else {
+            *error = Some(undelivered);
+        }
+    }
+    if ending
+        .promotion
+        .as_ref()
+        .is_some_and(|promotion| promotion.prompt_version_id.is_none())
+    {
+        error.get_or_insert(Code::Server.error(
+            "it is unknown whether the promotion went through, and it is never sent twice. Look for the new version in the dashboard, and if it is missing, promote the winner there.",
+        ));
     }
 }
 
 fn save(
     context: &Context,
     engine: &Engine,
-    ending: &Ending,
-    error: Option<&Error>,
-) -> (Value, Option<Error>) {
-    let result = result::build(context, engine, ending, error);
-    let unsaved = engine.run.folder.as_ref().and_then(|folder| {
-        folder.release_reserve();
-        folder.write_json("result.json", &result).err()
-    });
+    estimates: &[Estimate],
+    closing: &Closing,
+) -> (RunResult, Option<Error>) {
+    let result = result::build(
+        context,
+        engine,
+        estimates,
+        &closing.ending,
+        closing.error.as_ref(),
+    );
+    let Some(folder) = &engine.outlets.folder else {
+        return (result, None);
+    };
+    folder.release_reserve();
+    let unsaved = folder.write_json("result.json", &result).err();
     (result, unsaved)
+}
+
+fn write_report(context: &Context, engine: &Engine) {
+    if let (Some(folder), true) = (
+        &engine.outlets.folder,
+        context.host.stop_level() < Stop::Now,
+    ) {
+        let page = tokio::task::block_in_place(|| crate::report::html(&folder.path));
+        if let Err(trouble) = page.and_then(|page| folder.write("report.html", page)) {
+            context.warnings.add(trouble.message);
+        }
+    }
 }

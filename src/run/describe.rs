@@ -5,7 +5,7 @@ use super::inputs::Inputs;
 use crate::config::defaults;
 use crate::config::threads::ThreadPlan;
 use crate::json;
-use crate::search::Rules;
+use crate::search::{Rules, SearchKind};
 use serde_json::{Value, json};
 
 fn reflector(
@@ -21,13 +21,13 @@ fn reflector(
 }
 
 /// What `args` and `config` have in common.
-fn settings(context: &Context, rules: &Rules) -> Value {
+fn settings(context: &Context, rules: &Rules, plan: &ThreadPlan) -> Value {
     let (config, o) = (&context.config, &context.config.options);
     json!({
         "budget": o.budget.or(config.limits.preset).unwrap_or(defaults::BUDGET),
         "max_iterations": config.limits.resolve(rules.train_rows, rules.validation_rows, 1).iterations,
         "minibatch_size": rules.minibatch_size,
-        "num_threads": config.threads.requested(),
+        "num_threads": plan.requested,
         "candidate_selection_strategy": rules.strategy,
         "epsilon": rules.epsilon,
         "max_metric_calls": o.max_metric_calls,
@@ -58,10 +58,14 @@ pub fn for_run_started(context: &Context, rules: &Rules, plan: &ThreadPlan) -> V
         "fail_on_log_error": true,
         "cache_evaluations": rules.cache,
     });
-    json!({ "config": json::merged(settings(context, rules), more), "num_threads": plan })
+    let mut config = json::merged(settings(context, rules, plan), more);
+    if rules.search == SearchKind::Racing {
+        config["search"] = json::to_value(rules.search);
+    }
+    json!({ "config": config, "num_threads": plan })
 }
 
-pub fn metadata(context: &Context, Inputs { task, data, .. }: &Inputs) -> Value {
+pub fn metadata(context: &Context, Inputs { task, data, .. }: &Inputs, plan: &ThreadPlan) -> Value {
     let ours = json!({
         "optimizer_package": concat!("orizu-gepa@", env!("CARGO_PKG_VERSION")),
         "optimizer_family": "gepa",
@@ -72,10 +76,10 @@ pub fn metadata(context: &Context, Inputs { task, data, .. }: &Inputs) -> Value 
         "dataset_size": data.train.len() + data.validation.len(),
         "train_count": data.train.len(),
         "validation_count": data.validation.len(),
-        "num_threads": context.config.threads.requested(),
+        "num_threads": plan.requested,
     });
     let mut metadata = json::merged(context.config.metadata.clone().into(), ours);
-    if context.config.newer_events {
+    if context.config.profile.newer_events {
         metadata["scorer_input_contract"] = if task.flat_row_field.is_some() {
             "flat_row"
         } else {
@@ -87,7 +91,13 @@ pub fn metadata(context: &Context, Inputs { task, data, .. }: &Inputs) -> Value 
     metadata
 }
 
-pub fn run_file(context: &Context, rules: &Rules, run_id: &str, metadata: Value) -> Value {
+pub fn run_file(
+    context: &Context,
+    rules: &Rules,
+    plan: &ThreadPlan,
+    run_id: &str,
+    metadata: Value,
+) -> Value {
     let (o, server) = (&context.config.options, context.config.server.as_ref());
     let project = server.map(|run| &run.project);
     let args = json!({
@@ -112,7 +122,7 @@ pub fn run_file(context: &Context, rules: &Rules, run_id: &str, metadata: Value)
         "schema_version": "orizu.optimization-local-log.v1",
         "optimization_run_id": run_id,
         "project": project,
-        "args": json::merged(args, settings(context, rules)),
+        "args": json::merged(args, settings(context, rules, plan)),
         "metadata": metadata,
     })
 }

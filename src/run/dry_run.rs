@@ -1,15 +1,17 @@
 //! `--dry-run`: every check, one paid row, and no run.
 
 use super::inputs::Inputs;
-use super::team::{RowWork, Workforce};
-use super::{Context, start};
+use super::roles::{Cast, RowWork};
+use super::width::RowWidth;
+use super::{Context, opening};
 use crate::error::{Code, Error, Result, refuse};
-use crate::evaluate::{Answer, Evaluator, Job};
+use crate::evaluate::{Attempt, Evaluator, Job};
 use crate::host::Stop;
 use crate::log::LogFolder;
 use crate::retry::Traffic;
-use crate::search::{RowKey, SEED_ID, Split};
+use crate::search::{Answer, CandidateId, Cell, ErrorSource, Measured, SEED_ID, Split};
 use serde_json::{Value, json};
+use std::sync::OnceLock;
 
 pub struct DryRun {
     pub findings: Value,
@@ -17,19 +19,14 @@ pub struct DryRun {
     pub error: Option<Error>,
 }
 
-pub async fn try_one_row(
-    context: &Context,
-    inputs: Inputs,
-    workforce: Workforce,
-) -> Result<DryRun> {
-    let (
-        config,
-        Workforce {
-            rows: RowWork::Here(pair),
-            secrets,
-            ..
-        },
-    ) = (&context.config, workforce)
+pub async fn try_one_row(context: &Context, inputs: Inputs, cast: Cast) -> Result<DryRun> {
+    let config = &context.config;
+    let Cast {
+        rows: RowWork::Here(pair),
+        secrets,
+        workload,
+        ..
+    } = cast
     else {
         refuse!(
             Internal,
@@ -38,21 +35,12 @@ pub async fn try_one_row(
     };
     config
         .options
-        .log_dir
-        .as_deref()
-        .filter(|_| !config.options.no_local_log)
+        .log_root()
         .map(LogFolder::check_writable)
         .transpose()?;
-    config
-        .limits
-        .hint
-        .iter()
-        .for_each(|hint| context.warnings.add(hint));
-    let (limits, plan) = (
-        start::limits(context, &inputs),
-        start::thread_plan(context, &inputs, false),
-    );
+    let limits = opening::limits(context, &inputs);
     let rules = config.rules(&inputs.data, inputs.seed.len(), inputs.task.direction());
+    opening::comment_on_limits(context, &limits, &rules);
     let Inputs {
         mut task,
         seed,
@@ -60,59 +48,72 @@ pub async fn try_one_row(
         ..
     } = inputs;
     task.run_id = "dry-run".into();
-    let key = RowKey {
-        iteration: 0,
-        candidate: SEED_ID.into(),
-        split: Split::Validation,
-        row: 0,
+    let cell = Cell {
+        candidate: CandidateId::SEED,
+        row: Split::Validation.row(0),
+        sample: 0,
     };
     let job = Job {
         task: task.into(),
-        policy: config.row_policy,
-        row: data.row(key.split, key.row).clone(),
-        key,
+        rules: config.row_rules,
+        cell,
+        go: 0,
+        candidate_name: SEED_ID.into(),
         texts: seed,
+        row: data.row(cell.row).clone(),
+        answer: None,
+        tabs: config.row_rules.tabs(),
     };
-    let traffic = Traffic::default();
-    let outcome = tokio::select! {
-        outcome = pair.evaluate(&job, &traffic) => outcome?,
+    let (traffic, kept) = (Traffic::default(), OnceLock::new());
+    let keep = |answer: &Answer| {
+        kept.get_or_init(|| answer.clone());
+        Ok(())
+    };
+    let Attempt {
+        measurement, notes, ..
+    } = tokio::select! {
+        attempt = pair.evaluate(&job, &traffic, &keep) => attempt?,
         () = context.host.stopped(Stop::Gently) => refuse!(Interrupted, "the dry run was stopped."),
     };
-
-    let candidate_erred = outcome.error_source == Some(crate::search::ErrorSource::Candidate);
-    let (candidate_error, scorer_error) = if candidate_erred {
-        (outcome.error.clone(), None)
-    } else {
-        (None, outcome.error.clone())
+    let error_of = |source| {
+        measurement
+            .error
+            .as_ref()
+            .filter(|error| error.source == source)
+            .map(|error| &error.message)
     };
-    let answer = Answer {
-        output: outcome.output.clone(),
-        raw_response: outcome.raw_response.clone(),
-        error: candidate_error,
-        ..Answer::default()
-    };
-    let scored = json!({ "input": pair.scorer.input(&job, &answer), "score": (!outcome.failed).then_some(outcome.score), "feedback": outcome.feedback, "error": scorer_error });
+    let scored = kept.get().map(|answer| {
+        json!({
+            "input": pair.scorer.input(&job, answer),
+            "score": if let Measured::Scored(score) = measurement.measured { Some(score) } else { None },
+            "feedback": notes.feedback,
+            "error": error_of(ErrorSource::Scorer),
+        })
+    });
     let findings = json!({
         "rows": { "train": data.train.len(), "validation": data.validation.len(), "test": data.test.len() },
-        "num_threads": plan.resolved,
+        "num_threads": RowWidth::new(context, &data, workload).plan.resolved,
         "max_metric_calls": limits.metric_calls,
-        "likely_iterations": limits.likely_iterations(rules.trial_rows(), rules.validation_rows),
+        "likely_iterations": limits.likely_iterations(&rules),
         "row_id": job.row.id,
-        "runner": { "input": pair.runner.input(&job), "output": answer.output, "error": answer.error },
-        "scorer": (!(outcome.failed && candidate_erred)).then_some(scored),
+        "runner": {
+            "input": pair.runner.input(&job),
+            "output": kept.get().map(|answer| &answer.output),
+            "error": error_of(ErrorSource::Candidate),
+        },
+        "scorer": scored,
         "warnings": context.warnings.all(),
     });
-    let out_of_range = outcome.unclamped.map(|score| {
+    let out_of_range = measurement.unclamped.map(|score| {
         Code::ScoresOutOfRange.error(format!(
             "the scorer gave {score}, which is out of range. Name its scale with --score-range MIN,MAX."
         ))
     });
-    let error = outcome
+    let failure = measurement
         .error
-        .map(|error| Code::RunnerFailed.error(secrets.scrubbed(error)))
-        .or(out_of_range);
+        .map(|error| Code::RunnerFailed.error(secrets.scrubbed(error.message)));
     Ok(DryRun {
         findings: secrets.scrubbed_value(findings),
-        error,
+        error: failure.or(out_of_range),
     })
 }

@@ -5,7 +5,7 @@ use crate::config::Options;
 use crate::data::{Dataset, Row};
 use crate::error::{Result, refuse};
 use crate::evaluate::{Comparison, placeholders};
-use crate::host::Warnings;
+use crate::warnings::Warnings;
 use crate::{json, text};
 
 fn prompt_fields(seed: &[String]) -> Vec<String> {

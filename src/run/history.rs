@@ -1,20 +1,20 @@
 //! A run's past, rebuilt by replaying its journal.
 
-use crate::engine::Totals;
 use crate::error::{Result, refuse};
-use crate::log::journal::{Journal, Record, Start, damaged};
-use crate::search::{Ending, Event, Promotion, Search, Status, Step};
+use crate::log::{Opened, Outputs, Record, Start, Totals};
+use crate::search::{Ending, Promotion, State, Status, Step};
 use serde_json::{Map, Value};
 use std::path::{Path, PathBuf};
 
 pub struct History {
     pub folder: PathBuf,
-    pub journal: Journal,
+    pub journal: Opened,
     pub start: Start,
     /// As the last resume left them.
     pub options: Map<String, Value>,
-    pub search: Search,
-    pub events: Vec<Event>,
+    /// It still holds the events that the replay gave.
+    pub state: State,
+    pub outputs: Outputs,
     pub totals: Totals,
     /// How the run ended, unless it was killed.
     pub ending: Option<Ending>,
@@ -35,9 +35,8 @@ pub struct ServerState {
 
 impl History {
     pub fn open(folder: &Path) -> Result<Self> {
-        let (journal, records) = tokio::task::block_in_place(|| Journal::open(folder))?;
-        let mut records = records.into_iter();
-        let Some(Record::Start(start)) = records.next() else {
+        let mut journal = Opened::new(folder)?;
+        let Some((Record::Start(start), _)) = journal.reader.next()? else {
             refuse!(
                 CannotResume,
                 "the run in {} was stopped before it began, and nothing was spent. Start a new run.",
@@ -48,56 +47,56 @@ impl History {
             folder: folder.into(),
             journal,
             options: start.options.clone(),
-            search: Search::new(
+            state: State::new(
                 start.rules.clone(),
                 start.limits.clone(),
                 start.seed.clone(),
             ),
             start: *start,
-            events: Vec::new(),
+            outputs: Outputs::default(),
             totals: Totals::default(),
             ending: None,
             server: ServerState::default(),
         };
-        for (record, line) in records.zip(3..) {
+        while let Some((record, place)) = history.journal.reader.next()? {
             history
-                .replay(record)
-                .map_err(|cause| damaged(folder, line, &cause))?;
+                .replay(&record)
+                .map_err(|cause| history.journal.reader.damaged(cause))?;
+            history.totals.add(&record);
+            history.outputs.index(record, Some(place));
         }
-        history.events = history.search.take_events();
         Ok(history)
     }
 
-    fn replay(&mut self, record: Record) -> std::result::Result<(), String> {
+    fn replay(&mut self, record: &Record) -> std::result::Result<(), String> {
         let server = &mut self.server;
         match record {
             Record::Start(_) => return Err("the run starts twice".into()),
             Record::Step(step) => {
-                self.ending = if let Step::End(ending) = &step {
+                self.ending = if let Step::End(ending) = step {
                     Some(ending.clone())
                 } else {
                     None
                 };
                 server.ever_ended |= self.ending.is_some();
                 server.knows_ending = false;
-                self.totals.add(&step);
-                self.search.apply(step).map_err(|cause| cause.to_string())?;
+                self.state.apply(step).map_err(|cause| cause.to_string())?;
             }
-            Record::Options(options) => self.options = options,
-            Record::Unscored(outcome) => self.totals.add_usage(&outcome),
-            Record::Delivered(sequence) => server.delivered = sequence,
+            Record::Answered { .. } | Record::Noted { .. } | Record::Unscored(_) => {}
+            Record::Options(options) => self.options.clone_from(options),
+            Record::Delivered(sequence) => server.delivered = *sequence,
             Record::StatusSent(status) => {
-                (server.closed, server.knows_ending) =
-                    (status != Status::Running, status != Status::Running)
+                server.closed = *status != Status::Running;
+                server.knows_ending = server.closed;
             }
             Record::PromotionIntent(candidate) => {
                 server.promotion = Some(Promotion {
-                    candidate,
+                    candidate: candidate.clone(),
                     prompt_version_id: None,
-                })
+                });
             }
             Record::PromotionRefused => server.promotion = None,
-            Record::Promoted(promotion) => server.promotion = Some(promotion),
+            Record::Promoted(promotion) => server.promotion = Some(promotion.clone()),
         }
         Ok(())
     }

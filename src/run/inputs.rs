@@ -1,8 +1,7 @@
 //! The seed and the rows: from files and arrays, from the server, or from the log folder of a resumed run.
 
 use super::history::History;
-use super::team::Team;
-use super::{Context, GivenRows, fields};
+use super::{Context, fields};
 use crate::config::ServerRun;
 use crate::data::{self, Dataset, Rows, Wanted};
 use crate::error::{Code, Result, refuse};
@@ -18,6 +17,9 @@ use tokio::task::block_in_place;
 /// A resume must work while the server is down, so it only takes a quick look for changed rows.
 const RESUME_FETCH_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// Rows that were passed as arrays, by option, each list with the origin of its first row.
+pub type GivenRows = std::collections::HashMap<String, (usize, Vec<serde_json::Value>)>;
+
 pub struct Inputs {
     /// A new run's has no id yet.
     pub task: Task,
@@ -30,7 +32,7 @@ impl Inputs {
     pub async fn load(
         context: &Context,
         given: GivenRows,
-        team: &Team,
+
         history: Option<&History>,
     ) -> Result<Self> {
         let (options, env) = (&context.config.options, &context.host.env);
@@ -70,10 +72,7 @@ impl Inputs {
         data.check(&files.sources)?;
         block_in_place(|| data.warn_of_shared_rows(&context.warnings));
         Ok(Self {
-            task: Task {
-                flat_row_field: team.flat_row_field.clone(),
-                ..task
-            },
+            task,
             seed,
             data,
             client,
@@ -244,6 +243,16 @@ impl Files<'_> {
         history: &History,
         server: Option<(&Client, &ServerRun)>,
     ) -> Result<Dataset> {
+        let had_own_test = history.start.options.contains_key("testset");
+        if self.context.config.options.testset.is_some()
+            && !had_own_test
+            && history.start.options.contains_key("dataset")
+        {
+            refuse!(
+                CannotResume,
+                "--test cannot be added to a run that split --dataset, since its test rows were settled when it began. Leave it out, or start a new run."
+            );
+        }
         let mut current = block_in_place(|| self.splits(&history.start.seed))?;
         if let Some((client, run)) = server
             && let Ok(Ok(fetched)) = tokio::time::timeout(

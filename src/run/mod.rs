@@ -1,28 +1,39 @@
-//! One run from end to end. Everything that can be refused is refused before the first paid call, and before a run
-//! is created on the server.
+//! One run from end to end. Everything that can be refused is refused before the first paid call,
+//! and before a run is created on the server.
 
 mod closing;
+mod context;
+mod copying;
 mod describe;
 mod dry_run;
 mod fields;
 mod history;
 mod inputs;
+mod opening;
 mod result;
+mod roles;
 mod server_session;
+mod specs;
 mod start;
-mod team;
+mod streams;
+mod width;
 
+pub use context::Functions;
 pub use dry_run::DryRun;
+pub use inputs::GivenRows;
+pub use result::Finished;
 
 use crate::config::{Config, Options};
+use crate::engine::Observer;
 use crate::error::{Error, Result};
-use crate::host::{Host, Observer, Warnings};
+use crate::host::Host;
+use crate::warnings::Warnings;
+use context::Context;
 use history::History;
 use inputs::Inputs;
-use serde::Deserialize;
-use serde_json::Value;
+use specs::RoleSpecs;
 use std::sync::Arc;
-use team::Team;
+use tokio::task::block_in_place;
 
 pub struct Request {
     pub options: Options,
@@ -30,36 +41,13 @@ pub struct Request {
     pub functions: Functions,
 }
 
-/// Rows that were passed as arrays, by option, each list with the origin of its first row.
-pub type GivenRows = std::collections::HashMap<String, (usize, Vec<Value>)>;
-
-/// Which roles the host's own functions play.
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Functions {
-    pub runner: bool,
-    pub scorer: bool,
-    pub reflector: bool,
-    pub evaluator: bool,
-    pub on_event: bool,
-}
-
 pub enum Outcome {
     Dry(DryRun),
     /// A run that started has a result, even if it also has an error.
     Ran {
-        result: Value,
+        finished: Box<Finished>,
         error: Option<Error>,
     },
-}
-
-/// What every stage of a run is given.
-struct Context {
-    config: Config,
-    functions: Functions,
-    host: Host,
-    observer: Arc<dyn Observer>,
-    warnings: Warnings,
 }
 
 pub async fn run(
@@ -74,9 +62,9 @@ pub async fn run(
         functions,
     } = request;
     options.inline_files(&warnings)?;
-    let history = options.resume.as_deref().map(History::open).transpose()?;
+    let history = block_in_place(|| options.resume.as_deref().map(History::open).transpose())?;
     if let Some(history) = &history {
-        options = Options::resumed(&history.options, &options)?;
+        options = Options::resumed(&history.options, &options, history.start.rules.search)?;
     }
     let config = Config::new(options, &host.env, &warnings)?;
     let context = Context {
@@ -86,15 +74,21 @@ pub async fn run(
         observer,
         warnings,
     };
-
-    let team = Team::gather(&context)?;
-    let inputs = Inputs::load(&context, rows, &team, history.as_ref()).await?;
-    let workforce = team.assign(&context, &inputs).await?;
+    let specs = RoleSpecs::read(&context)?;
+    let mut inputs = Inputs::load(&context, rows, history.as_ref()).await?;
+    if history.is_none() {
+        inputs.task.flat_row_field.clone_from(&specs.flat_row_field);
+    }
+    let candidates = history
+        .as_ref()
+        .map(|history| history.state.texts())
+        .unwrap_or_default();
+    let cast = roles::cast(specs, &context, &inputs, &candidates).await?;
     if context.config.options.dry_run {
-        return dry_run::try_one_row(&context, inputs, workforce)
+        return dry_run::try_one_row(&context, inputs, cast)
             .await
             .map(Outcome::Dry);
     }
-    let session = start::start(&context, inputs, workforce, history).await?;
+    let session = start::start(&context, inputs, cast, history).await?;
     Ok(closing::run_to_the_end(&context, session).await)
 }

@@ -1,168 +1,226 @@
-//! What a run comes to: `result.json`, and with a little more, the summary and the API's result.
+//! The result of a run, from where its engine stands.
 
 use super::Context;
+use super::copying::copied_passage;
 use crate::config::threads::Threads;
-use crate::data::Dataset;
-use crate::engine::{Engine, Setup};
+use crate::engine::{Engine, PaceState};
 use crate::error::Error;
-use crate::orizu::budget_json;
-use crate::report::paired_comparison;
-use crate::search::{Candidate, Ending, SEED_ID, Search};
-use crate::{json, text};
-use serde_json::{Value, json};
-use std::collections::HashSet;
+use crate::report::{ErrorCounts, RunResult, paired_comparison};
+use crate::search::{Candidate, CandidateId, Ending, Estimate, Policy, SearchKind, State};
+use crate::text;
+use serde::Serialize;
+use serde_json::Value;
 use std::sync::Arc;
 
-/// Bytes in a row that count as copied. Rows are sampled every `COPY_STRIDE` bytes, so 60 are always found.
-const COPY_LENGTH: usize = 50;
-const COPY_STRIDE: usize = 10;
+/// `result.json`, and what depends on timing or is too long for it.
+#[derive(Serialize)]
+pub struct Finished {
+    #[serde(flatten)]
+    pub result: RunResult,
+    pub local_log_dir: Option<String>,
+    pub pipeline: PipelineSummary,
+    pub candidates: Vec<ValidatedCandidate>,
+    pub partial_candidates: Vec<PartialCandidate>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct PipelineSummary {
+    #[serde(flatten)]
+    pub pace: PaceState,
+    pub suggest_adaptive_threads: bool,
+}
+
+#[derive(Serialize)]
+pub struct Identity {
+    id: String,
+    parent_ids: Vec<String>,
+    iteration: u32,
+    candidate: Value,
+}
+
+#[derive(Serialize)]
+pub struct ValidatedCandidate {
+    #[serde(flatten)]
+    identity: Identity,
+    score: f64,
+}
+
+/// A candidate that a race did not validate in full.
+#[derive(Serialize)]
+pub struct PartialCandidate {
+    #[serde(flatten)]
+    identity: Identity,
+    estimate: f64,
+    rows: usize,
+    validation_rows: usize,
+}
 
 /// The promoted candidate if there is one, else the best validated so far, else the seed.
-fn winner<'a>(search: &'a Search, ending: &Ending) -> (&'a Arc<Candidate>, Option<f64>) {
+fn winner<'a>(state: &'a State, ending: &Ending) -> (&'a Arc<Candidate>, Option<f64>) {
+    let frontier = state.frontier();
     let promoted = ending
         .promotion
         .as_ref()
-        .and_then(|promotion| search.frontier().get(&promotion.candidate));
-    promoted
-        .or(search.frontier().best())
-        .map_or((search.seed(), None), |best| {
-            (&best.candidate, Some(best.mean))
-        })
+        .and_then(|promotion| frontier.named(&promotion.candidate));
+    match promoted.or(frontier.best()) {
+        Some(best) => (&best.candidate, Some(best.mean)),
+        None => (state.seed(), None),
+    }
+}
+
+/// An estimate is never above the gain that was seen, which is the optimistic one.
+fn estimated_gain(state: &State, best: CandidateId, estimates: &[Estimate]) -> Option<f64> {
+    let (direction, frontier) = (state.rules().direction, state.frontier());
+    let estimate = |id| {
+        Some(
+            estimates
+                .iter()
+                .find(|estimate| estimate.candidate.id == id)?
+                .score,
+        )
+    };
+    let seen = direction.gain(
+        frontier.get(CandidateId::SEED)?.mean,
+        frontier.get(best)?.mean,
+    );
+    Some(
+        direction
+            .gain(estimate(CandidateId::SEED)?, estimate(best)?)
+            .min(seen),
+    )
+}
+
+pub fn estimates(engine: &Engine) -> Vec<Estimate> {
+    Policy::estimates(engine.state().view())
 }
 
 /// Nothing here depends on timing, so a reproducible run always gives the same file.
-pub fn build(context: &Context, engine: &Engine, ending: &Ending, error: Option<&Error>) -> Value {
-    let Setup {
-        search,
-        totals,
-        crew,
-        ..
-    } = &engine.run;
-    let ((best, best_score), budget) = (winner(search, ending), search.budget());
-    let tests = search
-        .test_result(SEED_ID)
-        .zip(search.test_result(&best.id));
-    json!({
-        "optimization_run_id": crew.task.run_id,
-        "status": ending.status,
-        "stop_reason": ending.reason,
-        "error": error.map(|error| crew.secrets.scrubbed(&error.message)),
-        "best_candidate_id": best.id,
-        "best_candidate": crew.task.candidate_value(&best.texts),
-        "best_candidate_text": best.text(),
-        "best_score": best_score,
-        "seed_score": search.frontier().get(SEED_ID).map(|seed| seed.mean),
-        "higher_is_better": crew.task.scorer.higher_is_better,
-        "promoted_prompt_version_id": ending.promotion.as_ref().and_then(|promotion| promotion.prompt_version_id.as_ref()),
-        "test": tests.map(|(seed, best)| paired_comparison(seed, best, search.rules.direction)),
-        "copied_passage": copied_passage(best, search.seed(), &crew.data),
-        "budget": budget_json(&budget, context.config.newer_events),
-        "usage": totals.by_role(),
-        "errors": {
-            "rows": totals.errored_rows,
-            "failed_rows": totals.failed_rows,
-            "reflections": budget.spent.failed_reflections,
+pub fn build(
+    context: &Context,
+    engine: &Engine,
+    estimates: &[Estimate],
+    ending: &Ending,
+    error: Option<&Error>,
+) -> RunResult {
+    let (state, roles) = (engine.state(), &engine.roles);
+    let totals = engine.outlets.recorder.totals().clone();
+    let (best, best_score) = winner(state, ending);
+    let budget = state.budget();
+    let tests = state
+        .test_result(CandidateId::SEED)
+        .zip(state.test_result(best.id));
+    RunResult {
+        optimization_run_id: roles.task.run_id.as_str().into(),
+        status: Some(ending.status),
+        stop_reason: Some(ending.reason),
+        error: error.map(|error| roles.secrets.scrubbed(&error.message)),
+        search: state.rules().search,
+        best_candidate_id: best.name.clone(),
+        best_candidate: roles.task.candidate_value(&best.texts),
+        best_candidate_text: Some(best.text()),
+        best_score,
+        seed_score: state
+            .frontier()
+            .get(CandidateId::SEED)
+            .map(|seed| seed.mean),
+        estimated_gain: estimated_gain(state, best.id, estimates),
+        higher_is_better: Some(roles.task.scorer.higher_is_better),
+        promoted_prompt_version_id: ending
+            .promotion
+            .as_ref()
+            .and_then(|promotion| promotion.prompt_version_id.clone()),
+        test: tests.map(|(seed, best)| paired_comparison(seed, best, state.rules().direction)),
+        test_pending: tests.is_none() && !roles.data.test.is_empty(),
+        copied_passage: copied_passage(best, state.seed(), &roles.data),
+        budget: budget.summary(context.config.profile.newer_events),
+        usage: Some((&totals).into()),
+        errors: ErrorCounts {
+            rows: totals.errored_rows,
+            failed_rows: totals.failed_rows,
+            reflections: budget.spent.failed_reflections,
         },
-    })
-}
-
-pub fn with_details(context: &Context, engine: &Engine, result: Value) -> Value {
-    let Setup {
-        search,
-        crew,
-        pace,
-        folder,
-        warnings,
-        ..
-    } = &engine.run;
-    let candidates = search.frontier().members().iter().map(|member| {
-        let Candidate { id, parents, iteration, texts, .. } = &*member.candidate;
-        json!({ "id": id, "parent_ids": parents, "iteration": iteration, "candidate": crew.task.candidate_value(texts), "score": member.mean })
-    });
-    let suggest_adaptive =
-        context.config.threads == Threads::Auto && pace.slots.were_the_bottleneck();
-    let details = json!({
-        "local_log_dir": folder.as_ref().map(|folder| folder.path.to_string_lossy()),
-        "pipeline": json::merged(pace.state(search), json!({ "suggest_adaptive_threads": suggest_adaptive })),
-        "candidates": candidates.collect::<Value>(),
-        "warnings": warnings.all(),
-    });
-    json::merged(result, details)
-}
-
-pub fn add_warnings(Context { warnings, .. }: &Context, engine: &Engine, ending: &Ending) {
-    let Setup {
-        search,
-        totals,
-        crew,
-        ..
-    } = &engine.run;
-    if let Some(passage) = copied_passage(winner(search, ending).0, search.seed(), &crew.data) {
-        warnings.add(format!("the winner copies a passage from a training row (\"{passage}\"). It may have memorized the example, and may leak it."));
     }
-    if ending.reason.is_failure() {
+}
+
+pub fn with_details(
+    context: &Context,
+    engine: &Engine,
+    estimates: &[Estimate],
+    result: RunResult,
+    threads: Threads,
+) -> Finished {
+    let (state, pace) = (engine.state(), &engine.dispatcher.pace);
+    let identity = |candidate: &Candidate| Identity {
+        id: candidate.name.clone(),
+        parent_ids: candidate.parent_names.clone(),
+        iteration: candidate.id.0,
+        candidate: engine.roles.task.candidate_value(&candidate.texts),
+    };
+    let validated = state.frontier().members().iter();
+    let is_racing = state.rules().search == SearchKind::Racing;
+    let partial = estimates
+        .iter()
+        .filter(|estimate| is_racing && state.frontier().get(estimate.candidate.id).is_none());
+    Finished {
+        result,
+        local_log_dir: engine
+            .outlets
+            .folder
+            .as_ref()
+            .map(|folder| folder.path.to_string_lossy().into()),
+        pipeline: PipelineSummary {
+            pace: pace.state(state),
+            suggest_adaptive_threads: threads == Threads::Auto && pace.slots.were_the_bottleneck(),
+        },
+        candidates: validated
+            .map(|member| ValidatedCandidate {
+                identity: identity(&member.candidate),
+                score: member.mean,
+            })
+            .collect(),
+        partial_candidates: partial
+            .map(|estimate| PartialCandidate {
+                identity: identity(&estimate.candidate),
+                estimate: estimate.score,
+                rows: estimate.rows,
+                validation_rows: estimate.validation_rows,
+            })
+            .collect(),
+        warnings: context.warnings.all(),
+    }
+}
+
+pub fn add_warnings(Context { warnings, .. }: &Context, engine: &Engine, result: &RunResult) {
+    if let Some(passage) = &result.copied_passage {
+        warnings.add(format!(
+            "the winner copies a passage from a training row (\"{passage}\"). It may have memorized the example, and may leak it."
+        ));
+    }
+    if result.stop_reason.is_some_and(|reason| reason.is_failure()) {
         return;
     }
+    let totals = engine.outlets.recorder.totals().clone();
     if let Some(error) = &totals.first_row_error {
+        let rows = text::count(totals.errored_rows, "row");
         warnings.add(format!(
-            "{} had errors. The first: {}",
-            text::count(totals.errored_rows, "row"),
+            "{rows} had errors. The first: {}",
             text::excerpt(error, 400)
         ));
     }
-    let spent = search.budget().spent;
-    if let Some(failure) = search
-        .last_reflection_failure()
-        .filter(|_| spent.failed_reflections == spent.proposals)
+    let population = engine.state().view().population;
+    if let Some(failure) = &population.stalls.last_failure
+        && population.spent.failed_reflections == population.spent.proposals
     {
         warnings.add(format!(
             "no reflection gave a new candidate. In the last one, {}.",
             failure.message
         ));
     }
-    if search.deferred() > 0 {
-        let children = text::count(search.deferred(), "accepted candidate");
+    if !population.deferred.is_empty() {
+        let children = text::count(population.deferred.len(), "accepted candidate");
         warnings.add(format!(
             "the budget could not validate {children}. A resume with a larger budget starts there."
         ));
     }
-}
-
-/// A long passage that the winner shares with a training row, and that the seed did not have.
-fn copied_passage(winner: &Candidate, seed: &Candidate, data: &Dataset) -> Option<String> {
-    fn strings(value: &Value) -> Vec<&str> {
-        match value {
-            Value::Array(items) => items.iter().flat_map(strings).collect(),
-            Value::Object(fields) => fields.values().flat_map(strings).collect(),
-            other => other.as_str().into_iter().collect(),
-        }
-    }
-    let plain = |text: &str| {
-        text.to_lowercase()
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ")
-            .into_bytes()
-    };
-    let (winner, seed) = (plain(&winner.text()), plain(&seed.text()));
-    let old: HashSet<&[u8]> = seed.windows(COPY_LENGTH).collect();
-    let new: HashSet<&[u8]> = winner
-        .windows(COPY_LENGTH)
-        .filter(|window| !old.contains(window))
-        .collect();
-    let texts = data
-        .train
-        .iter()
-        .filter(|_| !new.is_empty())
-        .flat_map(|row| strings(&row.value));
-    texts.map(plain).find_map(|text| {
-        let found = text
-            .windows(COPY_LENGTH)
-            .step_by(COPY_STRIDE)
-            .find(|window| new.contains(window))?;
-        Some(format!(
-            "…{}…",
-            String::from_utf8_lossy(found).trim_matches('\u{fffd}')
-        ))
-    })
 }

@@ -4,8 +4,8 @@ use super::history::ServerState;
 use crate::error::{Code, Error, Result};
 use crate::host::{Host, Stop};
 use crate::json;
+use crate::log::Record;
 use crate::log::Recorder;
-use crate::log::journal::Record;
 use crate::orizu::{Client, Delivery, Encoder};
 use crate::search::{Candidate, Ending, Promotion, Snapshot, Status, StopReason};
 use std::sync::Arc;
@@ -62,7 +62,7 @@ impl ServerSession {
             .known
             .promotion
             .as_ref()
-            .filter(|earlier| earlier.candidate == candidate.id)
+            .filter(|earlier| earlier.candidate == candidate.name)
         {
             return Some(Promoted::Sent(earlier.clone()));
         }
@@ -75,8 +75,7 @@ impl ServerSession {
         }
         if let Err(error) = self
             .recorder
-            .journal(vec![Record::PromotionIntent(candidate.id.clone())])
-            .await
+            .journal(vec![Record::PromotionIntent(candidate.name.clone())])
         {
             return Some(Promoted::NotYet(error));
         }
@@ -88,7 +87,7 @@ impl ServerSession {
             .await)
         });
         let sent = |prompt_version_id| Promotion {
-            candidate: candidate.id.clone(),
+            candidate: candidate.name.clone(),
             prompt_version_id,
         };
         let (record, promoted) = match reply.await {
@@ -115,7 +114,7 @@ impl ServerSession {
             _ => return Some(Promoted::Sent(sent(None))),
         };
         // A journal that has failed is reported when the ending is written.
-        let _ = self.recorder.journal(vec![record]).await;
+        let _ = self.recorder.journal(vec![record]);
         Some(promoted)
     }
 
@@ -157,8 +156,7 @@ impl ServerSession {
         if sent.is_ok() {
             let _ = self
                 .recorder
-                .journal(vec![Record::StatusSent(ending.status)])
-                .await;
+                .journal(vec![Record::StatusSent(ending.status)]);
         }
         flushed.and(sent)
     }

@@ -1,5 +1,6 @@
 //! What a run may spend, and what it has spent.
 
+use super::{Rules, SearchKind};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
@@ -66,9 +67,57 @@ pub struct Budget {
     pub spent: Spent,
 }
 
+/// A budget as Orizu's events and the result give it. Orizu 0.3.7 lacks the optional fields.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BudgetSummary {
+    pub budget_kind: String,
+    pub limit: Option<u64>,
+    pub used: u64,
+    pub remaining: Option<u64>,
+    pub used_metric_calls: u64,
+    pub used_full_evals: u64,
+    pub used_candidate_proposals: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used_iterations: Option<u64>,
+    #[serde(flatten, skip_deserializing)]
+    pub metric: Option<MetricBudget>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct MetricBudget {
+    metric_budget_used: u64,
+    metric_call_budget: Option<u64>,
+    metric_calls_remaining: Option<u64>,
+}
+
 impl Budget {
+    pub fn summary(&self, newer_fields: bool) -> BudgetSummary {
+        let (kind, limit, used) = self.headline();
+        BudgetSummary {
+            budget_kind: kind.into(),
+            limit,
+            used,
+            remaining: limit.map(|limit| limit.saturating_sub(used)),
+            used_metric_calls: self.spent.metric_calls,
+            used_full_evals: self.spent.full_evals,
+            used_candidate_proposals: self.spent.proposals,
+            used_iterations: newer_fields.then_some(self.spent.iterations),
+            metric: newer_fields.then(|| self.metric_summary()),
+        }
+    }
+
+    pub fn metric_summary(&self) -> MetricBudget {
+        let (limit, used) = (self.limits.metric_calls, self.spent.metric_units());
+        MetricBudget {
+            metric_budget_used: used,
+            metric_call_budget: limit,
+            metric_calls_remaining: limit.map(|limit| limit.saturating_sub(used)),
+        }
+    }
+
     /// The kind, limit and use that Orizu's dashboard shows, which has room for one.
-    pub fn headline(&self) -> (&'static str, Option<u64>, u64) {
+    fn headline(&self) -> (&'static str, Option<u64>, u64) {
         let Self { limits, spent } = self;
         match (limits.metric_calls, limits.proposals, limits.iterations) {
             (None, limit @ Some(_), _) => ("max_candidate_proposals", limit, spent.proposals),
@@ -99,9 +148,17 @@ impl Budget {
 }
 
 impl Limits {
-    /// About how many iterations these limits allow, if half of the children are validated.
-    pub fn likely_iterations(&self, trial_rows: usize, validation_rows: usize) -> Option<u64> {
-        let each = (2 * trial_rows + validation_rows.div_ceil(2)).max(1) as u64;
+    /// About how many iterations these limits allow, if half of the children are validated. A race
+    /// spends about half as much on each.
+    pub fn likely_iterations(&self, rules: &Rules) -> Option<u64> {
+        let validation_rows = rules.validation_rows;
+        let each = match rules.search {
+            SearchKind::Gepa => 2 * rules.trial_rows() + validation_rows.div_ceil(2),
+            SearchKind::Racing => {
+                rules.trial_rows() + validation_rows.div_ceil(4).max(16.min(validation_rows))
+            }
+        };
+        let each = each.max(1) as u64;
         let by_calls = self
             .metric_calls
             .map(|limit| limit.saturating_sub(validation_rows as u64).div_ceil(each));

@@ -35,18 +35,19 @@ pub enum TargetMode {
 pub struct Pipeline {
     pub enabled: bool,
     pub mode: TargetMode,
-    /// E. Without it, enough to fill the slots.
+    /// The most validations at once. Without it, enough to fill the slots.
     pub evaluation_jobs: Option<usize>,
-    /// P
+    /// The most iterations in flight.
     pub proposal_jobs: usize,
-    /// M
+    /// The timings needed before their ratio is trusted.
     pub min_samples: usize,
-    /// C
+    /// The cap on the ratio of making a proposal to evaluating it.
     pub ratio_cap: f64,
-    /// B
+    /// The most iterations in flight beyond the evaluation jobs.
     pub buffer: usize,
-    /// H
+    /// A further ceiling on iterations in flight.
     pub hard_cap: Option<usize>,
+    /// The weight of the newest timing.
     pub alpha: f64,
 }
 
@@ -114,6 +115,15 @@ impl Controller {
         };
         let hard_cap = hard_cap.filter(|cap| *cap >= jobs).unwrap_or(usize::MAX);
         raw.min(widest).min(proposal_jobs).min(hard_cap).max(jobs)
+    }
+
+    /// The most proposals that a race may keep in flight. It finds its own width below that.
+    pub fn ceiling(&self, jobs: usize) -> Width {
+        let fixed = Pipeline {
+            mode: TargetMode::Fixed,
+            ..self.pipeline.clone()
+        };
+        Self::new(fixed).target(jobs).max(1).into()
     }
 
     /// The target, narrowed for a run that has only `iterations` to spend.

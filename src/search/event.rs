@@ -1,62 +1,83 @@
 //! The one typed stream that the control plane, the logs, the terminal and `onEvent` all read.
 
-use super::{
-    Budget, Candidate, ErrorSource, Evaluation, Frontier, Plan, Reflection, StopReason, Verdict,
-};
+use super::{Budget, Candidate, ErrorSource, Evaluation, Frontier, Plan, Reflection, Verdict};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 #[derive(Debug)]
 pub enum Event {
     Started(Budget),
-    SeedValidated(Evaluation, Snapshot),
-    /// Iterations come whole and in order, however they overlapped.
-    Iteration(Box<IterationReport>),
+    /// Rounds come whole and in order, however they overlapped.
+    Round(Box<RoundReport>),
     Tested(Evaluation),
     Resumed,
     Ended(Ending, Snapshot),
+    /// The paid calls of work that an ending cut short. A resume takes that work up again, so this
+    /// is never replayed, and only the logs of calls heed it.
+    Unfinished(Vec<Work>, Vec<Evaluation>),
 }
 
-/// The search as of the iterations closed so far.
+/// The search as of the rounds reported so far.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub frontier: Frontier,
     pub budget: Budget,
 }
 
+/// The calls that a round has made.
 #[derive(Debug)]
-pub struct IterationReport {
-    pub number: u32,
+pub struct Work {
+    /// Its number, or for a round that is no iteration, that of the latest one to begin.
+    pub iteration: u32,
     pub plan: Plan,
+    /// Its child, or the candidate that it bought rows for.
+    pub candidate: Option<Arc<Candidate>>,
     pub parent_trial: Option<Evaluation>,
+    /// The train rows that the reflector was shown.
+    pub examples: Vec<usize>,
     pub reflections: Vec<(usize, Arc<Reflection>)>,
-    pub child_trial: Option<Evaluation>,
+    pub trial: Option<Evaluation>,
     pub validation: Option<Evaluation>,
+}
+
+impl Work {
+    pub fn evaluations(&self) -> impl Iterator<Item = &Evaluation> {
+        [&self.parent_trial, &self.trial, &self.validation]
+            .into_iter()
+            .flatten()
+    }
+
+    pub fn parent_name(&self) -> Option<&str> {
+        match &self.parent_trial {
+            Some(trial) => Some(&trial.candidate.name),
+            None => self
+                .candidate
+                .as_ref()?
+                .parent_names
+                .first()
+                .map(String::as_str),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct RoundReport {
+    pub work: Work,
     pub verdict: Verdict,
     pub before: Snapshot,
     pub after: Snapshot,
 }
 
-impl IterationReport {
-    pub fn child(&self) -> Option<&Arc<Candidate>> {
-        self.child_trial
-            .as_ref()
-            .or(self.validation.as_ref())
-            .map(|evaluation| &evaluation.candidate)
-    }
-
-    pub fn parent_id(&self) -> Option<&str> {
-        let of_child = || self.child()?.parents.first();
-        self.parent_trial
-            .as_ref()
-            .map(|trial| &trial.candidate.id)
-            .or_else(of_child)
-            .map(String::as_str)
-    }
-
+impl RoundReport {
     pub fn is_new_best(&self) -> bool {
-        let best = self.after.frontier.best().map(|best| &best.candidate.id);
-        matches!(&self.verdict, Verdict::Validated(child) if Some(&child.candidate.id) == best)
+        match (&self.work.validation, self.after.frontier.best()) {
+            (Some(validation), Some(best)) => validation.candidate.id == best.candidate.id,
+            _ => false,
+        }
+    }
+
+    pub fn paid_rows(&self) -> u64 {
+        self.after.budget.spent.metric_calls - self.before.budget.spent.metric_calls
     }
 }
 
@@ -67,6 +88,48 @@ pub enum Status {
     Succeeded,
     Paused,
     Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    MaxIterations,
+    BudgetExhausted,
+    MaxCost,
+    MaxDuration,
+    TargetScore,
+    Patience,
+    PerfectScore,
+    NoProgress,
+    Interrupted,
+    DegenerateSeed,
+    ScoresOutOfRange,
+    ReflectionFailures,
+    UnusableReplies,
+    RunnerOutage,
+    Error,
+}
+
+impl StopReason {
+    pub fn is_failure(self) -> bool {
+        use StopReason::*;
+        matches!(
+            self,
+            DegenerateSeed
+                | ScoresOutOfRange
+                | ReflectionFailures
+                | UnusableReplies
+                | RunnerOutage
+                | Error
+        )
+    }
+
+    pub fn is_spent_budget(self) -> bool {
+        matches!(
+            self,
+            Self::BudgetExhausted | Self::MaxCost | Self::MaxDuration
+        )
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,6 +144,7 @@ pub struct Ending {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Promotion {
+    /// The candidate's name.
     pub candidate: String,
     pub prompt_version_id: Option<String>,
 }

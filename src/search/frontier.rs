@@ -1,6 +1,6 @@
 //! The validated candidates, and which of them win which validation rows.
 
-use super::{BestRule, Candidate, Direction, Evaluation, Rules};
+use super::{BestRule, Candidate, CandidateId, Direction, Evaluation, Rules};
 use std::cmp::Ordering;
 use std::sync::Arc;
 
@@ -26,41 +26,69 @@ pub struct Frontier {
     direction: Direction,
     best_rule: BestRule,
     tolerance: f64,
-    /// Oldest first.
-    members: Vec<Arc<Validated>>,
+    /// Oldest first. The lists are shared, because every event holds a copy of the frontier.
+    members: Arc<Vec<Arc<Validated>>>,
+    /// How many rows each member wins.
+    wins: Arc<Vec<usize>>,
     row_bests: Arc<Vec<f64>>,
+    best: Option<Arc<Validated>>,
 }
 
 impl Frontier {
     pub fn new(rules: &Rules) -> Self {
-        let (direction, best_rule, tolerance) = (rules.direction, rules.best, rules.tolerance);
+        Self::empty(rules.direction, rules.best, rules.tolerance)
+    }
+
+    fn empty(direction: Direction, best_rule: BestRule, tolerance: f64) -> Self {
         Self {
             direction,
             best_rule,
             tolerance,
-            members: Vec::new(),
+            members: Arc::default(),
+            wins: Arc::default(),
             row_bests: Arc::default(),
+            best: None,
         }
     }
 
     pub fn add(&mut self, member: Arc<Validated>) {
-        let better = |(row, &score): (usize, &f64)| match self.row_bests.get(row) {
-            Some(&best) if self.direction.gain(best, score) <= 0.0 => best,
-            _ => score,
-        };
-        self.row_bests = Arc::new(member.scores.iter().enumerate().map(better).collect());
-        let position = self
-            .members
-            .partition_point(|other| other.candidate.iteration < member.candidate.iteration);
-        self.members.insert(position, member);
+        let members = Arc::make_mut(&mut self.members);
+        let wins = Arc::make_mut(&mut self.wins);
+        let row_bests = Arc::make_mut(&mut self.row_bests);
+        if row_bests.is_empty() {
+            row_bests.clone_from(&member.scores);
+        }
+        let mut won = 0;
+        for (row, (best, &score)) in row_bests.iter_mut().zip(&member.scores).enumerate() {
+            if self.direction.gain(*best, score) > 0.0 {
+                for (other, wins) in members.iter().zip(wins.iter_mut()) {
+                    *wins -= usize::from(other.scores[row] == *best);
+                }
+                *best = score;
+            }
+            won += usize::from(score == *best);
+        }
+        let position = members.partition_point(|other| other.candidate.id < member.candidate.id);
+        members.insert(position, member);
+        wins.insert(position, won);
+        self.best = self.find_best().cloned();
     }
 
     pub fn members(&self) -> &[Arc<Validated>] {
         &self.members
     }
 
-    pub fn get(&self, id: &str) -> Option<&Arc<Validated>> {
-        self.members.iter().find(|member| member.candidate.id == id)
+    pub fn get(&self, id: CandidateId) -> Option<&Arc<Validated>> {
+        let position = self
+            .members
+            .binary_search_by_key(&id, |member| member.candidate.id);
+        self.members.get(position.ok()?)
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Arc<Validated>> {
+        self.members
+            .iter()
+            .find(|member| member.candidate.name == name)
     }
 
     pub fn row_bests(&self) -> &[f64] {
@@ -71,14 +99,11 @@ impl Frontier {
         (0..self.row_bests.len()).filter(|&row| member.scores[row] == self.row_bests[row])
     }
 
-    /// Every candidate that wins a row, with how many it wins, in order of id.
+    /// Every candidate that wins a row, with how many it wins, in order of name.
     pub fn winners(&self) -> Vec<(&Arc<Validated>, usize)> {
-        let counted = self
-            .members
-            .iter()
-            .map(|member| (member, self.rows_won(member).count()));
+        let counted = self.members.iter().zip(self.wins.iter().copied());
         let mut winners: Vec<_> = counted.filter(|(_, won)| *won > 0).collect();
-        winners.sort_by_key(|(member, _)| &member.candidate.id);
+        winners.sort_by_key(|(member, _)| &member.candidate.name);
         winners
     }
 
@@ -92,10 +117,8 @@ impl Frontier {
         {
             winners_left[row] += 1;
         }
-        survivors.sort_by(|(a, _), (b, _)| {
-            self.by_mean(a, b)
-                .then(a.candidate.iteration.cmp(&b.candidate.iteration))
-        });
+        survivors
+            .sort_by(|(a, _), (b, _)| self.by_mean(a, b).then(a.candidate.id.cmp(&b.candidate.id)));
         survivors.retain(|(member, _)| {
             let needed = self.rows_won(member).any(|row| winners_left[row] == 1);
             if !needed {
@@ -103,17 +126,13 @@ impl Frontier {
             }
             needed
         });
-        survivors.sort_by_key(|(member, _)| &member.candidate.id);
+        survivors.sort_by_key(|(member, _)| &member.candidate.name);
         survivors
     }
 
     /// The frontier among the `count` best means alone.
     pub fn top(&self, count: usize) -> Self {
-        let mut top = Self {
-            members: Vec::new(),
-            row_bests: Arc::default(),
-            ..*self
-        };
+        let mut top = Self::empty(self.direction, self.best_rule, self.tolerance);
         self.ranked()
             .into_iter()
             .take(count)
@@ -129,6 +148,10 @@ impl Frontier {
     }
 
     pub fn best(&self) -> Option<&Arc<Validated>> {
+        self.best.as_ref()
+    }
+
+    fn find_best(&self) -> Option<&Arc<Validated>> {
         match self.best_rule {
             BestRule::Mean => self.members.iter().reduce(|best, member| {
                 if self.direction.gain(best.mean, member.mean) > self.tolerance {
@@ -161,7 +184,7 @@ mod tests {
     fn frontier(rules: &Rules, scores: &[Vec<f64>]) -> Frontier {
         let mut frontier = Frontier::new(rules);
         for (age, scores) in scores.iter().enumerate() {
-            let candidate = Arc::new(Candidate::child(age as u32, Vec::new(), Vec::new()));
+            let candidate = Arc::new(Candidate::child(CandidateId(age as u32), &[], Vec::new()));
             let mean = scores.iter().sum::<f64>() / scores.len() as f64;
             frontier.add(Arc::new(Validated {
                 candidate,
@@ -181,7 +204,7 @@ mod tests {
     fn weights(rows: &[&str]) -> Vec<usize> {
         let mut weights = vec![0; rows.len()];
         for (member, won) in frontier(&rules(), &bits(rows)).survivors() {
-            weights[member.candidate.iteration as usize] = won;
+            weights[member.candidate.id.0 as usize] = won;
         }
         weights
     }
@@ -237,7 +260,8 @@ mod tests {
                 .best()
                 .unwrap()
                 .candidate
-                .iteration
+                .id
+                .0
         };
         assert_eq!(best(BestRule::Mean, &scores), 0);
         assert_eq!(best(BestRule::RowsWon, &scores[..2]), 1);
@@ -250,7 +274,7 @@ mod tests {
             frontier
                 .survivors()
                 .iter()
-                .map(|(m, _)| m.candidate.iteration)
+                .map(|(m, _)| m.candidate.id.0)
                 .collect::<Vec<_>>()
         };
         assert_eq!(ages(&frontier), [0, 1, 2]);

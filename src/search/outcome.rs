@@ -3,14 +3,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Split {
-    Train,
-    Validation,
-    Test,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,6 +43,12 @@ pub struct Span {
     pub slot: usize,
 }
 
+impl Span {
+    pub fn end_ms(self) -> f64 {
+        self.start_ms + self.duration_ms
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorSource {
@@ -58,32 +56,97 @@ pub enum ErrorSource {
     Scorer,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RowError {
+    pub source: ErrorSource,
+    pub message: String,
+}
+
+/// What a runner gave. It is journaled before it is scored, so that it is never paid for twice.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct RowOutcome {
-    pub score: f64,
-    /// The scorer's own figure, if it was out of range and had to be clamped.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub unclamped: Option<f64>,
+pub struct Answer {
     pub output: Value,
-    pub feedback: Option<String>,
     #[serde(skip_serializing_if = "Value::is_null")]
     pub raw_response: Value,
-    #[serde(skip_serializing_if = "Value::is_null")]
-    pub scorer_response: Value,
+    /// An error that the runner reported beside its output.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// Of every try.
+    pub usage: Usage,
+}
+
+/// What a scorer said beside its score.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notes {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub error_source: Option<ErrorSource>,
-    /// No usable answer came after every retry. The score is the worst one, and says nothing about the candidate.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub failed: bool,
+    pub feedback: Option<String>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub scorer_response: Value,
+}
+
+/// A failure is never stored as a number.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Measured {
+    Scored(f64),
+    Failed(Blame),
+}
+
+/// Why a row got no score.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Blame {
+    /// It failed again and again while other calls succeeded.
+    Candidate,
+    /// The row fails for every candidate.
+    Row,
+    Unexplained,
+}
+
+/// The numbers of one metric call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Measurement {
+    pub measured: Measured,
+    /// The scorer's own figure, if it was out of range and had to be clamped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unclamped: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<RowError>,
+    /// No call was made, because the row is set aside.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skipped: bool,
     pub task_usage: Usage,
     pub scorer_usage: Usage,
     pub span: Span,
 }
 
-impl RowOutcome {
+impl From<Measured> for Measurement {
+    fn from(measured: Measured) -> Self {
+        Self {
+            measured,
+            unclamped: None,
+            error: None,
+            skipped: false,
+            task_usage: Usage::default(),
+            scorer_usage: Usage::default(),
+            span: Span::default(),
+        }
+    }
+}
+
+impl Measurement {
+    pub fn failed(&self) -> bool {
+        matches!(self.measured, Measured::Failed(_))
+    }
+
+    /// The runner gave no answer, so there was nothing to score.
+    pub fn is_unanswered(&self) -> bool {
+        let source = self.error.as_ref().map(|error| error.source);
+        self.failed() && source != Some(ErrorSource::Scorer)
+    }
+
     pub fn usage(&self) -> Usage {
         self.task_usage + self.scorer_usage
     }
@@ -117,6 +180,8 @@ pub enum FailureKind {
     Duplicate,
     TooLong,
     MissingVariable,
+    /// The reply would put a key or a password into the candidate.
+    AddsSecret,
 }
 
 impl FailureKind {

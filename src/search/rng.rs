@@ -46,6 +46,17 @@ impl Rng {
         None
     }
 
+    /// Up to `count` different items. Far fewer than there are take no time for the rest.
+    pub fn sample(&mut self, items: &[usize], count: usize) -> Vec<usize> {
+        if count >= items.len() {
+            return items.to_vec();
+        }
+        let mut drawn: Vec<_> = (0..count).map(|_| items[self.index(items.len())]).collect();
+        drawn.sort_unstable();
+        drawn.dedup();
+        drawn
+    }
+
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
         for position in (1..items.len()).rev() {
             items.swap(position, self.index(position + 1));

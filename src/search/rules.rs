@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rules {
+    /// Runs that began before there was a choice are `gepa` runs.
+    #[serde(default)]
+    pub search: SearchKind,
     pub seed: i128,
     pub train_rows: usize,
     pub validation_rows: usize,
@@ -42,14 +45,6 @@ impl Rules {
     pub fn worst_iteration(&self) -> u64 {
         (2 * self.trial_rows() + self.validation_rows) as u64
     }
-
-    pub fn accepts(&self, parent_total: f64, child_total: f64) -> bool {
-        let gain = self.direction.gain(parent_total, child_total);
-        match self.acceptance {
-            Acceptance::Strict => gain > self.tolerance,
-            Acceptance::OrEqual => gain >= -self.tolerance,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,6 +81,19 @@ impl Direction {
     pub fn worst(self) -> f64 {
         1.0 - self.perfect()
     }
+
+    /// From 0 for the worst score to 1 for the best. It is its own inverse.
+    pub fn normalized(self, score: f64) -> f64 {
+        self.gain(self.worst(), score)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum SearchKind {
+    Racing,
+    #[default]
+    Gepa,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]

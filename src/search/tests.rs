@@ -1,7 +1,10 @@
-use super::simulation::{Simulation, rules};
+use super::simulation::{Simulation, Topics, rules};
 use super::*;
+use std::collections::{HashMap, HashSet};
 
-fn calls(limit: u64) -> Limits {
+const SEARCHES: [SearchKind; 2] = [SearchKind::Gepa, SearchKind::Racing];
+
+pub fn calls(limit: u64) -> Limits {
     Limits {
         metric_calls: Some(limit),
         ..Limits::default()
@@ -15,15 +18,18 @@ fn iterations(limit: u64) -> Limits {
     }
 }
 
-/// Small data and every feature, so that calls are shared, replies collide and budgets run out mid-flight.
+/// Small data and every feature, so that calls are shared, replies collide and budgets run out
+/// mid-flight. Even cases use the paper's rule, and odd ones race.
 fn any_search(case: i128, reproducible: bool, timing: u64) -> Simulation {
     let mut rng = Rng::new(case);
     let components = 1 + rng.index(3);
     let rules = Rules {
+        search: SEARCHES[case as usize % 2],
         seed: case,
         train_rows: 1 + rng.index(14),
         validation_rows: 2 + rng.index(20),
         minibatch_size: 1 + rng.index(4),
+        direction: Direction::of(rng.index(2) == 0),
         strategy: [
             Strategy::Pareto,
             Strategy::Pareto,
@@ -40,50 +46,52 @@ fn any_search(case: i128, reproducible: bool, timing: u64) -> Simulation {
         allow_degenerate_seed: true,
         ..calls(10 + rng.index(200) as u64)
     };
+    let world = Topics {
+        direction: rules.direction,
+        failure_rate: (rng.index(2) == 0).then_some(9),
+    };
     let mut simulation = Simulation::new(rules, limits, components, 1 + rng.index(12));
-    (simulation.timing, simulation.failure_rate) = (timing, (rng.index(2) == 0).then_some(9));
+    simulation.timing = timing;
+    simulation.world = Box::new(world);
     simulation
 }
 
 #[test]
 fn no_run_overspends_by_an_iterations_worst_case_and_every_call_is_charged_once() {
-    for case in 0..400 {
-        let done = any_search(case, case % 2 == 0, 0).run();
-        let Budget { limits, spent } = done.search.snapshot().budget;
-        assert!(
-            spent.metric_units()
-                < limits.metric_calls.unwrap() + done.search.rules.worst_iteration(),
-            "case {case}"
-        );
+    for case in 0..600 {
+        let mut done = any_search(case, case % 4 < 2, 0).run();
+        let Budget { limits, spent } = done.state.snapshot().budget;
+        let most = limits.metric_calls.unwrap() + done.state.rules().worst_iteration();
+        assert!(spent.metric_units() < most, "case {case}");
         assert_eq!(spent.metric_calls, done.paid_rows, "case {case}");
-        assert!(done.search.finished().is_some(), "case {case}");
+        assert!(done.finished().is_some(), "case {case}");
     }
 }
 
 #[test]
 fn a_reproducible_run_ignores_timing() {
-    for case in 0..150 {
+    for case in 0..300 {
         let stories = [1, 2].map(|timing| any_search(case, true, timing).run().story());
-        assert!(stories[0] == stories[1], "case {case}");
+        let difference = stories[0].iter().zip(&stories[1]).find(|(a, b)| a != b);
+        assert!(stories[0] == stories[1], "case {case}: {difference:#?}");
     }
 }
 
 #[test]
 fn iterations_are_reported_in_order_and_never_with_an_unseen_parent() {
-    for case in 0..100 {
+    for case in 0..200 {
         let done = any_search(case, false, 0).run();
         let mut seen = vec![SEED_ID];
-        for (report, number) in done.iterations().zip(1..) {
-            assert_eq!(report.number, number);
-            assert!(seen.contains(&report.parent_id().unwrap()), "case {case}");
-            seen.extend(report.child().map(|child| child.id.as_str()));
+        for (RoundReport { work, after, .. }, number) in done.iterations().zip(1..) {
+            assert_eq!(work.iteration, number);
+            assert!(seen.contains(&work.parent_name().unwrap()), "case {case}");
+            seen.extend(work.candidate.as_ref().map(|child| child.name.as_str()));
             assert!(
-                report
-                    .after
+                after
                     .frontier
                     .members()
                     .iter()
-                    .all(|member| member.candidate.iteration <= number)
+                    .all(|member| member.candidate.id.0 <= number)
             );
         }
     }
@@ -91,23 +99,77 @@ fn iterations_are_reported_in_order_and_never_with_an_unseen_parent() {
 
 #[test]
 fn replaying_any_prefix_of_the_steps_repays_nothing_and_ends_the_same() {
-    for case in 0..6 {
+    for case in 0..8 {
         let whole = any_search(case, true, 1).run();
-        for cut in (0..whole.steps.len()).step_by(3) {
+        for cut in (0..whole.steps.len()).step_by(5) {
             let mut resumed = any_search(case, true, 2);
             whole.steps[..cut]
                 .iter()
                 .for_each(|step| resumed.apply(step.clone()));
-            let (resumed, kept) = (
-                resumed.run(),
-                whole.steps[..cut]
-                    .iter()
-                    .filter(|step| matches!(step, Step::Row(..)))
-                    .count(),
-            );
+            let resumed = resumed.run();
+            let kept = whole.steps[..cut]
+                .iter()
+                .filter(|step| matches!(step, Step::Measured { .. }));
             assert!(resumed.story() == whole.story(), "case {case}, cut {cut}");
-            assert_eq!(resumed.paid_rows + kept as u64, whole.paid_rows);
+            assert_eq!(resumed.paid_rows + kept.count() as u64, whole.paid_rows);
         }
+    }
+}
+
+#[test]
+fn reporting_out_of_turn_at_a_pause_changes_no_plan() {
+    let mut early = 0;
+    for case in 0..60 {
+        let whole = any_search(case, true, 1).run();
+        let mut paused = any_search(case, true, 2);
+        whole.steps[..whole.steps.len() / 2]
+            .iter()
+            .for_each(|step| paused.apply(step.clone()));
+        for round in paused.state.unreported() {
+            paused.apply(Step::Report(round));
+            early += 1;
+        }
+        let best = |frontier: &Frontier| frontier.best().map(|best| best.candidate.id);
+        assert_eq!(
+            best(&paused.state.snapshot().frontier),
+            best(paused.state.frontier())
+        );
+        let resumed = paused.run();
+        assert_eq!(
+            resumed.rounds().count(),
+            whole.rounds().count(),
+            "case {case}"
+        );
+        assert_eq!(
+            resumed.state.snapshot().budget.spent.metric_calls,
+            whole.paid_rows
+        );
+    }
+    assert!(early > 10);
+}
+
+#[test]
+fn a_limit_in_dollars_is_kept_to_within_a_tenth_with_a_winner_to_show() {
+    for case in 0..80 {
+        let limit = 0.06 + f64::from(case) * 0.003;
+        let rules = Rules {
+            search: SEARCHES[case as usize % 2],
+            reproducible: case % 4 < 2,
+            validation_rows: 20,
+            ..rules()
+        };
+        let done = Simulation::new(
+            rules,
+            Limits {
+                cost_usd: Some(limit),
+                ..Limits::default()
+            },
+            1,
+            6,
+        )
+        .run();
+        assert!(done.cost_usd <= 1.1 * limit, "case {case}");
+        assert!(done.state.frontier().members().len() > 1, "case {case}");
     }
 }
 
@@ -123,20 +185,19 @@ fn overlap_takes_less_time_than_the_sequential_loop() {
 
 #[test]
 fn the_first_iteration_overlaps_the_seed_only_once_it_is_known_not_to_be_degenerate() {
-    let mut search = Search::new(rules(), iterations(5), vec!["seed".into()]);
-    let mut rows = search.take_requests().0.into_iter();
-    for (score, may_start) in [(0.0, false), (0.0, false), (0.5, true)] {
-        search
-            .apply(Step::Row(
-                rows.next().unwrap().key,
-                RowOutcome {
-                    score,
-                    ..RowOutcome::default()
-                }
-                .into(),
-            ))
-            .unwrap();
-        assert_eq!(search.next_step(4.into()).is_some(), may_start);
+    let mut simulation = Simulation::new(rules(), iterations(5), 1, 4);
+    let requests = simulation.state.take_requests().0;
+    for (request, (score, may_start)) in
+        requests
+            .iter()
+            .zip([(0.0, false), (0.0, false), (0.5, true)])
+    {
+        let measurement = Measurement::from(Measured::Scored(score)).into();
+        simulation.apply(Step::Measured {
+            cell: request.cell,
+            measurement,
+        });
+        assert_eq!(simulation.next_step().is_some(), may_start);
     }
 }
 
@@ -144,15 +205,12 @@ fn the_first_iteration_overlaps_the_seed_only_once_it_is_known_not_to_be_degener
 fn a_deferred_child_is_validated_first_when_the_budget_is_raised() {
     let mut runs =
         (0..200).map(|seed| Simulation::new(Rules { seed, ..rules() }, calls(70), 1, 12).run());
+    let has_deferred = |done: &Simulation| !done.state.view().population.deferred.is_empty();
     let mut done = runs
-        .find(|done| done.search.deferred() > 0)
+        .find(has_deferred)
         .expect("some run defers a validation");
-    let waiting = done
-        .iterations()
-        .find(|report| matches!(report.verdict, Verdict::Deferred(_)))
-        .unwrap();
     let (waiting, before) = (
-        waiting.child().unwrap().id.clone(),
+        done.state.view().population.deferred[0],
         done.iterations().count(),
     );
     done.apply(Step::Resume {
@@ -161,7 +219,7 @@ fn a_deferred_child_is_validated_first_when_the_budget_is_raised() {
     });
     let done = done.run();
     let next = done.iterations().nth(before).unwrap();
-    assert!(matches!(&next.verdict, Verdict::Validated(child) if child.candidate.id == waiting));
+    assert_eq!(next.work.validation.as_ref().unwrap().candidate.id, waiting);
 }
 
 #[test]
@@ -176,195 +234,181 @@ fn round_robin_moves_the_parents_cursor_and_the_child_inherits_it() {
         1,
     )
     .run();
-    let mut cursors = std::collections::HashMap::from([(SEED_ID.to_string(), 0)]);
-    for report in done.iterations() {
-        let Plan::Mutate(mutation) = &report.plan else {
-            panic!("merge is off")
-        };
+    let mut cursors = HashMap::from([(CandidateId::SEED, 0)]);
+    for RoundReport { work, .. } in done.iterations() {
+        let mutation = work.plan.mutation().unwrap();
         assert_eq!(mutation.components, [cursors[&mutation.parent]]);
         let next = (mutation.components[0] + 1) % 3;
-        cursors.extend(
-            [&mutation.parent]
-                .into_iter()
-                .chain(report.child().map(|child| &child.id))
-                .map(|id| (id.clone(), next)),
-        );
+        cursors.insert(mutation.parent, next);
+        cursors.extend(work.candidate.as_ref().map(|child| (child.id, next)));
     }
     assert!(cursors.len() > 3);
 }
 
 #[test]
-fn merges_are_never_repeated_and_at_most_five_are_accepted() {
-    let mut total = 0;
-    for seed in 0..30 {
-        let rules = Rules {
-            seed,
-            merge: true,
-            train_rows: 90,
-            validation_rows: 60,
-            ..rules()
-        };
-        let done = Simulation::new(rules, iterations(60), 3, 4).run();
-        let merges: Vec<_> = done
-            .iterations()
-            .filter(|report| matches!(report.plan, Plan::Merge(_)))
-            .collect();
-        assert!(merges.iter().all(|report| report.reflections.is_empty()));
-        assert!(
-            merges
-                .iter()
-                .filter(|report| report.verdict.accepted())
-                .count()
-                <= 5
-        );
-        assert_eq!(
-            merges
-                .iter()
-                .map(|report| report.child().unwrap().digest)
-                .collect::<HashSet<_>>()
-                .len(),
-            merges.len()
-        );
-        total += merges.len();
-    }
-    assert!(total > 30);
-}
-
-/// One iteration with the given minibatch scores, where `None` is a row that failed.
-fn accepts(acceptance: Acceptance, parent: [Option<f64>; 3], child: [f64; 3]) -> bool {
-    let limits = Limits {
-        allow_degenerate_seed: true,
-        ..iterations(1)
-    };
-    let mut search = Search::new(
-        Rules {
-            acceptance,
-            ..rules()
-        },
-        limits,
-        vec!["seed".into()],
-    );
-    search.take_requests();
-    search.apply(search.next_step(1.into()).unwrap()).unwrap();
-    let answer = |search: &mut Search, scores: [Option<f64>; 3]| {
-        for (row, score) in search.take_requests().0.into_iter().zip(scores) {
-            let outcome = RowOutcome {
-                score: score.unwrap_or(0.0),
-                failed: score.is_none(),
-                ..RowOutcome::default()
+fn merges_are_never_repeated_and_the_papers_rule_accepts_at_most_five() {
+    for search in SEARCHES {
+        let mut total = 0;
+        for seed in 0..20 {
+            let rules = Rules {
+                search,
+                seed,
+                merge: true,
+                train_rows: 90,
+                validation_rows: 60,
+                ..rules()
             };
-            search.apply(Step::Row(row.key, outcome.into())).unwrap();
+            let done = Simulation::new(rules, iterations(60), 3, 4).run();
+            let merges: Vec<_> = done
+                .iterations()
+                .filter(|report| matches!(report.work.plan, Plan::Merge(_)))
+                .collect();
+            assert!(
+                merges
+                    .iter()
+                    .all(|report| report.work.reflections.is_empty())
+            );
+            assert!(
+                merges
+                    .iter()
+                    .filter(|report| report.verdict == Verdict::Validated)
+                    .count()
+                    <= 5
+            );
+            let texts: HashSet<_> = merges
+                .iter()
+                .map(|report| report.work.candidate.as_ref().unwrap().digest)
+                .collect();
+            assert_eq!(texts.len(), merges.len());
+            total += merges.len();
         }
-    };
-    answer(&mut search, parent);
-    let (prompt, response, usage, span) = Default::default();
-    let reflection = Reflection {
-        prompt,
-        response,
-        proposal: Ok("child".into()),
-        usage,
-        span,
+        assert!(total > 20, "{search:?}: {total}");
     }
-    .into();
-    search
-        .apply(Step::Reflection {
-            iteration: 1,
-            component: 0,
-            reflection,
-        })
-        .unwrap();
-    answer(&mut search, child.map(Some));
-    !search.take_requests().0.is_empty()
-}
-
-#[test]
-fn acceptance_ignores_float_noise_and_rows_that_the_parent_failed_on() {
-    assert!(accepts(
-        Acceptance::Strict,
-        [Some(0.0), Some(0.5), Some(0.5)],
-        [1.0, 0.5, 0.5]
-    ));
-    assert!(!accepts(
-        Acceptance::Strict,
-        [None, Some(0.5), Some(0.5)],
-        [1.0, 0.5, 0.5]
-    ));
-    assert!(!accepts(
-        Acceptance::Strict,
-        [Some(0.3), Some(0.2), Some(0.1)],
-        [0.1, 0.2, 0.3]
-    ));
-    assert!(accepts(
-        Acceptance::OrEqual,
-        [Some(0.1), Some(0.2), Some(0.3)],
-        [0.3, 0.2, 0.1]
-    ));
-    assert!(!accepts(Acceptance::OrEqual, [None; 3], [1.0; 3]));
 }
 
 #[test]
 fn a_run_that_cannot_spend_or_improve_ends_and_says_why() {
-    let end = |rules, limits| Simulation::new(rules, limits, 1, 3).run().search.finished();
-    assert_eq!(
-        end(
-            Rules {
-                train_rows: 2,
-                ..rules()
-            },
-            calls(1_000_000)
-        ),
-        Some(StopReason::NoProgress)
-    );
-    assert_eq!(
-        end(
-            Rules {
-                train_rows: 200,
-                ..rules()
-            },
-            calls(1_000_000)
-        ),
-        Some(StopReason::PerfectScore)
-    );
-    assert_eq!(
-        end(
-            rules(),
-            Limits {
-                target_score: Some(0.5),
-                ..calls(1000)
-            }
-        ),
-        Some(StopReason::TargetScore)
-    );
-    assert_eq!(
-        end(
-            Rules {
-                train_rows: 2,
-                ..rules()
-            },
-            Limits {
-                patience: Some(3),
-                ..calls(1000)
-            }
-        ),
-        Some(StopReason::Patience)
-    );
+    for search in SEARCHES {
+        let end = |train_rows, limits| {
+            Simulation::new(
+                Rules {
+                    search,
+                    train_rows,
+                    ..rules()
+                },
+                limits,
+                1,
+                3,
+            )
+            .run()
+            .finished()
+        };
+        assert_eq!(end(2, calls(1_000_000)), Some(StopReason::NoProgress));
+        assert_eq!(end(200, calls(1_000_000)), Some(StopReason::PerfectScore));
+        assert_eq!(
+            end(
+                30,
+                Limits {
+                    target_score: Some(0.7),
+                    ..calls(1000)
+                }
+            ),
+            Some(StopReason::TargetScore)
+        );
+        assert_eq!(
+            end(
+                2,
+                Limits {
+                    patience: Some(3),
+                    ..calls(1000)
+                }
+            ),
+            Some(StopReason::Patience)
+        );
+    }
+}
+
+#[test]
+fn a_race_validates_its_winner_at_every_kind_of_limit() {
+    let limits = [
+        calls(150),
+        iterations(5),
+        Limits {
+            proposals: Some(5),
+            ..Limits::default()
+        },
+        Limits {
+            duration_ms: Some(500),
+            ..Limits::default()
+        },
+    ];
+    for limits in limits {
+        let rules = Rules {
+            search: SearchKind::Racing,
+            validation_rows: 40,
+            ..rules()
+        };
+        let done = Simulation::new(rules, limits.clone(), 1, 8).run();
+        let frontier = done.state.frontier();
+        assert!(
+            frontier.best().unwrap().mean > frontier.members()[0].mean,
+            "{limits:?}"
+        );
+        assert!(done.now <= limits.duration_ms.unwrap_or(u64::MAX));
+        assert!(done.paid_rows <= limits.metric_calls.map_or(u64::MAX, |limit| limit + 10));
+    }
+}
+
+#[test]
+fn only_train_rows_are_ever_shown_to_the_reflector() {
+    let mut briefed = 0;
+    for case in 0..100 {
+        for RoundReport { work, .. } in any_search(case, false, 0).run().iterations() {
+            let Some(Mutation { briefing, .. }) = work.plan.mutation() else {
+                continue;
+            };
+            let attempts = briefing.failed_attempts.iter().flat_map(|(_, cells)| cells);
+            let shown = work
+                .parent_trial
+                .iter()
+                .flat_map(|trial| &trial.rows)
+                .map(|row| &row.cell);
+            assert!(
+                briefing
+                    .mistakes
+                    .iter()
+                    .chain(attempts)
+                    .chain(shown)
+                    .all(|cell| cell.row.split == Split::Train)
+            );
+            briefed += briefing.mistakes.len();
+        }
+    }
+    assert!(briefed > 100);
 }
 
 #[test]
 fn a_step_that_nothing_asked_for_is_refused() {
-    let mut search = Search::new(rules(), calls(10), vec!["seed".into()]);
-    let key = RowKey {
-        iteration: 7,
-        candidate: SEED_ID.into(),
-        split: Split::Train,
-        row: 99,
+    let mut state = State::new(rules(), calls(10), vec!["seed".into()]);
+    let cell = Cell {
+        candidate: CandidateId::SEED,
+        row: Split::Train.row(99),
+        sample: 0,
     };
     for step in [
-        Step::Row(key, Arc::default()),
-        Step::Close(0),
-        Step::Close(1),
-        Step::Plan(Plan::Validate("nobody".into())),
+        Step::Measured {
+            cell,
+            measurement: Measurement::from(Measured::Scored(1.0)).into(),
+        },
+        Step::Close(RoundId(0)),
+        Step::Close(RoundId(1)),
+        Step::decide(RoundId(0), Verdict::Validated),
+        Step::Propose {
+            round: RoundId(0),
+            texts: Vec::new(),
+        },
+        Step::Begin(Plan::Revisit(CandidateId(7))),
     ] {
-        assert!(search.apply(step).is_err());
+        assert!(state.apply(&step).is_err(), "{step:?}");
     }
 }

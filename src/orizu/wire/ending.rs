@@ -2,7 +2,7 @@
 
 use super::{Encoder, Line, core, extension, system};
 use crate::json;
-use crate::search::{Candidate, Ending, ErrorSource, SEED_ID, Snapshot, Status};
+use crate::search::{Candidate, CandidateId, Ending, ErrorSource, SEED_ID, Snapshot, Status};
 use crate::task::Task;
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ impl Encoder {
             };
             let request = snapshot
                 .frontier
-                .get(&promotion.candidate)
+                .named(&promotion.candidate)
                 .map(|member| self.promotion_request(&member.candidate));
             let payload = json::merged(
                 request.unwrap_or(json!({})),
@@ -45,7 +45,7 @@ impl Encoder {
 
     fn closing(&self, snapshot: &Snapshot, mut payload: Value) -> Value {
         payload["budget"] = self.budget(snapshot);
-        if self.newer_events {
+        if self.dialect.newer_events {
             payload["failed_reflection_count"] = snapshot.budget.spent.failed_reflections.into();
         }
         payload
@@ -55,7 +55,7 @@ impl Encoder {
         let scores = json!({
             "best_candidate_id": snapshot.best_id(),
             "best_validation_score": snapshot.best_score(),
-            "seed_validation_score": snapshot.score_of(SEED_ID),
+            "seed_validation_score": snapshot.score_of(CandidateId::SEED),
             "higher_is_better": self.task.scorer.higher_is_better,
         });
         self.closing(snapshot, json::merged(more, scores))
@@ -69,7 +69,7 @@ impl Encoder {
         let message = self.error(ending);
         let blame = ending
             .seed_fault
-            .filter(|_| self.newer_events)
+            .filter(|_| self.dialect.newer_events)
             .map(|source| match source {
                 ErrorSource::Candidate => extension(
                     "seed_validation_failed",
@@ -120,14 +120,16 @@ impl Encoder {
     }
 
     fn completion(&self, ending: &Ending, snapshot: &Snapshot) -> Line {
-        let scores = snapshot.score_of(SEED_ID).zip(snapshot.best_score());
+        let scores = snapshot
+            .score_of(CandidateId::SEED)
+            .zip(snapshot.best_score());
         let mut payload = json!({
             "final_prompt_version_id": promoted_version(ending),
             "delta": scores.map(|(seed, best)| best - seed),
             "improvement": scores.map(|(seed, best)| self.task.direction().gain(seed, best)),
             "metric_key": self.task.scorer.metric_key,
         });
-        if self.newer_events {
+        if self.dialect.newer_events {
             payload["stop_reason"] = json::to_value(ending.reason);
         }
         core("run_completed", self.scores(snapshot, payload))
@@ -146,7 +148,7 @@ impl Encoder {
             "status": ending.status,
             "best_score": snapshot.best_score(),
             "best_candidate_id": snapshot.best_id(),
-            "metadata": self.closing(snapshot, json::merged(json!({ "seed_score": snapshot.score_of(SEED_ID) }), metadata)),
+            "metadata": self.closing(snapshot, json::merged(json!({ "seed_score": snapshot.score_of(CandidateId::SEED) }), metadata)),
         });
         if ending.status == Status::Succeeded {
             update["result_prompt_version_id"] = promoted_version(ending).into();
@@ -166,7 +168,7 @@ impl Encoder {
     fn promotion_request(&self, candidate: &Candidate) -> Value {
         let Task { prompt, .. } = &*self.task;
         json!({
-            "candidate_id": candidate.id,
+            "candidate_id": candidate.name,
             "prompt_id": prompt.prompt_id,
             "parent_prompt_version_id": prompt.prompt_version_id,
             "body": candidate.text(),

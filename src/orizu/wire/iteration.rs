@@ -1,8 +1,10 @@
-//! The events of one iteration.
+//! The events of one round.
 
-use super::payloads::{metric_budget, preview, rows_won};
-use super::{Encoder, Line, Redaction, core, extension};
-use crate::search::{Candidate, Evaluation, IterationReport, Merge, Plan, SEED_ID, Verdict};
+use super::payloads::preview;
+use super::{Encoder, Line, Redaction, core, extension, system};
+use crate::search::{
+    Candidate, CandidateId, Evaluation, Merge, Plan, RoundReport, SEED_ID, Verdict,
+};
 use crate::{json, text};
 use serde_json::{Value, json};
 
@@ -11,49 +13,107 @@ const PERFECT: &str = "parent_minibatch_perfect";
 impl Line {
     fn of_child(self, child: &Candidate) -> Self {
         Self {
-            parent: child.parents.first().cloned(),
-            ..self.about(child.id.as_str())
+            parent: child.parent_names.first().cloned(),
+            ..self.about(child.name.as_str())
         }
     }
 }
 
 impl Encoder {
-    pub(super) fn iteration(&self, report: &IterationReport) -> Vec<Line> {
+    pub(super) fn round(&self, report: &RoundReport) -> Vec<Line> {
+        let work = &report.work;
+        let budget_updated = || extension("budget_updated", self.budget(&report.after));
+        let lines = match (&work.trial, &work.validation) {
+            _ if work.plan.is_iteration() => self.iteration(report),
+            (_, Some(seed)) if seed.candidate.is_seed() => {
+                return vec![
+                    extension(
+                        "seed_val_set_started",
+                        json!({ "row_ids": self.row_ids(seed) }),
+                    )
+                    .about(SEED_ID),
+                    extension("seed_val_set_completed", self.evaluation(seed)).about(SEED_ID),
+                    self.pareto_front_updated(&report.after),
+                    budget_updated(),
+                ];
+            }
+            (_, Some(validation)) => self
+                .validation(report, validation)
+                .into_iter()
+                .chain([budget_updated()])
+                .collect(),
+            (Some(heat), None) => vec![self.heat(heat)],
+            (None, None) => Vec::new(),
+        };
+        let iteration = Some(work.iteration);
+        lines
+            .into_iter()
+            .map(|line| Line { iteration, ..line })
+            .collect()
+    }
+
+    /// Orizu has no event for a part of a validation, so this one stays in the local log.
+    fn heat(&self, heat: &Evaluation) -> Line {
+        let payload = json!({
+            "split": heat.split,
+            "row_ids": self.row_ids(heat),
+            "scores": heat.scores().collect::<Vec<_>>(),
+        });
+        system("candidate_raced", payload).of_child(&heat.candidate)
+    }
+
+    fn iteration(&self, report: &RoundReport) -> Vec<Line> {
         let mut lines = vec![self.iteration_started(report)];
-        if let Some(parent) = &report.parent_trial {
+        if let Some(parent) = &report.work.parent_trial {
             lines.extend(self.parent_trial(report, parent));
             lines.extend(self.reflection(report, parent));
         }
-        match (&report.plan, &report.parent_trial, &report.child_trial) {
+        match (
+            &report.work.plan,
+            &report.work.parent_trial,
+            &report.work.trial,
+        ) {
             (Plan::Merge(merge), _, Some(child)) => lines.extend(self.merge(report, merge, child)),
             (_, Some(parent), Some(child)) => lines.extend(self.child_trial(report, parent, child)),
-            _ => {}
+            _ => lines.extend(self.entry(report)),
         }
-        if let Some(validation) = &report.validation {
+        if let Some(validation) = &report.work.validation {
             lines.extend(self.validation(report, validation));
         }
         lines.extend([
             extension("budget_updated", self.budget(&report.after)),
             self.iteration_completed(report),
         ]);
-        lines.extend(self.newer_events.then(|| self.progress(report)));
+        lines.extend(self.dialect.newer_events.then(|| self.progress(report)));
         lines
-            .into_iter()
-            .map(|line| Line {
-                iteration: Some(report.number),
-                ..line
-            })
-            .collect()
     }
 
-    fn iteration_started(&self, report: &IterationReport) -> Line {
-        let (before, parent) = (&report.before, report.parent_id());
+    /// A child that joins a race has no trial.
+    fn entry(&self, report: &RoundReport) -> Vec<Line> {
+        match (&report.verdict, &report.work.candidate, &report.work.plan) {
+            (Verdict::Racing, Some(child), Plan::Merge(_)) => {
+                let mut lines = self.proposed(child, "merge");
+                for line in &mut lines {
+                    line.payload["parent_candidate_ids"] = json!(child.parent_names);
+                }
+                lines
+            }
+            (Verdict::Racing, Some(child), _) => self.proposed(child, "reflection"),
+            _ => Vec::new(),
+        }
+    }
+
+    fn iteration_started(&self, report: &RoundReport) -> Line {
+        let (before, parent) = (&report.before, report.work.parent_name());
+        let parent_score = parent
+            .and_then(|name| before.frontier.named(name))
+            .map(|parent| parent.mean);
         let payload = json!({
             "parent_candidate_id": parent,
-            "parent_val_score": parent.and_then(|id| before.score_of(id)),
+            "parent_val_score": parent_score,
             "best_candidate_id": before.best_id(),
             "best_val_score": before.best_score(),
-            "row_ids": report.parent_trial.as_ref().map(|trial| self.row_ids(trial)).unwrap_or_default(),
+            "row_ids": report.work.parent_trial.as_ref().map(|trial| self.row_ids(trial)).unwrap_or_default(),
             "budget": self.budget(before),
             "minibatch_size": self.setting("minibatch_size"),
             "candidate_selection_strategy": self.setting("candidate_selection_strategy"),
@@ -63,20 +123,20 @@ impl Encoder {
 
     fn parent_trial(
         &self,
-        IterationReport { before, .. }: &IterationReport,
+        RoundReport { before, .. }: &RoundReport,
         trial: &Evaluation,
     ) -> [Line; 3] {
         let (id, strategy) = (
-            trial.candidate.id.as_str(),
+            trial.candidate.name.as_str(),
             self.setting("candidate_selection_strategy"),
         );
         let selected = json!({
             "strategy": strategy,
             "selected_candidate_id": id,
-            "selected_validation_score": before.score_of(id),
+            "selected_validation_score": before.score_of(trial.candidate.id),
             "best_candidate_id": before.best_id(),
             "best_validation_score": before.best_score(),
-            "frontier_counts": rows_won(&before.frontier),
+            "frontier_counts": self.rows_won(&before.frontier),
             "epsilon": (strategy == "epsilon_greedy").then(|| self.setting("epsilon")),
         });
         [
@@ -90,11 +150,21 @@ impl Encoder {
         .map(|line| line.about(id))
     }
 
-    fn reflection(&self, report: &IterationReport, trial: &Evaluation) -> Vec<Line> {
-        let (id, child) = (trial.candidate.id.as_str(), report.child());
+    fn reflection(&self, report: &RoundReport, trial: &Evaluation) -> Vec<Line> {
+        let (id, child) = (
+            trial.candidate.name.as_str(),
+            report.work.candidate.as_ref(),
+        );
+        let row_ids = match &report.work.examples[..] {
+            [] => self.row_ids(trial),
+            shown => shown
+                .iter()
+                .map(|&row| self.data.train[row].id.as_str())
+                .collect(),
+        };
         let with = |more| {
             json::merged(
-                json!({ "parent_candidate_id": id, "row_ids": self.row_ids(trial) }),
+                json!({ "parent_candidate_id": id, "row_ids": row_ids }),
                 more,
             )
         };
@@ -116,8 +186,10 @@ impl Encoder {
             let failed = json!({ "error": self.quoting(&failure.message), "error_type": failure.kind, "budget": self.budget(&report.after) });
             lines.push(extension("reflection_failed", with(failed)));
         }
-        for (child, (component, reflection)) in child.into_iter().cycle().zip(&report.reflections) {
-            let mut payload = match self.redaction {
+        for (child, (component, reflection)) in
+            child.into_iter().cycle().zip(&report.work.reflections)
+        {
+            let mut payload = match self.dialect.redaction {
                 Redaction::None => json!({ "prompt": reflection.prompt }),
                 _ => {
                     json!({ "prompt_sha256": text::sha256(json::python_compact(&reflection.prompt.as_str().into())), "prompt_redacted": true })
@@ -126,13 +198,13 @@ impl Encoder {
             let response = self.quoting(&reflection.response);
             json::extend(
                 &mut payload,
-                json!({ "response": response, "child_candidate_id": child.id, "candidate_text": child.text() }),
+                json!({ "response": response, "child_candidate_id": child.name, "candidate_text": child.text() }),
             );
             if self.task.components.is_some() {
                 payload["component"] = self.task.component_name(*component).into();
             }
             lines.push(Line {
-                child: Some(child.id.clone()),
+                child: Some(child.name.clone()),
                 ..extension("reflection_completed", payload)
             });
         }
@@ -160,7 +232,7 @@ impl Encoder {
         )
     }
 
-    fn rejection(&self, report: &IterationReport, parent: f64, child: &Evaluation) -> Option<Line> {
+    fn rejection(&self, report: &RoundReport, parent: f64, child: &Evaluation) -> Option<Line> {
         let reason = json!({ "reason": "The child did not do well enough on the minibatch." });
         (!report.verdict.accepted()).then(|| {
             core("candidate_rejected", self.totals(parent, child, reason))
@@ -170,14 +242,18 @@ impl Encoder {
 
     fn child_trial(
         &self,
-        report: &IterationReport,
+        report: &RoundReport,
         parent: &Evaluation,
         child: &Evaluation,
     ) -> Vec<Line> {
         let decision = json!({
             "accepted": report.verdict.accepted(),
-            "proceed_to_full_eval": report.validation.is_some(),
-            "decision_rule": "The child's total is compared with the parent's, over the rows that the parent got an answer on.",
+            "proceed_to_full_eval": report.work.validation.is_some(),
+            "decision_rule": if self.dialect.as_first_released {
+                "The child's total is compared with the parent's, over the rows that the parent got an answer on."
+            } else {
+                "The child's total is compared with the parent's, leaving out rows whose failure is neither one's own."
+            },
         });
         let trial = [
             extension(
@@ -196,20 +272,26 @@ impl Encoder {
         lines
     }
 
-    fn merge(&self, report: &IterationReport, merge: &Merge, child: &Evaluation) -> Vec<Line> {
-        let started = json!({ "parent_candidate_ids": merge.parents, "ancestor_candidate_id": merge.ancestor, "row_ids": self.row_ids(child) });
+    fn merge(&self, report: &RoundReport, merge: &Merge, child: &Evaluation) -> Vec<Line> {
+        let parents = &child.candidate.parent_names;
+        let ancestor = report
+            .after
+            .frontier
+            .get(merge.ancestor)
+            .map(|ancestor| &ancestor.candidate.name);
+        let started = json!({ "parent_candidate_ids": parents, "ancestor_candidate_id": ancestor, "row_ids": self.row_ids(child) });
         let outcome = json!({ "accepted": report.verdict.accepted(), "row_results": self.row_results(child) });
         let completed = self.totals(merge.bar, child, json::merged(started.clone(), outcome));
-        let mut lines = vec![extension("merge_started", started).about(merge.parents[0].as_str())];
+        let mut lines = vec![extension("merge_started", started).about(parents[0].as_str())];
         lines.extend(self.proposed(&child.candidate, "merge"));
         lines.push(extension("merge_completed", completed).of_child(&child.candidate));
         lines.extend(self.rejection(report, merge.bar, child));
         lines
     }
 
-    fn validation(&self, report: &IterationReport, validation: &Evaluation) -> Vec<Line> {
+    fn validation(&self, report: &RoundReport, validation: &Evaluation) -> Vec<Line> {
         let (scorer, child, score) = (&self.task.scorer, &validation.candidate, validation.mean());
-        let baseline = report.after.score_of(SEED_ID).unwrap_or(score);
+        let baseline = report.after.score_of(CandidateId::SEED).unwrap_or(score);
         let mut scored = json!({
             "split": validation.split,
             "score": score,
@@ -235,18 +317,18 @@ impl Encoder {
         if report.is_new_best() {
             let improvement = self.task.direction().gain(baseline, score);
             let payload = json!({ "score": score, "delta": score - baseline, "improvement": improvement, "higher_is_better": scorer.higher_is_better });
-            lines.push(core("candidate_recommended", payload).about(child.id.as_str()));
+            lines.push(core("candidate_recommended", payload).about(child.name.as_str()));
         }
         lines
     }
 
-    fn iteration_completed(&self, report: &IterationReport) -> Line {
+    fn iteration_completed(&self, report: &RoundReport) -> Line {
         let payload = json!({
-            "parent_candidate_id": report.parent_id(),
-            "child_candidate_id": report.child().map(|child| &child.id),
-            "parent_train_score_total": report.parent_trial.as_ref().map(Evaluation::total),
-            "child_train_score_total": report.parent_trial.as_ref().and(report.child_trial.as_ref()).map(Evaluation::total),
-            "child_validation_score": report.validation.as_ref().map(Evaluation::mean),
+            "parent_candidate_id": report.work.parent_name(),
+            "child_candidate_id": report.work.candidate.as_ref().map(|child| &child.name),
+            "parent_train_score_total": report.work.parent_trial.as_ref().map(Evaluation::total),
+            "child_train_score_total": report.work.parent_trial.as_ref().and(report.work.trial.as_ref()).map(Evaluation::total),
+            "child_validation_score": report.work.validation.as_ref().map(Evaluation::mean),
             "best_candidate_id": report.after.best_id(),
             "best_validation_score": report.after.best_score(),
             "budget": self.budget(&report.after),
@@ -254,20 +336,20 @@ impl Encoder {
         let verdict = match report.verdict {
             Verdict::Skipped => json!({ "skipped_reflection": true, "skip_reason": PERFECT }),
             Verdict::Failed(_) => json!({ "reflection_failed": true }),
-            Verdict::Deferred(_) => json!({ "validation_deferred": true }),
-            Verdict::Rejected | Verdict::Validated(_) => Value::Null,
+            Verdict::Deferred => json!({ "validation_deferred": true }),
+            Verdict::Rejected | Verdict::Validated | Verdict::Racing => Value::Null,
         };
         core("iteration_completed", json::merged(payload, verdict)).about(report.after.best_id())
     }
 
-    fn progress(&self, IterationReport { number, after, .. }: &IterationReport) -> Line {
+    fn progress(&self, RoundReport { work, after, .. }: &RoundReport) -> Line {
         let budget = &after.budget;
         let percent = budget
             .binding(None)
             .map(|(_, used, limit)| (100.0 * used / limit).min(100.0));
         let payload = json!({
             "stage": "iteration_completed",
-            "iteration": number,
+            "iteration": work.iteration,
             "percent": percent,
             "progress_percent": percent,
             "metric_calls_used": budget.spent.metric_calls,
@@ -276,7 +358,7 @@ impl Encoder {
         });
         extension(
             "optimization_progress",
-            json::merged(payload, metric_budget(budget)),
+            json::merged(payload, json::to_value(budget.metric_summary())),
         )
     }
 }

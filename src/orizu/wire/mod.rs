@@ -3,11 +3,12 @@
 mod ending;
 mod iteration;
 mod payloads;
-
-pub use payloads::{budget_json, full_row};
+#[cfg(test)]
+mod tests;
 
 use crate::data::Dataset;
 use crate::json;
+use crate::log::Outputs;
 use crate::search::{Budget, Event, Promotion, SEED_ID, Snapshot};
 use crate::task::Task;
 use serde_json::{Value, json};
@@ -22,14 +23,23 @@ pub enum Redaction {
     All,
 }
 
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    pub redaction: Redaction,
+    /// Has the events and fields that Orizu added after 0.3.7, and cuts long outputs as it does.
+    pub newer_events: bool,
+    /// Lists the whole frontier however long it is, and keeps the first release's wording.
+    pub as_first_released: bool,
+}
+
 #[derive(Clone)]
 pub struct Encoder {
     task: Arc<Task>,
     data: Arc<Dataset>,
     /// The settings and the machine, for `run_started`.
     description: Arc<Value>,
-    redaction: Redaction,
-    newer_events: bool,
+    outputs: Arc<Outputs>,
+    dialect: Dialect,
     sequence: u64,
     ended: bool,
     promotion: Option<Promotion>,
@@ -86,16 +96,16 @@ impl Encoder {
     pub fn new(
         task: Arc<Task>,
         data: Arc<Dataset>,
+        outputs: Arc<Outputs>,
         description: Value,
-        redaction: Redaction,
-        newer_events: bool,
+        dialect: Dialect,
     ) -> Self {
         Self {
             task,
             data,
             description: description.into(),
-            redaction,
-            newer_events,
+            outputs,
+            dialect,
             sequence: 0,
             ended: false,
             promotion: None,
@@ -106,17 +116,8 @@ impl Encoder {
     pub fn encode(&mut self, event: &Event) -> Vec<Value> {
         let lines = match event {
             Event::Started(budget) => vec![self.run_started(budget)],
-            Event::SeedValidated(evaluation, snapshot) => vec![
-                extension(
-                    "seed_val_set_started",
-                    json!({ "row_ids": self.row_ids(evaluation) }),
-                )
-                .about(SEED_ID),
-                extension("seed_val_set_completed", self.evaluation(evaluation)).about(SEED_ID),
-                self.pareto_front_updated(snapshot),
-                extension("budget_updated", self.budget(snapshot)),
-            ],
-            Event::Iteration(report) => self.iteration(report),
+            Event::Round(report) => self.round(report),
+            Event::Unfinished(..) => return Vec::new(),
             Event::Ended(ending, snapshot) => self.ending(ending, snapshot),
             // A run that was killed never closed, so its stream goes on as if nothing had happened.
             Event::Resumed if self.ended => {
@@ -146,7 +147,7 @@ impl Encoder {
     }
 
     fn budget(&self, snapshot: &Snapshot) -> Value {
-        budget_json(&snapshot.budget, self.newer_events)
+        json::to_value(snapshot.budget.summary(self.dialect.newer_events))
     }
 
     fn setting(&self, name: &str) -> &Value {
@@ -173,7 +174,7 @@ impl Encoder {
             "validation_count": self.data.validation.len(),
         });
         json::extend(&mut payload, Value::clone(&self.description));
-        payload["budget"] = budget_json(budget, self.newer_events);
+        payload["budget"] = json::to_value(budget.summary(self.dialect.newer_events));
         core("run_started", payload)
     }
 }

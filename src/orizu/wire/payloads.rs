@@ -1,96 +1,36 @@
 //! The pieces that several events share: budgets, rows and the frontier.
 
 use super::{Encoder, Line, Redaction, extension};
-use crate::data::Row;
-use crate::search::{Budget, Evaluation, Frontier, ScoredRow, Snapshot, Split};
+use crate::log::row_result;
+use crate::search::{CandidateId, Evaluation, Frontier, ScoredRow, Snapshot, Split, Validated};
 use crate::{json, text};
 use serde_json::{Map, Value, json};
+use std::sync::Arc;
 
 const PREVIEW_CHARS: usize = 1200;
 const MAX_OUTPUT_CHARS: usize = 16_000;
+/// `pareto_front_updated` comes with each candidate, so listing them all would grow with the square
+/// of the run. It lists the best this many, and for each row the best few that tie on it.
+const MOST_LISTED: usize = 20;
+const MOST_HOLDERS: usize = 5;
 const ROW_TEXTS: [&str; 4] = ["output", "feedback", "raw_response", "scorer_response"];
 
 pub fn preview(text: &str) -> &str {
     text::head(text, PREVIEW_CHARS)
 }
 
-pub fn budget_json(budget: &Budget, newer_fields: bool) -> Value {
-    let ((kind, limit, used), spent) = (budget.headline(), &budget.spent);
-    let mut value = json!({
-        "budget_kind": kind,
-        "limit": limit,
-        "used": used,
-        "remaining": limit.map(|limit| limit.saturating_sub(used)),
-        "used_metric_calls": spent.metric_calls,
-        "used_full_evals": spent.full_evals,
-        "used_candidate_proposals": spent.proposals,
-    });
-    if newer_fields {
-        value["used_iterations"] = spent.iterations.into();
-        json::extend(&mut value, metric_budget(budget));
-    }
-    value
-}
-
-pub fn metric_budget(Budget { limits, spent }: &Budget) -> Value {
-    json!({
-        "metric_budget_used": spent.metric_units(),
-        "metric_call_budget": limits.metric_calls,
-        "metric_calls_remaining": limits.metric_calls.map(|limit| limit.saturating_sub(spent.metric_units())),
-    })
-}
-
-/// A row's result with nothing left out, as the local log has it.
-pub fn full_row(row: &Row, scored: &ScoredRow) -> Value {
-    row_result(row, scored, row.value.clone())
-}
-
-fn row_result(
-    row: &Row,
-    ScoredRow {
-        outcome, cached, ..
-    }: &ScoredRow,
-    shown: Value,
-) -> Value {
-    let usage = outcome.usage();
-    let mut result = json!({
-        "row_id": row.id,
-        "row": null,
-        "output": outcome.output,
-        "score": outcome.score,
-        "feedback": outcome.feedback,
-        "raw_response": outcome.raw_response,
-        "scorer_response": outcome.scorer_response,
-        "latency_ms": usage.latency_ms.unwrap_or(outcome.span.duration_ms.round() as u64),
-        "token_in": usage.token_in,
-        "token_out": usage.token_out,
-        "cost_usd": usage.cost_usd,
-        "error": outcome.error,
-        "error_source": outcome.error_source,
-        "cached": cached,
-    });
-    result["row"] = shown;
-    result
-}
-
-pub fn rows_won(frontier: &Frontier) -> Value {
-    frontier
-        .winners()
-        .into_iter()
-        .map(|(member, won)| (member.candidate.id.clone(), won))
-        .collect()
-}
-
 impl Snapshot {
     pub(super) fn best_id(&self) -> Option<&str> {
-        self.frontier.best().map(|best| best.candidate.id.as_str())
+        self.frontier
+            .best()
+            .map(|best| best.candidate.name.as_str())
     }
 
     pub(super) fn best_score(&self) -> Option<f64> {
         self.frontier.best().map(|best| best.mean)
     }
 
-    pub(super) fn score_of(&self, id: &str) -> Option<f64> {
+    pub(super) fn score_of(&self, id: CandidateId) -> Option<f64> {
         self.frontier.get(id).map(|member| member.mean)
     }
 }
@@ -100,13 +40,13 @@ impl Encoder {
         evaluation
             .rows
             .iter()
-            .map(|scored| self.data.row(evaluation.split, scored.row).id.as_str())
+            .map(|scored| self.data.row(scored.cell.row).id.as_str())
             .collect()
     }
 
     /// Text that a runner or a model wrote, and that could therefore quote a row.
     pub(super) fn quoting<'a>(&self, text: &'a str) -> &'a str {
-        if self.redaction == Redaction::All {
+        if self.dialect.redaction == Redaction::All {
             "[redacted]"
         } else {
             text
@@ -115,21 +55,20 @@ impl Encoder {
 
     pub(super) fn row_results(&self, evaluation: &Evaluation) -> Value {
         let result = |scored: &ScoredRow| {
-            let row = self.data.row(evaluation.split, scored.row);
-            let mut result = match self.redaction {
-                Redaction::None => full_row(row, scored),
-                _ => json::merged(
-                    row_result(row, scored, Value::Null),
+            let row = self.data.row(scored.cell.row);
+            let mut result = row_result(row, scored, &self.outputs);
+            match self.dialect.redaction {
+                Redaction::None => result["row"] = row.value.clone(),
+                _ => json::extend(
+                    &mut result,
                     json!({ "row_sha256": row.hash(), "row_redacted": true }),
                 ),
-            };
-            if self.redaction == Redaction::All {
+            }
+            if self.dialect.redaction == Redaction::All {
                 result["output_sha256"] =
-                    text::sha256(json::python_compact(&scored.outcome.output)).into();
-                result["error"] = scored
-                    .outcome
-                    .error
-                    .as_deref()
+                    text::sha256(json::python_compact(&result["output"])).into();
+                result["error"] = result["error"]
+                    .as_str()
                     .map(|error| self.quoting(error))
                     .into();
                 ROW_TEXTS
@@ -138,7 +77,7 @@ impl Encoder {
             }
             let output = json::as_text(&result["output"]);
             let kept = text::head(&output, MAX_OUTPUT_CHARS);
-            if self.newer_events && kept.len() < output.len() {
+            if self.dialect.newer_events && kept.len() < output.len() {
                 let cut = json!({ "output": kept, "output_truncated": true });
                 json::extend(&mut result, cut);
             }
@@ -150,7 +89,7 @@ impl Encoder {
     pub(super) fn evaluation(&self, evaluation: &Evaluation) -> Value {
         let misses = evaluation.paid().count();
         let mut payload = json!({
-            "candidate_id": evaluation.candidate.id,
+            "candidate_id": evaluation.candidate.name,
             "split": evaluation.split,
             "row_results": null,
             "score_total": evaluation.total(),
@@ -166,8 +105,43 @@ impl Encoder {
         payload
     }
 
+    /// The `count` best of a list of the frontier's members, in the order that they had.
+    fn best_of<'a, T>(
+        &self,
+        mut list: Vec<(&'a Arc<Validated>, T)>,
+        count: usize,
+    ) -> Vec<(&'a Arc<Validated>, T)> {
+        if self.dialect.as_first_released || list.len() <= count {
+            return list;
+        }
+        let mut ranked: Vec<_> = list.iter().map(|(member, _)| *member).collect();
+        ranked.sort_by(|a, b| self.task.direction().gain(a.mean, b.mean).total_cmp(&0.0));
+        ranked.truncate(count);
+        list.retain(|(member, _)| ranked.iter().any(|kept| Arc::ptr_eq(kept, member)));
+        list
+    }
+
+    pub(super) fn rows_won(&self, frontier: &Frontier) -> Value {
+        let winners = self.best_of(frontier.winners(), MOST_LISTED).into_iter();
+        winners
+            .map(|(member, won)| (member.candidate.name.clone(), won))
+            .collect()
+    }
+
     pub(super) fn pareto_front_updated(&self, snapshot: &Snapshot) -> Line {
-        let (frontier, winners) = (&snapshot.frontier, snapshot.frontier.winners());
+        let frontier = &snapshot.frontier;
+        let mut winners = frontier.winners();
+        let is_cut = !self.dialect.as_first_released && frontier.members().len() > MOST_LISTED;
+        let listed = self.best_of(winners.clone(), MOST_LISTED);
+        let most_holders = if is_cut { MOST_HOLDERS } else { usize::MAX };
+        if is_cut {
+            winners.sort_by(|a, b| {
+                self.task
+                    .direction()
+                    .gain(a.0.mean, b.0.mean)
+                    .total_cmp(&0.0)
+            });
+        }
         let by_row = self
             .data
             .validation
@@ -178,26 +152,37 @@ impl Encoder {
                 let holders = winners
                     .iter()
                     .filter(|(member, _)| member.scores[index] == *best);
-                let ids: Vec<_> = holders.map(|(member, _)| &member.candidate.id).collect();
+                let ids: Vec<_> = holders
+                    .take(most_holders)
+                    .map(|(member, _)| &member.candidate.name)
+                    .collect();
                 (
                     row.id.clone(),
                     json!({ "candidate_ids": ids, "score": best }),
                 )
             });
-        let means = frontier
+        let members = frontier
             .members()
             .iter()
-            .map(|member| (member.candidate.id.clone(), member.mean.into()));
+            .map(|member| (member, member.mean))
+            .collect();
+        let means = self
+            .best_of(members, MOST_LISTED)
+            .into_iter()
+            .map(|(member, mean)| (member.candidate.name.clone(), mean.into()));
         let mut payload = json!({
             "frontier_by_row_id": null,
-            "frontier_candidate_ids": winners.iter().map(|(member, _)| &member.candidate.id).collect::<Vec<_>>(),
+            "frontier_candidate_ids": listed.iter().map(|(member, _)| &member.candidate.name).collect::<Vec<_>>(),
             "candidate_scores": means.collect::<Map<_, _>>(),
-            "frontier_counts": rows_won(frontier),
+            "frontier_counts": self.rows_won(frontier),
             "best_candidate_id": snapshot.best_id(),
             "best_score_mean": snapshot.best_score(),
             "best_candidate_preview": frontier.best().map(|best| preview(&best.candidate.text()).to_string()),
         });
         payload["frontier_by_row_id"] = by_row.collect();
+        if is_cut {
+            payload["frontier_truncated"] = true.into();
+        }
         extension("pareto_front_updated", payload).about(snapshot.best_id())
     }
 }

@@ -1,0 +1,100 @@
+//! The defaults that `--compat` and `--engine` choose between, side by side.
+
+use super::values::Engine;
+use super::{Options, defaults};
+use crate::search::{BestRule, Preset, SearchKind};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Profile {
+    /// For a local run that names no option of the other search.
+    pub search: SearchKind,
+    /// With no limit named: this budget, and perhaps a cap on iterations.
+    pub budget: Preset,
+    pub iterations: Option<u64>,
+    /// The cap on iterations applies beside exactly one budget, whatever is named.
+    pub always_capped: bool,
+    pub prune: bool,
+    pub best: BestRule,
+    pub favour_front_runner: bool,
+    pub tolerance: f64,
+    pub merge: bool,
+    pub proposal_jobs: usize,
+    pub runner_retries: u32,
+    pub reflection_attempts: u32,
+    /// Failures are waited out or recorded, where otherwise the first ends the run.
+    pub patient: bool,
+    /// Seeds and replies are checked, and a run that is stuck ends.
+    pub guarded: bool,
+    /// The reflector sees rows and outputs, and not only scores and feedback.
+    pub show_rows: bool,
+    /// The reflector is told of other candidates, and long rows are trimmed for it.
+    pub brief_reflector: bool,
+    /// Sends the events and fields that Orizu added after 0.3.7, and cuts long ones as it does.
+    pub newer_events: bool,
+}
+
+const NATIVE: Profile = Profile {
+    search: SearchKind::Racing,
+    budget: defaults::BUDGET,
+    iterations: Some(defaults::MAX_ITERATIONS),
+    always_capped: false,
+    prune: true,
+    best: BestRule::Mean,
+    favour_front_runner: true,
+    tolerance: 1e-9,
+    merge: true,
+    proposal_jobs: defaults::MAX_PROPOSAL_JOBS,
+    runner_retries: defaults::RUNNER_RETRIES,
+    reflection_attempts: defaults::REFLECTION_ATTEMPTS,
+    patient: true,
+    guarded: true,
+    show_rows: true,
+    brief_reflector: true,
+    newer_events: true,
+};
+
+const OFFICIAL: Profile = Profile {
+    search: SearchKind::Gepa,
+    budget: Preset::Medium,
+    iterations: None,
+    show_rows: false,
+    ..NATIVE
+};
+
+const LEGACY: Profile = Profile {
+    prune: false,
+    best: BestRule::RowsWon,
+    favour_front_runner: false,
+    ..OFFICIAL
+};
+
+const V0_3_7: Profile = Profile {
+    search: SearchKind::Gepa,
+    budget: defaults::BUDGET,
+    iterations: Some(defaults::MAX_ITERATIONS),
+    always_capped: true,
+    prune: false,
+    best: BestRule::RowsWon,
+    favour_front_runner: false,
+    tolerance: 0.0,
+    merge: false,
+    proposal_jobs: 1,
+    runner_retries: 0,
+    reflection_attempts: 1,
+    patient: false,
+    guarded: false,
+    show_rows: true,
+    brief_reflector: false,
+    newer_events: false,
+};
+
+impl Profile {
+    pub fn of(options: &Options) -> Self {
+        match (options.compat, options.engine) {
+            (Some(_), _) => V0_3_7,
+            (None, Some(Engine::Official)) => OFFICIAL,
+            (None, Some(Engine::Legacy)) => LEGACY,
+            (None, None) => NATIVE,
+        }
+    }
+}

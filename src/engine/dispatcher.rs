@@ -1,0 +1,442 @@
+//! The engine's decisions, with no clock and no I/O: what a result means, what runs next, and when
+//! to stop.
+
+mod results;
+
+use super::outage::{OutageWatch, Purpose, RowCall, RowResult};
+use super::queue::RowQueue;
+use super::row_health::{RowHealth, Treatment};
+use super::spending::Spending;
+use super::{Halt, Pace, Progress};
+use crate::data::Dataset;
+use crate::error::{Code, Error};
+use crate::host::Stop;
+use crate::log::{Record, Totals};
+use crate::retry::Role;
+use crate::search::{
+    CandidateId, Conditions, Event, Policy, Reflection, ReflectionRequest, RoundId, RowRequest,
+    Split, State, Step, StopReason,
+};
+use crate::warnings::Warnings;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+/// How long calls in flight get once the run is stopping.
+const GRACE_MS: f64 = 5000.0;
+/// Steps that need no call can go on for long, and the engine has to look at the clock in between.
+const MOST_STEPS_AT_ONCE: usize = 2000;
+
+pub struct Settings {
+    pub data: Arc<Dataset>,
+    pub warnings: Warnings,
+    /// The scorer's scale, until the user has been warned of a score outside it.
+    pub score_range: Option<(f64, f64)>,
+    /// Otherwise a row or reflection that fails is recorded, and the run goes on.
+    pub failure_ends_run: bool,
+    pub reflector_may_cost: bool,
+}
+
+pub enum Input {
+    Row(Box<RowResult>),
+    Reflection {
+        round: RoundId,
+        component: usize,
+        reflection: Box<Reflection>,
+    },
+    /// A call met something that every other call would meet too.
+    CallEnded {
+        was_row: bool,
+        error: Error,
+    },
+    Fatal(Error),
+    Stop(Stop),
+}
+
+/// What to do, in this order.
+#[derive(Default)]
+pub struct Response {
+    pub records: Vec<Record>,
+    pub rows: Vec<RowCall>,
+    pub reflections: Vec<ReflectionRequest>,
+    pub events: Vec<Event>,
+    /// Nothing more will happen, and any call still in flight is to be abandoned.
+    pub is_over: bool,
+    /// There are more steps to take, without waiting for anything.
+    pub has_more: bool,
+}
+
+pub struct Dispatcher {
+    state: State,
+    policy: Policy,
+    pub pace: Pace,
+    settings: Settings,
+    queue: RowQueue,
+    /// Rows that run again. They go before the queue.
+    again: VecDeque<RowCall>,
+    outage: OutageWatch,
+    health: RowHealth,
+    spending: Spending,
+    /// The latest row to succeed, for a probe if the seed has none.
+    latest_success: Option<RowRequest>,
+    response: Response,
+    rows_running: usize,
+    reflections_running: usize,
+    goes: u32,
+    testing: bool,
+    halt: Option<Halt>,
+    abandon_at_ms: Option<f64>,
+    now_ms: f64,
+    cost_usd: f64,
+}
+
+impl Dispatcher {
+    pub fn new(state: State, pace: Pace, settings: Settings) -> Self {
+        let (rules, data) = (state.rules(), &settings.data);
+        let mut health = RowHealth::new(rules.train_rows + rules.validation_rows);
+        for row in state.measured_rows() {
+            health.record(row.cell, &row.measurement, false);
+        }
+        Self {
+            policy: Policy::new(rules),
+            spending: Spending::new(
+                rules.clone(),
+                data.test.len(),
+                settings.reflector_may_cost,
+                settings.warnings.clone(),
+            ),
+            state,
+            pace,
+            settings,
+            queue: RowQueue::default(),
+            again: VecDeque::new(),
+            outage: OutageWatch::default(),
+            health,
+            latest_success: None,
+            response: Response::default(),
+            rows_running: 0,
+            reflections_running: 0,
+            goes: 0,
+            testing: false,
+            halt: None,
+            abandon_at_ms: None,
+            now_ms: 0.0,
+            cost_usd: 0.0,
+        }
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub fn is_halting(&self) -> bool {
+        self.halt.is_some()
+    }
+
+    pub fn handle_event(&mut self, input: Input, now_ms: f64) {
+        self.now_ms = now_ms;
+        match input {
+            Input::Row(result) => {
+                self.rows_running -= 1;
+                self.on_row(*result);
+            }
+            Input::Reflection {
+                round,
+                component,
+                reflection,
+            } => {
+                self.reflections_running -= 1;
+                self.on_reflection(round, component, *reflection);
+            }
+            Input::CallEnded { was_row, error } => {
+                *(if was_row {
+                    &mut self.rows_running
+                } else {
+                    &mut self.reflections_running
+                }) -= 1;
+                self.stop(error, GRACE_MS);
+            }
+            Input::Fatal(error) => self.stop(error, 0.0),
+            Input::Stop(Stop::No) => {}
+            Input::Stop(Stop::Gently) => self.stop(StopReason::Interrupted, GRACE_MS),
+            Input::Stop(Stop::Now) => self.stop(StopReason::Interrupted, 0.0),
+        }
+    }
+
+    /// Takes the decisions that are due. `totals` are those of the records given out so far.
+    pub fn poll(&mut self, now_ms: f64, mut totals: Totals) -> Response {
+        self.now_ms = now_ms;
+        self.response
+            .records
+            .iter()
+            .for_each(|record| totals.add(record));
+        self.cost_usd = totals.cost_usd().unwrap_or(0.0);
+        self.check_limits(&totals);
+        self.decide();
+        self.dispatch(&totals);
+        self.pace
+            .slots
+            .account(self.rows_running, self.queue.has_waiting());
+        let is_idle = self.rows_running + self.reflections_running == 0;
+        self.response.is_over = self
+            .abandon_at_ms
+            .is_some_and(|deadline| now_ms >= deadline)
+            || (is_idle
+                && self.outage.is_clear()
+                && (!self.response.has_more || self.is_halting()));
+        self.take_response()
+    }
+
+    /// Takes steps from outside, such as the run's ending.
+    pub fn record(&mut self, steps: Vec<Step>) -> Response {
+        steps.into_iter().for_each(|step| self.apply(step));
+        self.take_response()
+    }
+
+    fn take_response(&mut self) -> Response {
+        self.response.events = self.state.take_events();
+        for event in &self.response.events {
+            if let Event::Round(report) = event {
+                self.pace.observe(&report.work);
+            }
+        }
+        std::mem::take(&mut self.response)
+    }
+
+    /// From here on only test rows run.
+    pub fn begin_test(&mut self, candidates: &[CandidateId]) {
+        self.testing = true;
+        for &candidate in candidates {
+            if !self.state.is_tested(candidate) {
+                self.apply(Step::Test {
+                    candidate,
+                    rows: self.settings.data.test.len(),
+                });
+            }
+        }
+    }
+
+    /// After the search or the test is over. What a halt left waiting is for a resume to run.
+    pub fn end_phase(&mut self) -> Option<Halt> {
+        self.pace.slots.account(0, false);
+        self.queue.keep_test_rows();
+        self.again.clear();
+        self.outage = OutageWatch::default();
+        self.abandon_at_ms = None;
+        self.rows_running = 0;
+        self.reflections_running = 0;
+        self.halt.take()
+    }
+
+    /// Why the search ended by itself, if it did.
+    pub fn finished(&mut self) -> Option<StopReason> {
+        let conditions = self.conditions();
+        self.policy.finished(self.state.view(), &conditions)
+    }
+
+    fn conditions(&self) -> Conditions {
+        Conditions {
+            width: self.pace.width(&self.state),
+            slots: self.pace.slots.count,
+            elapsed_ms: self.now_ms,
+            cost_usd: self.cost_usd,
+            test_rows: self.settings.data.test.len(),
+        }
+    }
+
+    fn apply(&mut self, step: Step) {
+        match self.state.apply(&step) {
+            Ok(()) => self.response.records.push(Record::Step(step)),
+            Err(cause) => self.stop(
+                Code::Internal.error(format!("{cause}. This is a bug in orizu-gepa.")),
+                0.0,
+            ),
+        }
+    }
+
+    /// This goes on while halting, so that a pause changes no plan.
+    fn decide(&mut self) {
+        if self.testing {
+            return;
+        }
+        let conditions = self.conditions();
+        for _ in 0..MOST_STEPS_AT_ONCE {
+            match self.policy.next(self.state.view(), &conditions) {
+                Some(step) => self.apply(step),
+                None => return,
+            }
+        }
+        self.response.has_more = true;
+    }
+
+    fn dispatch(&mut self, totals: &Totals) {
+        let (rows, reflections) = self.state.take_requests();
+        for request in rows {
+            if !self.testing || request.cell.row.split == Split::Test {
+                self.queue.push(request);
+            }
+        }
+        if !self.is_halting() && self.outage.has_lasted(self.proven_row().is_some()) {
+            self.give_up_waiting();
+        }
+        if self.is_halting() {
+            return self.discard_held_rows();
+        }
+        if !self.testing {
+            self.reflections_running += reflections.len();
+            self.response.reflections = reflections;
+        }
+        while self.rows_running < self.pace.slots.count && !self.outage.is_suspected() {
+            if self.again.is_empty() && !self.queue.has_waiting() {
+                break;
+            }
+            if !self
+                .spending
+                .allows_a_row(self.state.limits(), totals, self.rows_running)
+            {
+                if self.rows_running == 0 {
+                    self.stop(StopReason::MaxCost, f64::INFINITY);
+                }
+                break;
+            }
+            match self.next_call() {
+                Some(call) => self.start(call),
+                None => break,
+            }
+        }
+        let has_slot = self.rows_running < self.pace.slots.count;
+        if has_slot && self.outage.start_probe(self.now_ms, self.rows_running == 0) {
+            self.probe();
+        }
+    }
+
+    fn next_call(&mut self) -> Option<RowCall> {
+        if let Some(call) = self.again.pop_front() {
+            return Some(call);
+        }
+        loop {
+            let request = self.queue.pop(self.pace.evaluation_jobs(&self.state))?;
+            let (purpose, once) = match self.health.treatment(request.cell.row) {
+                Treatment::Usual => (Purpose::Score, false),
+                Treatment::Suspect => (Purpose::Score, true),
+                Treatment::SetAside => (Purpose::Confirm, true),
+                Treatment::Skip(error) => {
+                    self.skip(request.cell, error.clone());
+                    continue;
+                }
+            };
+            return Some(RowCall {
+                request,
+                purpose,
+                once,
+                go: 0,
+            });
+        }
+    }
+
+    fn start(&mut self, call: RowCall) {
+        self.rows_running += 1;
+        self.response.rows.push(call);
+    }
+
+    fn another_go(&mut self, request: RowRequest, purpose: Purpose) -> RowCall {
+        self.goes += 1;
+        RowCall {
+            request,
+            purpose,
+            once: purpose != Purpose::Score,
+            go: self.goes,
+        }
+    }
+
+    fn proven_row(&self) -> Option<&RowRequest> {
+        self.state.proven_row().or(self.latest_success.as_ref())
+    }
+
+    fn probe(&mut self) {
+        let (request, purpose) = if let Some(proven) = self.proven_row() {
+            (proven.clone(), self.outage.probe_purpose())
+        } else if let Some(fresh) = self.next_call() {
+            (fresh.request, Purpose::Scout)
+        } else if let Some(held) = self.outage.take_oldest() {
+            (self.record_unscored(held), Purpose::Scout)
+        } else {
+            return;
+        };
+        let call = self.another_go(request, purpose);
+        self.start(call);
+    }
+
+    fn check_limits(&mut self, totals: &Totals) {
+        if self.testing {
+            return;
+        }
+        let limits = self.state.limits().clone();
+        if limits
+            .duration_ms
+            .is_some_and(|limit| self.now_ms >= limit as f64)
+        {
+            self.stop(StopReason::MaxDuration, GRACE_MS);
+        }
+        if self.spending.forecast(&limits, totals) {
+            self.stop(StopReason::MaxCost, f64::INFINITY);
+        }
+        if let Err(error) = self.spending.check_costs(&limits, totals) {
+            self.stop(error, GRACE_MS);
+        }
+    }
+
+    /// A stop only escalates, and the grace for the calls in flight only shortens.
+    fn stop(&mut self, halt: impl Into<Halt>, grace_ms: f64) {
+        let halt = halt.into();
+        if self
+            .halt
+            .as_ref()
+            .is_none_or(|current| current.gravity() < halt.gravity())
+        {
+            self.halt = Some(halt);
+        }
+        let deadline = self.now_ms + grace_ms;
+        self.abandon_at_ms = Some(
+            self.abandon_at_ms
+                .map_or(deadline, |earlier| earlier.min(deadline)),
+        );
+    }
+
+    /// True if the number of slots changed.
+    pub fn on_tick(&mut self, held_back: Option<Role>) -> bool {
+        let warnings = &self.settings.warnings;
+        if let Some(role) = held_back {
+            warnings.add(format!(
+                "a rate limit is holding the {} back. Its calls wait their turn, and no score suffers.",
+                role.name()
+            ));
+        } else if self.pace.slots.take_hint() {
+            warnings.add("rows are waiting for slots most of the time. If your runners mostly wait on a model, try --num-threads adaptive.");
+        }
+        let rows_are_held = held_back.is_some_and(|role| role != Role::Reflector);
+        self.pace.slots.on_tick(self.now_ms, rows_are_held)
+    }
+
+    pub fn progress(&self, totals: &Totals) -> Progress {
+        let (mut budget, frontier) = (self.state.budget(), self.state.frontier());
+        budget.spent.cost_usd = totals.cost_usd().unwrap_or(0.0);
+        let undecided = self.state.view().undecided();
+        Progress {
+            elapsed_ms: self.now_ms,
+            session_ms: self.now_ms,
+            seed_score: frontier.get(CandidateId::SEED).map(|seed| seed.mean),
+            best_score: frontier.best().map(|best| best.mean),
+            testing: self.testing,
+            stopping: self.is_halting(),
+            held_back: None,
+            in_outage: self.outage.is_down(),
+            iterations: undecided.filter(|round| round.plan.is_iteration()).count(),
+            reflections: self.reflections_running,
+            rows: self.rows_running,
+            slots: self.pace.slots.count,
+            errors: totals.errored_rows + budget.spent.failed_reflections,
+            cost_usd: totals.cost_usd(),
+            budget,
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Why the engine stopped, in words that name the fix.
+
+use crate::error::{Code, Error};
+use crate::search::{ErrorSource, State, StopReason};
+
+#[derive(Debug)]
+pub struct Halt {
+    pub reason: StopReason,
+    pub error: Option<Error>,
+    pub seed_fault: Option<ErrorSource>,
+}
+
+/// A stop only escalates, in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gravity {
+    Limit,
+    Interruption,
+    Error,
+}
+
+impl From<StopReason> for Halt {
+    fn from(reason: StopReason) -> Self {
+        Self {
+            reason,
+            error: None,
+            seed_fault: None,
+        }
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::failure(StopReason::Error, error)
+    }
+}
+
+impl Halt {
+    fn failure(reason: StopReason, error: Error) -> Self {
+        Self {
+            reason,
+            error: Some(error),
+            seed_fault: None,
+        }
+    }
+
+    pub fn gravity(&self) -> Gravity {
+        if self.error.is_some() {
+            Gravity::Error
+        } else if self.reason == StopReason::Interrupted {
+            Gravity::Interruption
+        } else {
+            Gravity::Limit
+        }
+    }
+
+    pub(super) fn outage(failures: usize, cause: &str) -> Self {
+        let message = format!(
+            "{failures} calls in a row failed, which looks like an outage. Their rows were not scored, and a resume runs them again. For example, {cause}"
+        );
+        Self::failure(
+            StopReason::RunnerOutage,
+            Code::RunnerFailed.error(message).caused_by(cause),
+        )
+    }
+
+    pub(super) fn degenerate_seed(
+        source: ErrorSource,
+        symptom: &str,
+        example: Option<&str>,
+    ) -> Self {
+        let culprit = match source {
+            ErrorSource::Candidate => "the candidate runner",
+            ErrorSource::Scorer => "the scorer and its input contract",
+        };
+        let mut error = Code::DegenerateSeed.error(format!(
+            "the seed {symptom}, so a search would only burn its budget. Check {culprit} (--dry-run shows one row), or set --allow-degenerate-seed if this is expected."
+        ));
+        if let Some(example) = example {
+            error.message += &format!(" The first error: {example}");
+            error = error.caused_by(example);
+        }
+        Self {
+            seed_fault: Some(source),
+            ..Self::failure(StopReason::DegenerateSeed, error)
+        }
+    }
+
+    /// For a search that ended by itself.
+    pub(super) fn explain(reason: Option<StopReason>, state: &State) -> Self {
+        let Some(reason) = reason else {
+            let message =
+                "the search stalled. This is a bug in orizu-gepa, and --resume may get past it.";
+            return Code::Internal.error(message).into();
+        };
+        let last = state.view().population.stalls.last_failure.as_ref();
+        let last = last.map_or("", |failure| failure.message.as_str());
+        let of_reflector = |message: String| Code::ReflectionFailed.error(message).caused_by(last);
+        let error = match reason {
+            StopReason::DegenerateSeed => return Self::refused_seed(state),
+            StopReason::ScoresOutOfRange => Code::ScoresOutOfRange.error(
+                "every one of the seed's scores is out of range, so clamping leaves nothing to compare. Name the scorer's scale with --score-range MIN,MAX, in a new run.",
+            ),
+            StopReason::ReflectionFailures => of_reflector(format!("reflections keep failing. In the last one, {last}")),
+            StopReason::UnusableReplies => of_reflector(format!(
+                "the reflector keeps giving replies that cannot be candidates. In the last one, {last}."
+            )),
+            _ => return reason.into(),
+        };
+        Self::failure(reason, error)
+    }
+
+    fn refused_seed(state: &State) -> Self {
+        let seed = state.view().seed_evidence;
+        let symptom = if seed.all_errored() {
+            "had an error on every validation row"
+        } else if seed.all_worst() {
+            "got the worst score on every validation row"
+        } else {
+            "scored 0 on every validation row, where lower is better"
+        };
+        let (source, example) = match (&seed.scorer_error, &seed.candidate_error) {
+            (None, Some(error)) => (ErrorSource::Candidate, Some(error)),
+            (error, _) => (ErrorSource::Scorer, error.as_ref()),
+        };
+        Self::degenerate_seed(source, symptom, example.map(String::as_str))
+    }
+}

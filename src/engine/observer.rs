@@ -1,0 +1,34 @@
+//! Who follows a run as it goes.
+
+use crate::retry::Role;
+use crate::search::{Budget, Event};
+use std::path::Path;
+
+/// A resume does not repeat to it what is replayed.
+pub trait Observer: Send + Sync {
+    fn started(&self, _run_id: &str, _log_folder: Option<&Path>) {}
+    fn event(&self, _event: &Event) {}
+    fn progress(&self, _progress: &Progress) {}
+    fn warning(&self, _message: &str) {}
+}
+
+pub struct Progress {
+    pub budget: Budget,
+    pub elapsed_ms: f64,
+    /// Of this process, which a resume starts again from zero.
+    pub session_ms: f64,
+    pub seed_score: Option<f64>,
+    pub best_score: Option<f64>,
+    pub testing: bool,
+    pub stopping: bool,
+    /// A role that a rate limit is holding back.
+    pub held_back: Option<Role>,
+    /// Rows are failing, and the run is waiting to see whether the runners come back.
+    pub in_outage: bool,
+    pub iterations: usize,
+    pub reflections: usize,
+    pub rows: usize,
+    pub slots: usize,
+    pub errors: u64,
+    pub cost_usd: Option<f64>,
+}

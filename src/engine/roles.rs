@@ -1,0 +1,135 @@
+//! Who makes the calls, and on what. Secrets are taken out here, before the journal, the reflector
+//! or any log can see them.
+
+use super::outage::{Purpose, RowCall, RowResult};
+use crate::data::Dataset;
+use crate::error::Result;
+use crate::evaluate::{Evaluator, Job, RowRules, Tabs};
+use crate::log::{Record, Recorder, Unscored};
+use crate::reflect::{Example, Proposer, Subject};
+use crate::retry::{Tab, Traffic};
+use crate::search::{Answer, Cell, FailureKind, Reflection, ReflectionRequest, ScoredRow};
+use crate::secrets::Secrets;
+use crate::task::Task;
+use std::sync::Arc;
+
+pub struct Roles {
+    pub evaluator: Box<dyn Evaluator>,
+    pub proposer: Proposer,
+    pub task: Arc<Task>,
+    pub data: Arc<Dataset>,
+    pub row_rules: RowRules,
+    pub secrets: Secrets,
+}
+
+impl Roles {
+    pub(super) async fn evaluate(
+        &self,
+        call: RowCall,
+        tabs: Tabs,
+        traffic: &Traffic,
+        recorder: &Recorder,
+    ) -> Result<RowResult> {
+        let (cell, candidate) = (call.request.cell, &call.request.candidate);
+        let kept = match call.purpose {
+            Purpose::ProbeRunner => None,
+            _ => recorder.outputs.answer(cell),
+        };
+        let job = Job {
+            task: self.task.clone(),
+            rules: RowRules {
+                retries: if call.once { 0 } else { self.row_rules.retries },
+                ..self.row_rules
+            },
+            cell,
+            go: call.go,
+            candidate_name: candidate.name.clone(),
+            texts: candidate.texts.clone(),
+            row: self.data.row(cell.row).clone(),
+            answer: kept.map(Arc::unwrap_or_clone),
+            tabs,
+        };
+        let keep = |answer: &Answer| {
+            let record = match call.purpose {
+                Purpose::ProbeRunner => Record::Unscored(Box::new(Unscored {
+                    task: answer.usage,
+                    ..Unscored::default()
+                })),
+                _ => Record::Answered {
+                    cell,
+                    answer: self.scrubbed(answer.clone()),
+                },
+            };
+            recorder.journal(vec![record])
+        };
+        let mut attempt = self.evaluator.evaluate(&job, traffic, &keep).await?;
+        self.secrets.scrub_value(&mut attempt.notes.scorer_response);
+        let error = attempt
+            .measurement
+            .error
+            .as_mut()
+            .map(|error| &mut error.message);
+        for text in attempt.notes.feedback.iter_mut().chain(error) {
+            self.secrets.scrub(text);
+        }
+        Ok(RowResult {
+            ran_runner: job.answer.is_none(),
+            call,
+            attempt,
+        })
+    }
+
+    fn scrubbed(&self, mut answer: Answer) -> Answer {
+        self.secrets.scrub_value(&mut answer.output);
+        self.secrets.scrub_value(&mut answer.raw_response);
+        answer
+            .error
+            .iter_mut()
+            .for_each(|error| self.secrets.scrub(error));
+        answer
+    }
+
+    pub(super) async fn reflect(
+        &self,
+        request: ReflectionRequest,
+        tab: &Tab,
+        traffic: &Traffic,
+        recorder: &Recorder,
+    ) -> Result<Reflection> {
+        let outputs = &recorder.outputs;
+        let example = |scored: &ScoredRow| Example {
+            row: self.data.row(scored.cell.row).clone(),
+            answer: outputs.answer(scored.cell).unwrap_or_default(),
+            feedback: outputs.notes(scored.cell).feedback.clone(),
+            scored: scored.clone(),
+        };
+        let complaint = |(cell, error): &(Cell, Option<String>)| {
+            outputs.notes(*cell).feedback.clone().or(error.clone())
+        };
+        let subject = Subject {
+            task: self.task.clone(),
+            examples: request.parent.rows.iter().map(example).collect(),
+            complaints: request.mistakes.iter().filter_map(complaint).collect(),
+            attempt_complaints: (request.attempts.iter())
+                .map(|(_, mistakes)| mistakes.iter().filter_map(complaint).collect())
+                .collect(),
+            request,
+        };
+        let mut reflection = self.proposer.propose(&subject, traffic, tab).await?;
+        // Scrubbing would edit the candidate, and keeping it would put the secret in every log.
+        if reflection
+            .proposal
+            .as_ref()
+            .is_ok_and(|text| self.secrets.are_in(text))
+        {
+            let message = "the reply holds the value of a key or a password from the environment";
+            reflection.proposal = Err(FailureKind::AddsSecret.because(message));
+        }
+        self.secrets.scrub(&mut reflection.prompt);
+        self.secrets.scrub(&mut reflection.response);
+        if let Err(failure) = &mut reflection.proposal {
+            self.secrets.scrub(&mut failure.message);
+        }
+        Ok(reflection)
+    }
+}

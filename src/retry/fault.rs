@@ -1,0 +1,152 @@
+//! What went wrong with one try of a call, and what that means for the next.
+
+use crate::search::Usage;
+use regex_lite::Regex;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Severity {
+    Transient,
+    TimedOut,
+    /// A rate limit or an overload. It says nothing of the call, which only has to wait.
+    RateLimited,
+    /// Another try would go the same way.
+    Permanent,
+    /// So would every other call, as with a bad key.
+    Fatal,
+}
+
+#[derive(Debug)]
+pub struct Fault {
+    pub severity: Severity,
+    pub message: String,
+    /// How long the service asked us to wait.
+    pub wait: Option<Duration>,
+    /// What the failed try cost all the same.
+    pub usage: Box<Usage>,
+}
+
+fn pattern(alternatives: &[&str]) -> Option<Regex> {
+    Regex::new(&format!("(?im){}", alternatives.join("|"))).ok()
+}
+
+/// Compilers speak of overloads and parsers of line 429, so those need their context.
+static RATE_LIMIT: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    pattern(&[
+        r"rate[ _-]?limit(s|ed|error|exceeded|_\w+)?\b",
+        r"too[ _-]?many[ _-]?(concurrent )?requests",
+        r"resource(_| | has been )?exhausted",
+        r"throttlingexception|\bthrottled\b",
+        r"overloaded_?error|(is|are|currently|temporarily|server|model|service|api) overloaded\W*($|[.,;:] |please|try|with|right)",
+        r#"(^|[:"] ?|\b5\d\d )overloaded\W*$"#,
+        r"\b(http(/[\d.]+)?|status|status_?code|code|error|responded with)\W{1,4}[45]29\b",
+        r"(^|: )[45]29( (client |status |\{)|\W*$)",
+    ])
+});
+/// These come as a 429, but no wait would help.
+static SPENT_QUOTA: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    pattern(&[
+        "insufficient_quota",
+        "spend_limit_reached",
+        "credit balance is too low",
+        "budget_exceeded",
+        "reached your specified (workspace )?api usage limits",
+    ])
+});
+static TOO_LARGE: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(&["request too large for"]));
+
+fn matches(pattern: &Option<Regex>, text: &str) -> bool {
+    pattern
+        .as_ref()
+        .is_some_and(|pattern| pattern.is_match(text))
+}
+
+impl Severity {
+    /// What an error's own words say of it.
+    pub fn of_text(text: &str) -> Self {
+        if matches(&SPENT_QUOTA, text) {
+            Self::Fatal
+        } else if matches(&TOO_LARGE, text) {
+            Self::Permanent
+        } else if matches(&RATE_LIMIT, text) {
+            Self::RateLimited
+        } else {
+            Self::Transient
+        }
+    }
+
+    pub fn fault(self, message: impl Into<String>) -> Fault {
+        Fault {
+            severity: self,
+            message: message.into(),
+            wait: None,
+            usage: Box::default(),
+        }
+    }
+}
+
+impl Fault {
+    pub fn from_text(message: String) -> Self {
+        Severity::of_text(&message).fault(message)
+    }
+
+    pub fn timeout(limit: Duration) -> Self {
+        Severity::TimedOut.fault(format!("timed out after {} s", limit.as_secs_f64()))
+    }
+
+    pub fn costing(self, usage: Usage) -> Self {
+        Self {
+            usage: Box::new(usage),
+            ..self
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_common_sdks_rate_limits_are_known_by_their_words() {
+        for text in [
+            "429 Rate limit reached for gpt-5 in organization org-x on tokens per min",
+            "openai.RateLimitError: Error code: 429 - {'error': {}}",
+            r#"529 {"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}"#,
+            "Overloaded",
+            "503 The model is overloaded. Please try again later.",
+            "google.api_core.exceptions.ResourceExhausted: Resource has been exhausted",
+            "ThrottlingException: Too many tokens, please wait",
+            "Request failed with status code 429",
+            "urllib.error.HTTPError: HTTP Error 429",
+            "exited with code 1. Its stderr ends: 429",
+            "429 Client Error for url",
+        ] {
+            assert_eq!(Severity::of_text(text), Severity::RateLimited, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_lookalike_is_an_ordinary_failure() {
+        for text in [
+            "call of overloaded f(int) is ambiguous",
+            "error: call of overloaded 'f(int)' is ambiguous",
+            "operator + is overloaded for this type",
+            "SyntaxError at line 429",
+            "at parse (/app/run.js:429:13)",
+            "File \"run.py\", line 429, in main",
+            "Unexpected token at position 429",
+            "expected 429 but got 430",
+            "Cannot find module 'rate-limiter'",
+        ] {
+            assert_eq!(Severity::of_text(text), Severity::Transient, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_429_that_no_wait_would_cure_is_not_waited_for() {
+        assert_eq!(Severity::of_text("429 insufficient_quota"), Severity::Fatal);
+        let large = "429 Request too large for gpt-5 on tokens per min. See rate-limits";
+        assert_eq!(Severity::of_text(large), Severity::Permanent);
+    }
+}

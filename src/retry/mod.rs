@@ -1,0 +1,197 @@
+//! Trying a call again, and waiting out rate limits: shared by runners, scorers and reflectors.
+
+mod fault;
+mod gate;
+mod pacer;
+mod tab;
+
+pub use fault::{Fault, Severity};
+pub use tab::{Price, Tab};
+
+use crate::http::backoff;
+use gate::Gate;
+use std::time::Duration;
+use tokio::sync::watch;
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// A run stops, resumably, once every call of a role has been refused for this long.
+const MOST_MINUTES_REFUSED: u64 = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Runner,
+    Scorer,
+    Reflector,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Runner, Self::Scorer, Self::Reflector];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Runner => "candidate runner",
+            Self::Scorer => "scorer",
+            Self::Reflector => "reflector",
+        }
+    }
+
+    fn first_wait(self) -> Duration {
+        Duration::from_millis(if self == Self::Reflector { 1000 } else { 250 })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Tries {
+    pub role: Role,
+    pub most: u32,
+    /// Otherwise a rate limit uses up a try, as any failure does.
+    pub wait_out_limits: bool,
+}
+
+/// The last try's fault.
+#[derive(Debug)]
+pub struct GaveUp {
+    pub fault: Fault,
+    /// Another call succeeded between its last two tries, so the service was up.
+    pub repeated: bool,
+}
+
+/// What calls in flight and the engine tell each other.
+#[derive(Default)]
+pub struct Traffic {
+    gates: [Gate; 3],
+    halted: watch::Sender<bool>,
+}
+
+impl Traffic {
+    /// While it is halted, no call waits for another try.
+    pub fn set_halted(&self, halted: bool) {
+        self.halted
+            .send_if_modified(|current| std::mem::replace(current, halted) != halted);
+    }
+
+    pub fn is_held_back(&self, role: Role) -> bool {
+        self.gates[role as usize].is_held_back()
+    }
+
+    /// `None` if the run is halted before the wait is over.
+    async fn wait<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
+        let halted = async { drop(self.halted.subscribe().wait_for(|halted| *halted).await) };
+        tokio::select! {
+            biased;
+            value = wait => Some(value),
+            () = halted => None,
+        }
+    }
+
+    /// What the failed tries cost goes on `tab`.
+    pub async fn retry<T, F>(
+        &self,
+        tries: Tries,
+        tab: &Tab,
+        call: impl Fn() -> F,
+    ) -> Result<T, GaveUp>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        let gate = &self.gates[tries.role as usize];
+        let mut failures = 0;
+        let mut failed_at = None;
+        let mut last = GaveUp {
+            fault: Severity::RateLimited.fault("was waiting out a rate limit"),
+            repeated: false,
+        };
+        while let Some(began) = self.wait(gate.pass()).await {
+            last.repeated = failed_at.is_some_and(|moment| gate.has_succeeded_since(moment));
+            last.fault = match call().await {
+                Ok(value) => {
+                    gate.on_success(began);
+                    return Ok(value);
+                }
+                Err(fault) => fault,
+            };
+            let fault = &mut last.fault;
+            tab.add(*fault.usage);
+            if fault.severity == Severity::RateLimited && tries.wait_out_limits {
+                if gate.on_refusal(began, fault.wait).as_secs() < 60 * MOST_MINUTES_REFUSED {
+                    let pause = fault.wait.unwrap_or_default().min(gate::LONGEST_PAUSE);
+                    if self.wait(tokio::time::sleep(pause)).await.is_none() {
+                        break;
+                    }
+                    continue;
+                }
+                *fault = Severity::Fatal.fault(format!(
+                    "has met only rate limits for {MOST_MINUTES_REFUSED} minutes. Check the account's limits, and resume. In the last try, it {}",
+                    fault.message
+                ));
+            }
+            failures += 1;
+            failed_at = Some(gate.now());
+            let is_final = matches!(fault.severity, Severity::Permanent | Severity::Fatal);
+            if is_final || failures >= tries.most || *self.halted.borrow() {
+                break;
+            }
+            let usual = || backoff(tries.role.first_wait(), failures - 1, LONGEST_BACKOFF);
+            let wait = fault
+                .wait
+                .map_or_else(usual, |wait| wait.min(2 * LONGEST_BACKOFF));
+            if self.wait(tokio::time::sleep(wait)).await.is_none() {
+                break;
+            }
+        }
+        Err(last)
+    }
+}
+
+pub async fn within<T>(
+    limit: Duration,
+    call: impl Future<Output = Result<T, Fault>>,
+) -> Result<T, Fault> {
+    tokio::time::timeout(limit, call)
+        .await
+        .unwrap_or_else(|_| Err(Fault::timeout(limit)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tokio::time::Instant;
+
+    const ONCE: Tries = Tries {
+        role: Role::Runner,
+        most: 1,
+        wait_out_limits: true,
+    };
+
+    /// One call to a service that refuses everything for this long, and how long the call took.
+    async fn refused_for(seconds: u64, tries: Tries) -> (Result<(), GaveUp>, u64) {
+        let began = Instant::now();
+        let call = || async move {
+            match began.elapsed().as_secs() < seconds {
+                true => Err(Severity::RateLimited.fault("got HTTP 429")),
+                false => Ok(()),
+            }
+        };
+        let result = Traffic::default().retry(tries, &Tab::default(), call).await;
+        (result, began.elapsed().as_secs())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_minutes_window_is_waited_out_and_uses_no_try() {
+        assert!(matches!(refused_for(60, ONCE).await, (Ok(()), 60..=63)));
+        let impatient = Tries {
+            wait_out_limits: false,
+            ..ONCE
+        };
+        assert!(matches!(refused_for(60, impatient).await, (Err(_), 0)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_many_minutes_of_refusals_stop_the_run() {
+        let (result, seconds) = refused_for(u64::MAX, ONCE).await;
+        assert_eq!(
+            (result.unwrap_err().fault.severity, seconds / 60),
+            (Severity::Fatal, 10)
+        );
+    }
+}

@@ -1,0 +1,49 @@
+//! What a call has cost so far, over all of its tries.
+
+use crate::search::Usage;
+use crate::sync::lock;
+use serde::{Deserialize, Serialize};
+use std::sync::{Arc, Mutex};
+
+/// USD per million tokens.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+}
+
+impl Price {
+    fn of(self, usage: Usage) -> Option<f64> {
+        usage.token_in.or(usage.token_out)?;
+        let millions = |tokens: Option<u64>| tokens.unwrap_or(0) as f64 / 1e6;
+        Some(millions(usage.token_in) * self.input + millions(usage.token_out) * self.output)
+    }
+}
+
+/// Copies share one total, so whoever abandons a call can still count it.
+#[derive(Clone, Default)]
+pub struct Tab {
+    price: Option<Price>,
+    total: Arc<Mutex<Usage>>,
+}
+
+impl Tab {
+    pub fn new(price: Option<Price>) -> Self {
+        Self {
+            price,
+            total: Arc::default(),
+        }
+    }
+
+    /// A cost that was reported stands. Otherwise it follows from the tokens.
+    pub fn add(&self, usage: Usage) {
+        let cost_usd = usage.cost_usd.or_else(|| self.price?.of(usage));
+        let mut total = lock(&self.total);
+        *total = *total + Usage { cost_usd, ..usage };
+    }
+
+    /// Empties it.
+    pub fn take(&self) -> Usage {
+        std::mem::take(&mut lock(&self.total))
+    }
+}

@@ -1,0 +1,275 @@
+//! From the roles' specs, and the data, to what makes the calls.
+
+use super::inputs::Inputs;
+use super::specs::{ReflectorSpec, RoleSpecs, RunnerSpec, ScorerSpec};
+use super::{Context, fields};
+use crate::error::{Code, Result, refuse};
+use crate::evaluate::queue::{Remote, queue_name};
+use crate::evaluate::{Comparison, Evaluator, Function, Judge, ModelRunner, Pair, Runner, Scorer};
+use crate::process::{Folder, ProcessScope, Program};
+use crate::provider::Model;
+use crate::reflect::{Proposer, Reflector};
+use crate::retry::{Price, Tab};
+use crate::secrets::Secrets;
+use serde_json::json;
+use std::sync::Arc;
+
+pub enum RowWork {
+    Here(Pair),
+    Queued(Remote),
+}
+
+impl RowWork {
+    pub fn into_evaluator(self) -> Box<dyn Evaluator> {
+        match self {
+            Self::Here(pair) => Box::new(pair),
+            Self::Queued(remote) => Box::new(remote),
+        }
+    }
+}
+
+/// What a row asks of this machine.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Workload {
+    Programs,
+    /// Only calls to models.
+    Models,
+    Queue,
+}
+
+/// The roles, ready to be called.
+pub struct Cast {
+    pub rows: RowWork,
+    pub workload: Workload,
+    pub proposer: Proposer,
+    pub reflector_may_cost: bool,
+    pub secrets: Secrets,
+}
+
+/// Makes the callers of one run, whose processes share a scope.
+struct Maker<'a> {
+    context: &'a Context,
+    inputs: &'a Inputs,
+    secrets: Secrets,
+    scope: Option<Arc<ProcessScope>>,
+    /// The fields of a row that the task model is sent, if they are known.
+    visible_fields: Vec<String>,
+}
+
+pub async fn cast(
+    specs: RoleSpecs,
+    context: &Context,
+    inputs: &Inputs,
+    candidates: &[String],
+) -> Result<Cast> {
+    let Context {
+        config,
+        functions,
+        warnings,
+        ..
+    } = context;
+    let reflector_may_cost = check_costs(&specs, context)?;
+    let mut secrets = specs.secrets;
+    if let Some(client) = &inputs.client {
+        secrets.add(&client.token());
+    }
+    for text in inputs.seed.iter().chain(candidates) {
+        if secrets.forget_those_in(text) {
+            warnings.add(
+                "the prompt holds the value of a key or a password from the environment. A prompt is never edited, so that value is not hidden in the logs.",
+            );
+        }
+    }
+    let mut maker = Maker {
+        context,
+        inputs,
+        secrets,
+        scope: None,
+        visible_fields: Vec::new(),
+    };
+    let is_queued =
+        (functions.evaluator || config.options.redis.is_some()) && !config.options.dry_run;
+    let workload = match (&specs.runner, &specs.scorer) {
+        _ if is_queued => Workload::Queue,
+        (RunnerSpec::Model(_), ScorerSpec::BuiltIn(_) | ScorerSpec::Judge { .. }) => {
+            Workload::Models
+        }
+        _ => Workload::Programs,
+    };
+    let reflector = maker.reflector(specs.reflector)?;
+    let rows = if is_queued {
+        RowWork::Queued(maker.connect(specs.runner, specs.scorer).await?)
+    } else {
+        RowWork::Here(Pair {
+            runner: maker.runner(specs.runner)?,
+            scorer: maker.scorer(specs.scorer)?,
+        })
+    };
+    let proposer = Proposer {
+        reflector,
+        template: config
+            .template
+            .clone()
+            .with_visible_fields(maker.visible_fields),
+        rules: config.reply_rules(&inputs.seed),
+        tries: config.reflection_tries,
+        timeout: config.reflection_timeout,
+        price: config.reflection_price,
+    };
+    Ok(Cast {
+        rows,
+        workload,
+        proposer,
+        reflector_may_cost,
+        secrets: maker.secrets,
+    })
+}
+
+/// A cost limit is only as good as the costs behind it. Says whether reflections may have one.
+fn check_costs(
+    specs: &RoleSpecs,
+    Context {
+        config, warnings, ..
+    }: &Context,
+) -> Result<bool> {
+    let mut unpriced = Vec::new();
+    let mut is_priced = |model: &Model, price: Option<Price>| {
+        let is_priced = price.is_some() || model.reports_cost();
+        if !is_priced {
+            unpriced.push(model.label.clone());
+        }
+        is_priced
+    };
+    let runner = match &specs.runner {
+        RunnerSpec::Model(model) => is_priced(model, config.row_rules.task_price),
+        RunnerSpec::Function | RunnerSpec::Folder(_) => true,
+    };
+    let scorer = match &specs.scorer {
+        ScorerSpec::Judge { model, .. } => is_priced(model, config.row_rules.scorer_price),
+        ScorerSpec::BuiltIn(_) => false,
+        ScorerSpec::Function | ScorerSpec::Folder(_) => true,
+    };
+    let reflector = match &specs.reflector {
+        ReflectorSpec::Model(model) => is_priced(model, config.reflection_price),
+        ReflectorSpec::Function | ReflectorSpec::Folder(_) => true,
+    };
+    if config.options.max_cost_usd.is_some() {
+        if !(runner || scorer || reflector) {
+            refuse!(
+                InvalidOption,
+                "--max-cost-usd has no costs to go by. Give --price for each model."
+            );
+        }
+        for label in unpriced {
+            warnings.add(format!(
+                "--max-cost-usd does not count {label}, which has no --price."
+            ));
+        }
+    }
+    Ok(reflector)
+}
+
+impl Maker<'_> {
+    fn program(&mut self, folder: Folder) -> Result<Box<Program>> {
+        let Context {
+            config,
+            host,
+            warnings,
+            ..
+        } = self.context;
+        let scope = match &self.scope {
+            Some(scope) => scope.clone(),
+            None => self
+                .scope
+                .insert(ProcessScope::new(self.secrets.clone())?)
+                .clone(),
+        };
+        Program::new(
+            folder,
+            &host.env,
+            &config.options.runner_env,
+            scope,
+            warnings,
+        )
+        .map(Box::new)
+    }
+
+    fn function(&self) -> Box<Function> {
+        Box::new(Function(self.context.host.callbacks.clone()))
+    }
+
+    fn reflector(&mut self, spec: ReflectorSpec) -> Result<Box<dyn Reflector>> {
+        Ok(match spec {
+            ReflectorSpec::Function => self.function(),
+            ReflectorSpec::Folder(folder) => self.program(folder)?,
+            ReflectorSpec::Model(model) => model,
+        })
+    }
+
+    fn runner(&mut self, spec: RunnerSpec) -> Result<Box<dyn Runner>> {
+        Ok(match spec {
+            RunnerSpec::Function => self.function(),
+            RunnerSpec::Folder(folder) => self.program(folder)?,
+            RunnerSpec::Model(model) => {
+                let (fields, input_field) =
+                    fields::for_task_model(&self.context.config.options, self.inputs)?;
+                self.visible_fields = fields.iter().chain(&input_field).cloned().collect();
+                Box::new(ModelRunner {
+                    model: *model,
+                    fields,
+                    input_field,
+                })
+            }
+        })
+    }
+
+    fn scorer(&mut self, spec: ScorerSpec) -> Result<Box<dyn Scorer>> {
+        let expected_field = self.context.config.options.expected_field.clone();
+        Ok(match spec {
+            ScorerSpec::Function => self.function(),
+            ScorerSpec::Folder(folder) => self.program(folder)?,
+            ScorerSpec::Judge { model, rubric } => {
+                if let Some(field) = &expected_field {
+                    fields::require(&self.inputs.data, field, "--expected-field")?;
+                }
+                Box::new(Judge {
+                    model: *model,
+                    rubric,
+                    expected_field,
+                })
+            }
+            ScorerSpec::BuiltIn(kind) => {
+                let comparison = Comparison {
+                    kind,
+                    expected_field: expected_field.unwrap_or_default(),
+                };
+                fields::check_expected(&comparison, &self.inputs.data, &self.context.warnings)?;
+                Box::new(comparison)
+            }
+        })
+    }
+
+    async fn connect(&self, runner: RunnerSpec, scorer: ScorerSpec) -> Result<Remote> {
+        let Context {
+            config,
+            host,
+            warnings,
+            ..
+        } = self.context;
+        let (RunnerSpec::Folder(runner), ScorerSpec::Folder(scorer)) = (runner, scorer) else {
+            refuse!(
+                InvalidOption,
+                "rows on a queue need --candidate-runner-dir and --scorer-runner-dir, with the same content as the workers' folders."
+            );
+        };
+        let queue =
+            json!({ "queue": queue_name(&runner, &scorer)?, "redis": config.options.redis });
+        let connected = host.callbacks.call("connect", queue, &Tab::default()).await;
+        connected.map_err(|thrown| Code::Queue.error(thrown.message))?;
+        Ok(Remote {
+            callbacks: host.callbacks.clone(),
+            secrets: self.secrets.clone(),
+            warnings: warnings.clone(),
+        })
+    }
+}

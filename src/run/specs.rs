@@ -1,0 +1,203 @@
+//! Who runs, scores and reflects, as far as that can be checked before any data is read.
+
+use super::Context;
+use crate::config::{defaults, flat_row_field};
+use crate::error::{Result, refuse};
+use crate::evaluate::BuiltInScorer;
+use crate::process::{self, Folder};
+use crate::provider::{Model, ModelChoice, Providers};
+use crate::secrets::{REDACTED, Secrets};
+use serde_json::Value;
+use std::path::PathBuf;
+
+pub enum RunnerSpec {
+    Function,
+    Folder(Folder),
+    Model(Box<Model>),
+}
+
+pub enum ScorerSpec {
+    Function,
+    Folder(Folder),
+    Judge { model: Box<Model>, rubric: String },
+    BuiltIn(BuiltInScorer),
+}
+
+pub enum ReflectorSpec {
+    Function,
+    Folder(Folder),
+    Model(Box<Model>),
+}
+
+pub struct RoleSpecs {
+    pub runner: RunnerSpec,
+    pub scorer: ScorerSpec,
+    pub reflector: ReflectorSpec,
+    pub flat_row_field: Option<String>,
+    pub secrets: Secrets,
+}
+
+impl RoleSpecs {
+    pub fn read(context: &Context) -> Result<Self> {
+        let Context {
+            config,
+            functions,
+            host,
+            warnings,
+            ..
+        } = context;
+        let (o, env) = (&config.options, &host.env);
+        if config.server.is_none() && o.seed_candidate.is_none() {
+            refuse!(
+                InvalidOption,
+                "there is nothing to optimize. Give --prompt and --dataset for a local run, or the server's ids (see --help)."
+            );
+        }
+        let folder = |flag, path: &Option<PathBuf>, is_function: bool| match path {
+            Some(path) if !is_function => Folder::read(flag, path, env, warnings).map(Some),
+            _ => Ok(None),
+        };
+        let runner = folder(
+            "--candidate-runner-dir",
+            &o.candidate_runner_dir,
+            functions.runner,
+        )?;
+        let scorer = folder(
+            "--scorer-runner-dir",
+            &o.scorer_runner_dir,
+            functions.scorer,
+        )?;
+        let reflector = folder("--reflector-dir", &o.reflector_dir, functions.reflector)?;
+        let mut secrets = process::secrets(
+            [&runner, &scorer, &reflector].into_iter().flatten(),
+            &o.runner_env,
+            env,
+        );
+        for url in [
+            &o.task_base_url,
+            &o.judge_base_url,
+            &o.reflection_base_url,
+            &o.server,
+        ]
+        .into_iter()
+        .flatten()
+        {
+            if url.contains(REDACTED) {
+                refuse!(
+                    CannotResume,
+                    "the journal does not keep the key in {url}. Give that URL again, in full."
+                );
+            }
+            secrets.add_from_url(url);
+        }
+        let manifest = scorer
+            .as_ref()
+            .map_or(&Value::Null, |folder| &folder.manifest);
+        let flat_row_field = flat_row_field(o, manifest)?;
+        let providers = Providers::new(env, &secrets);
+        Ok(Self {
+            runner: RunnerSpec::new(context, runner, &providers)?,
+            scorer: ScorerSpec::new(context, scorer, &providers)?,
+            reflector: ReflectorSpec::new(context, reflector, &providers)?,
+            flat_row_field,
+            secrets,
+        })
+    }
+}
+
+fn for_rows<'a>(role: &'a str, model: &'a str) -> ModelChoice<'a> {
+    ModelChoice {
+        role,
+        model,
+        fallback_max_tokens: Some(defaults::ANTHROPIC_ROW_TOKENS),
+        ..ModelChoice::default()
+    }
+}
+
+impl RunnerSpec {
+    fn new(
+        Context {
+            config, functions, ..
+        }: &Context,
+        folder: Option<Folder>,
+        providers: &Providers,
+    ) -> Result<Self> {
+        let o = &config.options;
+        Ok(match (folder, &o.task_model) {
+            (Some(folder), _) => Self::Folder(folder),
+            (None, Some(name)) => Self::Model(providers.model(&ModelChoice {
+                base_url: o.task_base_url.as_deref(),
+                max_tokens: o.task_max_tokens,
+                settings: o.task_provider_settings.as_deref(),
+                ..for_rows("task", name)
+            })?),
+            (None, None) if functions.runner => Self::Function,
+            (None, None) => refuse!(
+                InvalidOption,
+                "nothing runs the rows. Give --task-model or --candidate-runner-dir."
+            ),
+        })
+    }
+}
+
+impl ScorerSpec {
+    fn new(
+        Context {
+            config, functions, ..
+        }: &Context,
+        folder: Option<Folder>,
+        providers: &Providers,
+    ) -> Result<Self> {
+        let o = &config.options;
+        Ok(match (folder, o.scorer) {
+            (Some(folder), _) => Self::Folder(folder),
+            (None, Some(BuiltInScorer::Judge)) => {
+                let (Some(name), Some(rubric)) = (&o.judge_model, &o.rubric) else {
+                    refuse!(
+                        InvalidOption,
+                        "the judge scorer needs --judge-model and --rubric."
+                    );
+                };
+                let choice = ModelChoice {
+                    base_url: o.judge_base_url.as_deref(),
+                    ..for_rows("judge", name)
+                };
+                Self::Judge {
+                    model: providers.model(&choice)?,
+                    rubric: rubric.clone(),
+                }
+            }
+            (None, Some(kind)) => Self::BuiltIn(kind),
+            (None, None) if functions.scorer => Self::Function,
+            (None, None) => refuse!(
+                InvalidOption,
+                "nothing scores the rows. Give --scorer or --scorer-runner-dir."
+            ),
+        })
+    }
+}
+
+impl ReflectorSpec {
+    fn new(
+        Context {
+            config, functions, ..
+        }: &Context,
+        folder: Option<Folder>,
+        providers: &Providers,
+    ) -> Result<Self> {
+        let o = &config.options;
+        Ok(match folder {
+            Some(folder) => Self::Folder(folder),
+            None if functions.reflector => Self::Function,
+            None => Self::Model(providers.model(&ModelChoice {
+                role: "reflection",
+                model: &config.reflection_model,
+                base_url: o.reflection_base_url.as_deref(),
+                max_tokens: o.reflection_max_tokens,
+                fallback_max_tokens: None,
+                temperature: o.reflection_temperature,
+                settings: o.reflection_provider_settings.as_deref(),
+            })?),
+        })
+    }
+}

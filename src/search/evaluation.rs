@@ -1,0 +1,92 @@
+//! One candidate's results on some rows, and the rule for a row that failed.
+
+use super::{Blame, Candidate, Cell, Direction, Measured, Measurement, Split};
+use std::sync::Arc;
+
+#[derive(Clone, Debug)]
+pub struct ScoredRow {
+    /// The call that gave it, which also finds its output.
+    pub cell: Cell,
+    pub measurement: Arc<Measurement>,
+    /// What it counts as in a mean. A failed row counts as the worst score.
+    pub score: f64,
+    /// An earlier evaluation paid for it.
+    pub cached: bool,
+}
+
+impl ScoredRow {
+    pub fn new(cell: Cell, measurement: Arc<Measurement>, direction: Direction) -> Self {
+        let score = match measurement.measured {
+            Measured::Scored(score) => score,
+            Measured::Failed(_) => direction.worst(),
+        };
+        Self {
+            cell,
+            measurement,
+            score,
+            cached: false,
+        }
+    }
+
+    /// Whether the result is the candidate's own doing.
+    pub fn is_evidence(&self) -> bool {
+        matches!(
+            self.measurement.measured,
+            Measured::Scored(_) | Measured::Failed(Blame::Candidate)
+        )
+    }
+
+    /// Whether a reflector could learn from it.
+    pub fn is_mistake(&self, direction: Direction) -> bool {
+        self.is_evidence() && self.score != direction.perfect()
+    }
+
+    /// Whether two candidates' results on this row say which is better. A row that fails for
+    /// everyone does, if just one of them gets it to work.
+    fn is_comparable(&self, other: &Self) -> bool {
+        !matches!(
+            (self.measurement.measured, other.measurement.measured),
+            (Measured::Failed(Blame::Unexplained), _)
+                | (_, Measured::Failed(Blame::Unexplained))
+                | (Measured::Failed(_), Measured::Failed(_))
+        )
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Evaluation {
+    pub candidate: Arc<Candidate>,
+    pub split: Split,
+    pub rows: Vec<ScoredRow>,
+}
+
+impl Evaluation {
+    pub fn scores(&self) -> impl Iterator<Item = f64> {
+        self.rows.iter().map(|row| row.score)
+    }
+
+    pub fn total(&self) -> f64 {
+        self.scores().fold(0.0, |total, score| total + score)
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.total() / self.rows.len().max(1) as f64
+    }
+
+    pub fn paid(&self) -> impl Iterator<Item = &ScoredRow> {
+        self.rows.iter().filter(|row| !row.cached)
+    }
+
+    /// This candidate's score and the other's, on each row where they can be compared.
+    pub fn pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (f64, f64)> {
+        let rows = self.rows.iter().zip(&other.rows);
+        rows.filter(|(ours, theirs)| ours.is_comparable(theirs))
+            .map(|(ours, theirs)| (ours.score, theirs.score))
+    }
+
+    /// The two totals over `pairs`.
+    pub fn paired_totals(&self, other: &Self) -> (f64, f64) {
+        self.pairs(other)
+            .fold((0.0, 0.0), |sums, pair| (sums.0 + pair.0, sums.1 + pair.1))
+    }
+}

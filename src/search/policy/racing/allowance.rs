@@ -1,0 +1,153 @@
+//! What the limits still allow, counted in rows, and how a race shares that out.
+
+use super::standings::{Entrant, Standings};
+use crate::search::policy::purse::{self, Calls, Purse};
+use crate::search::policy::{Conditions, admission};
+use crate::search::{Plan, StopReason, View};
+
+/// The rows that each child brings to the race, where a reflection costs this many rows.
+const ROWS_PER_CHILD: f64 = 13.0;
+const USUAL_PRICE_RATIO: f64 = 10.0;
+
+pub struct Allowance {
+    /// What the tightest limit can pay for beyond the rounds in flight. It may be infinite.
+    pub rows: f64,
+    /// How far past that the winner's validation may go.
+    pub slack: f64,
+    /// What one reflection takes of that limit.
+    pub reflection: f64,
+    pub limit: StopReason,
+    /// What each child brings to the race.
+    pub rows_per_child: f64,
+    /// False while a limit in dollars has no prices to go by.
+    pub may_reflect: bool,
+}
+
+/// The rows that the rounds in flight will still take.
+fn rows_due(view: View, standings: &Standings) -> f64 {
+    let mut rows = if view.rules.reproducible {
+        0
+    } else {
+        view.table.waiting() as usize
+    };
+    for round in view.in_flight() {
+        rows += match &round.plan {
+            Plan::Mutate(_) if !view.rules.reproducible && round.reflections.is_empty() => {
+                view.rules.trial_rows()
+            }
+            _ if !view.rules.reproducible => 0,
+            Plan::Mutate(mutation) => mutation.rows.len(),
+            Plan::Heat(heat) => heat.rows.len(),
+            Plan::Validate(id) => standings
+                .get(*id)
+                .map_or(0, |entrant| validation_cost(view, entrant)),
+            Plan::Merge(_) | Plan::Revisit(_) => 0,
+        };
+    }
+    rows as f64
+}
+
+/// The rows that it still lacks for a validation score.
+pub fn validation_cost(view: View, entrant: &Entrant) -> usize {
+    let rows = view.rules.validation_rows;
+    match view.population.frontier.get(entrant.id) {
+        Some(_) => 0,
+        None if view.rules.cache => rows.saturating_sub(entrant.validation_rows),
+        None => rows,
+    }
+}
+
+impl Allowance {
+    pub fn new(view: View, conditions: &Conditions, standings: &Standings) -> Self {
+        let due = Calls {
+            rows: rows_due(view, standings),
+            reflections: purse::reflections_due(view),
+        };
+        let mut allowance = Self {
+            rows: f64::INFINITY,
+            slack: 0.0,
+            reflection: 0.0,
+            limit: StopReason::NoProgress,
+            rows_per_child: rows_per_child(view, standings),
+            may_reflect: true,
+        };
+        if let Some(limit) = view.limits.metric_calls {
+            let left = limit as f64 - admission::calls_used(view) as f64 - due.rows;
+            // As under the paper's rule, any budget that is left after the seed buys one child.
+            let has_winner = view.population.frontier.members().len() > 1;
+            let slack = if has_winner {
+                0
+            } else {
+                view.rules.worst_iteration() - 1
+            };
+            allowance.tighten(StopReason::BudgetExhausted, left, slack as f64, 0.0);
+        }
+        if let Some(purse) = Purse::open(view, conditions) {
+            // Rows that cost nothing are bounded by the reflections that they follow.
+            let row = purse.row.unwrap_or(0.0).max(purse.slack * 1e-9);
+            let left = (purse.left - purse.price(due)) / row;
+            let reflection = purse.reflection.unwrap_or(0.0) / row;
+            allowance.tighten(StopReason::MaxCost, left, purse.slack / row, reflection);
+            allowance.may_reflect = purse.can_price_another(due);
+        }
+        if let (Some(limit), Some(row_ms)) = (view.limits.duration_ms, view.evidence.rows.mean_ms())
+        {
+            // The time limit stops calls in flight, so the plan leaves room for slow ones.
+            let left_ms = 0.95 * limit as f64 - conditions.elapsed_ms - 3.0 * row_ms;
+            let rate = conditions.slots as f64 / row_ms.max(0.05);
+            let reflection_ms = view.evidence.reflections.mean_ms().unwrap_or(0.0);
+            let reflection = (reflection_ms + 3.0 * row_ms) * rate;
+            let rows = left_ms * rate - due.rows;
+            // A validation that is begun too late is only cut short, and a resume finishes it.
+            allowance.tighten(
+                StopReason::MaxDuration,
+                rows,
+                f64::from(u32::MAX),
+                reflection,
+            );
+        }
+        allowance
+    }
+
+    fn tighten(&mut self, limit: StopReason, rows: f64, slack: f64, reflection: f64) {
+        if rows - reflection < self.rows - self.reflection {
+            self.limit = limit;
+            self.reflection = reflection;
+        }
+        let most = (self.rows + self.slack).min(rows + slack);
+        self.rows = self.rows.min(rows);
+        self.slack = (most - self.rows).max(0.0);
+    }
+}
+
+/// Dearer reflections are each followed by more rows.
+fn rows_per_child(view: View, standings: &Standings) -> f64 {
+    let evidence = view.evidence;
+    let by_price = match (evidence.rows.mean_usd(), evidence.reflections.mean_usd()) {
+        (Some(row), Some(reflection)) if row > 0.0 && reflection > 0.0 => {
+            ROWS_PER_CHILD
+                * (reflection / row / USUAL_PRICE_RATIO)
+                    .sqrt()
+                    .clamp(0.5, 4.0)
+        }
+        _ => ROWS_PER_CHILD,
+    };
+    let Some(limit) = view.limits.metric_calls else {
+        return by_price;
+    };
+    // A limit in metric calls makes reflections look free, and they are not. The paper's rule pays
+    // for a validation whenever a child is accepted, and a race reflects at most twice as often.
+    let children = standings.entrants.iter().filter_map(|child| {
+        let parent = &standings.entrants[child.parent?];
+        Some(standings.skill(child).mean > standings.skill(parent).mean)
+    });
+    let improved = children.filter(|improved| *improved).count() as f64;
+    let acceptance = (improved + 2.0) / (standings.entrants.len() as f64 + 2.0);
+    let (validation, trial) = (
+        view.rules.validation_rows as f64,
+        view.rules.trial_rows() as f64,
+    );
+    let after_seed = (limit as f64 - validation).max(0.0);
+    let papers_reflections = after_seed / (2.0 * trial + acceptance * validation) + 0.5;
+    by_price.max((after_seed - validation) / (2.0 * papers_reflections) - trial / 2.0)
+}

@@ -1,0 +1,149 @@
+//! Which candidate gets the next few rows, and which rows.
+
+use super::standings::{Entrant, Standings};
+use crate::search::{Heat, Plan, Rng, Split, View};
+use std::collections::HashSet;
+
+/// The most rows that are weighed for one heat.
+const ROWS_WEIGHED: usize = 128;
+/// The most rivals that are tried for one, if the first have no rows left.
+const RIVALS_TRIED: usize = 8;
+
+/// How many rows ahead a heat's worth is judged.
+const HORIZON: f64 = 20.0;
+/// An expected gain below this share of a step is worth no rows.
+const NEGLIGIBLE: f64 = 1e-4;
+
+/// The mean of max(0, x), for a normal x with this mean and standard deviation.
+fn expected_excess(mean: f64, deviation: f64) -> f64 {
+    let z = mean / deviation;
+    let density = (-z * z / 2.0).exp() / std::f64::consts::TAU.sqrt();
+    deviation * density + mean * libm::erfc(-z / std::f64::consts::SQRT_2) / 2.0
+}
+
+/// The candidates whose next rows could change the leader, most worthwhile first. A candidate that
+/// was dropped comes back when the others' estimates fall to meet its own.
+pub fn contenders<'a>(view: View, standings: &'a Standings) -> Vec<&'a Entrant> {
+    let estimator = &standings.estimator;
+    let mut pending = vec![0.0; standings.entrants.len()];
+    for round in view.in_flight() {
+        let (id, rows) = match &round.plan {
+            Plan::Heat(heat) => (heat.candidate, heat.rows.len()),
+            Plan::Validate(id) => (*id, view.rules.validation_rows),
+            _ => continue,
+        };
+        if let Some(entrant) = standings.get(id) {
+            pending[entrant.place] += rows as f64;
+        }
+    }
+    // How far the next rows would move a gap that has this covariance with the entrant's skill.
+    let movement = |entrant: &Entrant, covariance: f64| {
+        let variance = standings.skill(entrant).variance;
+        let explained = |rows: f64| {
+            let information = rows * estimator.typical_information();
+            covariance.powi(2) * information / (1.0 + information * variance)
+        };
+        let pending = pending[entrant.place];
+        (explained(pending + HORIZON) - explained(pending))
+            .max(1e-12)
+            .sqrt()
+    };
+    let leader = standings.leader();
+    let lead = standings.skill(leader);
+    let covariances = estimator.covariances(leader.place);
+    let mut worth = Vec::new();
+    let mut leaders_worth = 0.0f64;
+    for rival in standings
+        .entrants
+        .iter()
+        .filter(|rival| rival.place != leader.place)
+    {
+        let (skill, shared) = (standings.skill(rival), covariances[rival.place]);
+        let gap = skill.mean - lead.mean;
+        worth.push((
+            rival,
+            expected_excess(gap, movement(rival, skill.variance - shared)),
+        ));
+        leaders_worth = leaders_worth.max(expected_excess(
+            gap,
+            movement(leader, lead.variance - shared),
+        ));
+    }
+    worth.push((leader, leaders_worth));
+    worth.retain(|(_, worth)| *worth > NEGLIGIBLE * estimator.step_size());
+    worth.sort_by(|a, b| b.1.total_cmp(&a.1));
+    worth
+        .into_iter()
+        .take(RIVALS_TRIED)
+        .map(|(entrant, _)| entrant)
+        .collect()
+}
+
+/// The rows nearest to an even chance, with enough randomness that rows which never varied get
+/// their turn: the gain can be in those. `None` if it has no rows left.
+pub fn choose_rows(
+    view: View,
+    standings: &Standings,
+    entrant: &Entrant,
+    splits: &[Split],
+    size: usize,
+    rng: &mut Rng,
+) -> Option<Heat> {
+    let mut best: Option<(f64, Heat)> = None;
+    for &split in splits {
+        let asked = asked_for(view, entrant, split)?;
+        let mut size = size;
+        if split == Split::Validation {
+            // The last row is left to a validation, which alone makes a candidate a possible winner.
+            let taken = entrant.validation_rows + asked.len();
+            size = size.min(view.rules.validation_rows.saturating_sub(taken + 1));
+        }
+        let mut weighed = Vec::new();
+        for index in rng.sample(standings.pool(split), ROWS_WEIGHED + entrant.scores.len()) {
+            let row = split.row(index);
+            let is_taught = split == Split::Train && entrant.taught.contains_key(&index);
+            if !is_taught && !asked.contains(&index) && !entrant.scores.contains_key(&row) {
+                let luck = 1.0 + rng.float() / 2.0;
+                weighed.push((index, standings.information(entrant, row) * luck));
+            }
+        }
+        weighed.sort_by(|a, b| b.1.total_cmp(&a.1));
+        weighed.truncate(size);
+        let worth = weighed.iter().map(|(_, worth)| worth).sum::<f64>();
+        if !weighed.is_empty() && best.as_ref().is_none_or(|(most, _)| worth > *most) {
+            let rows = weighed.into_iter().map(|(index, _)| index).collect();
+            best = Some((
+                worth,
+                Heat {
+                    candidate: entrant.id,
+                    split,
+                    rows,
+                },
+            ));
+        }
+    }
+    best.map(|(_, heat)| heat)
+}
+
+/// The rows that rounds in flight may run it on. `None` while it is being validated.
+fn asked_for(view: View, entrant: &Entrant, split: Split) -> Option<HashSet<usize>> {
+    let mut asked = HashSet::new();
+    for round in view.in_flight() {
+        match &round.plan {
+            Plan::Validate(id) if *id == entrant.id => return None,
+            Plan::Heat(heat) if heat.candidate == entrant.id && heat.split == split => {
+                asked.extend(&heat.rows)
+            }
+            Plan::Mutate(mutation)
+                if mutation.parent == entrant.id
+                    && split == Split::Train
+                    && view.is_proposing(round) =>
+            {
+                asked.extend(&mutation.rows);
+            }
+            _ => {}
+        }
+    }
+    asked.retain(|&index| !entrant.scores.contains_key(&split.row(index)));
+    Some(asked)
+}

@@ -1,0 +1,208 @@
+//! What a race reflects on: the best estimate as the parent, and train rows that it fails.
+
+use super::standings::{Entrant, Standings};
+use crate::search::policy::{briefing, iteration_rng, merge, parent, proposal};
+use crate::search::{Merge, Mutation, Plan, Rng, Round, Split, Stage, Step, Verdict, View};
+
+/// The most train rows that are weighed for one reflection, beside the parent's known mistakes.
+const ROWS_WEIGHED: usize = 256;
+/// The most rows that are tried for each mistake that is wanted.
+const TRIES_PER_MISTAKE: usize = 5;
+/// Iterations between two merges.
+const MERGE_GAP: u32 = 5;
+/// In a rut, the parent is drawn from this many of the best.
+const RUT_CHOICES: usize = 5;
+
+/// What a parent's estimate is lowered by: in its own standard deviations, and in steps for each
+/// proposal in flight from it and for each child that it has had.
+const CAUTION: f64 = 0.2;
+const CROWDING: f64 = 0.1;
+const FATIGUE: f64 = 0.03;
+/// What is left of a row's worth each time that it is shown.
+const ALREADY_TAUGHT: f64 = 0.3;
+const SHOWN_TO_SIBLING: f64 = 0.7;
+
+pub fn plan(view: View, standings: &Standings) -> Plan {
+    let ranked = standings.ranked();
+    if let Some(merge) = plan_merge(view, standings, &ranked) {
+        return Plan::Merge(merge);
+    }
+    let mut rng = iteration_rng(view);
+    let parent = choose_parent(view, standings, &ranked, &mut rng);
+    let others = parent::unrelated(view, parent.id, ranked.iter().map(|entrant| entrant.id));
+    let score = |id| {
+        let mean = standings.likely_mean(standings.get(id)?)?;
+        Some(view.rules.direction.normalized(mean))
+    };
+    Plan::Mutate(Mutation {
+        parent: parent.id,
+        components: proposal::components(view, parent.id),
+        rows: likely_mistakes(view, standings, parent, &mut rng),
+        briefing: briefing::write(view, parent.id, &others, score),
+        others,
+    })
+}
+
+/// A merge costs no reflection, and simply joins the race.
+fn plan_merge(view: View, standings: &Standings, ranked: &[&Entrant]) -> Option<Merge> {
+    if !view.rules.merge || view.iterations_begun() < view.last_merge().iteration + MERGE_GAP {
+        return None;
+    }
+    let best: Vec<_> = ranked
+        .iter()
+        .take(merge::MOST_PAIRED)
+        .map(|entrant| entrant.id)
+        .collect();
+    let skill = |id| Some(standings.skill(standings.get(id)?).mean);
+    let combination = merge::best_combination(view, &best, skill)?;
+    if combination.likely_score <= skill(best[0])? {
+        return None;
+    }
+    Some(Merge {
+        parents: combination.parents,
+        ancestor: combination.ancestor,
+        texts: combination.texts,
+        rows: Vec::new(),
+        bar: 0.0,
+    })
+}
+
+fn siblings_in_flight<'a>(view: View<'a>, parent: &Entrant) -> impl Iterator<Item = &'a Mutation> {
+    let proposing = view
+        .in_flight()
+        .filter(move |round| view.is_proposing(round));
+    let parent = parent.id;
+    proposing
+        .filter_map(|round| round.plan.mutation())
+        .filter(move |mutation| mutation.parent == parent)
+}
+
+fn choose_parent<'a>(
+    view: View,
+    standings: &Standings,
+    ranked: &[&'a Entrant],
+    rng: &mut Rng,
+) -> &'a Entrant {
+    let best = &ranked[..ranked.len().min(RUT_CHOICES)];
+    if view.population.stalls.is_in_a_rut() {
+        return best[rng.index(best.len())];
+    }
+    let step = standings.estimator.step_size();
+    let outlook = |entrant: &Entrant| {
+        let skill = standings.skill(entrant);
+        let siblings = siblings_in_flight(view, entrant).count() as f64;
+        let children = view.evidence.children(entrant.id).len() as f64;
+        skill.mean
+            - CAUTION * skill.variance.sqrt()
+            - step * (CROWDING * siblings + FATIGUE * children)
+    };
+    let oldest_on_a_tie = best.iter().rev();
+    oldest_on_a_tie
+        .max_by(|a, b| outlook(a).total_cmp(&outlook(b)))
+        .unwrap_or(&ranked[0])
+}
+
+/// Train rows in the order in which to try them. Known mistakes cost nothing to try, and a row that
+/// the lineage has been shown, or that a sibling is being shown, has less left to teach.
+fn likely_mistakes(
+    view: View,
+    standings: &Standings,
+    parent: &Entrant,
+    rng: &mut Rng,
+) -> Vec<usize> {
+    let wanted = view.rules.trial_rows();
+    let mut rows = rng.sample(standings.pool(Split::Train), ROWS_WEIGHED.max(wanted));
+    rows.extend(
+        view.evidence
+            .mistakes(parent.id)
+            .iter()
+            .map(|cell| cell.row.index),
+    );
+    rows.sort_unstable();
+    rows.dedup();
+    let siblings: Vec<_> = siblings_in_flight(view, parent).collect();
+    let children: Vec<_> = (view.evidence.children(parent.id).iter().rev().take(20))
+        .filter_map(|&id| standings.get(id))
+        .collect();
+    let mut weighed = Vec::new();
+    for index in rows {
+        let row = Split::Train.row(index);
+        let shortfall = match parent.scores.get(&row) {
+            Some(score) => 1.0 - score.unwrap_or(1.0),
+            None => 1.0 - standings.expected_score(parent, row),
+        };
+        let lessons = parent.taught.get(&index).copied().unwrap_or(0);
+        let in_flight = siblings.iter().filter(|sibling| {
+            sibling
+                .rows
+                .iter()
+                .take(wanted)
+                .any(|&other| other == index)
+        });
+        let tried = children.iter().filter(|child| {
+            child
+                .taught
+                .get(&index)
+                .is_some_and(|&count| count > lessons)
+        });
+        let staleness = ALREADY_TAUGHT.powi(lessons)
+            * SHOWN_TO_SIBLING.powi((in_flight.count() + tried.count()) as i32);
+        weighed.push((
+            index,
+            shortfall * staleness * (1.0 + rng.float() / 2.0),
+            rng.float(),
+        ));
+    }
+    weighed.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.2.total_cmp(&b.2)));
+    weighed
+        .into_iter()
+        .take(wanted * TRIES_PER_MISTAKE)
+        .map(|(index, ..)| index)
+        .collect()
+}
+
+/// Tries the plan's rows until the parent has made enough mistakes, reflects on those, and enters
+/// the child.
+pub fn advance(view: View, round: &Round, rows: &[usize], is_overdue: bool) -> Option<Step> {
+    if round.candidate.is_some() {
+        return round
+            .is_answered()
+            .then(|| Step::decide(round.id, Verdict::Racing));
+    }
+    if !round.reflections.is_empty() {
+        return proposal::propose(view, round);
+    }
+    let wanted = view.rules.trial_rows();
+    let Some(batch) = &round.parent_trial else {
+        return Some(Step::evaluate(
+            round.id,
+            Stage::Parent,
+            Split::Train,
+            &rows[..wanted.min(rows.len())],
+        ));
+    };
+    if view.rules.reproducible && !batch.is_complete() {
+        return None;
+    }
+    let tried = view.table.so_far(batch).rows;
+    let running = batch.row_count() - tried.len();
+    let (mut examples, others): (Vec<_>, Vec<_>) = tried
+        .into_iter()
+        .partition(|row| row.is_mistake(view.rules.direction));
+    if examples.len() < wanted {
+        // A straggler is not waited for, if other rows can take its place.
+        let expected = if is_overdue { 0 } else { running };
+        let missing = (wanted - examples.len()).saturating_sub(expected);
+        let untried = &rows[batch.row_count()..];
+        if missing > 0 && !untried.is_empty() {
+            let next = &untried[..missing.min(untried.len())];
+            return Some(Step::evaluate(round.id, Stage::Parent, Split::Train, next));
+        }
+        if running > 0 && (expected > 0 || examples.is_empty()) {
+            return None;
+        }
+        examples.extend(others);
+    }
+    examples.truncate(wanted);
+    Some(proposal::reflect_or_skip(view, round, &examples))
+}

@@ -1,0 +1,128 @@
+//! A search that buys only the rows that it needs. There is no gate: every child joins one race, in
+//! which the next few rows always go to whichever candidate could change the leader. The leader is
+//! the next parent, and only leaders are validated in full.
+//!
+//! The constants were tuned on simulated noisy tasks, where results vary little around them.
+
+mod allowance;
+mod estimator;
+mod heat;
+mod lesson;
+mod standings;
+mod turn;
+
+use super::Conditions;
+use crate::search::{
+    Candidate, Plan, Round, RoundId, Rules, Split, Stage, Step, StopReason, Verdict, View,
+};
+use estimator::{Estimator, StepPrior};
+use standings::{Entrant, Standings};
+use std::collections::HashMap;
+use std::sync::Arc;
+use turn::Turn;
+
+/// A row is a straggler once it has taken this many times the mean, beyond the usual delays.
+const OVERDUE: f64 = 4.0;
+const SCHEDULING_MS: f64 = 10.0;
+/// Enough for an estimate that is made in one go to converge.
+const SWEEPS: usize = 80;
+
+/// A candidate's likely score on unseen rows. It allows for luck, so the best of many is not flattered.
+#[derive(Debug)]
+pub struct Estimate {
+    pub candidate: Arc<Candidate>,
+    pub score: f64,
+    /// The train and validation rows that it has been run on.
+    pub rows: usize,
+    pub validation_rows: usize,
+}
+
+pub struct Race {
+    standings: Standings,
+    /// When each round that is looking for mistakes last asked for rows.
+    asked_at_ms: HashMap<RoundId, f64>,
+}
+
+impl Race {
+    pub fn advance(&mut self, view: View, conditions: &Conditions, round: &Round) -> Option<Step> {
+        let mutation = match &round.plan {
+            Plan::Mutate(mutation) => mutation,
+            Plan::Heat(heat) if round.trial.is_none() => {
+                return Some(Step::evaluate(
+                    round.id,
+                    Stage::Trial,
+                    heat.split,
+                    &heat.rows,
+                ));
+            }
+            _ => {
+                return round
+                    .is_answered()
+                    .then(|| Step::decide(round.id, Verdict::Racing));
+            }
+        };
+        let patience_ms = view
+            .evidence
+            .rows
+            .mean_ms()
+            .map(|ms| OVERDUE * ms + SCHEDULING_MS);
+        let is_overdue = (self.asked_at_ms.get(&round.id).zip(patience_ms))
+            .is_some_and(|(asked, patience)| conditions.elapsed_ms > asked + patience);
+        let step = lesson::advance(view, round, &mutation.rows, is_overdue)?;
+        match step {
+            Step::Evaluate { .. } => self.asked_at_ms.insert(round.id, conditions.elapsed_ms),
+            _ => self.asked_at_ms.remove(&round.id),
+        };
+        Some(step)
+    }
+
+    pub fn new(rules: &Rules) -> Self {
+        Self {
+            standings: Standings::new(rules, StepPrior::HOPEFUL),
+            asked_at_ms: HashMap::new(),
+        }
+    }
+
+    pub fn estimates(view: View) -> Vec<Estimate> {
+        let mut standings = Standings::new(view.rules, StepPrior::SCEPTICAL);
+        standings.read(view, |_| {});
+        for _ in 0..SWEEPS {
+            standings.estimator.sweep();
+        }
+        let estimate = |entrant: &Entrant| {
+            let train = entrant
+                .scores
+                .keys()
+                .filter(|row| row.split == Split::Train);
+            Some(Estimate {
+                candidate: view.lineage.candidate(entrant.id)?.clone(),
+                score: view
+                    .rules
+                    .direction
+                    .normalized(standings.likely_mean(entrant)?),
+                rows: train.count() + entrant.validation_rows,
+                validation_rows: entrant.validation_rows,
+            })
+        };
+        let mut estimates: Vec<_> = standings.entrants.iter().filter_map(estimate).collect();
+        estimates.sort_by_key(|estimate| estimate.candidate.id);
+        estimates
+    }
+
+    pub fn plan(&mut self, view: View, conditions: &Conditions) -> Option<Plan> {
+        self.standings.read(view, Estimator::catch_up);
+        let turn = Turn::new(view, conditions, &self.standings);
+        let reason = turn.reason_to_stop();
+        if matches!(
+            reason,
+            Some(StopReason::TargetScore | StopReason::PerfectScore)
+        ) {
+            return None;
+        }
+        turn.plan(reason)
+    }
+
+    pub fn reason_to_stop(&self, view: View, conditions: &Conditions) -> Option<StopReason> {
+        Turn::new(view, conditions, &self.standings).reason_to_stop()
+    }
+}

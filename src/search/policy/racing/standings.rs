@@ -1,0 +1,198 @@
+//! The evidence of a run, sorted by candidate and fed to the estimator.
+
+use super::estimator::{Belief, Estimator, StepPrior};
+use crate::search::state::Fact;
+use crate::search::{Candidate, CandidateId, RowId, Rules, ScoredRow, Split, View};
+use std::collections::HashMap;
+
+/// A race uses at most this many rows of a split. More would add next to nothing to an estimate,
+/// and every sweep would pay for them.
+const POOL: usize = 2000;
+
+pub struct Entrant {
+    pub id: CandidateId,
+    /// Its place in the estimator, and in the list of entrants.
+    pub place: usize,
+    pub parent: Option<usize>,
+    /// Normalized, for each row of the pool that it has been run on. `None` is a row set aside.
+    pub scores: HashMap<RowId, Option<f64>>,
+    /// The train rows that it or an ancestor was written from, and how often.
+    pub taught: HashMap<usize, i32>,
+    /// Its results on validation rows, those outside the pool too.
+    pub validation_rows: usize,
+    pub validation_total: f64,
+}
+
+pub struct Standings {
+    pub estimator: Estimator,
+    pub entrants: Vec<Entrant>,
+    places: HashMap<CandidateId, usize>,
+    rows: HashMap<RowId, usize>,
+    train_pool: Vec<usize>,
+    validation_pool: Vec<usize>,
+    facts_read: usize,
+}
+
+/// Evenly spread, whatever order the rows are in.
+fn pool(rows: usize) -> Vec<usize> {
+    const PRIME: u64 = 2_654_435_761;
+    let chosen = |index: &usize| *index as u64 * PRIME % (rows as u64) < POOL as u64;
+    (0..rows).filter(chosen).collect()
+}
+
+impl Standings {
+    pub fn new(rules: &Rules, prior: StepPrior) -> Self {
+        let mut standings = Self {
+            estimator: Estimator::new(prior),
+            entrants: Vec::new(),
+            places: HashMap::new(),
+            rows: HashMap::new(),
+            train_pool: pool(rules.train_rows),
+            validation_pool: pool(rules.validation_rows),
+            facts_read: 0,
+        };
+        standings.enter(CandidateId::SEED, None, HashMap::new());
+        standings
+    }
+
+    /// Reads the facts that are new. `after_score` gets the estimator after each score.
+    pub fn read(&mut self, view: View, after_score: impl Fn(&mut Estimator)) {
+        for fact in &view.evidence.facts[self.facts_read..] {
+            match fact {
+                Fact::Child(child, examples) => self.add_child(child, examples),
+                Fact::Row(row) if self.add_row(row, view.rules) => after_score(&mut self.estimator),
+                Fact::Row(_) => {}
+            }
+        }
+        self.facts_read = view.evidence.facts.len();
+    }
+
+    fn enter(&mut self, id: CandidateId, parent: Option<usize>, taught: HashMap<usize, i32>) {
+        let place = self.entrants.len();
+        self.places.insert(id, place);
+        self.entrants.push(Entrant {
+            id,
+            place,
+            parent,
+            scores: HashMap::new(),
+            taught,
+            validation_rows: 0,
+            validation_total: 0.0,
+        });
+    }
+
+    fn add_child(&mut self, child: &Candidate, examples: &[usize]) {
+        let parents = || child.parents.iter().filter_map(|&id| self.get(id));
+        let mut taught = HashMap::new();
+        parents().for_each(|parent| taught.extend(&parent.taught));
+        for &row in examples {
+            *taught.entry(row).or_insert(0) += 1;
+        }
+        let stronger = parents().max_by(|a, b| self.skill(a).mean.total_cmp(&self.skill(b).mean));
+        let parent = stronger.map_or(0, |parent| parent.place);
+        self.estimator.add_child(parent);
+        self.enter(child.id, Some(parent), taught);
+    }
+
+    /// True if it is evidence. A row that a lineage was shown is none for it, as it may have
+    /// learned the answer by heart.
+    fn add_row(&mut self, scored: &ScoredRow, rules: &Rules) -> bool {
+        let row = scored.cell.row;
+        let in_pool = self.pool(row.split).binary_search(&row.index).is_ok();
+        let Some(&place) = self.places.get(&scored.cell.candidate) else {
+            return false;
+        };
+        let entrant = &mut self.entrants[place];
+        let score = rules.direction.normalized(scored.score);
+        if row.split == Split::Validation && scored.cell.sample == 0 {
+            entrant.validation_rows += 1;
+            entrant.validation_total += score;
+        }
+        if !in_pool {
+            return false;
+        }
+        entrant
+            .scores
+            .insert(row, scored.is_evidence().then_some(score));
+        let was_taught = row.split == Split::Train && entrant.taught.contains_key(&row.index);
+        if was_taught || !scored.is_evidence() {
+            return false;
+        }
+        let row = *self
+            .rows
+            .entry(row)
+            .or_insert_with(|| self.estimator.add_row());
+        self.estimator.add_score(place, row, score);
+        true
+    }
+
+    pub fn get(&self, id: CandidateId) -> Option<&Entrant> {
+        self.entrants.get(*self.places.get(&id)?)
+    }
+
+    pub fn pool(&self, split: Split) -> &[usize] {
+        match split {
+            Split::Train => &self.train_pool,
+            Split::Validation => &self.validation_pool,
+            Split::Test => &[],
+        }
+    }
+
+    pub fn skill(&self, entrant: &Entrant) -> Belief {
+        self.estimator.skill(entrant.place)
+    }
+
+    /// The best estimate, and the older on a tie.
+    pub fn leader(&self) -> &Entrant {
+        let mut leader = &self.entrants[0];
+        for entrant in &self.entrants {
+            if self.skill(entrant).mean > self.skill(leader).mean {
+                leader = entrant;
+            }
+        }
+        leader
+    }
+
+    /// How far ahead of the seed it is, in standard deviations.
+    pub fn lead_over_seed(&self, entrant: &Entrant) -> f64 {
+        let (skill, seed) = (self.skill(entrant), self.estimator.skill(0));
+        let shared = self.estimator.covariances(entrant.place)[0];
+        (skill.mean - seed.mean)
+            / (skill.variance + seed.variance - 2.0 * shared)
+                .max(1e-12)
+                .sqrt()
+    }
+
+    /// Best estimate first.
+    pub fn ranked(&self) -> Vec<&Entrant> {
+        let mut ranked: Vec<_> = self.entrants.iter().collect();
+        ranked.sort_by(|a, b| self.skill(b).mean.total_cmp(&self.skill(a).mean));
+        ranked
+    }
+
+    pub fn expected_score(&self, entrant: &Entrant, row: RowId) -> f64 {
+        self.estimator
+            .expected_score(entrant.place, self.rows.get(&row).copied())
+    }
+
+    pub fn information(&self, entrant: &Entrant, row: RowId) -> f64 {
+        self.estimator
+            .information(entrant.place, self.rows.get(&row).copied())
+    }
+
+    /// Its likely normalized mean on the validation rows: the seed's own, plus the fitted gain.
+    pub fn likely_mean(&self, entrant: &Entrant) -> Option<f64> {
+        let seed = &self.entrants[0];
+        let (mut gain, mut count) = (0.0, 0.0);
+        for &index in &self.validation_pool {
+            if let Some(&row) = self.rows.get(&Split::Validation.row(index)) {
+                gain += self.estimator.fitted_score(entrant.place, row)
+                    - self.estimator.fitted_score(0, row);
+                count += 1.0;
+            }
+        }
+        let seed_mean = seed.validation_total / seed.validation_rows as f64;
+        (count > 0.0 && seed.validation_rows > 0)
+            .then(|| (seed_mean + gain / count).clamp(0.0, 1.0))
+    }
+}

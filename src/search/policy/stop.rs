@@ -1,0 +1,73 @@
+//! Why no further iteration should start.
+
+use crate::search::state::StallCounters;
+use crate::search::{FailureKind, SearchKind, StopReason, View};
+
+const FAILED_REFLECTIONS_IN_A_ROW: u64 = 5;
+const UNUSABLE_REPLIES_IN_A_ROW: u64 = 10;
+const IDLE_IN_A_ROW: u64 = 10;
+
+pub fn reason(view: View) -> Option<StopReason> {
+    let View {
+        rules,
+        limits,
+        population,
+        ..
+    } = view;
+    let (spent, stalls) = (&population.spent, &population.stalls);
+    let reached = |limit: Option<u64>, used: u64| limit.is_some_and(|limit| used >= limit);
+    // Someone who asks for a number of iterations gets them.
+    let open_ended = rules.stop_when_stuck && limits.iterations.is_none();
+    let unusable = stalls.unusable_replies - stalls.excused_replies >= UNUSABLE_REPLIES_IN_A_ROW;
+    // A reflector that only repeats itself has run out of ideas, which is not a fault.
+    let last_kind = stalls.last_failure.as_ref().map(|failure| failure.kind);
+    let repeats_itself = unusable && last_kind == Some(FailureKind::Duplicate);
+    // A race validates few of its leaders, and so keeps its own count.
+    let patience = limits.patience.filter(|_| rules.search == SearchKind::Gepa);
+
+    Some(
+        if let Some(objection) = view.seed_evidence.objection(limits) {
+            objection
+        } else if stalls.failed_calls >= FAILED_REFLECTIONS_IN_A_ROW {
+            StopReason::ReflectionFailures
+        } else if unusable && !repeats_itself {
+            StopReason::UnusableReplies
+        } else if limits
+            .target_score
+            .is_some_and(|goal| best_reaches(view, goal))
+        {
+            StopReason::TargetScore
+        } else if reached(limits.iterations, spent.iterations) {
+            StopReason::MaxIterations
+        } else if reached(limits.metric_calls, spent.metric_units())
+            || reached(limits.proposals, spent.proposals)
+        {
+            StopReason::BudgetExhausted
+        } else if limits.cost_usd.is_some_and(|limit| spent.cost_usd >= limit) {
+            StopReason::MaxCost
+        } else if reached(patience, stalls.since_best) {
+            StopReason::Patience
+        } else if open_ended && best_reaches(view, rules.direction.perfect()) {
+            StopReason::PerfectScore
+        } else if repeats_itself || (rules.stop_when_stuck && is_stuck(view, stalls)) {
+            StopReason::NoProgress
+        } else {
+            return None;
+        },
+    )
+}
+
+fn best_reaches(view: View, goal: f64) -> bool {
+    let best = view.population.frontier.best();
+    best.is_some_and(|best| view.rules.direction.gain(goal, best.mean) >= -view.rules.tolerance)
+}
+
+fn is_stuck(view: View, stalls: &StallCounters) -> bool {
+    // Idle iterations cost nothing, so each row gets several turns with each likely parent. A race
+    // goes straight to the rows that a parent fails, and needs no turns.
+    let turns = match view.rules.search {
+        SearchKind::Gepa => 4 * view.rules.train_rows.div_ceil(view.rules.minibatch_size) as u64,
+        SearchKind::Racing => 0,
+    };
+    stalls.idle_reflections >= IDLE_IN_A_ROW || stalls.idle_iterations >= IDLE_IN_A_ROW + turns
+}

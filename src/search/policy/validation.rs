@@ -1,0 +1,42 @@
+//! Whether an accepted child is validated now, or waits for a larger budget.
+
+use super::purse::{self, Calls, Purse};
+use super::{Conditions, admission};
+use crate::search::{CandidateId, Plan, Round, Step, Verdict, View};
+
+pub fn validate_or_defer(view: View, conditions: &Conditions, round: &Round) -> Option<Step> {
+    let child = round.candidate.as_ref()?;
+    let cost = view
+        .table
+        .validation_cost(round.id, child, view.rules.validation_rows);
+    // A reproducible run reserved the validation when the iteration began.
+    if view.rules.reproducible || is_affordable(view, conditions, cost) {
+        Some(Step::validate(round.id))
+    } else {
+        Some(Step::decide(round.id, Verdict::Deferred))
+    }
+}
+
+/// However many are in flight, the run overspends by less than one iteration's worst case.
+fn is_affordable(view: View, conditions: &Conditions, cost: u64) -> bool {
+    let rows = admission::rows_promised(view) + cost;
+    let within_calls = view.limits.metric_calls.is_none_or(|limit| {
+        admission::calls_used(view) + rows < limit.saturating_add(view.rules.worst_iteration())
+    });
+    let due = Calls {
+        rows: rows as f64,
+        reflections: purse::reflections_due(view),
+    };
+    let purse = Purse::open(view, conditions);
+    within_calls && purse.is_none_or(|purse| purse.price(due) <= purse.left + purse.slack)
+}
+
+/// The oldest deferred child that no round has taken up.
+pub fn next_deferred(view: View) -> Option<CandidateId> {
+    let is_taken = |child| {
+        view.in_flight()
+            .any(|round| matches!(round.plan, Plan::Revisit(id) if id == child))
+    };
+    let mut deferred = view.population.deferred.iter().copied();
+    deferred.find(|&child| !is_taken(child))
+}

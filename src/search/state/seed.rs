@@ -1,0 +1,51 @@
+//! Whether the seed's validation shows a setup that is worth spending a budget on.
+
+use crate::search::{Direction, ErrorSource, Limits, Measured, ScoredRow, StopReason};
+
+const NEAR: f64 = 1e-9;
+
+/// What the seed's rows have shown so far. Each fact only ever turns true.
+#[derive(Debug, Default)]
+pub struct SeedEvidence {
+    answered: bool,
+    above_worst: bool,
+    above_zero: bool,
+    in_range: bool,
+    pub candidate_error: Option<String>,
+    pub scorer_error: Option<String>,
+}
+
+impl SeedEvidence {
+    pub(super) fn add(&mut self, row: &ScoredRow, direction: Direction) {
+        let measurement = &row.measurement;
+        let scored = matches!(measurement.measured, Measured::Scored(_));
+        self.answered |= measurement.error.is_none();
+        self.above_worst |= (row.score - direction.worst()).abs() > NEAR;
+        self.above_zero |= scored && row.score > NEAR;
+        self.in_range |= scored && measurement.unclamped.is_none();
+        if let Some(error) = &measurement.error {
+            let first = match error.source {
+                ErrorSource::Candidate => &mut self.candidate_error,
+                ErrorSource::Scorer => &mut self.scorer_error,
+            };
+            first.get_or_insert_with(|| error.message.clone());
+        }
+    }
+
+    /// Why the run may not go on, were these all of the seed's rows.
+    pub fn objection(&self, limits: &Limits) -> Option<StopReason> {
+        if self.answered && !self.in_range && !limits.allow_out_of_range_seed {
+            return Some(StopReason::ScoresOutOfRange);
+        }
+        let healthy = self.answered && self.above_worst && self.above_zero;
+        (!healthy && !limits.allow_degenerate_seed).then_some(StopReason::DegenerateSeed)
+    }
+
+    pub fn all_errored(&self) -> bool {
+        !self.answered
+    }
+
+    pub fn all_worst(&self) -> bool {
+        !self.above_worst
+    }
+}

@@ -1,0 +1,64 @@
+//! Runs of iterations that got nowhere. The stop policy says how long is too long.
+
+use crate::search::{Failure, FailureKind, RoundReport, Verdict};
+
+#[derive(Debug, Default)]
+pub struct StallCounters {
+    /// Reflections that got no reply.
+    pub failed_calls: u64,
+    pub unusable_replies: u64,
+    /// Iterations that led to no new metric call or candidate, and those of them that reflected.
+    pub idle_iterations: u64,
+    pub idle_reflections: u64,
+    pub since_best: u64,
+    pub any_reply: bool,
+    pub last_failure: Option<Failure>,
+    /// How many of the unusable replies came before the run was resumed from a failure.
+    pub excused_replies: u64,
+}
+
+impl StallCounters {
+    pub(super) fn record(&mut self, report: &RoundReport) {
+        let reflected = !report.work.reflections.is_empty();
+        let failure = report.verdict.failure();
+        self.since_best += 1;
+        if report.is_new_best() {
+            self.since_best = 0;
+        }
+        if report.paid_rows() > 0 || report.verdict == Verdict::Racing {
+            self.idle_iterations = 0;
+            self.idle_reflections = 0;
+        } else if failure.is_none() {
+            self.idle_iterations += 1;
+            self.idle_reflections += u64::from(reflected);
+        }
+        if !reflected {
+            return;
+        }
+        match failure.map(|failure| failure.kind) {
+            Some(FailureKind::CallFailed) => self.failed_calls += 1,
+            Some(_) => {
+                self.failed_calls = 0;
+                self.unusable_replies += 1;
+            }
+            None => {
+                self.failed_calls = 0;
+                self.unusable_replies = 0;
+                self.excused_replies = 0;
+            }
+        }
+        self.any_reply |= self.failed_calls == 0;
+        self.last_failure = failure.cloned();
+    }
+
+    /// The user has had the chance to fix the reflector. The run of unusable replies is excused and
+    /// not cleared, because it also steers the choice of parents, which a resume must not change.
+    pub(super) fn reset(&mut self) {
+        self.failed_calls = 0;
+        self.excused_replies = self.unusable_replies;
+    }
+
+    pub fn is_in_a_rut(&self) -> bool {
+        self.idle_iterations.max(self.unusable_replies) >= 2
+    }
+}

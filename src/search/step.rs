@@ -1,0 +1,188 @@
+//! Everything that changes a search: facts, and decisions that are already taken. The journal
+//! stores these types as they are, so a field is never renamed, and a new one needs a default.
+
+use super::{CandidateId, Cell, Ending, Failure, Limits, Measurement, Reflection, RoundId, Split};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    /// Opens the next round.
+    Begin(Plan),
+    Evaluate {
+        round: RoundId,
+        stage: Stage,
+        rows: Rows,
+    },
+    /// Asks for a reflection on each of the plan's components, from these train rows.
+    Reflect {
+        round: RoundId,
+        examples: Vec<usize>,
+    },
+    Measured {
+        cell: Cell,
+        measurement: Arc<Measurement>,
+    },
+    Replied {
+        round: RoundId,
+        component: usize,
+        reflection: Arc<Reflection>,
+    },
+    Propose {
+        round: RoundId,
+        texts: Vec<String>,
+    },
+    Decide {
+        round: RoundId,
+        verdict: Verdict,
+    },
+    /// Charges the oldest open round, and reports it unless that was done.
+    Close(RoundId),
+    /// Reports a decided round out of turn, because the run is ending before it can close.
+    Report(RoundId),
+    /// Scores a candidate on this many test rows, outside the budget.
+    Test {
+        candidate: CandidateId,
+        rows: usize,
+    },
+    End(Ending),
+    Resume {
+        limits: Limits,
+        after_failure: bool,
+    },
+}
+
+/// What a round sets out to do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Plan {
+    Mutate(Mutation),
+    Merge(Merge),
+    /// Validates an accepted child that an earlier budget could not afford.
+    Revisit(CandidateId),
+    /// Buys a few more rows for a candidate in a race.
+    Heat(Heat),
+    /// Scores the seed, or the leader of a race, on every validation row.
+    Validate(CandidateId),
+}
+
+impl Plan {
+    /// Iterations are numbered, and count against the limit on them. Other rounds only buy rows.
+    pub fn is_iteration(&self) -> bool {
+        matches!(self, Self::Mutate(_) | Self::Merge(_) | Self::Revisit(_))
+    }
+
+    pub fn mutation(&self) -> Option<&Mutation> {
+        match self {
+            Self::Mutate(mutation) => Some(mutation),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mutation {
+    pub parent: CandidateId,
+    /// Strong candidates that the reflector may take ideas from.
+    pub others: Vec<CandidateId>,
+    pub components: Vec<usize>,
+    /// The train rows to try the parent on.
+    pub rows: Vec<usize>,
+    pub briefing: Briefing,
+}
+
+/// What the reflector is told about the run so far. It is settled when the iteration begins, so
+/// that timing cannot change a prompt. Every cell in it is on a train row.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Briefing {
+    /// Of the parent and the others, where one is known.
+    pub scores: Vec<(CandidateId, f64)>,
+    /// Rows that the parent got wrong before.
+    pub mistakes: Vec<Cell>,
+    /// Recent children of the parent that were no better, each with rows that it got wrong.
+    pub failed_attempts: Vec<(CandidateId, Vec<Cell>)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Merge {
+    pub parents: [CandidateId; 2],
+    pub ancestor: CandidateId,
+    pub texts: Vec<String>,
+    /// The validation rows that it is tried on. In a race there are none.
+    pub rows: Vec<usize>,
+    /// The better of the parents' totals on those rows.
+    pub bar: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Heat {
+    pub candidate: CandidateId,
+    pub split: Split,
+    pub rows: Vec<usize>,
+}
+
+/// The evaluations that a round can have.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// The parent on train rows. It may be asked for in several parts.
+    Parent,
+    /// The round's own candidate on a few rows.
+    Trial,
+    Validation,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rows {
+    Listed(Split, Vec<usize>),
+    WholeValidation,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// The parent was perfect on the minibatch.
+    Skipped,
+    Failed(Failure),
+    Rejected,
+    /// Accepted, but the budget cannot pay for its validation.
+    Deferred,
+    Validated,
+    /// The candidate is in the race, which has no gate.
+    Racing,
+}
+
+impl Verdict {
+    pub fn accepted(&self) -> bool {
+        matches!(self, Self::Deferred | Self::Validated | Self::Racing)
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Failed(failure) => Some(failure),
+            _ => None,
+        }
+    }
+}
+
+impl Step {
+    pub fn evaluate(round: RoundId, stage: Stage, split: Split, rows: &[usize]) -> Self {
+        let rows = Rows::Listed(split, rows.to_vec());
+        Self::Evaluate { round, stage, rows }
+    }
+
+    pub fn validate(round: RoundId) -> Self {
+        Self::Evaluate {
+            round,
+            stage: Stage::Validation,
+            rows: Rows::WholeValidation,
+        }
+    }
+
+    pub fn decide(round: RoundId, verdict: Verdict) -> Self {
+        Self::Decide { round, verdict }
+    }
+}

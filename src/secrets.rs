@@ -1,0 +1,191 @@
+//! Values that must reach no message, event or log.
+
+use crate::env::{Env, same_name};
+use crate::json;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Url;
+use serde_json::Value;
+
+/// Shorter values are placeholders such as `none`, and replacing them would mangle ordinary text.
+const SHORTEST: usize = 8;
+const SECRET_WORDS: [&str; 10] = [
+    "KEY",
+    "APIKEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PGPASSWORD",
+    "PASS",
+    "SIG",
+    "SIGNATURE",
+    "AUTH",
+];
+const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
+pub const REDACTED: &str = "[redacted]";
+
+/// Each secret in every spelling, longest first in case one contains another.
+#[derive(Clone, Default)]
+pub struct Secrets(Vec<String>);
+
+fn sounds_secret(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    SECRET_WORDS.contains(&name.rsplit(['_', '-']).next().unwrap_or_default())
+}
+
+impl Secrets {
+    /// The providers' keys, the Orizu token, and whatever looks secret among the variables that are
+    /// `passed` to runners.
+    pub fn of(env: &Env, passed: impl IntoIterator<Item = (String, String)>) -> Self {
+        let mut secrets = Self::default();
+        for (name, value) in env.iter() {
+            let upper = name.to_ascii_uppercase();
+            if upper.ends_with("_API_KEY")
+                || upper.ends_with("_AUTH_TOKEN")
+                || same_name(name, "ORIZU_TOKEN")
+            {
+                secrets.add(value);
+            } else if upper.ends_with("_BASE_URL") || same_name(name, "ORIZU_API_URL") {
+                secrets.add_from_url(value);
+            }
+        }
+        for (name, value) in passed {
+            if sounds_secret(&name) {
+                secrets.add(&value);
+            }
+            secrets.add_from_url(&value);
+        }
+        secrets
+    }
+
+    /// Its password, and any key in its query.
+    pub fn add_from_url(&mut self, url: &str) {
+        let Ok(url) = Url::parse(url.trim()) else {
+            return;
+        };
+        if let Some(password) = url.password() {
+            self.add(password);
+            self.add(&percent_encoding::percent_decode_str(password).decode_utf8_lossy());
+        }
+        for (name, value) in url.query_pairs() {
+            if sounds_secret(&name) || name == "code" {
+                self.add(&value);
+            }
+        }
+    }
+
+    pub fn add(&mut self, secret: &str) {
+        let secret = secret.trim();
+        if secret.len() < SHORTEST {
+            return;
+        }
+        let quoted = Value::from(secret).to_string();
+        let escaped = &quoted[1..quoted.len() - 1];
+        self.0.extend([
+            secret.into(),
+            escaped.into(),
+            escaped.replace('/', "\\/"),
+            json::ascii(escaped).into(),
+            utf8_percent_encode(secret, URL_ESCAPED).to_string(),
+        ]);
+        self.0.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+        self.0.dedup();
+    }
+
+    pub fn are_in(&self, text: &str) -> bool {
+        self.0.iter().any(|secret| text.contains(secret))
+    }
+
+    /// A candidate is never edited, so what is in one cannot be kept secret. True if any was.
+    pub fn forget_those_in(&mut self, candidate: &str) -> bool {
+        self.0
+            .extract_if(.., |secret| candidate.contains(secret.as_str()))
+            .count()
+            > 0
+    }
+
+    pub fn scrub(&self, text: &mut String) {
+        for secret in &self.0 {
+            if text.contains(secret) {
+                *text = text.replace(secret, REDACTED);
+            }
+        }
+    }
+
+    pub fn scrubbed(&self, text: impl Into<String>) -> String {
+        let mut text = text.into();
+        self.scrub(&mut text);
+        text
+    }
+
+    /// A key in snake_case is left alone: it may be one of our own fields, and a secret that is a
+    /// plain word must not rename those.
+    fn is_in_key(&self, key: &str) -> bool {
+        self.are_in(key)
+            && !key
+                .bytes()
+                .all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+    }
+
+    pub fn scrub_value(&self, value: &mut Value) {
+        match value {
+            _ if self.0.is_empty() => {}
+            Value::String(text) => self.scrub(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.scrub_value(item)),
+            Value::Object(fields) => {
+                fields
+                    .values_mut()
+                    .for_each(|field| self.scrub_value(field));
+                if fields.keys().any(|key| self.is_in_key(key)) {
+                    let entries = std::mem::take(fields).into_iter();
+                    *fields = entries
+                        .map(|(key, field)| (self.scrubbed(key), field))
+                        .collect();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn scrubbed_value(&self, value: impl serde::Serialize) -> Value {
+        let mut value = json::to_value(value);
+        self.scrub_value(&mut value);
+        value
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn keys_and_url_passwords_are_scrubbed_and_ordinary_values_kept() {
+        let env = Env::from([
+            ("MY_API_KEY", "sk-12345678\n"),
+            ("LOCAL_API_KEY", "none"),
+            ("DB_PASSWORD", "password"),
+        ]);
+        let passed = [(
+            "DATABASE_URL".into(),
+            "postgres://me:hunter2hunter2@db/x".into(),
+        )];
+        let text = Secrets::of(&env, passed).scrubbed("sk-12345678 hunter2hunter2 none password");
+        assert_eq!(text, "[redacted] [redacted] none password");
+    }
+
+    #[test]
+    fn a_secret_is_found_as_a_key_when_escaped_and_in_a_query() {
+        let url = "https://gateway.test/v1?api-version=2026-01-01&api-key=q%2Fuery-1234";
+        let env = Env::from([("A_API_KEY", "é\"ab/cd+1234"), ("OPENAI_BASE_URL", url)]);
+        let leaks = json!({ "é\"ab/cd+1234": [r#"é\"ab\/cd+1234"#, r#"\u00e9\"ab/cd+1234"#, "%C3%A9%22ab%2Fcd%2B1234", url] });
+        let url = "https://gateway.test/v1?api-version=2026-01-01&api-key=[redacted]";
+        assert_eq!(
+            Secrets::of(&env, []).scrubbed_value(leaks),
+            json!({ REDACTED: [REDACTED, REDACTED, REDACTED, url] })
+        );
+    }
+}
