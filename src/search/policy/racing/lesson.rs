@@ -29,7 +29,8 @@ pub fn plan(view: View, standings: &Standings) -> Plan {
     }
     let mut rng = iteration_rng(view);
     let parent = choose_parent(view, standings, &ranked, &mut rng);
-    let others = parent::unrelated(view, parent.id, ranked.iter().map(|entrant| entrant.id));
+    let above_seed = ranked.iter().take_while(|entrant| entrant.parent.is_some());
+    let others = parent::unrelated(view, parent.id, above_seed.map(|entrant| entrant.id));
     let score = |id| {
         let mean = standings.likely_mean(standings.get(id)?)?;
         Some(view.rules.direction.normalized(mean))

@@ -187,13 +187,14 @@ impl<'a> Turn<'a> {
         let mut affordable = self.standings.ranked().into_iter();
         let finalist = affordable
             .find(|entrant| validation_cost(self.view, entrant) as f64 <= most.max(0.0))?;
+        // A run that ends on its iterations has rows to spare, and a child gets the benefit of the doubt.
+        let is_short_run = most.is_infinite() || reason == Some(StopReason::MaxIterations);
         let frontier = &self.view.population.frontier;
         if frontier.get(finalist.id).is_none() {
-            let is_worth_it = most.is_infinite()
-                || self.standings.lead_over_seed(finalist) > LEAD_WORTH_VALIDATING;
+            let is_worth_it = is_short_run || self.standings.lead_over_seed(finalist) > LEAD_WORTH_VALIDATING;
             return is_worth_it.then_some(Plan::Validate(finalist.id));
         }
-        // A run of a few iterations has no limit on rows, and its best child gets the benefit of the doubt.
+        
         let child = self
             .standings
             .ranked()
@@ -201,7 +202,8 @@ impl<'a> Turn<'a> {
             .find(|entrant| entrant.parent.is_some())?;
         let (skill, lead) = (self.standings.skill(child), self.standings.skill(finalist));
         let is_in_doubt = skill.mean + skill.variance.sqrt() / 2.0 > lead.mean;
-        (most.is_infinite() && frontier.members().len() == 1 && is_in_doubt)
+        let is_affordable = validation_cost(self.view, child) as f64 <= most;
+        (is_short_run && is_affordable && frontier.members().len() == 1 && is_in_doubt)
             .then_some(Plan::Validate(child.id))
     }
 
