@@ -2,12 +2,21 @@
  * Improves a prompt with GEPA. It prints nothing, writes files only if given `logDir`, never blocks the event loop,
  * and can run many times at once. It rejects with a {@link GepaError}. An aborted run resolves as `paused`.
  */
-export function optimize<Seed extends Candidate = string, Row = Record<string, any>, Output = any>(
-  options: OptimizeOptions<Seed, Row, Output> & { dryRun?: false },
+export function optimize<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any>(
+  options: OptimizeOptions<Seed, Row, Output> & { dryRun?: false | undefined },
 ): Promise<OptimizeResult<Texts<Seed>>>
 /** Checks everything and runs one row, with no reflection and no run. */
-export function optimize<Seed extends Candidate = string, Row = Record<string, any>, Output = any>(
+export function optimize<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any>(
   options: OptimizeOptions<Seed, Row, Output> & { dryRun: true },
+): Promise<DryRunResult>
+
+/** Scores one candidate on a dataset, and perhaps compares it with a baseline. It needs no reflector. */
+export function evaluate<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any>(
+  options: EvaluateOptions<Seed, Row, Output> & { dryRun?: false | undefined },
+): Promise<EvaluateResult<Row, Output>>
+/** Checks everything, runs one row, and estimates the rest. */
+export function evaluate<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any>(
+  options: EvaluateOptions<Seed, Row, Output> & { dryRun: true },
 ): Promise<DryRunResult>
 
 /** How many rows would run at once, and why. Whatever `options` leaves out is measured, container limits included. */
@@ -24,6 +33,8 @@ export function renderReport(logDir: string, options?: { markdown?: boolean }): 
 
 /** A text, or several named components that are optimized together. */
 export type Candidate = string | { [name: string]: string }
+/** A {@link Candidate}, or an interface whose fields are all texts. */
+type SeedShape<Seed> = Candidate | (object & Record<keyof Seed, string>)
 /** A candidate with the seed's shape. */
 export type Texts<Seed> = Seed extends string ? string : { [Name in keyof Seed]: string }
 
@@ -33,7 +44,41 @@ export type Rows<Row> = readonly Row[] | string | URL
 export interface RunnerFolder {
   dir: string | URL
 }
-export type Score = number | boolean | { score: number | boolean; feedback?: string | null }
+/** A null `score` leaves the row out of the mean. A `rationale` in `metadata`, as autoevals gives it, is feedback too. */
+export type Score =
+  | number
+  | boolean
+  | { score: number | boolean | null; feedback?: string | null | undefined; name?: string; metadata?: unknown }
+
+/** What is left of a value after a trip through JSON. */
+export type Jsonified<T> = 0 extends 1 & T
+  ? any
+  : unknown extends T
+    ? unknown
+    : T extends { toJSON(): infer Json }
+      ? Json
+      : T extends string | number | boolean | null
+        ? T
+        : T extends undefined | void | symbol | Function
+          ? null
+          : T extends ReadonlyMap<any, any> | ReadonlySet<any>
+            ? Record<string, never>
+            : T extends readonly unknown[]
+              ? { [Index in keyof T]: Jsonified<T[Index]> }
+              : {
+                  [
+                    Key in keyof T as T[Key] extends symbol | Function ? (0 extends 1 & T[Key] ? Key : never) : Key
+                  ]: JsonField<T[Key]>
+                }
+/** A field that is undefined is left out, and so stays undefined. */
+type JsonField<T> = 0 extends 1 & T ? any : T extends undefined ? undefined : Jsonified<T>
+
+/** A language model of the Vercel AI SDK, version 5 or later. In `prices` it goes by `'provider/modelId'`, or by its role. */
+export interface LanguageModel {
+  readonly provider: string
+  readonly modelId: string
+  doGenerate(options: any): PromiseLike<unknown>
+}
 type Awaitable<T> = T | PromiseLike<T>
 
 /** What a call has cost. Tokens are priced by `prices`, unless `costUsd` is given beside them. */
@@ -43,6 +88,11 @@ export interface Spend {
   outputTokens?: number | null | undefined
 }
 
+export interface Report extends Spend {
+  /** An agent's steps. The scorer, the reflector and the report see them. Several traces are joined into one list. */
+  trace?: unknown
+}
+
 export interface RunnerCall<C, Row> {
   candidate: C
   /** The very object that was passed in, if the rows were an array. */
@@ -50,11 +100,17 @@ export interface RunnerCall<C, Row> {
   /** Aborts when the call times out, or when the run stops waiting for it. */
   signal: AbortSignal
   /** Counts towards the usage and `maxCostUsd`. Calls to it add up, and count even if the function then throws. */
-  report(spend: Spend): void
+  report(report: Report): void
 }
 export interface ScorerCall<C, Row, Output> extends RunnerCall<C, Row> {
   /** What the runner returned, after a trip through JSON. */
-  output: Output
+  output: Jsonified<Output>
+  /** The row's `inputField` and `expectedField`, or else its `input` and `expected`. */
+  input: any
+  expected: any
+  /** What the runner reported as its trace, if anything. */
+  trace?: any
+  report(spend: Spend): void
 }
 export interface ReflectorCall<C, Row, Output> {
   /** The filled template, ready to send to a model. */
@@ -66,7 +122,8 @@ export interface ReflectorCall<C, Row, Output> {
   examples: {
     row_id: string
     input: Row
-    output: Output
+    output: Jsonified<Output>
+    trace?: any
     score: number
     feedback: string | null
     error: string | null
@@ -77,113 +134,171 @@ export interface ReflectorCall<C, Row, Output> {
 }
 
 /** An option that stands for a flag has the flag's name in camelCase. `--help` gives the defaults. */
-export interface OptimizeOptions<Seed extends Candidate = string, Row = Record<string, any>, Output = any>
-  extends RowOptions, ReflectionOptions, LimitOptions, SearchOptions, ConcurrencyOptions, OrizuOptions {
+export interface OptimizeOptions<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any>
+  extends
+    Roles<Seed, Row, Output>,
+    RowOptions,
+    GateOptions,
+    ReflectionOptions,
+    LimitOptions,
+    SearchOptions,
+    ConcurrencyOptions,
+    OrizuOptions {
   /** The text to start from. Required, unless the run is resumed or comes from an Orizu server. */
-  seedCandidate?: Seed
+  seedCandidate?: Seed | undefined
   /** Rows that the reflector learns from. */
-  trainset?: Rows<Row>
+  trainset?: Rows<Row> | undefined
   /** Rows that candidates are ranked on. */
-  valset?: Rows<Row>
+  valset?: Rows<Row> | undefined
   /** Rows that the seed and the winner are compared on at the end, outside the budget. */
-  testset?: Rows<Row>
+  testset?: Rows<Row> | undefined
   /** Rows to split by `seed`, in place of `trainset` and `valset`. */
-  dataset?: Rows<Row>
+  dataset?: Rows<Row> | undefined
   /** The shares of `dataset` for train, validation and test. */
-  split?: readonly [number, number, number?] | string
+  split?: readonly [number, number, number?] | string | undefined
   /** The sheet to read, if a workbook has several. */
-  sheet?: string
+  sheet?: string | undefined
+  /** Writes the new text: `'provider/model'`, a model object, a runner folder, or a function. */
+  reflector?:
+    | string
+    | LanguageModel
+    | RunnerFolder
+    | ((call: ReflectorCall<Texts<Seed>, Row, Output>) => Awaitable<string>)
+    | undefined
+}
+
+/** What a run and an eval have in common. */
+interface Roles<Seed, Row, Output> {
   /** Runs a candidate on a row. A function that throws is tried again, as a runner that crashes is. */
-  runner?: RunnerFolder | { model: string } | ((call: RunnerCall<Texts<Seed>, Row>) => Awaitable<Output>)
+  runner?:
+    | RunnerFolder
+    | { model: string | LanguageModel }
+    | ((call: RunnerCall<Texts<Seed>, Row>) => Awaitable<Output>)
+    | undefined
   /** Scores an output from 0 to 1. Its feedback is what the reflector learns from. */
-  scorer?: RunnerFolder | BuiltInScorer | ((call: ScorerCall<Texts<Seed>, Row, Output>) => Awaitable<Score>)
-  /** Writes the new text: `'provider/model'`, a runner folder, or a function. */
-  reflector?: string | RunnerFolder | ((call: ReflectorCall<Texts<Seed>, Row, Output>) => Awaitable<string>)
+  scorer?:
+    | RunnerFolder
+    | BuiltInScorer
+    | ScorerFunction<Texts<Seed>, Row, Output>
+    | { scorer: ScorerFunction<Texts<Seed>, Row, Output> }
+    | undefined
   /** Sends rows to other machines. It comes from `orizu-gepa/bullmq`. */
-  evaluator?: Evaluator
+  evaluator?: Evaluator | undefined
   /** Where the run gets its log folder, with the journal, the winner and the report. */
-  logDir?: string | URL
+  logDir?: string | URL | undefined
   /** Continues the run in this log folder. Give the functions again, and a higher limit to extend it. */
-  resume?: string | URL
+  resume?: string | URL | undefined
   /** Pauses the run: nothing new starts, and calls in flight get five seconds. */
-  signal?: AbortSignal
-  /** Gets each event of the log, and each warning. The run does not wait for it. */
-  onEvent?: (event: RunEvent) => unknown
+  signal?: AbortSignal | undefined
+  /** Gets each event of the log, and each warning. An eval has only warnings. The run does not wait for it. */
+  onEvent?: ((event: RunEvent) => unknown) | undefined
+}
+type ScorerFunction<C, Row, Output> = (call: ScorerCall<C, Row, Output>) => Awaitable<Score>
+
+export interface EvaluateOptions<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any>
+  extends
+    Roles<Seed, Row, Output>,
+    Omit<RowOptions, 'allowDegenerateSeed'>,
+    GateOptions,
+    Pick<LimitOptions, 'maxCostUsd' | 'prices' | 'maxDuration'>,
+    Pick<ConcurrencyOptions, 'numThreads' | 'maxThreads'> {
+  /** The prompt to score. Required, unless the eval is resumed. */
+  candidate?: Seed | undefined
+  dataset?: Rows<Row> | undefined
+  /** The sheet to read, if a workbook has several. */
+  sheet?: string | undefined
+  /** A prompt to compare with, on the same rows. */
+  baseline?: Texts<Seed> | undefined
+  /** A task model to compare with, on the same rows. */
+  baselineModel?: string | LanguageModel | undefined
+}
+
+export interface GateOptions {
+  /** Runs each row of an eval, or of a run's test split, this many times. */
+  repeats?: number | undefined
+  /** The result's `gate` fails if the score is worse than this. */
+  failUnder?: number | undefined
+  /** It also fails on this verdict against the baseline, or on a run's test split. */
+  failIf?: 'worse' | 'not-better' | undefined
 }
 
 export type BuiltInScorer = 'exact' | 'contains' | 'number' | 'json' | 'judge'
 
 export interface RowOptions {
   /** The column sent as the user's message, when the prompt has no `{{field}}`. */
-  inputField?: string
+  inputField?: string | undefined
   /** The column with the right answer. The task model never sees it. */
-  expectedField?: string
-  taskMaxTokens?: number
+  expectedField?: string | undefined
+  taskMaxTokens?: number | undefined
   /** Merged into the task model's requests. */
-  taskProviderSettings?: Record<string, unknown>
+  taskProviderSettings?: Record<string, unknown> | undefined
   /** The task model's Chat Completions server. */
-  taskBaseUrl?: string
+  taskBaseUrl?: string | undefined
   /** The model behind the `judge` scorer. */
-  judgeModel?: string
+  judgeModel?: string | LanguageModel | undefined
   /** What the judge should reward: the text, or `@file`. */
-  rubric?: string
-  judgeBaseUrl?: string
+  rubric?: string | undefined
+  judgeBaseUrl?: string | undefined
   /** The shape of a scorer folder's input. */
-  scorerInputContract?: 'gepa' | 'flat_row'
+  scorerInputContract?: 'gepa' | 'flat_row' | undefined
   /** Under `flat_row`, the field that holds the candidate's output. */
-  scorerCandidateField?: string
-  lowerIsBetter?: boolean
+  scorerCandidateField?: string | undefined
+  lowerIsBetter?: boolean | undefined
   /** The scorer's scale. Scores are rescaled to 0..1. */
-  scoreRange?: readonly [min: number, max: number]
+  scoreRange?: readonly [min: number, max: number] | undefined
   /** How long one try of a runner or a scorer may take, functions included. */
-  runnerTimeoutSeconds?: number
+  runnerTimeoutSeconds?: number | undefined
   /** Further tries after a runner or a scorer fails. */
-  runnerRetries?: number
+  runnerRetries?: number | undefined
   /** More environment variables for runner folders, by name. */
-  runnerEnv?: readonly string[]
+  runnerEnv?: readonly string[] | undefined
+  /** Shares answers and scores with other runs and evals through this folder. */
+  cacheDir?: string | URL | undefined
+  /** Stands for what your runner and scorer functions do, so that they are cached too. Change it when they change. */
+  cacheKey?: string | undefined
   /** Goes on even if the seed errs or gets the worst score on every validation row. */
-  allowDegenerateSeed?: boolean
+  allowDegenerateSeed?: boolean | undefined
 }
 
 export interface ReflectionOptions {
   /** The cap on output tokens, thinking included. Anthropic requires it. */
-  reflectionMaxTokens?: number
-  reflectionTemperature?: number
+  reflectionMaxTokens?: number | undefined
+  reflectionTemperature?: number | undefined
   /** Merged into each request. */
-  reflectionProviderSettings?: Record<string, unknown>
+  reflectionProviderSettings?: Record<string, unknown> | undefined
   /** The reflection model's Chat Completions server. */
-  reflectionBaseUrl?: string
+  reflectionBaseUrl?: string | undefined
   /** A text, or `@file`, with `<current_candidate>` and `<evaluation_data>`. */
-  reflectionPromptTemplate?: string
+  reflectionPromptTemplate?: string | undefined
   /** What the reflector is told to aim for. */
-  objective?: string
+  objective?: string | undefined
   /** Tries of each reflection, in all. */
-  reflectionRetryAttempts?: number
-  reflectionHttpTimeoutSeconds?: number
+  reflectionRetryAttempts?: number | undefined
+  reflectionHttpTimeoutSeconds?: number | undefined
   /** A longer reply never becomes a candidate. */
-  maxCandidateChars?: number
+  maxCandidateChars?: number | undefined
 }
 
 /** The first limit reached ends the run. With none, it is a trial of 3 iterations. */
 export interface LimitOptions {
   /** A number of metric calls that suits the data. */
-  budget?: 'auto' | 'light' | 'medium' | 'heavy'
+  budget?: 'auto' | 'light' | 'medium' | 'heavy' | undefined
   /** A metric call is one uncached row, run and scored. */
-  maxMetricCalls?: number
+  maxMetricCalls?: number | undefined
   /** As many metric calls as this many passes over the train and validation rows. */
-  maxFullEvals?: number
-  maxCandidateProposals?: number
-  maxIterations?: number
+  maxFullEvals?: number | undefined
+  maxCandidateProposals?: number | undefined
+  maxIterations?: number | undefined
   /** From the costs that functions and runner folders report, and from `prices`. */
-  maxCostUsd?: number
+  maxCostUsd?: number | undefined
   /** USD per million tokens, by `'provider/model'` or by role: `task`, `scorer`, `reflection`. */
-  prices?: Record<string, { input: number; output: number }>
+  prices?: Record<string, { input: number; output: number }> | undefined
   /** Seconds, or a text such as `'20m'`. */
-  maxDuration?: number | string
+  maxDuration?: number | string | undefined
   /** A validation score that is good enough. */
-  targetScore?: number
+  targetScore?: number | undefined
   /** Iterations in a row without a new best. */
-  patience?: number
+  patience?: number | undefined
 }
 
 export interface SearchOptions {
@@ -191,71 +306,71 @@ export interface SearchOptions {
    * `racing` buys only the rows that it needs, and is the default for local runs. `gepa` is the paper's rule. Naming
    * `candidateSelectionStrategy`, `acceptance` or `maxProposalJobs: 1` chooses it too.
    */
-  search?: 'racing' | 'gepa'
+  search?: 'racing' | 'gepa' | undefined
   /** Seeds the split, the minibatches and the choice of parents. */
-  seed?: number | bigint
-  minibatchSize?: number
-  candidateSelectionStrategy?: 'pareto' | 'top_k_pareto' | 'current_best' | 'epsilon_greedy'
-  epsilon?: number
+  seed?: number | bigint | undefined
+  minibatchSize?: number | undefined
+  candidateSelectionStrategy?: 'pareto' | 'top_k_pareto' | 'current_best' | 'epsilon_greedy' | undefined
+  epsilon?: number | undefined
   /** Whether a child must beat its parent on the minibatch, or may tie. */
-  acceptance?: 'strict' | 'or-equal'
+  acceptance?: 'strict' | 'or-equal' | undefined
   /** Edits one component in each iteration, or all of them. */
-  componentSelector?: 'round_robin' | 'all'
+  componentSelector?: 'round_robin' | 'all' | undefined
   /** Combines candidates that improved different components. */
-  merge?: boolean
-  skipPerfectParentReflection?: boolean
-  disableEvaluationCache?: boolean
+  merge?: boolean | undefined
+  skipPerfectParentReflection?: boolean | undefined
+  disableEvaluationCache?: boolean | undefined
   /** Reproduces that version's optimizer exactly. */
-  compat?: '0.3.7'
+  compat?: '0.3.7' | undefined
   /** The newer Orizu CLI's defaults. Examples then have no `input` or `output`. */
-  engine?: 'official' | 'legacy'
+  engine?: 'official' | 'legacy' | undefined
 }
 
 export interface ConcurrencyOptions {
   /** Rows at once. `adaptive` grows while runners only wait. */
-  numThreads?: number | 'auto' | 'adaptive'
+  numThreads?: number | 'auto' | 'adaptive' | undefined
   /** The most that `adaptive` grows to. */
-  maxThreads?: number
+  maxThreads?: number | undefined
   /** The most iterations in flight. 1 is the sequential loop. */
-  maxProposalJobs?: number
+  maxProposalJobs?: number | undefined
   /** Candidates under full validation at once. */
-  maxEvaluationJobs?: number
+  maxEvaluationJobs?: number | undefined
   /** Keeps more iterations in flight than are being validated. */
-  enableControlledOversubscription?: boolean
+  enableControlledOversubscription?: boolean | undefined
   /** `fixed` gives the same run from the same seed, whatever the timing. */
-  proposalTargetMode?: 'adaptive' | 'fixed'
-  proposalTargetMinSamples?: number
-  proposalTargetRatioCap?: number
-  proposalBufferMax?: number
-  proposalTargetHardCap?: number
-  proposalTargetEwmaAlpha?: number
+  proposalTargetMode?: 'adaptive' | 'fixed' | undefined
+  proposalTargetMinSamples?: number | undefined
+  proposalTargetRatioCap?: number | undefined
+  proposalBufferMax?: number | undefined
+  proposalTargetHardCap?: number | undefined
+  proposalTargetEwmaAlpha?: number | undefined
   /** Threads that write the journal and the logs. */
-  maxDbWorkers?: number
+  maxDbWorkers?: number | undefined
 }
 
 /** Given the seven ids, the prompt and the rows come from an Orizu server, and the run reports to it. */
 export interface OrizuOptions {
-  server?: string
-  project?: string
-  optimizerVersionId?: string
-  candidateVersionId?: string
-  runnerVersionId?: string
-  scorerVersionId?: string
-  scorerRunnerVersionId?: string
-  datasetVersionId?: string
-  splitSetId?: string
-  trainSplit?: string
-  valSplit?: string
-  autoPromote?: boolean
-  promotionLabel?: string
+  server?: string | undefined
+  project?: string | undefined
+  optimizerVersionId?: string | undefined
+  candidateVersionId?: string | undefined
+  runnerVersionId?: string | undefined
+  scorerVersionId?: string | undefined
+  scorerRunnerVersionId?: string | undefined
+  datasetVersionId?: string | undefined
+  splitSetId?: string | undefined
+  trainSplit?: string | undefined
+  valSplit?: string | undefined
+  autoPromote?: boolean | undefined
+  promotionLabel?: string | undefined
   /** Ends as `succeeded`, and promotes, when the budget is spent. Otherwise a server run is paused. */
-  finishOnBudget?: boolean
-  metadata?: Record<string, unknown>
+  finishOnBudget?: boolean | undefined
+  metadata?: Record<string, unknown> | undefined
   /** Puts rows and reflection prompts in events, in place of their hashes. */
-  logRowSnapshots?: boolean
+  logRowSnapshots?: boolean | undefined
   /** `all` leaves only ids, hashes and numbers about rows in events. */
-  redact?: 'rows' | 'all'
-  serverWaitSeconds?: number
+  redact?: 'rows' | 'all' | undefined
+  serverWaitSeconds?: number | undefined
 }
 
 /** Opaque. Make one with `createEvaluator` from `orizu-gepa/bullmq`. */
@@ -322,7 +437,9 @@ export interface OptimizeResult<C = string> {
   /** A passage that the winner copies from a training row. */
   copiedPassage: string | null
   budget: Budget
-  usage: { task: Usage; scorer: Usage; reflection: Usage; costUsd: number | null }
+  /** Present if `failUnder` or `failIf` was given. */
+  gate?: Gate
+  usage: UsageByRole
   /** Rows with an error, those of them that got no answer at all, and reflections that gave no candidate. */
   errors: { rows: number; failedRows: number; reflections: number }
   pipeline: PipelineState
@@ -330,6 +447,80 @@ export interface OptimizeResult<C = string> {
   promotedPromptVersionId: string | null
   /** The run's own log folder. */
   logDir: string | null
+}
+
+export interface EvaluateResult<Row = Record<string, any>, Output = any> {
+  kind: 'eval'
+  runId: string
+  /** `paused` if a limit or the signal stopped it short. `failed` is seen only on an error's `result`. */
+  status: 'succeeded' | 'paused' | 'failed'
+  stopReason: StopReason | null
+  error: string | null
+  candidate: Candidate
+  /** The mean of the rows that were scored, and its 95% confidence interval. */
+  score: number | null
+  interval: [low: number, high: number] | null
+  higherIsBetter: boolean
+  totalRows: number
+  scoredRows: number
+  /** Rows for which the scorer gave a null score. */
+  skippedRows: number
+  /** One for each row and repeat. */
+  rows: EvaluatedRow<Row, Output>[]
+  baselineRows: EvaluatedRow<Row, Output>[] | null
+  noise: Noise | null
+  labels: LabelBreakdown | null
+  /** The baseline is its seed, and the candidate is its best. */
+  comparison: TestComparison | null
+  gate: Gate | null
+  usage: UsageByRole
+  errors: { rows: number; failedRows: number; reflections: number }
+  warnings: string[]
+  logDir: string | null
+}
+
+export interface EvaluatedRow<Row, Output> {
+  id: string
+  /** From 0. */
+  repeat: number
+  row: Jsonified<Row>
+  /** Null if the runner failed. */
+  output: Jsonified<Output> | null
+  /** Null if the scorer skipped the row. */
+  score: number | null
+  feedback: string | null
+  error: string | null
+  trace?: any
+}
+
+export interface Gate {
+  passed: boolean
+  reasons: string[]
+}
+
+/** How much the score on one row varies between repeats. */
+export interface Noise {
+  repeats: number
+  /** The share of rows whose score was not always the same. */
+  varyingShare: number
+  deviation: number
+}
+
+/** Given when the expected answers are a few labels. */
+export interface LabelBreakdown {
+  /** Worst first. */
+  accuracy: { label: string; rows: number; accuracy: number }[]
+  /** Commonest first. */
+  confusions: { expected: string; got: string; count: number }[]
+}
+
+export interface UsageByRole {
+  task: Usage
+  scorer: Usage
+  reflection: Usage
+  costUsd: number | null
+  /** The roles that made calls of unknown cost, which `costUsd` therefore leaves out. */
+  unpriced: ('task' | 'scorer' | 'reflection')[]
 }
 
 export interface PartialCandidate<C = string> {
@@ -356,6 +547,13 @@ export interface TestComparison {
   /** The gain's 95% paired confidence interval. One row gives none. */
   interval: [low: number, high: number] | null
   verdict: 'better' | 'worse' | 'unclear' | 'unchanged'
+  /** If it is unclear: about how many rows would prove a gain of this size. */
+  rowsToSettle: number | null
+  /** The winner's, with `repeats`. */
+  noise: Noise | null
+  labels: LabelBreakdown | null
+  /** An earlier winner of this run was tested on the same rows. */
+  reused: boolean
 }
 
 /** The optional fields are absent under `compat`. */
@@ -377,6 +575,8 @@ export interface Budget {
 /** A figure is null if nothing reported it. */
 export interface Usage {
   calls: number
+  /** Results that came from `cacheDir`. They are not among the calls. */
+  cacheHits: number
   inputTokens: number | null
   outputTokens: number | null
   costUsd: number | null
@@ -398,7 +598,26 @@ export interface PipelineState {
   suggestAdaptiveThreads: boolean
 }
 
+type Range = [low: number, high: number]
+export interface EstimatedPart {
+  calls: Range
+  inputTokens: Range | null
+  outputTokens: Range | null
+  costUsd: Range | null
+  seconds: Range
+}
+
 export interface DryRunResult {
+  /** From the one row, unless that failed. A part is null if no limit on calls or dollars bounds it. */
+  estimate: {
+    rows: EstimatedPart | null
+    reflections: EstimatedPart | null
+    /** A run's test split, or all of an eval. */
+    test: EstimatedPart
+    costUsd: Range | null
+    seconds: Range | null
+    unpriced: UsageByRole['unpriced']
+  } | null
   rows: { train: number; validation: number; test: number }
   numThreads: number
   maxMetricCalls: number | null
@@ -428,11 +647,12 @@ export type ErrorCode =
   | 'NO_BINARY'
   | 'INTERNAL'
 
-export interface GepaError extends Error {
+export class GepaError extends Error {
+  constructor(code: ErrorCode, message: string, cause?: unknown)
   code: ErrorCode
   /** The underlying error, which is what your own function threw if that is what ended the run. */
   cause?: unknown
-  /** The best so far, if the run had started. */
+  /** The best so far, if the run had started. From `evaluate` it is an {@link EvaluateResult}. */
   result?: OptimizeResult<Candidate> | DryRunResult
 }
 
@@ -440,18 +660,18 @@ export interface RunGepaOptions {
   /** The whole environment, as for a child process. The default is `process.env`. */
   env?: Record<string, string | undefined>
   /** Pauses the run, with exit code 130. */
-  signal?: AbortSignal
+  signal?: AbortSignal | undefined
 }
 
 export interface ThreadOptions {
-  minibatchSize?: number
-  validationCount?: number
-  cpuCount?: number
-  availableMemoryBytes?: number
-  totalMemoryBytes?: number
-  fdLimit?: number
-  hardCap?: number
-  workerMemoryBytes?: number
+  minibatchSize?: number | undefined
+  validationCount?: number | undefined
+  cpuCount?: number | undefined
+  availableMemoryBytes?: number | undefined
+  totalMemoryBytes?: number | undefined
+  fdLimit?: number | undefined
+  hardCap?: number | undefined
+  workerMemoryBytes?: number | undefined
 }
 
 /** A bound that cannot be measured, or that is unlimited, is null. */

@@ -24,6 +24,8 @@ export interface RunnerInput<Row = any> {
 
 export interface RunnerOutput {
   /** A candidate runner's output, or a reflector's new text. */
+  /** An agent's steps, for the scorer, the reflector and the report. */
+  trace?: unknown
   model_response?: unknown
   /** From a scorer. */
   score?: number | boolean | string

@@ -11,9 +11,16 @@ import { SEED, answer, functions, improve, judge, meanScore, rows } from './supp
 const { optimize } = api
 const run = more => optimize(functions(more).options)
 
-test('import and require give the same four functions', () => {
+test('import and require give the same exports', () => {
   const required = createRequire(import.meta.url)('orizu-gepa')
-  assert.deepEqual(Object.keys(required), ['optimize', 'renderReport', 'resolveNumThreads', 'runGepa'])
+  assert.deepEqual(Object.keys(required), [
+    'GepaError',
+    'evaluate',
+    'optimize',
+    'renderReport',
+    'resolveNumThreads',
+    'runGepa',
+  ])
   for (const name of Object.keys(required)) assert.equal(api[name], required[name])
 })
 

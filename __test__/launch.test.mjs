@@ -58,7 +58,7 @@ test('bad configuration is refused before anything is paid for or created', asyn
 test('a local run needs no account, and its runners get the same shape with null ids', async t => {
   const project = await openProject(t)
   const { summary, stdout, stderr } = succeeds(
-    await project.run(LOCAL, { env: { ORIZU_TOKEN: '', ORIZU_PROJECT: '' } }),
+    await project.run(`${LOCAL} --search gepa`, { env: { ORIZU_TOKEN: '', ORIZU_PROJECT: '' } }),
   )
   const { seen } = project.server
   assert.deepEqual([seen.context, seen.event], [[], []])

@@ -1,14 +1,19 @@
 'use strict'
 
-/**
- * @param {import('../index').ErrorCode} code
- * @param {string} message
- * @param {unknown} [cause]
- * @returns {import('../index').GepaError}
- */
-function gepaError(code, message, cause) {
-  return Object.assign(new Error(message, { cause }), { code })
+class GepaError extends Error {
+  /**
+   * @param {import('../index').ErrorCode} code
+   * @param {string} message
+   * @param {unknown} [cause]
+   */
+  constructor(code, message, cause) {
+    super(message, { cause })
+    this.code = code
+  }
 }
+
+/** @param {ConstructorParameters<typeof GepaError>} parts */
+const gepaError = (...parts) => new GepaError(...parts)
 
 /**
  * The value in a reply from the addon, or its error thrown.
@@ -29,4 +34,4 @@ function describe(thrown) {
   return text.slice(0, 2000).toWellFormed()
 }
 
-module.exports = { describe, gepaError, unwrap }
+module.exports = { GepaError, describe, gepaError, unwrap }

@@ -2,9 +2,9 @@
 // The public API. index.d.ts documents it.
 
 const { commandLine } = require('./command-line.js')
-const { unwrap } = require('./errors.js')
+const { GepaError, unwrap } = require('./errors.js')
 const { native } = require('./native.js')
-const { optimize } = require('./optimize.js')
+const { evaluate, optimize } = require('./optimize.js')
 const { translate } = require('./options.js')
 const { envText } = require('./session.js')
 
@@ -25,4 +25,4 @@ async function renderReport(logDir, { markdown = false } = {}) {
   return unwrap(await native().renderReport(String(logDir), Boolean(markdown)))
 }
 
-module.exports = { optimize, renderReport, resolveNumThreads, runGepa }
+module.exports = { GepaError, evaluate, optimize, renderReport, resolveNumThreads, runGepa }

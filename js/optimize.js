@@ -1,8 +1,10 @@
 'use strict'
 
 const { setImmediate: nextTurn } = require('node:timers/promises')
+const { separateModels } = require('./ai-sdk.js')
 const { describe, gepaError, unwrap } = require('./errors.js')
 const { invalid, translate } = require('./options.js')
+const { roleHandlers } = require('./roles.js')
 const { Session } = require('./session.js')
 
 /** Characters of rows to serialize before the event loop gets a turn. */
@@ -47,48 +49,6 @@ function rowText(row, option, position) {
   }
 }
 
-const SPEND = ['costUsd', 'inputTokens', 'outputTokens']
-
-/** @param {Record<string, unknown>} spend */
-function checkSpend(spend) {
-  if (typeof spend !== 'object' || spend === null) throw new TypeError(`report() takes { ${SPEND.join(', ')} }.`)
-  for (const [name, value] of Object.entries(spend)) {
-    if (!SPEND.includes(name)) throw new TypeError(`report() has no \`${name}\`. It takes ${SPEND.join(', ')}.`)
-    if (value === undefined || value === null || (typeof value === 'number' && value >= 0 && value < 1e15)) continue
-    throw new TypeError(`report() needs \`${name}\` to be a number, 0 or more, and not ${describe(value)}.`)
-  }
-}
-
-/**
- * @param {import('./session.js').Session} session
- * @param {Record<string, any>} options
- * @param {unknown[]} originals
- * @returns {import('./session.js').Handlers}
- */
-function roleHandlers(session, { runner, scorer, reflector }, originals) {
-  /** @param {{ origin?: number, value?: unknown }} row */
-  const rowOf = row => (row.origin === undefined ? row.value : originals[row.origin])
-  /** @param {object} argument @param {import('./session.js').Call} call */
-  function withHandles(argument, call) {
-    /** @param {import('../index').Spend} spend */
-    function report(spend) {
-      checkSpend(/** @type {Record<string, unknown>} */ (spend))
-      session.native.report(call.id ?? 0, spend.costUsd, spend.inputTokens, spend.outputTokens)
-    }
-    return Object.defineProperty({ ...argument, report }, 'signal', { get: () => call.signal, enumerable: true })
-  }
-  return {
-    runner: (argument, call) => runner(withHandles({ ...argument, row: rowOf(argument.row) }, call)),
-    scorer: (argument, call) => scorer(withHandles({ ...argument, row: rowOf(argument.row) }, call)),
-    reflector({ origins, ...argument }, call) {
-      for (const [position, example] of argument.examples.entries()) {
-        if ('input' in example) example.input = rowOf({ origin: origins[position] ?? undefined, value: example.input })
-      }
-      return reflector(withHandles(argument, call))
-    },
-  }
-}
-
 /**
  * A listener that throws must not end a paid run, so that becomes a warning.
  * @param {(event: import('../index').RunEvent) => unknown} onEvent
@@ -111,9 +71,12 @@ function eventHandler(onEvent, warnings) {
   }
 }
 
-/** @param {Record<string, any>} options */
-async function optimize(options) {
-  if (typeof options !== 'object' || options === null) throw invalid('optimize() takes an object of options.')
+/** A run, or an eval. @param {Record<string, any>} given */
+async function run(given) {
+  const models = separateModels(given)
+  const { options } = models
+  // An evalite scorer may be an object around its function.
+  if (typeof options.scorer?.scorer === 'function') options.scorer = options.scorer.scorer
   const { signal, onEvent, evaluator, ...rest } = options
   if (onEvent !== undefined && typeof onEvent !== 'function') throw invalid('`onEvent` must be a function.')
   if (evaluator !== undefined && typeof evaluator?.connect !== 'function') {
@@ -121,18 +84,48 @@ async function optimize(options) {
   }
   const { flags, arrays } = translate(rest)
   const roles = ['runner', 'scorer', 'reflector', 'onEvent'].map(role => [role, typeof options[role] === 'function'])
-  const functions = JSON.stringify({ ...Object.fromEntries(roles), evaluator: Boolean(evaluator) })
+  const functions = JSON.stringify({
+    ...Object.fromEntries(roles),
+    evaluator: Boolean(evaluator),
+    models: models.roles,
+  })
 
   const session = new Session(process.env)
   const queue = require('./bullmq/roles.js').queueRoles(session, process.env, evaluator)
   /** @type {string[]} */
   const warnings = []
   const event = onEvent && eventHandler(onEvent, warnings)
-  session.handlers = { ...roleHandlers(session, options, await sendRows(session, arrays)), ...queue.handlers, event }
+  session.handlers = {
+    ...roleHandlers(session, options, await sendRows(session, arrays)),
+    ...queue.handlers,
+    model: models.handler,
+    event,
+  }
   const reply = session.stoppable(signal, () => session.native.optimize(flags, functions, session.dispatch))
   const result = unwrap(await reply.finally(queue.close), session.thrown)
   result.warnings.push(...warnings)
   return result
 }
 
-module.exports = { optimize }
+/** @param {string} name @param {any} options @param {string[]} notOptions */
+function checkOptions(name, options, notOptions) {
+  if (typeof options !== 'object' || options === null) throw invalid(`${name}() takes an object of options.`)
+  const stray = notOptions.find(option => options[option] !== undefined)
+  if (stray) throw invalid(`${name}() has no option \`${stray}\`. See index.d.ts for the list.`)
+}
+
+/** @param {Record<string, any>} options */
+async function optimize(options) {
+  checkOptions('optimize', options, ['evaluating'])
+  return run(options)
+}
+
+/** @param {Record<string, any>} options */
+async function evaluate(options) {
+  checkOptions('evaluate', options, ['evaluating', 'seedCandidate', 'reflector'])
+  const { candidate, ...rest } = options
+  if (candidate === undefined && !rest.resume) throw invalid('evaluate() needs `candidate`, the prompt to score.')
+  return run({ ...rest, seedCandidate: candidate, evaluating: true })
+}
+
+module.exports = { evaluate, optimize }

@@ -32,6 +32,7 @@ const SPELLINGS = {
   // Absolute, so that a later process.chdir() does not move the logs.
   logDir: asAbsolute,
   resume: asAbsolute,
+  cacheDir: asAbsolute,
   metadata: asJson,
   reflectionProviderSettings: asJson,
   taskProviderSettings: asJson,

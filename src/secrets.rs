@@ -1,6 +1,7 @@
 //! Values that must reach no message, event or log.
 
 use crate::env::{Env, same_name};
+use crate::error::Error;
 use crate::json;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
@@ -31,7 +32,7 @@ pub const REDACTED: &str = "[redacted]";
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
 
-fn sounds_secret(name: &str) -> bool {
+pub fn sounds_secret(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     SECRET_WORDS.contains(&name.rsplit(['_', '-']).next().unwrap_or_default())
 }
@@ -119,6 +120,14 @@ impl Secrets {
         let mut text = text.into();
         self.scrub(&mut text);
         text
+    }
+
+    pub fn scrubbed_error(&self, error: Error) -> Error {
+        Error {
+            message: self.scrubbed(error.message),
+            cause: error.cause.map(|cause| self.scrubbed(cause)),
+            ..error
+        }
     }
 
     /// A key in snake_case is left alone: it may be one of our own fields, and a secret that is a

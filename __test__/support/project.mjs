@@ -54,7 +54,7 @@ export function start(command, args, options) {
   for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', text => (output[name] += text))
   const done = once(child, 'close').then(([code]) => {
     const last = output.stdout.trim().split('\n').at(-1)
-    return { code, ...output, summary: last.startsWith('{') ? JSON.parse(last) : undefined }
+    return { code, ...output, summary: last.startsWith('{"') ? JSON.parse(last) : undefined }
   })
   return { child, output, done }
 }

@@ -104,7 +104,7 @@ export async function startServer({
       hangUp,
     } = await reply(incoming).catch(error => ({ status: 500, raw: error.stack }))
     if (hangUp) return response.destroy()
-    response.writeHead(status, headers).end(raw ?? JSON.stringify(json))
+    response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(raw ?? JSON.stringify(json))
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
   return {

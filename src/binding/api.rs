@@ -87,6 +87,9 @@ pub async fn optimize(
         Ok(Outcome::Ran { finished, error }) => {
             reply(Some(api_result(json::to_value(finished))), error)
         }
+        Ok(Outcome::Evaluated { evaluated, error }) => {
+            reply(Some(api_result(json::to_value(evaluated))), error)
+        }
         Ok(Outcome::Dry(dry_run)) => reply(Some(api_result(dry_run.findings)), dry_run.error),
         Err(error) => reply(None, Some(error)),
     }
@@ -114,6 +117,17 @@ fn gather(chunks: Vec<Chunk>) -> Result<GivenRows> {
     Ok(given)
 }
 
+/// For a value whose keys are all ours.
+fn all_camel_keys(value: Value) -> Value {
+    let Value::Object(fields) = camel_keys(value.clone()) else {
+        return value;
+    };
+    fields
+        .into_iter()
+        .map(|(name, field)| (name, all_camel_keys(field)))
+        .collect()
+}
+
 /// Our own keys become camelCase. A candidate's component names are the user's, and stay.
 fn api_result(result: Value) -> Value {
     let map = |value: Value, change: &dyn Fn(Value) -> Value| match value {
@@ -127,10 +141,15 @@ fn api_result(result: Value) -> Value {
     let field = |(name, value): (String, Value)| match name.as_str() {
         "optimization_run_id" => ("run_id".into(), value),
         "local_log_dir" => ("log_dir".into(), value),
-        "budget" | "errors" | "test" | "pipeline" => (name, camel_keys(value)),
-        "usage" | "candidates" | "partial_candidates" => {
-            (name, camel_keys(map(value, &camel_keys)))
+        "budget" | "errors" | "test" | "pipeline" | "comparison" | "noise" | "estimate" => {
+            (name, all_camel_keys(value))
         }
+        "gate" => (
+            name,
+            serde_json::from_str(&in_api_terms(&value.to_string())).unwrap_or(value),
+        ),
+        "usage" => (name, all_camel_keys(value)),
+        "candidates" | "partial_candidates" => (name, map(value, &camel_keys)),
         "warnings" => (
             name,
             map(value, &|warning| {

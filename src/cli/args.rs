@@ -1,6 +1,6 @@
 //! The commands and their arguments.
 
-use crate::config::{Options, defaults};
+use crate::config::{Options, applies, defaults};
 use crate::error::{Result, refuse};
 use clap::{Args, CommandFactory, FromArgMatches, Parser};
 use std::path::PathBuf;
@@ -10,7 +10,12 @@ const EXAMPLE: &str = "Example:
   orizu-gepa run --prompt prompt.md --dataset tickets.csv --task-model openai/gpt-5-mini \\
     --scorer exact --expected-field category --reflection-model openai/gpt-5 --budget light
 
-Exit codes: 0 finished or paused on its budget, 1 failed, 2 bad usage, 130 or 143 interrupted.";
+Exit codes: 0 finished or paused on its budget, 1 failed, 2 bad usage, 3 a gate failed, 130 or 143 interrupted.";
+const EVAL_EXAMPLE: &str = "Example:
+  orizu-gepa eval --prompt new.md --baseline old.md --dataset tickets.csv --task-model openai/gpt-5-mini \\
+    --scorer exact --expected-field category --fail-if worse
+
+Exit codes: 0 finished, 1 failed, 2 bad usage, 3 a gate failed, 130 or 143 interrupted.";
 
 /// Improves a prompt by running it on examples and reflecting on the failures (GEPA)
 #[derive(Parser)]
@@ -19,6 +24,9 @@ pub enum Command {
     /// Optimize a prompt
     #[command(after_help = EXAMPLE)]
     Run(Box<RunArgs>),
+    /// Score a prompt on a dataset, or compare it with another
+    #[command(after_help = EVAL_EXAMPLE)]
+    Eval(Box<RunArgs>),
     /// Write a working project, with a JS runner and scorer
     Init {
         /// Where to write it
@@ -107,9 +115,16 @@ pub fn parse(
     run_as: Option<&'static str>,
     columns: Option<usize>,
 ) -> std::result::Result<Command, clap::Error> {
-    let with_defaults = |run: clap::Command| {
+    let for_command = |command: clap::Command, is_eval: bool| {
         let shown = defaults::shown();
-        run.mut_args(|arg| {
+        command.mut_args(|arg| {
+            if !applies(
+                &format!("--{}", arg.get_long().unwrap_or_default()),
+                arg.get_help_heading(),
+                is_eval,
+            ) {
+                return arg.hide(true);
+            }
             match (
                 shown.iter().find(|(id, _)| arg.get_id() == id),
                 arg.get_help().cloned(),
@@ -119,12 +134,14 @@ pub fn parse(
             }
         })
     };
+    let with_defaults = |run| for_command(run, false);
     let width = columns.unwrap_or(100).min(130);
     let Some(name) = run_as else {
         let command = Command::command()
             .no_binary_name(true)
             .term_width(width)
-            .mut_subcommand("run", with_defaults);
+            .mut_subcommand("run", with_defaults)
+            .mut_subcommand("eval", |eval| for_command(eval, true));
         return Command::from_arg_matches(
             &command.bin_name("orizu-gepa").try_get_matches_from(argv)?,
         );
@@ -141,7 +158,7 @@ pub fn parse(
 }
 
 impl RunArgs {
-    pub fn into_options(self) -> Result<Options> {
+    pub fn into_options(self, evaluating: bool) -> Result<Options> {
         let needs_dspy = [
             ("--candidate-proposer", &self.candidate_proposer),
             ("--proposal-max-calls", &self.proposal_max_calls),
@@ -153,7 +170,10 @@ impl RunArgs {
                 "{flag} needs DSPy, which this optimizer does not have. Leave it out, or use --reflector-dir for a proposer of your own."
             );
         }
-        let mut options = self.options;
+        let mut options = Options {
+            evaluating,
+            ..self.options
+        };
         let unless = |negated: bool, value: Option<bool>| if negated { Some(false) } else { value };
         options.merge = unless(self.no_merge, options.merge);
         options.skip_perfect_parent_reflection = unless(
@@ -179,7 +199,7 @@ mod tests {
         let Ok(Command::Run(args)) = parse(&argv, Some("run"), None) else {
             panic!("{line} does not parse")
         };
-        args.into_options().unwrap()
+        args.into_options(false).unwrap()
     }
 
     #[test]

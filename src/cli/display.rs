@@ -33,30 +33,28 @@ impl Display {
     }
 
     fn bar(&self, progress: &Progress) -> String {
-        let Some((unit, used, limit)) = progress
-            .budget
-            .binding(Some(progress.elapsed_ms))
-            .filter(|_| !progress.testing)
+        let tested = progress
+            .testing
+            .map(|(done, all)| ("calls on test rows", done as f64, all as f64));
+        let Some((unit, used, limit)) =
+            tested.or(progress.budget.binding(Some(progress.elapsed_ms)))
         else {
-            let stage = if progress.testing {
-                "scoring the test split"
-            } else {
-                "searching"
-            };
             return format!(
-                "{stage} · {} · {}",
+                "searching · {} · {}",
                 count(progress.budget.spent.metric_calls, "call"),
                 clock(progress.elapsed_ms)
             );
         };
         let share = (used / limit).min(1.0);
         let gained = share - *lock(&self.first_share).get_or_insert(share);
-        let left = (gained > 0.03 && share < 1.0).then(|| {
-            format!(
-                " · about {} left",
-                clock(progress.session_ms * (1.0 - share) / gained)
-            )
-        });
+        let left =
+            (gained > 0.03 && share < 1.0 && (tested.is_none() || progress.seed_score.is_none()))
+                .then(|| {
+                    format!(
+                        " · about {} left",
+                        clock(progress.session_ms * (1.0 - share) / gained)
+                    )
+                });
         let (filled, digits) = (
             (share * BAR_WIDTH as f64) as usize,
             if unit == "USD" { 2 } else { 0 },
@@ -116,6 +114,7 @@ impl Observer for Display {
         }
         let scores = match progress.best_score.zip(progress.seed_score) {
             Some((best, seed)) => format!("best {best:.3} · seed {seed:.3} ({:+.3})", best - seed),
+            None if progress.testing.is_some() => "scoring".into(),
             None => "scoring the seed".into(),
         };
         let spend = progress
@@ -201,7 +200,7 @@ fn round_line(report: &RoundReport) -> Option<String> {
     Some(format!("{subject} {outcome} (best {best:.3}, {calls})"))
 }
 
-fn clock(milliseconds: f64) -> String {
+pub fn clock(milliseconds: f64) -> String {
     match (milliseconds / 1000.0) as u64 {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),

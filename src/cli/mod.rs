@@ -3,6 +3,8 @@
 mod args;
 mod console;
 mod display;
+mod dry_summary;
+mod eval_summary;
 mod handles;
 mod init;
 mod summary;
@@ -10,15 +12,16 @@ mod worker;
 
 pub use handles::HostHandles;
 
+use crate::config::Options;
 use crate::error::{Code, Error, Result};
 use crate::host::{Host, Stop};
 use crate::log::LogFolder;
-use crate::report;
+use crate::report::{self, Gate};
 use crate::run::{self, Outcome, Request};
 use crate::search::StopReason;
 use crate::secrets::Secrets;
 use crate::warnings::Warnings;
-use args::{Command, RunArgs};
+use args::Command;
 use console::{Console, Style, Terminal};
 use display::Display;
 use serde::Deserialize;
@@ -27,6 +30,7 @@ use std::sync::Arc;
 
 const ORIZU_COMMAND: &str = "orizu optimizations run-gepa";
 const USAGE_ERROR: i32 = 2;
+const GATE_FAILED: i32 = 3;
 /// The host turns this into 143 if the signal was SIGTERM.
 const INTERRUPTED: i32 = 130;
 
@@ -47,6 +51,8 @@ struct Manner {
     command: &'static str,
     quiet: bool,
     json: bool,
+    /// `--json` itself was given.
+    asked_for_json: bool,
 }
 
 pub async fn main(invocation: Invocation, host: Host, handles: &HostHandles) -> i32 {
@@ -77,22 +83,46 @@ pub async fn main(invocation: Invocation, host: Host, handles: &HostHandles) -> 
             return USAGE_ERROR;
         }
     };
+    let (quiet, asked_for_json) = match &command {
+        Command::Run(args) | Command::Eval(args) => (args.quiet, args.json),
+        _ => (false, false),
+    };
     let manner = Manner {
         command: if as_orizu {
             ORIZU_COMMAND
         } else {
             "npx orizu-gepa run"
         },
-        quiet: matches!(&command, Command::Run(args) if args.quiet),
+        quiet,
         // Orizu's contract always has the line of JSON. Otherwise a person at a terminal is spared it.
-        json: as_orizu
-            || !stdout_is_terminal
-            || matches!(&command, Command::Run(args) if args.json || args.quiet),
+        json: as_orizu || !stdout_is_terminal || asked_for_json || quiet,
+        asked_for_json,
     };
     let display = Arc::new(Display::new(console.clone(), manner.quiet));
     let warnings = handles.warnings(display.clone());
     let done = match command {
-        Command::Run(args) => optimize(*args, manner, &host, &console, display, warnings).await,
+        Command::Run(args) => {
+            optimize(
+                args.into_options(false),
+                manner,
+                &host,
+                &console,
+                display,
+                warnings,
+            )
+            .await
+        }
+        Command::Eval(args) => {
+            optimize(
+                args.into_options(true),
+                manner,
+                &host,
+                &console,
+                display,
+                warnings,
+            )
+            .await
+        }
         Command::Init { folder } => init::init(&folder, &console).map(|()| 0),
         Command::Report { folder, markdown } => {
             write_report(&folder, markdown, &console).map(|()| 0)
@@ -117,7 +147,7 @@ fn complain(console: &Console, error: &Error) -> Code {
 }
 
 async fn optimize(
-    args: RunArgs,
+    options: Result<Options>,
     manner: Manner,
     host: &Host,
     console: &Console,
@@ -125,7 +155,7 @@ async fn optimize(
     warnings: Warnings,
 ) -> Result<i32> {
     let request = Request {
-        options: args.into_options()?,
+        options: options?,
         rows: Default::default(),
         functions: Default::default(),
     };
@@ -133,11 +163,28 @@ async fn optimize(
     console.show_panel(&[]);
     let (finished, error) = match outcome? {
         Outcome::Ran { finished, error } => (finished, error),
+        Outcome::Evaluated { evaluated, error } => {
+            if manner.json {
+                console.out_json(&eval_summary::last_line(&evaluated, manner.asked_for_json));
+            }
+            if !manner.quiet {
+                eval_summary::show(console, &evaluated);
+            }
+            let failed = error.map(|error| complain(console, &error)).is_some();
+            let result = &evaluated.result;
+            return Ok(exit_code(
+                console,
+                host,
+                result.stop_reason,
+                failed,
+                result.gate.as_ref(),
+            ));
+        }
         Outcome::Dry(dry_run) => {
             if manner.json {
                 console.out_json(&dry_run.findings);
             }
-            summary::show_dry_run(console, &dry_run.findings);
+            dry_summary::show(console, &dry_run);
             return dry_run.error.map_or(Ok(0), Err);
         }
     };
@@ -150,13 +197,36 @@ async fn optimize(
     }
     let failed = error.map(|error| complain(console, &error)).is_some();
     summary::show_resume_command(console, &finished, manner.command);
-    let interrupted = finished.result.stop_reason == Some(StopReason::Interrupted)
-        || (failed && host.stop_level() > Stop::No);
-    Ok(if interrupted {
-        INTERRUPTED
-    } else {
-        failed.into()
-    })
+    Ok(exit_code(
+        console,
+        host,
+        finished.result.stop_reason,
+        failed,
+        finished.result.gate.as_ref(),
+    ))
+}
+
+fn exit_code(
+    console: &Console,
+    host: &Host,
+    reason: Option<StopReason>,
+    failed: bool,
+    gate: Option<&Gate>,
+) -> i32 {
+    if reason == Some(StopReason::Interrupted) || (failed && host.stop_level() > Stop::No) {
+        return INTERRUPTED;
+    }
+    match gate {
+        Some(gate) if !failed && !gate.passed => {
+            console.say_labelled(
+                Style::Red,
+                "gate failed:",
+                &format!("{}.", gate.reasons.join(", and ")),
+            );
+            GATE_FAILED
+        }
+        _ => failed.into(),
+    }
 }
 
 fn write_report(folder: &Path, markdown: bool, console: &Console) -> Result<()> {

@@ -5,7 +5,7 @@ use crate::json;
 use crate::report::verdict;
 use crate::run::Finished;
 use crate::search::{Status, StopReason};
-use crate::text::{count, excerpt, shell_word};
+use crate::text::{count, shell_word};
 use serde_json::Value;
 use std::path::Path;
 
@@ -26,7 +26,7 @@ pub fn show(console: &Console, finished: &Finished) {
             &format!("The winner was promoted as prompt version {version}."),
         );
     }
-    for line in verdict::usage_lines(result) {
+    for line in result.usage.iter().flat_map(verdict::usage_lines) {
         console.say(Style::Dim, &format!("  {line}"));
     }
     if let Some(used) = pipeline.pace.slot_use {
@@ -55,10 +55,12 @@ pub fn show(console: &Console, finished: &Finished) {
         } else {
             "best.txt"
         };
-        console.say(
-            None,
-            &format!("Best prompt: {}", folder.join(best).display()),
-        );
+        let name = if result.is_proven_worse() {
+            "The prompt that lost on the test rows"
+        } else {
+            "Best prompt"
+        };
+        console.say(None, &format!("{name}: {}", folder.join(best).display()));
         console.say(
             None,
             &format!("Report: {}", folder.join("report.html").display()),
@@ -105,48 +107,4 @@ pub fn last_line(finished: &Finished) -> Value {
         }
     }
     line
-}
-
-pub fn show_dry_run(console: &Console, findings: &Value) {
-    let rows = &findings["rows"];
-    console.say(
-        None,
-        &format!(
-            "Rows: {} train, {} validation, {} test. Up to {} run at once.",
-            rows["train"], rows["validation"], rows["test"], findings["num_threads"]
-        ),
-    );
-    let budget = findings["max_metric_calls"]
-        .as_u64()
-        .map_or("no limit on metric calls".into(), |calls| {
-            count(calls, "metric call")
-        });
-    let buys = findings["likely_iterations"]
-        .as_u64()
-        .map(|iterations| format!(", for about {}", count(iterations, "iteration")));
-    console.say(
-        None,
-        &format!("Budget: {budget}{}.", buys.unwrap_or_default()),
-    );
-    for role in ["runner", "scorer"] {
-        let Some(mut gave) = findings[role].as_object().cloned() else {
-            continue;
-        };
-        let got = gave.shift_remove("input").unwrap_or_default();
-        gave.retain(|_, value| !value.is_null());
-        for (verb, value) in [("got", got), ("gave", gave.into())] {
-            console.say(
-                Style::Bold,
-                &format!(
-                    "\nOn row {}, the {role} {verb}:",
-                    json::as_text(&findings["row_id"])
-                ),
-            );
-            console.say(None, &excerpt(&format!("{value:#}"), 4000));
-        }
-    }
-    console.say(
-        None,
-        "\nThis was a dry run: the reflector was not called, and no run was created.",
-    );
 }

@@ -58,7 +58,7 @@ pub async fn serve(
     let secrets = process::secrets([&candidate, &scorer], &args.runner_env, env);
     let scope = ProcessScope::new(secrets.clone())?;
     let program =
-        |folder| Program::new(folder, env, &args.runner_env, scope.clone(), warnings).map(Box::new);
+        |folder| Program::new(folder, env, &args.runner_env, scope.clone(), warnings).map(Arc::new);
     let pair = Pair {
         runner: program(candidate)?,
         scorer: program(scorer)?,

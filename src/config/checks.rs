@@ -13,6 +13,7 @@ pub fn check(o: &Options) -> Result<()> {
         ("--max-full-evals", o.max_full_evals),
         ("--max-candidate-proposals", o.max_candidate_proposals),
         ("--patience", o.patience),
+        ("--repeats", o.repeats.map(u64::from)),
         ("--reflection-max-tokens", o.reflection_max_tokens),
         ("--task-max-tokens", o.task_max_tokens),
         (
@@ -62,6 +63,16 @@ pub fn check(o: &Options) -> Result<()> {
             "--target-score",
             o.target_score,
             (0.0..=1.0, "from 0 to 1, as scores are once rescaled"),
+        ),
+        (
+            "--fail-under",
+            o.fail_under,
+            (0.0..=1.0, "from 0 to 1, as scores are once rescaled"),
+        ),
+        (
+            "--repeats",
+            o.repeats.map(f64::from),
+            (0.0..=1000.0, "at most 1000"),
         ),
         ("--epsilon", o.epsilon, (f64::MIN..=f64::MAX, "a number")),
         (

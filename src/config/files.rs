@@ -24,37 +24,46 @@ impl Options {
                 *text = read_text(Path::new(path), Code::InvalidOption, warnings)?;
             }
         }
-        let read = |path: &str| {
-            Ok(read_text(Path::new(path), Code::InvalidOption, warnings)?
-                .trim_end()
-                .to_string())
-        };
-        match self.prompt.as_slice() {
-            [] => {}
-            [file] if !file.contains('=') || Path::new(file).is_file() => {
-                self.seed_candidate = Some(SeedCandidate::Text(read(file)?));
-            }
-            several => {
-                let mut components = Map::new();
-                for given in several {
-                    let Some((name, file)) =
-                        given.split_once('=').filter(|(name, _)| !name.is_empty())
-                    else {
-                        refuse!(
-                            InvalidOption,
-                            "with several components each needs a name: --prompt NAME={given}"
-                        );
-                    };
-                    if components.insert(name.into(), read(file)?.into()).is_some() {
-                        refuse!(
-                            InvalidOption,
-                            "--prompt names the component \"{name}\" twice. Give each its own name."
-                        );
-                    }
-                }
-                self.seed_candidate = Some(SeedCandidate::Components(components));
-            }
+        if !self.prompt.is_empty() {
+            self.seed_candidate = Some(read_candidate("--prompt", &self.prompt, warnings)?);
+        }
+        if !self.baseline_files.is_empty() {
+            self.baseline = Some(read_candidate(
+                "--baseline",
+                &self.baseline_files,
+                warnings,
+            )?);
         }
         Ok(())
     }
+}
+
+/// One file, or `NAME=FILE` for each component.
+fn read_candidate(flag: &str, files: &[String], warnings: &Warnings) -> Result<SeedCandidate> {
+    let read = |path: &str| {
+        Ok(read_text(Path::new(path), Code::InvalidOption, warnings)?
+            .trim_end()
+            .to_string())
+    };
+    if let [file] = files
+        && (!file.contains('=') || Path::new(file).is_file())
+    {
+        return read(file).map(SeedCandidate::Text);
+    }
+    let mut components = Map::new();
+    for given in files {
+        let Some((name, file)) = given.split_once('=').filter(|(name, _)| !name.is_empty()) else {
+            refuse!(
+                InvalidOption,
+                "with several components each needs a name: {flag} NAME={given}"
+            );
+        };
+        if components.insert(name.into(), read(file)?.into()).is_some() {
+            refuse!(
+                InvalidOption,
+                "{flag} names the component \"{name}\" twice. Give each its own name."
+            );
+        }
+    }
+    Ok(SeedCandidate::Components(components))
 }

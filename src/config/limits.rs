@@ -31,8 +31,10 @@ impl LimitPlan {
             ..Limits::default()
         };
         let mut preset = options.budget;
-        let unbounded =
-            limits == Limits::default() && preset.is_none() && options.max_full_evals.is_none();
+        let unbounded = limits == Limits::default()
+            && preset.is_none()
+            && options.max_full_evals.is_none()
+            && !options.evaluating;
         let mut hint = None;
         if profile.always_capped {
             limits.iterations = limits.iterations.or(profile.iterations);

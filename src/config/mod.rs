@@ -3,6 +3,7 @@
 mod checks;
 mod contract;
 pub mod defaults;
+mod eval;
 mod files;
 mod limits;
 mod names;
@@ -17,11 +18,12 @@ mod values;
 
 pub use checks::check_redis_url;
 pub use contract::flat_row_field;
+pub use eval::applies;
 pub use names::in_api_terms;
 pub use options::Options;
 pub use profile::Profile;
 pub use server::ServerRun;
-pub use values::Redact;
+pub use values::{FailIf, Redact};
 
 use crate::data::Shares;
 use crate::env::Env;
@@ -55,12 +57,14 @@ pub struct Config {
     pub reflection_tries: Tries,
     pub reflection_timeout: Duration,
     pub reflection_price: Option<Price>,
+    pub baseline_price: Option<Price>,
     pub metadata: Map<String, Value>,
 }
 
 impl Config {
     pub fn new(options: Options, env: &Env, warnings: &Warnings) -> Result<Self> {
         checks::check(&options)?;
+        eval::check(&options)?;
         let (o, profile) = (&options, Profile::of(&options));
         let reflection_model = o
             .reflection_model
@@ -70,6 +74,7 @@ impl Config {
             o.task_model.as_deref(),
             o.judge_model.as_deref(),
             Some(&reflection_model),
+            o.baseline_model.as_deref(),
         ];
         let prices = Prices::parse(&o.prices, models)?;
         let objective = o.objective.as_deref().unwrap_or(defaults::OBJECTIVE);
@@ -111,11 +116,16 @@ impl Config {
                 defaults::REFLECTION_TIMEOUT_SECONDS,
             ),
             reflection_price: prices.reflection,
+            baseline_price: prices.baseline,
             metadata: json::object_option("--metadata", o.metadata.as_deref())?,
             reflection_model,
             profile,
             options,
         })
+    }
+
+    pub fn repeats(&self) -> u32 {
+        self.options.repeats.unwrap_or(1)
     }
 
     pub fn seed(&self) -> i128 {

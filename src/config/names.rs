@@ -10,6 +10,7 @@ pub(super) struct Flag {
     pub field: String,
     /// As a caller of the API writes it.
     option: String,
+    pub heading: Option<String>,
 }
 
 pub(super) fn flags() -> Vec<Flag> {
@@ -17,6 +18,7 @@ pub(super) fn flags() -> Vec<Flag> {
     let flag = |arg: &clap::Arg| {
         let field = match arg.get_id().as_str() {
             "prompt" => "seedCandidate".into(),
+            "baseline_files" => "baseline".into(),
             other => json::camel_case(other),
         };
         let option = match field.as_str() {
@@ -30,6 +32,7 @@ pub(super) fn flags() -> Vec<Flag> {
         Some(Flag {
             flag: format!("--{}", arg.get_long()?),
             option: option.into(),
+            heading: arg.get_help_heading().map(String::from),
             field,
         })
     };

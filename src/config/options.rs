@@ -9,24 +9,28 @@ use std::path::PathBuf;
 
 const INPUT: &str = "Prompt and data (no account needed)";
 const RUNNING: &str = "Running and scoring a row";
-const REFLECTION: &str = "Reflection";
+pub(super) const REFLECTION: &str = "Reflection";
 const LIMITS: &str = "Limits (the first one reached ends the run)";
-const SEARCH: &str = "Search";
+const CHECKS: &str = "Comparing and gating";
+pub(super) const SEARCH: &str = "Search";
 const SPEED: &str = "Concurrency";
 const OUTPUT: &str = "Logs, output and resuming";
-const ORIZU: &str = "Reporting to Orizu";
-const COMPAT: &str = "Compatibility";
+pub(super) const ORIZU: &str = "Reporting to Orizu";
+pub(super) const COMPAT: &str = "Compatibility";
 
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct Options {
-    /// The prompt to improve. Repeat it as NAME=FILE for several components
+    /// The prompt. Repeat it as NAME=FILE for several components
     #[arg(long, value_name = "[NAME=]FILE", help_heading = INPUT)]
     #[serde(skip)]
     pub prompt: Vec<String>,
     #[arg(skip)]
     pub seed_candidate: Option<SeedCandidate>,
-    /// Rows to split by seed: CSV, TSV, JSON Lines, a JSON array or xlsx
+    /// Whether this is an eval, and not a search.
+    #[arg(skip)]
+    pub evaluating: bool,
+    /// The rows, which a run splits three ways: CSV, TSV, JSON Lines, a JSON array or xlsx
     #[arg(long, value_name = "FILE", help_heading = INPUT)]
     pub dataset: Option<PathBuf>,
     /// The shares of --dataset for train, validation and test
@@ -105,6 +109,32 @@ pub struct Options {
     /// Go on even if the seed errs or gets the worst score on every validation row
     #[arg(long, help_heading = RUNNING)]
     pub allow_degenerate_seed: bool,
+
+    /// Share answers and scores with other runs and evals through this folder
+    #[arg(long, value_name = "DIR", help_heading = RUNNING)]
+    pub cache_dir: Option<PathBuf>,
+    /// Stands for what the API's functions do, in the cache.
+    #[arg(skip)]
+    pub cache_key: Option<String>,
+
+    /// A prompt to compare with, on the same rows. Repeat it as NAME=FILE for several components
+    #[arg(id = "baseline_files", long = "baseline", value_name = "[NAME=]FILE", help_heading = CHECKS)]
+    #[serde(skip)]
+    pub baseline_files: Vec<String>,
+    #[arg(skip)]
+    pub baseline: Option<SeedCandidate>,
+    /// A task model to compare with, on the same rows
+    #[arg(long, value_name = "PROVIDER/MODEL", help_heading = CHECKS)]
+    pub baseline_model: Option<String>,
+    /// Run each row of an eval, or of a run's test split, this many times [default: 1]
+    #[arg(long, value_name = "N", help_heading = CHECKS)]
+    pub repeats: Option<u32>,
+    /// Exit with 3 if the score is worse than this. A run goes by its test split, if it has one
+    #[arg(long, value_name = "SCORE", help_heading = CHECKS)]
+    pub fail_under: Option<f64>,
+    /// Exit with 3 on this verdict against the baseline, or on a run's test split
+    #[arg(long, value_name = "VERDICT", help_heading = CHECKS)]
+    pub fail_if: Option<FailIf>,
 
     /// Prefixes: anthropic, openai, openai-compatible, ollama, openrouter, gemini
     #[arg(long, value_name = "PROVIDER/MODEL", help_heading = REFLECTION)]

@@ -9,11 +9,12 @@ pub struct Prices {
     pub task: Option<Price>,
     pub scorer: Option<Price>,
     pub reflection: Option<Price>,
+    pub baseline: Option<Price>,
 }
 
 impl Prices {
-    /// `models` are those of the task, the scorer and the reflector, where they are known.
-    pub fn parse(given: &[String], models: [Option<&str>; 3]) -> Result<Self> {
+    /// `models` are those of the task, the scorer, the reflector and the baseline, where they are known.
+    pub fn parse(given: &[String], models: [Option<&str>; 4]) -> Result<Self> {
         let mut prices = Self::default();
         for entry in given {
             let parsed = entry
@@ -31,6 +32,7 @@ impl Prices {
                 ("task", &mut prices.task),
                 ("scorer", &mut prices.scorer),
                 ("reflection", &mut prices.reflection),
+                ("baseline", &mut prices.baseline),
             ];
             let named = roles
                 .into_iter()

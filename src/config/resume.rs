@@ -14,7 +14,8 @@ const CHANGEABLE: &str = "budget maxMetricCalls maxFullEvals maxCandidateProposa
     numThreads maxThreads maxDbWorkers redis runnerTimeoutSeconds runnerRetries runnerEnv candidateRunnerDir \
     scorerRunnerDir taskBaseUrl judgeBaseUrl reflectionModel reflectorDir reflectionMaxTokens reflectionTemperature \
     reflectionProviderSettings reflectionBaseUrl reflectionPromptTemplate reflectionRetryAttempts \
-    reflectionHttpTimeoutSeconds maxCandidateChars dataset trainset valset testset logDir resume dryRun";
+    reflectionHttpTimeoutSeconds maxCandidateChars dataset trainset valset testset logDir resume dryRun \
+    cacheDir cacheKey failUnder failIf";
 
 impl Options {
     /// As the journal keeps them: good from any working folder, and without the Redis password.
@@ -32,6 +33,7 @@ impl Options {
             &mut kept.candidate_runner_dir,
             &mut kept.scorer_runner_dir,
             &mut kept.reflector_dir,
+            &mut kept.cache_dir,
         ];
         for path in paths.into_iter().flatten() {
             *path = std::path::absolute(&path).unwrap_or_else(|_| path.clone());
@@ -61,6 +63,17 @@ impl Options {
     /// A journal's options, with those given to the resume on top.
     pub fn resumed(earlier: &Map<String, Value>, given: &Self, search: SearchKind) -> Result<Self> {
         let (mut all, changes) = (earlier.clone(), given.named());
+        if given.evaluating != earlier.contains_key("evaluating") {
+            let (kind, command) = if given.evaluating {
+                ("a run", "run")
+            } else {
+                ("an eval", "eval")
+            };
+            refuse!(
+                CannotResume,
+                "--resume names the folder of {kind}. Continue it with `orizu-gepa {command}`, or the API's function for that."
+            );
+        }
         if given.search.is_some() {
             all.insert("search".into(), json::to_value(search));
         }

@@ -43,6 +43,13 @@ pub enum Redact {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum FailIf {
+    Worse,
+    NotBetter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
 pub enum Compat {
     #[serde(rename = "0.3.7")]
     #[value(name = "0.3.7")]

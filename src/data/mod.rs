@@ -2,6 +2,7 @@
 
 mod decode;
 mod delimited;
+mod labels;
 mod sheet;
 mod splits;
 mod table;
@@ -9,6 +10,7 @@ mod table;
 mod tests;
 
 pub use decode::read_text;
+pub use labels::labels;
 pub use splits::{Dataset, Shares};
 
 use crate::error::{Code, Error, Result, refuse};

@@ -42,6 +42,17 @@ impl Shares {
     }
 }
 
+/// The same for rows that differ only in their id, or in the order of their fields.
+fn content_hash(row: &Row, hasher: &RandomState) -> u64 {
+    match &row.value {
+        Value::Object(fields) if fields.len() > 1 => {
+            let others = fields.iter().filter(|(name, _)| *name != "id");
+            others.fold(0, |sum, field| sum.wrapping_add(hasher.hash_one(field)))
+        }
+        other => hasher.hash_one(other),
+    }
+}
+
 #[derive(Default)]
 pub struct Dataset {
     pub train: Rows,
@@ -119,13 +130,7 @@ impl Dataset {
     /// A row in two splits makes the later split's score look better than it is.
     pub fn warn_of_shared_rows(&self, warnings: &Warnings) {
         let hasher = RandomState::new();
-        let content = |row: &Row| match &row.value {
-            Value::Object(fields) if fields.len() > 1 => {
-                let others = fields.iter().filter(|(name, _)| *name != "id");
-                others.fold(0u64, |sum, field| sum.wrapping_add(hasher.hash_one(field)))
-            }
-            other => hasher.hash_one(other),
-        };
+        let content = |row: &Row| content_hash(row, &hasher);
         let mut earlier: Vec<(&str, HashMap<u64, &str>)> = Vec::new();
         for (name, rows) in self.named() {
             let contents: HashMap<u64, &str> = rows
@@ -148,6 +153,14 @@ impl Dataset {
             }
             earlier.push((name, contents));
         }
+    }
+
+    /// For each test row, the first one with the same content.
+    pub fn test_originals(&self) -> Vec<usize> {
+        let (hasher, mut first) = (RandomState::new(), HashMap::new());
+        let rows = self.test.iter().enumerate();
+        rows.map(|(index, row)| *first.entry(content_hash(row, &hasher)).or_insert(index))
+            .collect()
     }
 
     /// Changes if any row, id or order does.

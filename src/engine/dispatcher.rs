@@ -34,6 +34,10 @@ pub struct Settings {
     /// Otherwise a row or reflection that fails is recorded, and the run goes on.
     pub failure_ends_run: bool,
     pub reflector_may_cost: bool,
+    /// The calls that one candidate's test takes.
+    pub test_calls: usize,
+    /// There is no search, and the limits apply to the test.
+    pub is_eval: bool,
 }
 
 pub enum Input {
@@ -91,7 +95,7 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     pub fn new(state: State, pace: Pace, settings: Settings) -> Self {
-        let (rules, data) = (state.rules(), &settings.data);
+        let rules = state.rules();
         let mut health = RowHealth::new(rules.train_rows + rules.validation_rows);
         for row in state.measured_rows() {
             health.record(row.cell, &row.measurement, false);
@@ -100,7 +104,7 @@ impl Dispatcher {
             policy: Policy::new(rules),
             spending: Spending::new(
                 rules.clone(),
-                data.test.len(),
+                settings.test_calls,
                 settings.reflector_may_cost,
                 settings.warnings.clone(),
             ),
@@ -203,13 +207,14 @@ impl Dispatcher {
     }
 
     /// From here on only test rows run.
-    pub fn begin_test(&mut self, candidates: &[CandidateId]) {
+    pub fn begin_test(&mut self, candidates: &[CandidateId], repeats: u32) {
         self.testing = true;
         for &candidate in candidates {
             if !self.state.is_tested(candidate) {
                 self.apply(Step::Test {
                     candidate,
                     rows: self.settings.data.test.len(),
+                    extra_repeats: repeats - 1,
                 });
             }
         }
@@ -239,7 +244,7 @@ impl Dispatcher {
             slots: self.pace.slots.count,
             elapsed_ms: self.now_ms,
             cost_usd: self.cost_usd,
-            test_rows: self.settings.data.test.len(),
+            test_rows: self.settings.test_calls,
         }
     }
 
@@ -367,7 +372,7 @@ impl Dispatcher {
     }
 
     fn check_limits(&mut self, totals: &Totals) {
-        if self.testing {
+        if self.testing && !self.settings.is_eval {
             return;
         }
         let limits = self.state.limits().clone();
@@ -377,7 +382,7 @@ impl Dispatcher {
         {
             self.stop(StopReason::MaxDuration, GRACE_MS);
         }
-        if self.spending.forecast(&limits, totals) {
+        if !self.settings.is_eval && self.spending.forecast(&limits, totals) {
             self.stop(StopReason::MaxCost, f64::INFINITY);
         }
         if let Err(error) = self.spending.check_costs(&limits, totals) {
@@ -426,7 +431,7 @@ impl Dispatcher {
             session_ms: self.now_ms,
             seed_score: frontier.get(CandidateId::SEED).map(|seed| seed.mean),
             best_score: frontier.best().map(|best| best.mean),
-            testing: self.testing,
+            testing: self.testing.then(|| self.state.test_progress()),
             stopping: self.is_halting(),
             held_back: None,
             in_outage: self.outage.is_down(),

@@ -88,8 +88,8 @@ impl Engine {
     }
 
     /// Scores these candidates on the test rows, and leaves the search where it is.
-    pub async fn test(&mut self, candidates: &[CandidateId]) -> Option<Halt> {
-        self.dispatcher.begin_test(candidates);
+    pub async fn test(&mut self, candidates: &[CandidateId], repeats: u32) -> Option<Halt> {
+        self.dispatcher.begin_test(candidates, repeats);
         let halt = self.drive().await;
         let is_done = candidates
             .iter()

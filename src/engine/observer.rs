@@ -19,7 +19,8 @@ pub struct Progress {
     pub session_ms: f64,
     pub seed_score: Option<f64>,
     pub best_score: Option<f64>,
-    pub testing: bool,
+    /// While test rows run: how many calls are done, and how many there are.
+    pub testing: Option<(usize, usize)>,
     pub stopping: bool,
     /// A role that a rate limit is holding back.
     pub held_back: Option<Role>,

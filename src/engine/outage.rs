@@ -101,8 +101,16 @@ impl OutageWatch {
         let began_ms = success.attempt.measurement.span.start_ms;
         let witnessed = self.held.extract_if(.., |held| {
             let failure = &held.attempt.measurement;
-            failure.span.end_ms() <= began_ms + ROUNDING_MS
-                && (success.ran_runner || !failure.is_unanswered())
+            let used_the_same_role = match failure.is_unanswered() {
+                true => success.ran_runner,
+                false => success
+                    .attempt
+                    .measurement
+                    .scorer_usage
+                    .cache_hits
+                    .is_none(),
+            };
+            used_the_same_role && failure.span.end_ms() <= began_ms + ROUNDING_MS
         });
         let rule = |held: RowResult| {
             if held.attempt.repeated || held.call.purpose == Purpose::Confirm {

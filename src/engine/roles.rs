@@ -72,8 +72,9 @@ impl Roles {
         for text in attempt.notes.feedback.iter_mut().chain(error) {
             self.secrets.scrub(text);
         }
+        let is_cached = attempt.measurement.task_usage.cache_hits.is_some();
         Ok(RowResult {
-            ran_runner: job.answer.is_none(),
+            ran_runner: job.answer.is_none() && !is_cached,
             call,
             attempt,
         })
@@ -82,6 +83,7 @@ impl Roles {
     fn scrubbed(&self, mut answer: Answer) -> Answer {
         self.secrets.scrub_value(&mut answer.output);
         self.secrets.scrub_value(&mut answer.raw_response);
+        self.secrets.scrub_value(&mut answer.trace);
         answer
             .error
             .iter_mut()

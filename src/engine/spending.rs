@@ -21,7 +21,7 @@ pub struct Spending {
 
 fn row_cost(totals: &Totals) -> Option<f64> {
     let mean = |cost: Option<f64>, calls: u64| cost.unwrap_or(0.0) / calls.max(1) as f64;
-    (totals.rows > 0).then(|| {
+    (totals.rows > totals.task.cache_hits.unwrap_or(0)).then(|| {
         mean(totals.task.cost_usd, totals.runner_calls) + mean(totals.scorer.cost_usd, totals.rows)
     })
 }
@@ -83,8 +83,9 @@ impl Spending {
 
     /// A limit in dollars is only as good as the costs behind it.
     pub fn check_costs(&self, limits: &Limits, totals: &Totals) -> Result<(), Error> {
-        let has_uncosted_rows =
-            totals.rows > totals.errored_rows && (totals.task + totals.scorer).cost_usd.is_none();
+        let has_uncosted_rows = totals.rows
+            > totals.errored_rows + totals.task.cache_hits.unwrap_or(0)
+            && (totals.task + totals.scorer).cost_usd.is_none();
         if limits.cost_usd.is_none() || !has_uncosted_rows {
             return Ok(());
         }

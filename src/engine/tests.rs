@@ -78,6 +78,8 @@ fn run(limits: Limits, stop_at_ms: f64, world: impl Fn(Cell, f64) -> Option<Meas
         score_range: None,
         failure_ends_run: false,
         reflector_may_cost: true,
+        test_calls: 0,
+        is_eval: false,
     };
     let pace = Pace::new(pipeline.unwrap(), Slots::new(4, None, false));
     let dispatcher = Dispatcher::new(

@@ -26,6 +26,7 @@ impl Runner for Program {
         Ok(Answer {
             output: output["model_response"].take(),
             raw_response: output["raw_api_response"].take(),
+            trace: output["trace"].take(),
             error,
             usage,
         })
@@ -63,11 +64,14 @@ impl Scorer for Program {
     fn input(&self, job: &Job, answer: &Answer) -> Value {
         let (scorer, source) = (&job.task.scorer, &job.row.value);
         let with_row = |row| envelope(job, scorer, row, scorer.instruction_set.as_ref());
-        let about_candidate = json!({
+        let mut about_candidate = json!({
             "candidate_id": job.candidate_name,
             "candidate_raw_response": answer.raw_response,
             "candidate_error": answer.error,
         });
+        if !answer.trace.is_null() {
+            about_candidate["candidate_trace"] = answer.trace.clone();
+        }
         let Some(field) = &job.task.flat_row_field else {
             return with_row(json::merged(
                 json!({ "source_row": source, "candidate_output": answer.output }),
@@ -156,6 +160,7 @@ pub fn error_and_usage(output: &Value, retry: bool) -> Result<(Option<String>, U
         token_out: count("token_out"),
         cost_usd: figure("cost_usd"),
         latency_ms: count("latency_ms"),
+        ..Usage::NONE
     };
     let marked = output["retryable"]
         .as_bool()

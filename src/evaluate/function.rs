@@ -10,7 +10,12 @@ use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub struct Function(pub Arc<dyn Callbacks>);
+pub struct Function {
+    pub callbacks: Arc<dyn Callbacks>,
+    /// The columns that a scorer gets as `input` and `expected`, if they are named.
+    pub input_field: Option<String>,
+    pub expected_field: Option<String>,
+}
 
 impl Function {
     pub async fn call(
@@ -21,7 +26,7 @@ impl Function {
         tab: &Tab,
     ) -> Result<Value, Fault> {
         within(timeout, async {
-            Ok(self.0.call(role, argument, tab).await?)
+            Ok(self.callbacks.call(role, argument, tab).await?)
         })
         .await
     }
@@ -42,15 +47,17 @@ impl Function {
 #[async_trait]
 impl Runner for Function {
     async fn run(&self, job: &Job) -> Result<Answer, Fault> {
+        let mut reply = self
+            .call(
+                "runner",
+                Self::argument(job),
+                job.rules.timeout,
+                &job.tabs.task,
+            )
+            .await?;
         Ok(Answer {
-            output: self
-                .call(
-                    "runner",
-                    Self::argument(job),
-                    job.rules.timeout,
-                    &job.tabs.task,
-                )
-                .await?,
+            output: reply["output"].take(),
+            trace: reply["trace"].take(),
             ..Answer::default()
         })
     }
@@ -65,9 +72,28 @@ impl Scorer for Function {
     async fn score(&self, job: &Job, answer: &Answer) -> Result<Grade, Fault> {
         let mut argument = Self::argument(job);
         argument["output"] = answer.output.clone();
+        if !answer.trace.is_null() {
+            argument["trace"] = answer.trace.clone();
+        }
+        for (name, field) in [
+            ("input", &self.input_field),
+            ("expected", &self.expected_field),
+        ] {
+            if let Some(field) = field {
+                argument[name] = job.row.value[field].clone();
+            }
+        }
         let given = self
             .call("scorer", argument, job.rules.timeout, &job.tabs.scorer)
             .await?;
+        if given["abstains"] == true {
+            let feedback = crate::json::optional_text(&given["feedback"]);
+            return Ok(Grade {
+                abstains: true,
+                feedback,
+                ..Grade::default()
+            });
+        }
         Grade::read(&if given.is_object() {
             given
         } else {

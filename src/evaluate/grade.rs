@@ -9,6 +9,8 @@ use serde_json::Value;
 #[derive(Debug, Default)]
 pub struct Grade {
     pub score: f64,
+    /// The scorer chose to give no score.
+    pub abstains: bool,
     pub feedback: Option<String>,
     pub response: Value,
     pub error: Option<String>,

@@ -2,8 +2,8 @@
 
 use super::built_in::embedded_json;
 use super::{Grade, Job, Scorer};
-use crate::provider::Model;
 use crate::provider::without_thinking;
+use crate::provider::{Model, Speaker};
 use crate::retry::{Fault, Severity};
 use crate::search::Answer;
 use async_trait::async_trait;
@@ -27,6 +27,9 @@ pub struct Judge {
 impl Judge {
     fn messages(&self, job: &Job, answer: &Answer) -> (String, String) {
         let mut case = json!({ "row": job.row.value, "output": answer.output });
+        if !answer.trace.is_null() {
+            case["trace"] = answer.trace.clone();
+        }
         if let Some(field) = &self.expected_field {
             case["expected"] = job.row.value[field].clone();
         }
@@ -43,7 +46,10 @@ impl Scorer for Judge {
         let (system, user) = self.messages(job, answer);
         let reply = self
             .model
-            .complete(Some(&system), &user, job.rules.timeout)
+            .complete(
+                &[Speaker::System.says(system), Speaker::User.says(user)],
+                job.rules.timeout,
+            )
             .await?;
         let text = without_thinking(&reply.text).unwrap_or_default();
         let grade = match Grade::read(

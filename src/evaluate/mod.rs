@@ -1,6 +1,8 @@
 //! One metric call: run a candidate on a row, then score the output.
 
+mod baseline;
 mod built_in;
+mod cache;
 mod folder;
 mod function;
 mod grade;
@@ -9,7 +11,9 @@ mod model;
 mod pair;
 pub mod queue;
 
+pub use baseline::WithBaseline;
 pub use built_in::{BuiltInScorer, Comparison};
+pub use cache::{Cached, Store};
 pub use folder::error_and_usage;
 pub use function::Function;
 pub use judge::Judge;

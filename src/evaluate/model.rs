@@ -3,7 +3,7 @@
 use super::{Job, Runner};
 use crate::json;
 use crate::provider::without_thinking;
-use crate::provider::{Finish, Model};
+use crate::provider::{Finish, Model, Speaker};
 use crate::retry::Fault;
 use crate::search::Answer;
 use crate::search::join;
@@ -59,10 +59,12 @@ impl ModelRunner {
 impl Runner for ModelRunner {
     async fn run(&self, job: &Job) -> Result<Answer, Fault> {
         let (system, user) = self.messages(job);
-        let reply = self
-            .model
-            .complete(system.as_deref(), &user, job.rules.timeout)
-            .await?;
+        let system = system.map(|system| Speaker::System.says(system));
+        let messages: Vec<_> = system
+            .into_iter()
+            .chain([Speaker::User.says(user)])
+            .collect();
+        let reply = self.model.complete(&messages, job.rules.timeout).await?;
         let error = match reply.finish {
             Finish::Whole => None,
             Finish::CutOff => Some(

@@ -5,13 +5,15 @@ use crate::error::{Code, Result};
 use crate::retry::{GaveUp, Role, Severity, Traffic, Tries};
 use crate::search::{Answer, Blame, ErrorSource, Measured, Measurement, Notes, RowError, Usage};
 use async_trait::async_trait;
+use std::sync::Arc;
 
 /// A score may miss its range by a rounding error without being called out of range.
 const ROUNDING: f64 = 1e-9;
 
+#[derive(Clone)]
 pub struct Pair {
-    pub runner: Box<dyn Runner>,
-    pub scorer: Box<dyn Scorer>,
+    pub runner: Arc<dyn Runner>,
+    pub scorer: Arc<dyn Scorer>,
 }
 
 #[async_trait]
@@ -62,18 +64,23 @@ impl Evaluator for Pair {
 fn scored(job: &Job, answer: &Answer, grade: Grade) -> Attempt {
     let (min, max) = job.rules.score_range;
     let score = (grade.score - min) / (max - min);
-    let in_range = (-ROUNDING..=1.0 + ROUNDING).contains(&score);
+    let in_range = grade.abstains || (-ROUNDING..=1.0 + ROUNDING).contains(&score);
     let from = |source| move |message| RowError { source, message };
     let runners_error = answer.error.clone().map(from(ErrorSource::Candidate));
     job.tabs.scorer.add(grade.usage);
+    // Adding zero turns -0 into 0.
+    let measured = if grade.abstains {
+        Measured::Abstained
+    } else {
+        Measured::Scored(score.clamp(0.0, 1.0) + 0.0)
+    };
     Attempt {
         measurement: Measurement {
             unclamped: (!in_range).then_some(grade.score),
             error: runners_error.or(grade.error.map(from(ErrorSource::Scorer))),
             task_usage: answer.usage,
             scorer_usage: job.tabs.scorer.take(),
-            // Adding zero turns -0 into 0.
-            ..Measured::Scored(score.clamp(0.0, 1.0) + 0.0).into()
+            ..measured.into()
         },
         notes: Notes {
             feedback: grade.feedback,

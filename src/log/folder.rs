@@ -103,7 +103,8 @@ impl LogFolder {
                 Code::CannotResume.cannot("read", &file, cause, "Restore it, or start a new run.")
             };
             match fs::read(&file) {
-                Err(_) if name == DATA_FILES[2] => Ok(Vec::new()),
+                // A split with no rows has no file. One that is lost shows in the fingerprint.
+                Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(Vec::new()),
                 Err(cause) => Err(damaged(cause.to_string())),
                 Ok(bytes) => serde_json::from_slice(&bytes)
                     .map(|DataFile { rows }| rows)
@@ -145,7 +146,8 @@ impl LogFolder {
 
     fn open(&self, name: &str, options: &fs::OpenOptions) -> Result<LogFile> {
         let path = self.path.join(name);
-        let file = BufWriter::new(
+        let file = BufWriter::with_capacity(
+            64 << 10,
             options
                 .open(&path)
                 .map_err(|cause| unwritable(&path, cause))?,
@@ -173,6 +175,27 @@ impl LogFile {
             .map_err(|cause| unwritable(&self.path, cause))
     }
 
+    /// For many short lines. Only one that holds a secret is taken apart to scrub it.
+    pub fn append_plain(&mut self, lines: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
+        for line in lines {
+            let mut text = serde_json::to_string(&line).unwrap_or_default();
+            if self.secrets.are_in(&text) {
+                text = self.secrets.scrubbed_value(line).to_string();
+            }
+            text.push('\n');
+            self.file
+                .write_all(text.as_bytes())
+                .map_err(|cause| unwritable(&self.path, cause))?;
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.file
+            .flush()
+            .map_err(|cause| unwritable(&self.path, cause))
+    }
+
     pub fn append(&mut self, lines: impl IntoIterator<Item = Value>) -> Result<()> {
         for mut line in lines {
             self.secrets.scrub_value(&mut line);
@@ -182,8 +205,6 @@ impl LogFile {
                 .and_then(|()| self.file.write_all(b"\n"))
                 .map_err(|cause| unwritable(&self.path, cause))?;
         }
-        self.file
-            .flush()
-            .map_err(|cause| unwritable(&self.path, cause))
+        self.flush()
     }
 }

@@ -16,7 +16,7 @@ pub use journal::{Journal, Opened};
 pub use outputs::Outputs;
 pub use record::{Record, Start, Unscored};
 pub use recorder::{EventSink, Recorder};
-pub use sinks::{EvaluationLog, ReflectionLog, TimelineLog, row_result};
+pub use sinks::{EvaluationLog, ReflectionLog, RowResult, TimelineLog};
 pub use totals::Totals;
 
 use crate::error::{Code, Error};

@@ -4,38 +4,84 @@ use super::{EventSink, LogFile, Outputs};
 use crate::data::{Dataset, Row};
 use crate::error::Result;
 use crate::json;
-use crate::search::{Evaluation, Event, Failure, Plan, ScoredRow, Span, Work};
+use crate::search::{
+    Answer, Blame, ErrorSource, Evaluation, Event, Failure, Measured, Notes, Plan, ScoredRow, Span,
+    Split, Work,
+};
 use crate::task::Task;
+use serde::Serialize;
 use serde_json::{Value, json};
 use std::sync::Arc;
 
-/// A row's result with nothing left out but the row itself.
-pub fn row_result(row: &Row, scored: &ScoredRow, outputs: &Outputs) -> Value {
-    let ScoredRow {
-        cell,
-        measurement,
-        score,
-        cached,
-    } = scored;
-    let answer = outputs.answer(*cell).unwrap_or_default();
-    let notes = outputs.notes(*cell);
-    let (usage, error) = (measurement.usage(), measurement.error.as_ref());
-    json!({
-        "row_id": row.id,
-        "row": null,
-        "output": answer.output,
-        "score": score,
-        "feedback": notes.feedback,
-        "raw_response": answer.raw_response,
-        "scorer_response": notes.scorer_response,
-        "latency_ms": usage.latency_ms.unwrap_or(measurement.span.duration_ms.round() as u64),
-        "token_in": usage.token_in,
-        "token_out": usage.token_out,
-        "cost_usd": usage.cost_usd,
-        "error": error.map(|error| &error.message),
-        "error_source": error.map(|error| error.source),
-        "cached": cached,
-    })
+/// A row's result with nothing left out.
+#[derive(Serialize)]
+pub struct RowResult<'a> {
+    row_id: &'a str,
+    pub row: Option<&'a Value>,
+    output: &'a Value,
+    score: f64,
+    feedback: &'a Option<String>,
+    raw_response: &'a Value,
+    scorer_response: &'a Value,
+    latency_ms: u64,
+    token_in: Option<u64>,
+    token_out: Option<u64>,
+    cost_usd: Option<f64>,
+    error: Option<&'a str>,
+    error_source: Option<ErrorSource>,
+    cached: bool,
+}
+
+impl<'a> RowResult<'a> {
+    pub fn new(row: &'a Row, scored: &'a ScoredRow, answer: &'a Answer, notes: &'a Notes) -> Self {
+        let measurement = &scored.measurement;
+        let (usage, error) = (measurement.usage(), measurement.error.as_ref());
+        Self {
+            row_id: &row.id,
+            row: Some(&row.value),
+            output: &answer.output,
+            score: scored.score,
+            feedback: &notes.feedback,
+            raw_response: &answer.raw_response,
+            scorer_response: &notes.scorer_response,
+            latency_ms: usage
+                .latency_ms
+                .unwrap_or(measurement.span.duration_ms.round() as u64),
+            token_in: usage.token_in,
+            token_out: usage.token_out,
+            cost_usd: usage.cost_usd,
+            error: error.map(|error| error.message.as_str()),
+            error_source: error.map(|error| error.source),
+            cached: scored.cached,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct EvaluationLine<'a> {
+    stage: &'a str,
+    split: Split,
+    iteration: Option<u32>,
+    candidate_id: &'a str,
+    parent_candidate_id: Option<&'a String>,
+    #[serde(flatten)]
+    result: RowResult<'a>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    trace: &'a Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    blame: Option<Blame>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    skipped: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unfinished: bool,
+}
+
+#[derive(Serialize)]
+struct TimelineLine {
+    stage: &'static str,
+    iteration: Option<u32>,
+    #[serde(flatten)]
+    span: Span,
 }
 
 /// An evaluation, and where it stands in the run.
@@ -120,27 +166,32 @@ impl EventSink for EvaluationLog {
         {
             let candidate = &evaluation.candidate;
             let is_child = iteration.is_some() && stage != "parent_minibatch";
-            let mut place = json!({
-                "stage": stage,
-                "split": evaluation.split,
-                "iteration": iteration,
-                "candidate_id": candidate.name,
-                "parent_candidate_id": if is_child { candidate.parent_names.first() } else { None },
-            });
-            if let Event::Unfinished(..) = event {
-                place["unfinished"] = true.into();
+            for scored in &evaluation.rows {
+                let answer = self.outputs.answer(scored.cell).unwrap_or_default();
+                let notes = self.outputs.notes(scored.cell);
+                self.file.append_plain([EvaluationLine {
+                    stage,
+                    split: evaluation.split,
+                    iteration,
+                    candidate_id: &candidate.name,
+                    parent_candidate_id: if is_child {
+                        candidate.parent_names.first()
+                    } else {
+                        None
+                    },
+                    result: RowResult::new(self.data.row(scored.cell.row), scored, &answer, &notes),
+                    trace: &answer.trace,
+                    blame: if let Measured::Failed(blame) = scored.measurement.measured {
+                        Some(blame)
+                    } else {
+                        None
+                    },
+                    skipped: !scored.counts(),
+                    unfinished: matches!(event, Event::Unfinished(..)),
+                }])?;
             }
-            self.file.append(evaluation.rows.iter().map(|scored| {
-                let row = self.data.row(scored.cell.row);
-                let mut line = json::merged(place.clone(), row_result(row, scored, &self.outputs));
-                line["row"] = row.value.clone();
-                if let crate::search::Measured::Failed(blame) = scored.measurement.measured {
-                    line["blame"] = json::to_value(blame);
-                }
-                line
-            }))?;
         }
-        Ok(())
+        self.file.flush()
     }
 }
 
@@ -192,11 +243,10 @@ pub struct TimelineLog(pub LogFile);
 
 impl EventSink for TimelineLog {
     fn write(&mut self, event: &Event) -> Result<()> {
-        let line = |stage: &str, iteration: Option<u32>, span: &Span| {
-            json::merged(
-                json!({ "stage": stage, "iteration": iteration }),
-                json::to_value(span),
-            )
+        let line = |stage, iteration, span: &Span| TimelineLine {
+            stage,
+            iteration,
+            span: *span,
         };
         for Staged {
             stage,
@@ -206,7 +256,7 @@ impl EventSink for TimelineLog {
         {
             let spans = evaluation.paid().map(|row| &row.measurement.span);
             self.0
-                .append(spans.map(|span| line(stage, iteration, span)))?;
+                .append_plain(spans.map(|span| line(stage, iteration, span)))?;
         }
         for (work, _) in rounds(event) {
             let spans = work
@@ -214,8 +264,8 @@ impl EventSink for TimelineLog {
                 .iter()
                 .map(|(_, reflection)| &reflection.span);
             self.0
-                .append(spans.map(|span| line("reflection", Some(work.iteration), span)))?;
+                .append_plain(spans.map(|span| line("reflection", Some(work.iteration), span)))?;
         }
-        Ok(())
+        self.0.flush()
     }
 }

@@ -45,7 +45,7 @@ impl Totals {
 
     fn add_runner_call(&mut self, usage: Usage) {
         self.task = self.task + usage;
-        self.runner_calls += 1;
+        self.runner_calls += u64::from(usage.cache_hits.is_none());
     }
 
     fn add_row(&mut self, measurement: &Measurement) {

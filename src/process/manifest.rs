@@ -75,7 +75,7 @@ impl Folder {
     }
 
     /// The variables that `--runner-env` and the manifest ask for, and their values if they have any.
-    pub(super) fn variables(&self, passed: &[String], env: &Env) -> Vec<(String, Option<String>)> {
+    pub fn variables(&self, passed: &[String], env: &Env) -> Vec<(String, Option<String>)> {
         let asked = passed
             .iter()
             .map(|name| (name, &None))

@@ -1,6 +1,6 @@
 //! From a model's name to its API, server and key.
 
-use super::{Api, Model};
+use super::{Api, Hosted, Model, Service, Transport};
 use crate::env::Env;
 use crate::error::{Code, Result, refuse};
 use crate::http::{Endpoint, parse_url};
@@ -67,7 +67,16 @@ impl<'a> Providers<'a> {
         Self { env, secrets }
     }
 
-    pub fn model(&self, choice: &ModelChoice) -> Result<Box<Model>> {
+    /// `hosted` is given if the host has a model object for this role.
+    pub fn model(&self, choice: &ModelChoice, hosted: Option<Hosted>) -> Result<Box<Model>> {
+        if let Some(hosted) = hosted {
+            return Ok(Box::new(Model {
+                label: choice.model.into(),
+                transport: Transport::Hosted(hosted),
+                max_tokens: choice.max_tokens,
+                settings: settings(choice, Api::Chat)?,
+            }));
+        }
         let ModelChoice { role, model, .. } = *choice;
         let (prefix, name) = model.split_once('/').unwrap_or(("anthropic", model));
         let Some(provider) = PROVIDERS.iter().find(|provider| provider.prefix == prefix) else {
@@ -109,16 +118,19 @@ impl<'a> Providers<'a> {
                 "{key_variable} has spaces or symbols that no key has. Copy it again."
             );
         }
-        Ok(Box::new(Model {
-            label: model.into(),
+        let service = Service {
             api: provider.api,
             name: name.into(),
             key: key.map(String::from),
             endpoint: Endpoint::new(url, self.env),
             key_variable,
+            secrets: self.secrets.clone(),
+        };
+        Ok(Box::new(Model {
+            label: model.into(),
+            transport: Transport::Http(Box::new(service)),
             max_tokens,
             settings,
-            secrets: self.secrets.clone(),
         }))
     }
 

@@ -1,90 +1,80 @@
-//! Calls to language models, over Anthropic's Messages, OpenAI's Responses and Chat Completions.
+//! Calls to language models: over Anthropic's Messages, OpenAI's Responses and Chat Completions, or
+//! through an object of the host's.
 
 mod catalog;
 mod failure;
+mod hosted;
+mod message;
 mod reply;
 mod request;
+mod service;
 mod thinking;
 
 pub use catalog::{ModelChoice, Providers};
+pub use hosted::Hosted;
+pub use message::{Message, Speaker};
 pub use reply::{Completion, Finish};
 pub use thinking::without_thinking;
 
-use crate::secrets::Secrets;
-
-use crate::http::{self, Endpoint};
 use crate::retry::{Fault, Severity, within};
-use serde_json::{Map, Value};
-
+use serde_json::{Map, Value, json};
+use service::{Api, Service};
 use std::time::Duration;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Api {
-    Messages,
-    Responses,
-    Chat,
+enum Transport {
+    Http(Box<Service>),
+    Hosted(Hosted),
 }
 
 pub struct Model {
     /// As the user wrote it.
     pub label: String,
-    api: Api,
-    name: String,
-    endpoint: Endpoint,
-    key: Option<String>,
-    key_variable: &'static str,
+    transport: Transport,
     max_tokens: Option<u64>,
     settings: Map<String, Value>,
-    secrets: Secrets,
 }
 
 impl Model {
     pub fn reports_cost(&self) -> bool {
-        self.label.starts_with("openrouter/")
+        matches!(self.transport, Transport::Http(_)) && self.label.starts_with("openrouter/")
+    }
+
+    /// All that decides its replies, beside the messages.
+    pub fn identity(&self) -> Value {
+        let server = match &self.transport {
+            Transport::Http(service) => service.endpoint.base.as_str().split('?').next(),
+            Transport::Hosted(_) => None,
+        };
+        json!([self.label, server, self.max_tokens, self.settings])
     }
 
     /// One try.
     pub async fn complete(
         &self,
-        system: Option<&str>,
-        user: &str,
+        messages: &[Message],
         timeout: Duration,
     ) -> Result<Completion, Fault> {
-        within(timeout, self.send(system, user)).await
-    }
-
-    async fn send(&self, system: Option<&str>, user: &str) -> Result<Completion, Fault> {
-        let host = self.endpoint.base.origin().ascii_serialization();
-        let broken =
-            |cause| Severity::Transient.fault(format!("got no answer from {host}: {cause}"));
-        let client = self
-            .endpoint
-            .client()
-            .map_err(|cause| Severity::Fatal.fault(format!("cannot use TLS: {cause}")))?;
-        let response = self
-            .request(client, system, user)
-            .send()
-            .await
-            .map_err(|error| broken(http::describe(error)))?;
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let body = http::read_body(response).await.map_err(broken)?;
-        let reply = match status {
-            200..300 => reply::parse(self.api, &body, self.max_tokens),
-            _ => Err(crate::json::parse(&body).unwrap_or(Value::String(body))),
+        let completion = match &self.transport {
+            Transport::Http(service) => {
+                within(
+                    timeout,
+                    service.send(messages, self.max_tokens, &self.settings),
+                )
+                .await?
+            }
+            Transport::Hosted(hosted) => {
+                within(
+                    timeout,
+                    hosted.send(messages, self.max_tokens, &self.settings),
+                )
+                .await?
+            }
         };
-        if let Ok(Completion {
-            finish: Finish::Aborted,
-            usage,
-            ..
-        }) = reply
-        {
+        if completion.finish == Finish::Aborted {
             return Err(Severity::Transient
                 .fault("got a reply that the service broke off")
-                .costing(usage));
+                .costing(completion.usage));
         }
-        reply.map_err(|mut error| {
-            self.secrets.scrub_value(&mut error);
-            failure::classify(status, &headers, &error, self.key_variable)
-        })
+        Ok(completion)
     }
 }

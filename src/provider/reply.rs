@@ -100,7 +100,7 @@ fn usage(reply: &Value, inputs: &[&str], output: &str) -> Usage {
         token_in,
         token_out: usage[output].as_u64().max(beyond_input),
         cost_usd,
-        latency_ms: None,
+        ..Usage::NONE
     }
 }
 

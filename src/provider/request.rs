@@ -1,20 +1,15 @@
 //! Each API's request.
 
-use super::{Api, Model};
+use super::{Api, Message, Service, Speaker};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, RequestBuilder};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 /// Above this cap, Anthropic expects a reply to outlast an idle connection.
 const STREAM_ABOVE_TOKENS: u64 = 21_333;
 
-impl Model {
-    pub(super) fn request(
-        &self,
-        client: &Client,
-        system: Option<&str>,
-        user: &str,
-    ) -> RequestBuilder {
+impl Service {
+    pub(super) fn request(&self, client: &Client, body: &Value) -> RequestBuilder {
         let path = match self.api {
             Api::Messages => "/v1/messages",
             Api::Responses => "/responses",
@@ -30,12 +25,17 @@ impl Model {
             (Some(key), _) => request.bearer_auth(key),
             (None, _) => request,
         };
-        request.body(self.body(system, user).to_string())
+        request.body(body.to_string())
     }
 
-    fn body(&self, system: Option<&str>, user: &str) -> Value {
+    pub(super) fn body(
+        &self,
+        messages: &[Message],
+        max_tokens: Option<u64>,
+        settings: &Map<String, Value>,
+    ) -> Value {
         let mut body = json!({ "model": self.name });
-        let mut messages = vec![json!({ "role": "user", "content": user })];
+        crate::json::extend(&mut body, settings.clone().into());
         let (messages_field, cap_field) = match self.api {
             Api::Responses => ("input", "max_output_tokens"),
             Api::Chat if self.endpoint.base.host_str() == Some("api.openai.com") => {
@@ -43,19 +43,27 @@ impl Model {
             }
             Api::Messages | Api::Chat => ("messages", "max_tokens"),
         };
-        crate::json::extend(&mut body, self.settings.clone().into());
-        match system {
-            Some(system) if self.api == Api::Messages => body["system"] = system.into(),
-            Some(system) => messages.insert(0, json!({ "role": "system", "content": system })),
-            None => {}
-        }
-        if let Some(cap) = self.max_tokens {
+        if let Some(cap) = max_tokens {
             body[cap_field] = cap.into();
             if self.api == Api::Messages && cap > STREAM_ABOVE_TOKENS {
                 body["stream"] = true.into();
             }
         }
-        body[messages_field] = messages.into();
+        let (system, turns): (Vec<_>, Vec<_>) = messages
+            .iter()
+            .partition(|message| self.api == Api::Messages && message.role == Speaker::System);
+        if !system.is_empty() {
+            body["system"] = system
+                .iter()
+                .map(|message| message.text.as_str())
+                .collect::<Vec<_>>()
+                .join("\n\n")
+                .into();
+        }
+        body[messages_field] = turns
+            .iter()
+            .map(|turn| json!({ "role": turn.role, "content": turn.text }))
+            .collect();
         body
     }
 }

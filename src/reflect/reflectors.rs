@@ -4,7 +4,7 @@ use super::{Subject, Template};
 use crate::evaluate::{Function, error_and_usage};
 use crate::json;
 use crate::process::Program;
-use crate::provider::{Completion, Finish, Model};
+use crate::provider::{Completion, Finish, Model, Speaker};
 use crate::retry::{Fault, Severity, Tab};
 use crate::search::Usage;
 use crate::task::Context;
@@ -39,7 +39,8 @@ pub trait Reflector: Send + Sync {
 #[async_trait]
 impl Reflector for Model {
     async fn ask(&self, question: &Question) -> Result<Completion, Fault> {
-        self.complete(None, question.prompt, question.timeout).await
+        self.complete(&[Speaker::User.says(question.prompt)], question.timeout)
+            .await
     }
 }
 

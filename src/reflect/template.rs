@@ -68,6 +68,9 @@ impl Template {
                     &mut example,
                     json!({ "input": row.value, "output": answer.output }),
                 );
+                if !answer.trace.is_null() {
+                    example["trace"] = answer.trace.clone();
+                }
             }
             let error = scored
                 .measurement

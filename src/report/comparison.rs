@@ -1,87 +1,141 @@
-//! Whether the winner really beats the seed on the test rows.
+//! Whether one candidate really beats another on the same rows.
 
-use super::result::{Comparison, Conclusion};
+use super::labels::LabelBreakdown;
+use super::statistics::Clusters;
 use crate::search::{Direction, Evaluation};
+use serde::{Deserialize, Serialize};
+use std::collections::{HashMap, HashSet};
 
 /// With fewer, even a clean sweep is more than 5% likely by chance, whatever the interval says.
 const FEWEST_DIFFERING_ROWS: usize = 6;
+/// A gain of this many standard errors is found four times in five.
+const ERRORS_TO_SETTLE: f64 = 2.8;
 
-pub fn paired_comparison(seed: &Evaluation, best: &Evaluation, direction: Direction) -> Comparison {
-    let gains: Vec<f64> = seed
-        .pairs(best)
-        .map(|(seed, best)| direction.gain(seed, best))
-        .collect();
-    let (seed_total, best_total) = seed.paired_totals(best);
-    let rows = gains.len().max(1) as f64;
-    let (gain, interval) = paired_interval(&gains);
-    let enough = gains.iter().filter(|gain| **gain != 0.0).count() >= FEWEST_DIFFERING_ROWS;
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    Better,
+    Worse,
+    Unclear,
+    Unchanged,
+}
+
+/// The seed and the winner, or a baseline and a candidate.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Comparison {
+    pub rows: usize,
+    /// Rows that are in none of these figures, because a failure on them is neither side's own.
+    #[serde(default)]
+    pub left_out: usize,
+    pub seed_score: f64,
+    pub best_score: f64,
+    pub gain: f64,
+    pub interval: Option<[f64; 2]>,
+    pub verdict: Conclusion,
+    /// About how many distinct rows would prove a gain of this size, if it is real.
+    #[serde(default)]
+    pub rows_to_settle: Option<u64>,
+    #[serde(default)]
+    pub noise: Option<Noise>,
+    #[serde(default)]
+    pub labels: Option<LabelBreakdown>,
+    /// An earlier winner of this run was tested on the same rows.
+    #[serde(default)]
+    pub reused: bool,
+}
+
+/// How much one candidate's score on one row varies between repeats.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Noise {
+    pub repeats: u32,
+    /// The share of rows whose score was not always the same.
+    pub varying_share: f64,
+    pub deviation: f64,
+}
+
+impl Noise {
+    /// `None` without repeats.
+    pub fn of(evaluation: &Evaluation) -> Option<Self> {
+        let mut by_row: HashMap<usize, Vec<f64>> = HashMap::new();
+        for row in evaluation.rows.iter().filter(|row| row.is_evidence()) {
+            by_row
+                .entry(row.cell.row.index)
+                .or_default()
+                .push(row.score);
+        }
+        let mut variances = Vec::new();
+        for scores in by_row.values().filter(|scores| scores.len() > 1) {
+            let pairs = scores
+                .iter()
+                .flat_map(|a| scores.iter().map(move |b| (a - b).powi(2)));
+            variances.push(pairs.sum::<f64>() / (2 * scores.len() * (scores.len() - 1)) as f64);
+        }
+        variances.sort_by(f64::total_cmp);
+        let rows = variances.len() as f64;
+        (rows > 0.0).then(|| Self {
+            repeats: by_row.values().map(Vec::len).max().unwrap_or(0) as u32,
+            varying_share: variances.iter().filter(|variance| **variance > 0.0).count() as f64
+                / rows,
+            deviation: (variances.iter().sum::<f64>() / rows).sqrt(),
+        })
+    }
+}
+
+/// `originals` has, for each row, the first row with the same content.
+pub fn paired_comparison(
+    seed: &Evaluation,
+    best: &Evaluation,
+    direction: Direction,
+    originals: &[usize],
+) -> Comparison {
+    let pairs: Vec<_> = seed.comparable_rows(best).collect();
+    let gains = Clusters::new(pairs.iter().map(|(seed, best)| {
+        (
+            originals[seed.cell.row.index],
+            direction.gain(seed.score, best.score),
+        )
+    }));
+    let interval = gains
+        .interval()
+        .map(|ends| ends.map(|end| end.clamp(-1.0, 1.0)));
+    let is_enough = gains.count_nonzero() >= FEWEST_DIFFERING_ROWS;
     let verdict = match interval {
         _ if seed.candidate.id == best.candidate.id => Conclusion::Unchanged,
-        Some([low, _]) if enough && low > 0.0 => Conclusion::Better,
-        Some([_, high]) if enough && high < 0.0 => Conclusion::Worse,
+        Some([low, _]) if is_enough && low > 0.0 => Conclusion::Better,
+        Some([_, high]) if is_enough && high < 0.0 => Conclusion::Worse,
         _ => Conclusion::Unclear,
     };
+    let compared: HashSet<_> = pairs.iter().map(|(row, _)| row.cell.row.index).collect();
+    let (seed_total, best_total) = seed.paired_totals(best);
     Comparison {
-        rows: gains.len(),
-        left_out: seed.rows.len() - gains.len(),
-        seed_score: seed_total / rows,
-        best_score: best_total / rows,
-        gain,
+        rows: compared.len(),
+        left_out: originals.len() - compared.len(),
+        seed_score: seed_total / pairs.len().max(1) as f64,
+        best_score: best_total / pairs.len().max(1) as f64,
+        gain: gains.mean(),
         interval,
         verdict,
+        rows_to_settle: if verdict == Conclusion::Unclear {
+            rows_to_settle(&gains)
+        } else {
+            None
+        },
+        noise: Noise::of(best),
+        labels: None,
+        reused: false,
     }
 }
 
-/// The mean of the per-row gains, and its 95% Student's t interval.
-fn paired_interval(gains: &[f64]) -> (f64, Option<[f64; 2]>) {
-    let count = gains.len().max(1) as f64;
-    let mean = gains.iter().fold(0.0, |sum, gain| sum + gain) / count;
-    let variance = gains.iter().map(|gain| (gain - mean).powi(2)).sum::<f64>() / (count - 1.0);
-    let margin = || t_quantile(gains.len() - 1) * (variance / count).sqrt();
-    (
-        mean,
-        (gains.len() > 1).then(|| [(mean - margin()).max(-1.0), (mean + margin()).min(1.0)]),
-    )
-}
-
-/// The 97.5% point: tabled for few degrees of freedom, and a Cornish-Fisher series beyond.
-fn t_quantile(degrees: usize) -> f64 {
-    let series = |v: f64| {
-        1.959_964
-            + 2.372_27 / v
-            + 2.822_50 / v.powi(2)
-            + 2.555_85 / v.powi(3)
-            + 1.589_53 / v.powi(4)
-    };
-    [12.706, 4.303, 3.182, 2.776]
-        .get(degrees - 1)
-        .copied()
-        .unwrap_or_else(|| series(degrees as f64))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn quantiles_match_the_tables() {
-        for (degrees, expected) in [
-            (1, 12.706),
-            (5, 2.571),
-            (10, 2.228),
-            (30, 2.042),
-            (1000, 1.962),
-        ] {
-            assert!((t_quantile(degrees) - expected).abs() < 1e-3, "{degrees}");
-        }
+/// `None` if there is no gain to prove.
+fn rows_to_settle(gains: &Clusters) -> Option<u64> {
+    let (rows, gain) = (gains.count() as f64, gains.mean());
+    if gain.abs() < 1e-9 {
+        return None;
     }
-
-    #[test]
-    fn the_interval_is_over_the_paired_gains() {
-        let (gain, interval) =
-            paired_interval(&[1.0, 1.0, 1.0, 1.0, -1.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
-        let [low, high] = interval.unwrap();
-        assert!(gain == 0.3 && (low + 0.1828).abs() < 1e-3 && (high - 0.7828).abs() < 1e-3);
-        assert_eq!(paired_interval(&[1.0]), (1.0, None));
-    }
+    let by_spread = (ERRORS_TO_SETTLE * gains.standard_error().unwrap_or(0.0) / gain).powi(2);
+    let by_differing = FEWEST_DIFFERING_ROWS as f64 / gains.count_nonzero() as f64;
+    let needed = (rows * by_spread.max(by_differing)).ceil();
+    // Two digits are all that it is good for.
+    let unit = 10f64.powf((needed.log10().floor() - 1.0).max(0.0));
+    Some(((needed / unit).ceil() * unit) as u64)
 }

@@ -10,7 +10,7 @@ pub fn render(log: &RunLog) -> String {
     let list = |items: Vec<String>| {
         items
             .iter()
-            .map(|item| format!("- {item}\n"))
+            .map(|item| format!("- {}\n", literal(item)))
             .collect::<String>()
     };
     let mut page = format!(
@@ -18,7 +18,12 @@ pub fn render(log: &RunLog) -> String {
         verdict::headline(&log.result),
         list(verdict::sentences(&log.result))
     );
-    let usage = verdict::usage_lines(&log.result);
+    let usage = log
+        .result
+        .usage
+        .as_ref()
+        .map(verdict::usage_lines)
+        .unwrap_or_default();
     if !usage.is_empty() {
         page += &format!("\n## Usage\n\n{}", list(usage));
     }
@@ -101,8 +106,20 @@ fn changes(verb: &str, changes: &Changes) -> String {
     )
 }
 
+/// A sentence can quote a label, which must not become markup.
+fn literal(sentence: &str) -> String {
+    let mut literal = String::new();
+    for c in sentence.chars() {
+        if "\\`*[]<>&".contains(c) {
+            literal.push('\\');
+        }
+        literal.push(if c == '\n' { ' ' } else { c });
+    }
+    literal
+}
+
 /// The fence is longer than any run of backticks inside it.
-fn fenced(language: &str, content: &str) -> String {
+pub fn fenced(language: &str, content: &str) -> String {
     let fence = "`".repeat(
         content
             .split(|c| c != '`')

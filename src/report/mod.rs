@@ -1,15 +1,25 @@
 //! The report on a run. It is made from the log files alone, so it also works for a log of orizu 0.3.7.
 
 mod comparison;
+mod eval_page;
+mod eval_result;
+mod gate;
+mod labels;
 mod markdown;
 mod result;
 mod run_log;
+mod statistics;
 pub mod verdict;
 
-pub use comparison::paired_comparison;
+pub use comparison::{Comparison, Noise, paired_comparison};
+pub use eval_result::{EVAL_KIND, EvalResult, EvalRow, worst_rows};
+pub use gate::Gate;
+pub use labels::LabelBreakdown;
 pub use result::{ErrorCounts, RunResult};
+pub use statistics::Clusters;
 
 use crate::error::Result;
+use eval_page::EvalLog;
 use run_log::RunLog;
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
@@ -21,13 +31,16 @@ const DIFF_TIME: Duration = Duration::from_secs(1);
 
 /// One page with no network requests. Users' text is only ever data in it, set through `textContent`.
 pub fn html(folder: &Path) -> Result<String> {
+    if let Some(eval) = EvalLog::read(folder) {
+        return Ok(eval.html());
+    }
     let log = RunLog::read(folder)?;
     let data = json!({
         "runId": log.result.optimization_run_id,
         "headline": verdict::headline(&log.result),
         "sentences": verdict::sentences(&log.result),
         "error": log.result.error,
-        "usage": verdict::usage_lines(&log.result),
+        "usage": log.result.usage.as_ref().map(verdict::usage_lines).unwrap_or_default(),
         "higherIsBetter": log.result.is_higher_better(),
         "bestId": log.result.best_candidate_id,
         "bestText": log.best_text(),
@@ -49,6 +62,9 @@ pub fn html(folder: &Path) -> Result<String> {
 }
 
 pub fn markdown(folder: &Path) -> Result<String> {
+    if let Some(eval) = EvalLog::read(folder) {
+        return Ok(eval.markdown());
+    }
     RunLog::read(folder).map(|log| markdown::render(&log))
 }
 

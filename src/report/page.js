@@ -2,7 +2,7 @@
 
 /**
  * @typedef {{ id: string, parents: string[], iteration: number, rejected: boolean, score: number | null, calls: number, cells: number[] }} Entry
- * @typedef {{ score: number, output: string, feedback: string }} Side
+ * @typedef {{ score: number, output: string, feedback: string, trace: string }} Side
  * @typedef {{ count: number, rows: { id: string, row: string, seed: Side, best: Side }[] }} Changes
  * @type {{
  *   runId: string, headline: string, sentences: string[], error: string | null, usage: string[], higherIsBetter: boolean,
@@ -209,8 +209,10 @@ function timeline() {
 /** @param {'fixed' | 'broken'} kind */
 function changedRows(kind) {
   const { count, rows } = data[kind]
-  const side = (/** @type {Side} */ { score, output, feedback }) =>
-    make('td', {}, make('pre', {}, output), note(`${score.toFixed(2)} ${feedback}`))
+  const steps = (/** @type {string} */ trace) =>
+    make('details', {}, make('summary', {}, 'Trace'), make('pre', {}, trace))
+  const side = (/** @type {Side} */ { score, output, feedback, trace }) =>
+    make('td', {}, make('pre', {}, output), note(`${score.toFixed(2)} ${feedback}`), trace && steps(trace))
   const lines = rows.map(row =>
     make('tr', {}, make('td', {}, make('pre', {}, row.row), note(`row ${row.id}`)), side(row.seed), side(row.best)),
   )

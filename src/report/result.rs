@@ -1,5 +1,7 @@
 //! What a run comes to. This is `result.json`, of which an old log has less.
 
+use super::comparison::{Comparison, Conclusion};
+use super::gate::Gate;
 use crate::search::{BudgetSummary, SEED_ID, SearchKind, Status, StopReason, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -26,6 +28,8 @@ pub struct RunResult {
     /// The run has test rows, and ended before they were scored.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub test_pending: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Gate>,
     pub copied_passage: Option<String>,
     pub budget: BudgetSummary,
     pub usage: Option<UsageByRole>,
@@ -37,32 +41,15 @@ impl RunResult {
         self.best_candidate_id != SEED_ID
     }
 
+    pub fn is_proven_worse(&self) -> bool {
+        self.test
+            .as_ref()
+            .is_some_and(|test| test.verdict == Conclusion::Worse)
+    }
+
     pub fn is_higher_better(&self) -> bool {
         self.higher_is_better != Some(false)
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Conclusion {
-    Better,
-    Worse,
-    Unclear,
-    Unchanged,
-}
-
-/// Two candidates on the same rows.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Comparison {
-    pub rows: usize,
-    /// Rows that are in none of these figures, because a failure on them is neither side's own.
-    #[serde(default)]
-    pub left_out: usize,
-    pub seed_score: f64,
-    pub best_score: f64,
-    pub gain: f64,
-    pub interval: Option<[f64; 2]>,
-    pub verdict: Conclusion,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,11 +58,17 @@ pub struct UsageByRole {
     pub scorer: RoleUsage,
     pub reflection: RoleUsage,
     pub cost_usd: Option<f64>,
+    /// The roles that made calls of unknown cost, which the total therefore leaves out.
+    #[serde(default)]
+    pub unpriced: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RoleUsage {
     pub calls: u64,
+    /// Results that came from `--cache-dir`. They are not among the calls.
+    #[serde(default)]
+    pub cache_hits: u64,
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
@@ -88,17 +81,36 @@ fn rounded(cost: Option<f64>) -> Option<f64> {
 
 impl From<&crate::log::Totals> for UsageByRole {
     fn from(totals: &crate::log::Totals) -> Self {
-        let role = |calls, usage: Usage| RoleUsage {
-            calls,
+        let role = |results: u64, usage: Usage| RoleUsage {
+            calls: results.saturating_sub(usage.cache_hits.unwrap_or(0)),
+            cache_hits: usage.cache_hits.unwrap_or(0),
             input_tokens: usage.token_in,
             output_tokens: usage.token_out,
             cost_usd: rounded(usage.cost_usd),
         };
+        let (task, scorer) = (
+            role(totals.rows, totals.task),
+            role(totals.rows, totals.scorer),
+        );
+        let reflection = role(totals.reflections, totals.reflection);
+        let mut unpriced = Vec::new();
+        for (name, usage) in [
+            ("task", &task),
+            ("scorer", &scorer),
+            ("reflection", &reflection),
+        ] {
+            // A scorer that reports no tokens is taken to be code, which is free.
+            let is_paid = usage.calls > 0 && (name != "scorer" || usage.input_tokens.is_some());
+            if is_paid && usage.cost_usd.is_none() {
+                unpriced.push(name.into());
+            }
+        }
         Self {
-            task: role(totals.rows, totals.task),
-            scorer: role(totals.rows, totals.scorer),
-            reflection: role(totals.reflections, totals.reflection),
+            task,
+            scorer,
+            reflection,
             cost_usd: rounded(totals.cost_usd()),
+            unpriced,
         }
     }
 }

@@ -83,6 +83,8 @@ struct EvaluationLine {
     output: Value,
     #[serde(default)]
     feedback: Value,
+    #[serde(default)]
+    trace: Value,
 }
 
 #[derive(Deserialize)]
@@ -93,7 +95,7 @@ struct TimelineLine {
     duration_ms: f64,
 }
 
-fn lines<T: DeserializeOwned>(folder: &Path, name: &str) -> impl Iterator<Item = T> {
+pub fn lines<T: DeserializeOwned>(folder: &Path, name: &str) -> impl Iterator<Item = T> {
     let lines = std::fs::File::open(folder.join(name))
         .into_iter()
         .flat_map(|file| std::io::BufReader::new(file).split(b'\n'));
@@ -209,7 +211,7 @@ impl RunLog {
         let shown = |value: &Value| {
             text::excerpt(&json::optional_text(value).unwrap_or_default(), SHOWN_CHARS)
         };
-        let side = |line: &EvaluationLine| json!({ "score": line.score, "output": shown(&line.output), "feedback": shown(&line.feedback) });
+        let side = |line: &EvaluationLine| json!({ "score": line.score, "output": shown(&line.output), "feedback": shown(&line.feedback), "trace": shown(&line.trace) });
         for line in lines::<EvaluationLine>(folder, "evaluations.jsonl")
             .filter(|line| line.stage.ends_with("_val_set") && !line.unfinished)
         {

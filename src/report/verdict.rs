@@ -1,8 +1,11 @@
 //! A result in words, shared by the terminal and both reports.
 
-use super::result::{Comparison, Conclusion, RoleUsage, RunResult};
+use super::comparison::{Comparison, Conclusion, Noise};
+use super::result::{ErrorCounts, RoleUsage, RunResult, UsageByRole};
 use crate::search::{Status, StopReason};
 use crate::text::count;
+
+pub const LABELS_SHOWN: usize = 8;
 
 pub fn score(value: Option<f64>) -> String {
     value.map_or("none".into(), |score| format!("{score:.3}"))
@@ -28,7 +31,7 @@ pub fn headline(result: &RunResult) -> &'static str {
     }
 }
 
-fn why(reason: StopReason) -> &'static str {
+pub fn why(reason: StopReason) -> &'static str {
     match reason {
         StopReason::MaxIterations => "the iteration limit was reached",
         StopReason::BudgetExhausted => "the budget is spent",
@@ -58,23 +61,69 @@ fn scores(result: &RunResult, seed: Option<f64>, best: Option<f64>) -> String {
     }
 }
 
-fn test_sentence(result: &RunResult, test: &Comparison) -> String {
+/// The gain, how sure it is, and what would settle it.
+pub fn gain(comparison: &Comparison) -> String {
+    let mut words = format!("The gain is {:+.3}", comparison.gain);
+    if let Some([low, high]) = comparison.interval {
+        words += &format!(", with a 95% paired confidence interval of {low:+.3} to {high:+.3}");
+    }
+    words += ".";
+    let leaves_out_zero = comparison
+        .interval
+        .is_some_and(|[low, high]| low > 0.0 || high < 0.0);
+    if comparison.verdict == Conclusion::Unclear && leaves_out_zero {
+        words += " That rests on fewer than six rows that differ, and so few can all go one way by chance.";
+    }
+    if let Some(rows) = comparison.rows_to_settle {
+        words += &format!(" If the difference is real, about {rows} rows would settle it.");
+    }
+    if comparison.left_out > 0 {
+        let rows = count(comparison.left_out, "row");
+        words += &format!(
+            " That leaves out {rows} with no score, or with a failure that was neither prompt's own."
+        );
+    }
+    words
+}
+
+pub fn noise(noise: &Noise) -> String {
+    format!(
+        "Over {} repeats, the score changed on {:.0}% of the rows, with a standard deviation of {:.3} within a row.",
+        noise.repeats,
+        100.0 * noise.varying_share,
+        noise.deviation
+    )
+}
+
+pub fn row_errors(errors: &ErrorCounts) -> Option<String> {
+    let (rows, failed) = (count(errors.rows, "row error"), errors.failed_rows);
+    (errors.rows > 0)
+        .then(|| format!("It had {rows} ({failed} with no answer, and so the worst score)."))
+}
+
+fn test_sentences(result: &RunResult, test: &Comparison) -> Vec<String> {
     let scores = scores(result, Some(test.seed_score), Some(test.best_score));
-    let mut sentence = format!("Test ({}): {scores}.", count(test.rows, "row"));
-    if result.is_changed() {
-        sentence += &format!(" The gain is {:+.3}", test.gain);
-        if let Some([low, high]) = test.interval {
-            sentence +=
-                &format!(", with a 95% paired confidence interval of {low:+.3} to {high:+.3}");
-        }
-        sentence += ".";
+    let gain = if result.is_changed() {
+        format!(" {}", gain(test))
+    } else {
+        String::new()
+    };
+    let mut sentences = vec![format!(
+        "Test ({}): {scores}.{gain}",
+        count(test.rows, "row")
+    )];
+    if test.reused {
+        sentences.push(
+            "These test rows were used before, for an earlier winner of this run. The more often they are, the less they prove.".into(),
+        );
     }
-    if test.left_out > 0 {
-        let rows = count(test.left_out, "row");
-        sentence +=
-            &format!(" That leaves out {rows} with a failure that was neither prompt's own.");
-    }
-    sentence
+    sentences.extend(test.noise.as_ref().map(noise));
+    sentences.extend(
+        test.labels
+            .iter()
+            .flat_map(|labels| labels.lines(LABELS_SHOWN)),
+    );
+    sentences
 }
 
 fn untested_sentence(result: &RunResult) -> String {
@@ -104,7 +153,7 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
         sentences.push(format!("Validation: {scores}.{direction}"));
     }
     if let Some(test) = &result.test {
-        sentences.push(test_sentence(result, test));
+        sentences.extend(test_sentences(result, test));
     } else if result.is_changed() {
         sentences.push(untested_sentence(result));
     }
@@ -116,13 +165,7 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
         ));
     }
     let errors = &result.errors;
-    if errors.rows > 0 {
-        sentences.push(format!(
-            "It had {} ({} with no answer, and so the worst score).",
-            count(errors.rows, "row error"),
-            errors.failed_rows
-        ));
-    }
+    sentences.extend(row_errors(errors));
     if errors.reflections > 0 {
         sentences.push(format!(
             "{} gave no new candidate.",
@@ -137,6 +180,9 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
 
 fn usage_line(role: &str, usage: &RoleUsage) -> String {
     let mut parts = vec![count(usage.calls, "call")];
+    if usage.cache_hits > 0 {
+        parts.push(format!("{} from the cache", usage.cache_hits));
+    }
     parts.extend(
         usage
             .input_tokens
@@ -151,24 +197,36 @@ fn usage_line(role: &str, usage: &RoleUsage) -> String {
     format!("{role}: {}", parts.join(", "))
 }
 
-/// Calls, tokens and cost, by role.
-pub fn usage_lines(result: &RunResult) -> Vec<String> {
-    let Some(usage) = &result.usage else {
-        return Vec::new();
-    };
+/// What has to follow a total that lacks these roles.
+pub fn left_out_of_total(unpriced: &[impl AsRef<str>]) -> String {
+    let roles: Vec<_> = unpriced.iter().map(AsRef::as_ref).collect();
+    if roles.is_empty() {
+        String::new()
+    } else {
+        format!(
+            ", not counting {} calls, which have no price",
+            roles.join(" and ")
+        )
+    }
+}
+
+/// Calls, tokens and cost, for each role that had any.
+pub fn usage_lines(usage: &UsageByRole) -> Vec<String> {
     let roles = [
         ("task", &usage.task),
         ("scorer", &usage.scorer),
         ("reflection", &usage.reflection),
     ];
-    let mut lines: Vec<_> = roles
+    let busy = roles
         .iter()
-        .map(|(role, usage)| usage_line(role, usage))
-        .collect();
-    lines.extend(
-        usage
-            .cost_usd
-            .map(|cost| format!("total: {}", dollars(cost))),
-    );
+        .filter(|(_, usage)| usage.calls + usage.cache_hits > 0);
+    let mut lines: Vec<_> = busy.map(|(role, usage)| usage_line(role, usage)).collect();
+    lines.extend(usage.cost_usd.map(|cost| {
+        format!(
+            "total: {}{}",
+            dollars(cost),
+            left_out_of_total(&usage.unpriced)
+        )
+    }));
     lines
 }

@@ -35,6 +35,14 @@ impl Tab {
         }
     }
 
+    /// The same total, for calls to another model.
+    pub fn repriced(&self, price: Option<Price>) -> Self {
+        Self {
+            price,
+            total: self.total.clone(),
+        }
+    }
+
     /// A cost that was reported stands. Otherwise it follows from the tokens.
     pub fn add(&self, usage: Usage) {
         let cost_usd = usage.cost_usd.or_else(|| self.price?.of(usage));

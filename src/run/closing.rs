@@ -61,11 +61,10 @@ pub async fn run_to_the_end(context: &Context, mut session: Session) -> Outcome 
     write_report(context, engine);
     recorder.close();
     let secrets = &engine.roles.secrets;
-    let error = closing.error.or(unsaved).map(|error| Error {
-        message: secrets.scrubbed(error.message),
-        cause: error.cause.map(|cause| secrets.scrubbed(cause)),
-        ..error
-    });
+    let error = closing
+        .error
+        .or(unsaved)
+        .map(|error| secrets.scrubbed_error(error));
     let finished = result::with_details(context, engine, &estimates, result, session.threads);
     Outcome::Ran {
         finished: Box::new(finished),
@@ -92,7 +91,10 @@ async fn work(context: &Context, session: &mut Session) -> Halt {
     let (Some(best), true) = (best, goes_on && !engine.roles.data.test.is_empty()) else {
         return halt;
     };
-    match engine.test(&[CandidateId::SEED, best]).await {
+    match engine
+        .test(&[CandidateId::SEED, best], context.config.repeats())
+        .await
+    {
         Some(cut_short) if cut_short.reason == StopReason::MaxCost => {
             context.warnings.add("--max-cost-usd could not pay for the test split. A resume with a higher limit scores it.");
             cut_short
@@ -218,7 +220,7 @@ fn save(
     (result, unsaved)
 }
 
-fn write_report(context: &Context, engine: &Engine) {
+pub fn write_report(context: &Context, engine: &Engine) {
     if let (Some(folder), true) = (
         &engine.outlets.folder,
         context.host.stop_level() < Stop::Now,

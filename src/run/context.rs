@@ -8,7 +8,7 @@ use serde::Deserialize;
 use std::sync::Arc;
 
 /// Which roles the host's own functions play.
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Functions {
     pub runner: bool,
@@ -16,6 +16,8 @@ pub struct Functions {
     pub reflector: bool,
     pub evaluator: bool,
     pub on_event: bool,
+    /// The roles that have a model object: `task`, `baseline`, `judge` or `reflection`.
+    pub models: Vec<String>,
 }
 
 pub struct Context {

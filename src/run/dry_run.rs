@@ -1,7 +1,8 @@
 //! `--dry-run`: every check, one paid row, and no run.
 
+use super::forecast::{Forecast, Sample};
 use super::inputs::Inputs;
-use super::roles::{Cast, RowWork};
+use super::roles::Cast;
 use super::width::RowWidth;
 use super::{Context, opening};
 use crate::error::{Code, Error, Result, refuse};
@@ -15,6 +16,9 @@ use std::sync::OnceLock;
 
 pub struct DryRun {
     pub findings: Value,
+    /// `None` if the row failed.
+    pub forecast: Option<Forecast>,
+    pub is_eval: bool,
     /// What would go wrong in a real run.
     pub error: Option<Error>,
 }
@@ -22,7 +26,7 @@ pub struct DryRun {
 pub async fn try_one_row(context: &Context, inputs: Inputs, cast: Cast) -> Result<DryRun> {
     let config = &context.config;
     let Cast {
-        rows: RowWork::Here(pair),
+        pair: Some(pair),
         secrets,
         workload,
         ..
@@ -45,12 +49,19 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, cast: Cast) -> Resul
         mut task,
         seed,
         data,
+        baseline,
         ..
     } = inputs;
+    let is_eval = config.options.evaluating;
     task.run_id = "dry-run".into();
     let cell = Cell {
         candidate: CandidateId::SEED,
-        row: Split::Validation.row(0),
+        row: if is_eval {
+            Split::Test
+        } else {
+            Split::Validation
+        }
+        .row(0),
         sample: 0,
     };
     let job = Job {
@@ -69,6 +80,7 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, cast: Cast) -> Resul
         kept.get_or_init(|| answer.clone());
         Ok(())
     };
+    let began = std::time::Instant::now();
     let Attempt {
         measurement, notes, ..
     } = tokio::select! {
@@ -90,9 +102,27 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, cast: Cast) -> Resul
             "error": error_of(ErrorSource::Scorer),
         })
     });
+    let width = RowWidth::new(context, &data, workload);
+    let tested = if is_eval && baseline.is_none() { 1 } else { 2 };
+    let example = json!([
+        job.row.value,
+        kept.get().map(|answer| &answer.output),
+        notes.feedback
+    ]);
+    let sample = Sample {
+        measurement: &measurement,
+        seconds: began.elapsed().as_secs_f64(),
+        prompt_chars: job.texts.iter().map(String::len).sum(),
+        example_chars: example.to_string().len(),
+        slots: width.range(context),
+        test_calls: tested * data.test.len() * config.repeats() as usize,
+    };
+    let forecast =
+        (!measurement.failed()).then(|| Forecast::new(context, &sample, &rules, &limits));
     let findings = json!({
         "rows": { "train": data.train.len(), "validation": data.validation.len(), "test": data.test.len() },
-        "num_threads": RowWidth::new(context, &data, workload).plan.resolved,
+        "num_threads": width.plan.resolved,
+        "estimate": forecast,
         "max_metric_calls": limits.metric_calls,
         "likely_iterations": limits.likely_iterations(&rules),
         "row_id": job.row.id,
@@ -114,6 +144,8 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, cast: Cast) -> Resul
         .map(|error| Code::RunnerFailed.error(secrets.scrubbed(error.message)));
     Ok(DryRun {
         findings: secrets.scrubbed_value(findings),
+        forecast,
+        is_eval,
         error: failure.or(out_of_range),
     })
 }

@@ -1,6 +1,5 @@
 //! The columns that the built-in runner and scorers read.
 
-use super::inputs::Inputs;
 use crate::config::Options;
 use crate::data::{Dataset, Row};
 use crate::error::{Result, refuse};
@@ -60,7 +59,8 @@ pub fn require(data: &Dataset, field: &str, asker: &str) -> Result<()> {
 /// The fields that fill the prompt, and the one that is the user's message.
 pub fn for_task_model(
     options: &Options,
-    Inputs { seed, data, .. }: &Inputs,
+    seed: &[String],
+    data: &Dataset,
 ) -> Result<(Vec<String>, Option<String>)> {
     let (fields, expected) = (prompt_fields(seed), options.expected_field.as_deref());
     let is_expected =
@@ -80,10 +80,10 @@ pub fn for_task_model(
         .try_for_each(|field| require(data, field, "--expected-field"))?;
     let mut input_field = options.input_field.clone();
     if fields.is_empty() && input_field.is_none() {
-        let mut others = data
-            .train
-            .first()
-            .map(|row| columns(row))
+        let mut others = all_rows(data)
+            .next()
+            .map(|(_, row)| row)
+            .map(columns)
             .unwrap_or_default();
         others.retain(|column| *column != "id" && !is_expected(column));
         let [only] = others[..] else {

@@ -2,7 +2,7 @@
 
 use super::history::History;
 use super::{Context, fields};
-use crate::config::ServerRun;
+use crate::config::{Options, ServerRun};
 use crate::data::{self, Dataset, Rows, Wanted};
 use crate::error::{Code, Result, refuse};
 use crate::log::LogFolder;
@@ -24,6 +24,8 @@ pub struct Inputs {
     /// A new run's has no id yet.
     pub task: Task,
     pub seed: Vec<String>,
+    /// What an eval compares with, in the seed's order of components.
+    pub baseline: Option<Vec<String>>,
     pub data: Dataset,
     pub client: Option<Arc<Client>>,
 }
@@ -59,9 +61,11 @@ impl Inputs {
         let (task, seed, data) = match (history, server) {
             (Some(history), _) => {
                 let data = files.resumed(history, server).await?;
+                let (task, seed) = (history.start.task.clone(), history.start.seed.clone());
                 return Ok(Self {
-                    task: history.start.task.clone(),
-                    seed: history.start.seed.clone(),
+                    baseline: baseline(options, &task, &seed)?,
+                    task,
+                    seed,
                     data,
                     client,
                 });
@@ -71,13 +75,49 @@ impl Inputs {
         };
         data.check(&files.sources)?;
         block_in_place(|| data.warn_of_shared_rows(&context.warnings));
+        if data.test.is_empty() && (options.fail_if.is_some() || options.repeats.is_some()) {
+            let flag = if options.fail_if.is_some() {
+                "--fail-if"
+            } else {
+                "--repeats"
+            };
+            refuse!(
+                InvalidOption,
+                "{flag} is about a run's test split, and there is none. Give --test, or use --dataset."
+            );
+        }
         Ok(Self {
+            baseline: baseline(options, &task, &seed)?,
             task,
             seed,
             data,
             client,
         })
     }
+}
+
+/// With only another model to compare with, the baseline's texts are the seed's.
+fn baseline(options: &Options, task: &Task, seed: &[String]) -> Result<Option<Vec<String>>> {
+    let Some(given) = &options.baseline else {
+        return Ok(options.baseline_model.as_ref().map(|_| seed.to_vec()));
+    };
+    let (names, texts) = given.parts()?;
+    let in_order = match (&names, &task.components) {
+        (None, None) => Some(texts),
+        (Some(names), Some(wanted)) if names.len() == wanted.len() => {
+            let text_of =
+                |wanted| Some(texts[names.iter().position(|name| name == wanted)?].clone());
+            wanted.iter().map(text_of).collect()
+        }
+        _ => None,
+    };
+    if in_order.is_none() {
+        refuse!(
+            InvalidOption,
+            "--baseline must have the same components as --prompt."
+        );
+    }
+    Ok(in_order)
 }
 
 struct Files<'a> {
@@ -125,7 +165,10 @@ impl Files<'_> {
             self.rows("valset", "--val", &options.valset, seed)?,
             self.rows("testset", "--test", &options.testset, seed)?,
         ];
-        if let Some((rows, source)) = self.rows("dataset", "--dataset", &options.dataset, seed)? {
+        let dataset = self.rows("dataset", "--dataset", &options.dataset, seed)?;
+        if options.evaluating {
+            splits[2] = dataset;
+        } else if let Some((rows, source)) = dataset {
             if splits[0].is_some() || splits[1].is_some() {
                 refuse!(
                     InvalidOption,
@@ -172,11 +215,16 @@ impl Files<'_> {
                 .warnings
                 .add("--prompt has an empty text, so the search starts from nothing.");
         }
-        let [Some(train), Some(validation), test] = self.splits(&seed)? else {
-            refuse!(
+        let (train, validation, test) = match self.splits(&seed)? {
+            [Some(train), Some(validation), test] => (train, validation, test),
+            [_, _, test @ Some(_)] if options.evaluating => (Vec::new(), Vec::new(), test),
+            _ if options.evaluating => {
+                refuse!(InvalidOption, "an eval needs rows. Give --dataset.")
+            }
+            _ => refuse!(
                 InvalidOption,
                 "a local run needs rows. Give --dataset, or both --train and --val."
-            );
+            ),
         };
         let scorer = task::Context {
             metric_key: Some("score".into()),

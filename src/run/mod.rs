@@ -1,12 +1,15 @@
 //! One run from end to end. Everything that can be refused is refused before the first paid call,
 //! and before a run is created on the server.
 
+mod caching;
 mod closing;
 mod context;
 mod copying;
 mod describe;
 mod dry_run;
+mod eval;
 mod fields;
+mod forecast;
 mod history;
 mod inputs;
 mod opening;
@@ -20,6 +23,8 @@ mod width;
 
 pub use context::Functions;
 pub use dry_run::DryRun;
+pub use eval::Evaluated;
+pub use forecast::{Forecast, Part};
 pub use inputs::GivenRows;
 pub use result::Finished;
 
@@ -42,7 +47,11 @@ pub struct Request {
 }
 
 pub enum Outcome {
-    Dry(DryRun),
+    Dry(Box<DryRun>),
+    Evaluated {
+        evaluated: Box<Evaluated>,
+        error: Option<Error>,
+    },
     /// A run that started has a result, even if it also has an error.
     Ran {
         finished: Box<Finished>,
@@ -87,8 +96,11 @@ pub async fn run(
     if context.config.options.dry_run {
         return dry_run::try_one_row(&context, inputs, cast)
             .await
-            .map(Outcome::Dry);
+            .map(|dry_run| Outcome::Dry(Box::new(dry_run)));
     }
     let session = start::start(&context, inputs, cast, history).await?;
+    if context.config.options.evaluating {
+        return Ok(eval::run_to_the_end(&context, session).await);
+    }
     Ok(closing::run_to_the_end(&context, session).await)
 }

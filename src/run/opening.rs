@@ -41,6 +41,9 @@ pub fn limits(context: &Context, Inputs { data, seed, .. }: &Inputs) -> Limits {
 /// Says which limits were assumed, and whether they are too low to be of use.
 pub fn comment_on_limits(context: &Context, limits: &Limits, rules: &Rules) {
     let warnings = &context.warnings;
+    if context.config.options.evaluating {
+        return;
+    }
     context
         .config
         .limits

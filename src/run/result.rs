@@ -5,8 +5,11 @@ use super::copying::copied_passage;
 use crate::config::threads::Threads;
 use crate::engine::{Engine, PaceState};
 use crate::error::Error;
-use crate::report::{ErrorCounts, RunResult, paired_comparison};
-use crate::search::{Candidate, CandidateId, Ending, Estimate, Policy, SearchKind, State};
+use crate::log::Totals;
+use crate::report::{Comparison, ErrorCounts, Gate, LabelBreakdown, RunResult, paired_comparison};
+use crate::search::{
+    Candidate, CandidateId, Ending, Estimate, Evaluation, Policy, SearchKind, State,
+};
 use crate::text;
 use serde::Serialize;
 use serde_json::Value;
@@ -95,6 +98,59 @@ pub fn estimates(engine: &Engine) -> Vec<Estimate> {
     Policy::estimates(engine.state().view())
 }
 
+pub fn labels(
+    context: &Context,
+    engine: &Engine,
+    evaluation: &Evaluation,
+) -> Option<LabelBreakdown> {
+    let field = context
+        .config
+        .options
+        .expected_field
+        .as_deref()
+        .unwrap_or("expected");
+    let (outputs, direction) = (
+        &engine.outlets.recorder.outputs,
+        engine.state().rules().direction,
+    );
+    LabelBreakdown::of(
+        evaluation,
+        &engine.roles.data.test,
+        field,
+        outputs,
+        direction,
+    )
+}
+
+/// `None` until both have been tested.
+pub fn compare(
+    context: &Context,
+    engine: &Engine,
+    old: CandidateId,
+    new: CandidateId,
+) -> Option<Comparison> {
+    let state = engine.state();
+    let (before, after) = (state.test_result(old)?, state.test_result(new)?);
+    Some(Comparison {
+        labels: labels(context, engine, after),
+        reused: state.candidates_tested() > if old == new { 1 } else { 2 },
+        ..paired_comparison(
+            before,
+            after,
+            state.rules().direction,
+            &engine.roles.data.test_originals(),
+        )
+    })
+}
+
+pub fn error_counts(totals: &Totals, reflections: u64) -> ErrorCounts {
+    ErrorCounts {
+        rows: totals.errored_rows,
+        failed_rows: totals.failed_rows,
+        reflections,
+    }
+}
+
 /// Nothing here depends on timing, so a reproducible run always gives the same file.
 pub fn build(
     context: &Context,
@@ -107,9 +163,13 @@ pub fn build(
     let totals = engine.outlets.recorder.totals().clone();
     let (best, best_score) = winner(state, ending);
     let budget = state.budget();
-    let tests = state
-        .test_result(CandidateId::SEED)
-        .zip(state.test_result(best.id));
+    let test = compare(context, engine, CandidateId::SEED, best.id);
+    let has_test_rows = !roles.data.test.is_empty();
+    let final_score = if has_test_rows {
+        test.as_ref().map(|test| test.best_score)
+    } else {
+        best_score
+    };
     RunResult {
         optimization_run_id: roles.task.run_id.as_str().into(),
         status: Some(ending.status),
@@ -130,16 +190,18 @@ pub fn build(
             .promotion
             .as_ref()
             .and_then(|promotion| promotion.prompt_version_id.clone()),
-        test: tests.map(|(seed, best)| paired_comparison(seed, best, state.rules().direction)),
-        test_pending: tests.is_none() && !roles.data.test.is_empty(),
+        test_pending: test.is_none() && has_test_rows,
+        gate: Gate::judge(
+            &context.config.options,
+            final_score,
+            test.as_ref(),
+            state.rules().direction,
+        ),
+        test,
         copied_passage: copied_passage(best, state.seed(), &roles.data),
         budget: budget.summary(context.config.profile.newer_events),
         usage: Some((&totals).into()),
-        errors: ErrorCounts {
-            rows: totals.errored_rows,
-            failed_rows: totals.failed_rows,
-            reflections: budget.spent.failed_reflections,
-        },
+        errors: error_counts(&totals, budget.spent.failed_reflections),
     }
 }
 

@@ -2,10 +2,13 @@
 
 use super::inputs::Inputs;
 use super::specs::{ReflectorSpec, RoleSpecs, RunnerSpec, ScorerSpec};
-use super::{Context, fields};
+use super::{Context, caching, fields};
 use crate::error::{Code, Result, refuse};
 use crate::evaluate::queue::{Remote, queue_name};
-use crate::evaluate::{Comparison, Evaluator, Function, Judge, ModelRunner, Pair, Runner, Scorer};
+use crate::evaluate::{
+    Cached, Comparison, Evaluator, Function, Judge, ModelRunner, Pair, Runner, Scorer, Store,
+    WithBaseline,
+};
 use crate::process::{Folder, ProcessScope, Program};
 use crate::provider::Model;
 use crate::reflect::{Proposer, Reflector};
@@ -13,20 +16,6 @@ use crate::retry::{Price, Tab};
 use crate::secrets::Secrets;
 use serde_json::json;
 use std::sync::Arc;
-
-pub enum RowWork {
-    Here(Pair),
-    Queued(Remote),
-}
-
-impl RowWork {
-    pub fn into_evaluator(self) -> Box<dyn Evaluator> {
-        match self {
-            Self::Here(pair) => Box::new(pair),
-            Self::Queued(remote) => Box::new(remote),
-        }
-    }
-}
 
 /// What a row asks of this machine.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +28,9 @@ pub enum Workload {
 
 /// The roles, ready to be called.
 pub struct Cast {
-    pub rows: RowWork,
+    pub evaluator: Box<dyn Evaluator>,
+    /// The runner and the scorer on this machine, for a dry run to show what they are given.
+    pub pair: Option<Pair>,
     pub workload: Workload,
     pub proposer: Proposer,
     pub reflector_may_cost: bool,
@@ -97,14 +88,61 @@ pub async fn cast(
         _ => Workload::Programs,
     };
     let reflector = maker.reflector(specs.reflector)?;
-    let rows = if is_queued {
-        RowWork::Queued(maker.connect(specs.runner, specs.scorer).await?)
-    } else {
-        RowWork::Here(Pair {
-            runner: maker.runner(specs.runner)?,
-            scorer: maker.scorer(specs.scorer)?,
-        })
+    let store = match &config.options.cache_dir {
+        Some(root) if !config.options.dry_run => {
+            Some(Store::open(root, maker.secrets.clone(), warnings.clone())?)
+        }
+        _ => None,
     };
+    let identities = |runner| match store {
+        Some(_) => Ok((
+            caching::runner_identity(context, runner)?,
+            caching::scorer_identity(context, &specs.scorer)?,
+        )),
+        None => Ok((None, None)),
+    };
+    let usual_identities = identities(&specs.runner)?;
+    let baseline_identities = specs.baseline.as_ref().map(identities).transpose()?;
+    let cached = |inner: Box<dyn Evaluator>, (runner, scorer)| match store.clone() {
+        Some(store) => Box::new(Cached {
+            inner,
+            store,
+            runner,
+            scorer,
+        }),
+        None => inner,
+    };
+    let mut pair = None;
+    let mut evaluator = if is_queued {
+        cached(
+            Box::new(maker.connect(specs.runner, specs.scorer).await?),
+            usual_identities,
+        )
+    } else {
+        let here = Pair {
+            runner: maker.runner(specs.runner, &inputs.seed)?.into(),
+            scorer: maker.scorer(specs.scorer)?.into(),
+        };
+        cached(Box::new(pair.insert(here).clone()), usual_identities)
+    };
+    if let (Some(spec), Some(identities), Some(texts), Some(pair)) =
+        (specs.baseline, baseline_identities, &inputs.baseline, &pair)
+    {
+        let baseline = Pair {
+            runner: maker.runner(spec, texts)?.into(),
+            scorer: pair.scorer.clone(),
+        };
+        let has_own_model = config.options.baseline_model.is_some();
+        evaluator = Box::new(WithBaseline {
+            usual: evaluator,
+            baseline: cached(Box::new(baseline), identities),
+            baseline_price: if has_own_model {
+                config.baseline_price
+            } else {
+                config.row_rules.task_price
+            },
+        });
+    }
     let proposer = Proposer {
         reflector,
         template: config
@@ -117,7 +155,8 @@ pub async fn cast(
         price: config.reflection_price,
     };
     Ok(Cast {
-        rows,
+        evaluator,
+        pair,
         workload,
         proposer,
         reflector_may_cost,
@@ -151,8 +190,18 @@ fn check_costs(
     };
     let reflector = match &specs.reflector {
         ReflectorSpec::Model(model) => is_priced(model, config.reflection_price),
-        ReflectorSpec::Function | ReflectorSpec::Folder(_) => true,
+        ReflectorSpec::Function | ReflectorSpec::Folder(_) => !config.options.evaluating,
     };
+    if let (Some(RunnerSpec::Model(model)), Some(_)) =
+        (&specs.baseline, &config.options.baseline_model)
+        && !is_priced(model, config.baseline_price)
+        && config.row_rules.task_price.is_some()
+    {
+        warnings.add(format!(
+            "{} has no --price, so the cost leaves out the baseline's calls.",
+            model.label
+        ));
+    }
     if config.options.max_cost_usd.is_some() {
         if !(runner || scorer || reflector) {
             refuse!(
@@ -195,7 +244,12 @@ impl Maker<'_> {
     }
 
     fn function(&self) -> Box<Function> {
-        Box::new(Function(self.context.host.callbacks.clone()))
+        let options = &self.context.config.options;
+        Box::new(Function {
+            callbacks: self.context.host.callbacks.clone(),
+            input_field: options.input_field.clone(),
+            expected_field: options.expected_field.clone(),
+        })
     }
 
     fn reflector(&mut self, spec: ReflectorSpec) -> Result<Box<dyn Reflector>> {
@@ -206,13 +260,13 @@ impl Maker<'_> {
         })
     }
 
-    fn runner(&mut self, spec: RunnerSpec) -> Result<Box<dyn Runner>> {
+    fn runner(&mut self, spec: RunnerSpec, texts: &[String]) -> Result<Box<dyn Runner>> {
         Ok(match spec {
             RunnerSpec::Function => self.function(),
             RunnerSpec::Folder(folder) => self.program(folder)?,
             RunnerSpec::Model(model) => {
                 let (fields, input_field) =
-                    fields::for_task_model(&self.context.config.options, self.inputs)?;
+                    fields::for_task_model(&self.context.config.options, texts, &self.inputs.data)?;
                 self.visible_fields = fields.iter().chain(&input_field).cloned().collect();
                 Box::new(ModelRunner {
                     model: *model,

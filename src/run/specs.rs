@@ -1,11 +1,11 @@
 //! Who runs, scores and reflects, as far as that can be checked before any data is read.
 
 use super::Context;
-use crate::config::{defaults, flat_row_field};
+use crate::config::{Options, defaults, flat_row_field};
 use crate::error::{Result, refuse};
 use crate::evaluate::BuiltInScorer;
 use crate::process::{self, Folder};
-use crate::provider::{Model, ModelChoice, Providers};
+use crate::provider::{Hosted, Model, ModelChoice, Providers};
 use crate::secrets::{REDACTED, Secrets};
 use serde_json::Value;
 use std::path::PathBuf;
@@ -31,6 +31,8 @@ pub enum ReflectorSpec {
 
 pub struct RoleSpecs {
     pub runner: RunnerSpec,
+    /// The runner of an eval's baseline, if that is a model.
+    pub baseline: Option<RunnerSpec>,
     pub scorer: ScorerSpec,
     pub reflector: ReflectorSpec,
     pub flat_row_field: Option<String>,
@@ -50,7 +52,7 @@ impl RoleSpecs {
         if config.server.is_none() && o.seed_candidate.is_none() {
             refuse!(
                 InvalidOption,
-                "there is nothing to optimize. Give --prompt and --dataset for a local run, or the server's ids (see --help)."
+                "there is no prompt. Give --prompt and --dataset for a local run, or the server's ids (see --help)."
             );
         }
         let folder = |flag, path: &Option<PathBuf>, is_function: bool| match path {
@@ -97,6 +99,7 @@ impl RoleSpecs {
         let providers = Providers::new(env, &secrets);
         Ok(Self {
             runner: RunnerSpec::new(context, runner, &providers)?,
+            baseline: RunnerSpec::for_baseline(context, &providers)?,
             scorer: ScorerSpec::new(context, scorer, &providers)?,
             reflector: ReflectorSpec::new(context, reflector, &providers)?,
             flat_row_field,
@@ -114,9 +117,53 @@ fn for_rows<'a>(role: &'a str, model: &'a str) -> ModelChoice<'a> {
     }
 }
 
+fn model(context: &Context, providers: &Providers, choice: &ModelChoice) -> Result<Box<Model>> {
+    let is_hosted = context
+        .functions
+        .models
+        .iter()
+        .any(|role| role == choice.role);
+    let hosted = is_hosted.then(|| Hosted {
+        callbacks: context.host.callbacks.clone(),
+        role: choice.role.into(),
+    });
+    providers.model(choice, hosted)
+}
+
+fn task_choice<'a>(o: &'a Options, role: &'a str, name: &'a str) -> ModelChoice<'a> {
+    ModelChoice {
+        base_url: o.task_base_url.as_deref(),
+        max_tokens: o.task_max_tokens,
+        settings: o.task_provider_settings.as_deref(),
+        ..for_rows(role, name)
+    }
+}
+
 impl RunnerSpec {
+    /// The task model's server and settings are the baseline's too, if both are of one provider.
+    fn for_baseline(context: &Context, providers: &Providers) -> Result<Option<Self>> {
+        let o = &context.config.options;
+        let (Some(task), true) = (
+            &o.task_model,
+            o.baseline.is_some() || o.baseline_model.is_some(),
+        ) else {
+            return Ok(None);
+        };
+        let choice = match &o.baseline_model {
+            None => task_choice(o, "task", task),
+            Some(name) if name.split('/').next() == task.split('/').next() => {
+                task_choice(o, "baseline", name)
+            }
+            Some(name) => ModelChoice {
+                max_tokens: o.task_max_tokens,
+                ..for_rows("baseline", name)
+            },
+        };
+        Ok(Some(Self::Model(model(context, providers, &choice)?)))
+    }
+
     fn new(
-        Context {
+        context @ Context {
             config, functions, ..
         }: &Context,
         folder: Option<Folder>,
@@ -125,12 +172,9 @@ impl RunnerSpec {
         let o = &config.options;
         Ok(match (folder, &o.task_model) {
             (Some(folder), _) => Self::Folder(folder),
-            (None, Some(name)) => Self::Model(providers.model(&ModelChoice {
-                base_url: o.task_base_url.as_deref(),
-                max_tokens: o.task_max_tokens,
-                settings: o.task_provider_settings.as_deref(),
-                ..for_rows("task", name)
-            })?),
+            (None, Some(name)) => {
+                Self::Model(model(context, providers, &task_choice(o, "task", name))?)
+            }
             (None, None) if functions.runner => Self::Function,
             (None, None) => refuse!(
                 InvalidOption,
@@ -142,7 +186,7 @@ impl RunnerSpec {
 
 impl ScorerSpec {
     fn new(
-        Context {
+        context @ Context {
             config, functions, ..
         }: &Context,
         folder: Option<Folder>,
@@ -163,7 +207,7 @@ impl ScorerSpec {
                     ..for_rows("judge", name)
                 };
                 Self::Judge {
-                    model: providers.model(&choice)?,
+                    model: model(context, providers, &choice)?,
                     rubric: rubric.clone(),
                 }
             }
@@ -179,7 +223,7 @@ impl ScorerSpec {
 
 impl ReflectorSpec {
     fn new(
-        Context {
+        context @ Context {
             config, functions, ..
         }: &Context,
         folder: Option<Folder>,
@@ -188,16 +232,21 @@ impl ReflectorSpec {
         let o = &config.options;
         Ok(match folder {
             Some(folder) => Self::Folder(folder),
-            None if functions.reflector => Self::Function,
-            None => Self::Model(providers.model(&ModelChoice {
-                role: "reflection",
-                model: &config.reflection_model,
-                base_url: o.reflection_base_url.as_deref(),
-                max_tokens: o.reflection_max_tokens,
-                fallback_max_tokens: None,
-                temperature: o.reflection_temperature,
-                settings: o.reflection_provider_settings.as_deref(),
-            })?),
+            // An eval never calls it.
+            None if functions.reflector || o.evaluating => Self::Function,
+            None => Self::Model(model(
+                context,
+                providers,
+                &ModelChoice {
+                    role: "reflection",
+                    model: &config.reflection_model,
+                    base_url: o.reflection_base_url.as_deref(),
+                    max_tokens: o.reflection_max_tokens,
+                    fallback_max_tokens: None,
+                    temperature: o.reflection_temperature,
+                    settings: o.reflection_provider_settings.as_deref(),
+                },
+            )?),
         })
     }
 }

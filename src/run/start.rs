@@ -21,6 +21,8 @@ pub struct Session {
     pub engine: Engine,
     pub server: Option<ServerSession>,
     pub threads: Threads,
+    /// The texts that an eval compares with.
+    pub baseline: Option<Vec<String>>,
     /// A resumed run's ending, if nothing given to the resume can change it.
     pub settled: Option<Ending>,
     /// What a resumed run does first.
@@ -131,6 +133,8 @@ pub async fn start(
         score_range: Some(config.row_rules.score_range),
         failure_ends_run: !config.profile.patient,
         reflector_may_cost: cast.reflector_may_cost,
+        test_calls: data.test.len() * config.repeats() as usize,
+        is_eval: config.options.evaluating,
     };
     let dispatcher = Dispatcher::new(
         run.state,
@@ -138,7 +142,7 @@ pub async fn start(
         settings,
     );
     let roles = Roles {
-        evaluator: cast.rows.into_evaluator(),
+        evaluator: cast.evaluator,
         proposer: cast.proposer,
         task,
         data,
@@ -159,6 +163,7 @@ pub async fn start(
         engine: Engine::new(dispatcher, Arc::new(roles), outlets, host.clone()),
         server,
         threads: width.threads,
+        baseline: inputs.baseline,
         settled: run.settled,
         resumption: run.resumption,
         _spool: streams.spool,

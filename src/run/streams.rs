@@ -90,7 +90,9 @@ impl Streams {
         let mut streams = Self::default();
         if let Some(folder) = folder {
             folder.hold_reserve();
-            streams.add_event_log(folder, encoder)?;
+            if !context.config.options.evaluating {
+                streams.add_event_log(folder, encoder)?;
+            }
             streams.add(EvaluationLog {
                 file: folder.start_file("evaluations.jsonl")?,
                 data: data.clone(),
@@ -120,7 +122,7 @@ impl Streams {
             )?;
             streams.spool = Some(spool);
         }
-        if context.functions.on_event {
+        if context.functions.on_event && !context.config.options.evaluating {
             streams.add(Listener {
                 callbacks: context.host.callbacks.clone(),
                 encoder: encoder.clone(),

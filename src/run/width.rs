@@ -25,7 +25,11 @@ impl RowWidth {
         };
         let facts = Facts {
             minibatch_size: config.options.minibatch_size.map(|size| size as u64),
-            validation_count: Some(data.validation.len() as u64),
+            validation_count: Some(if config.options.evaluating {
+                data.test.len()
+            } else {
+                data.validation.len()
+            } as u64),
             ..Facts::default()
         };
         let mut plan = ThreadPlan::new(threads, &facts, &host.env);
@@ -38,6 +42,19 @@ impl RowWidth {
             plan,
             workload,
         }
+    }
+
+    /// The fewest and the most rows that will run at once.
+    pub fn range(&self, context: &Context) -> [usize; 2] {
+        let grows = self.threads == Threads::Adaptive;
+        [
+            self.plan.slots(),
+            if grows {
+                context.config.max_threads
+            } else {
+                self.plan.slots()
+            },
+        ]
     }
 
     pub fn slots(&self, Context { config, .. }: &Context) -> Slots {

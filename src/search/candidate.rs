@@ -31,6 +31,15 @@ impl Candidate {
         }
     }
 
+    /// It shares no call with the seed even if their texts are the same, as its model may differ.
+    pub fn baseline(texts: Vec<String>) -> Self {
+        Self {
+            name: "baseline".into(),
+            digest: TextDigest::default(),
+            ..Self::child(CandidateId::BASELINE, &[], texts)
+        }
+    }
+
     pub fn child(id: CandidateId, parents: &[&Candidate], texts: Vec<String>) -> Self {
         let source = format!("orizu-gepa:{}:{}", id.0, join(&texts));
         let uuid = Uuid::new_v5(&Uuid::NAMESPACE_URL, source.as_bytes());

@@ -18,7 +18,7 @@ impl ScoredRow {
     pub fn new(cell: Cell, measurement: Arc<Measurement>, direction: Direction) -> Self {
         let score = match measurement.measured {
             Measured::Scored(score) => score,
-            Measured::Failed(_) => direction.worst(),
+            Measured::Failed(_) | Measured::Abstained => direction.worst(),
         };
         Self {
             cell,
@@ -26,6 +26,11 @@ impl ScoredRow {
             score,
             cached: false,
         }
+    }
+
+    /// Whether it is part of a mean.
+    pub fn counts(&self) -> bool {
+        self.measurement.measured != Measured::Abstained
     }
 
     /// Whether the result is the candidate's own doing.
@@ -44,12 +49,14 @@ impl ScoredRow {
     /// Whether two candidates' results on this row say which is better. A row that fails for
     /// everyone does, if just one of them gets it to work.
     fn is_comparable(&self, other: &Self) -> bool {
-        !matches!(
-            (self.measurement.measured, other.measurement.measured),
-            (Measured::Failed(Blame::Unexplained), _)
-                | (_, Measured::Failed(Blame::Unexplained))
-                | (Measured::Failed(_), Measured::Failed(_))
-        )
+        self.counts()
+            && other.counts()
+            && !matches!(
+                (self.measurement.measured, other.measurement.measured),
+                (Measured::Failed(Blame::Unexplained), _)
+                    | (_, Measured::Failed(Blame::Unexplained))
+                    | (Measured::Failed(_), Measured::Failed(_))
+            )
     }
 }
 
@@ -66,21 +73,30 @@ impl Evaluation {
     }
 
     pub fn total(&self) -> f64 {
-        self.scores().fold(0.0, |total, score| total + score)
+        let counted = self.rows.iter().filter(|row| row.counts());
+        counted.fold(0.0, |total, row| total + row.score)
     }
 
     pub fn mean(&self) -> f64 {
-        self.total() / self.rows.len().max(1) as f64
+        self.total() / self.rows.iter().filter(|row| row.counts()).count().max(1) as f64
     }
 
     pub fn paid(&self) -> impl Iterator<Item = &ScoredRow> {
         self.rows.iter().filter(|row| !row.cached)
     }
 
-    /// This candidate's score and the other's, on each row where they can be compared.
-    pub fn pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (f64, f64)> {
+    /// This candidate's result and the other's, on each row where they can be compared.
+    pub fn comparable_rows<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = (&'a ScoredRow, &'a ScoredRow)> {
         let rows = self.rows.iter().zip(&other.rows);
         rows.filter(|(ours, theirs)| ours.is_comparable(theirs))
+    }
+
+    /// The scores of `comparable_rows`.
+    pub fn pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (f64, f64)> {
+        self.comparable_rows(other)
             .map(|(ours, theirs)| (ours.score, theirs.score))
     }
 

@@ -8,6 +8,8 @@ pub struct CandidateId(pub u32);
 
 impl CandidateId {
     pub const SEED: Self = Self(0);
+    /// What an eval compares its candidate with. An eval has no iterations to share the number with.
+    pub const BASELINE: Self = Self(1);
 }
 
 /// A round's place in the order in which rounds begin and close. The seed's validation is 0.

@@ -13,6 +13,19 @@ pub struct Usage {
     pub cost_usd: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<u64>,
+    /// Calls that `--cache-dir` answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_hits: Option<u64>,
+}
+
+impl Usage {
+    pub const NONE: Self = Self {
+        token_in: None,
+        token_out: None,
+        cost_usd: None,
+        latency_ms: None,
+        cache_hits: None,
+    };
 }
 
 impl std::ops::Add for Usage {
@@ -31,6 +44,7 @@ impl std::ops::Add for Usage {
                 .chain(other.cost_usd)
                 .reduce(|a, b| a + b),
             latency_ms: count(self.latency_ms, other.latency_ms),
+            cache_hits: count(self.cache_hits, other.cache_hits),
         }
     }
 }
@@ -72,6 +86,9 @@ pub struct Answer {
     /// An error that the runner reported beside its output.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// An agent's steps, for the scorer, the reflector and the report.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub trace: Value,
     /// Of every try.
     pub usage: Usage,
 }
@@ -92,6 +109,8 @@ pub struct Notes {
 pub enum Measured {
     Scored(f64),
     Failed(Blame),
+    /// The scorer chose to give no score, so the row is in no mean.
+    Abstained,
 }
 
 /// Why a row got no score.

@@ -45,6 +45,13 @@ pub enum Step {
     Test {
         candidate: CandidateId,
         rows: usize,
+        /// How many more times each row is run.
+        #[serde(default)]
+        extra_repeats: u32,
+    },
+    /// Adds the candidate that an eval compares with.
+    Baseline {
+        texts: Vec<String>,
     },
     End(Ending),
     Resume {

@@ -159,7 +159,7 @@ impl Dispatcher {
         let (failures, error) = self.outage.summary();
         let source = error.map_or(ErrorSource::Scorer, |error| error.source);
         let cause = error.map_or(String::new(), |error| error.message.clone());
-        if self.proven_row().is_some() {
+        if self.proven_row().is_some() || self.settings.is_eval {
             self.stop(Halt::outage(failures, &cause), GRACE_MS);
         } else if !self.state.limits().allow_degenerate_seed {
             let symptom = "failed on every row that was tried";

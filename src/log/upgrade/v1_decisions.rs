@@ -140,6 +140,7 @@ impl Replay {
             v1::Step::Test(name, rows) => Step::Test {
                 candidate: id(&name),
                 rows,
+                extra_repeats: 0,
             },
             v1::Step::End(ending) => Step::End(ending),
             v1::Step::Resume {
@@ -227,6 +228,7 @@ impl Replay {
                 raw_response: outcome.raw_response,
                 error: None,
                 usage: outcome.task_usage,
+                ..Answer::default()
             };
             let notes = Notes {
                 feedback: outcome.feedback,

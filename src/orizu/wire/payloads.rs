@@ -1,7 +1,7 @@
 //! The pieces that several events share: budgets, rows and the frontier.
 
 use super::{Encoder, Line, Redaction, extension};
-use crate::log::row_result;
+use crate::log::RowResult;
 use crate::search::{CandidateId, Evaluation, Frontier, ScoredRow, Snapshot, Split, Validated};
 use crate::{json, text};
 use serde_json::{Map, Value, json};
@@ -56,13 +56,17 @@ impl Encoder {
     pub(super) fn row_results(&self, evaluation: &Evaluation) -> Value {
         let result = |scored: &ScoredRow| {
             let row = self.data.row(scored.cell.row);
-            let mut result = row_result(row, scored, &self.outputs);
-            match self.dialect.redaction {
-                Redaction::None => result["row"] = row.value.clone(),
-                _ => json::extend(
-                    &mut result,
-                    json!({ "row_sha256": row.hash(), "row_redacted": true }),
-                ),
+            let answer = self.outputs.answer(scored.cell).unwrap_or_default();
+            let notes = self.outputs.notes(scored.cell);
+            let mut result = RowResult::new(row, scored, &answer, &notes);
+            let is_redacted = self.dialect.redaction != Redaction::None;
+            if is_redacted {
+                result.row = None;
+            }
+            let mut result = json::to_value(result);
+            if is_redacted {
+                result["row_sha256"] = row.hash().into();
+                result["row_redacted"] = true.into();
             }
             if self.dialect.redaction == Redaction::All {
                 result["output_sha256"] =

@@ -49,7 +49,15 @@ impl State {
             Step::Decide { round, verdict } => self.decide(*round, verdict)?,
             Step::Close(round) => self.close(*round)?,
             Step::Report(round) => self.report(*round)?,
-            Step::Test { candidate, rows } => self.test(*candidate, *rows)?,
+            Step::Test {
+                candidate,
+                rows,
+                extra_repeats,
+            } => self.test(*candidate, *rows, *extra_repeats)?,
+            Step::Baseline { texts } => {
+                require(self.iterations_begun == 0, StepError::OutOfOrder)?;
+                self.lineage.add(Candidate::baseline(texts.clone()), 0);
+            }
             Step::End(ending) => self
                 .events
                 .push(Event::Ended(ending.clone(), self.snapshot())),
@@ -304,10 +312,13 @@ impl State {
         }
     }
 
-    fn test(&mut self, candidate: CandidateId, rows: usize) -> Applied {
+    fn test(&mut self, candidate: CandidateId, rows: usize, extra_repeats: u32) -> Applied {
         let mut batch = Batch::new(RoundId(0), self.candidate(candidate)?, Split::Test);
-        self.table
-            .request(&mut batch, &(0..rows).collect::<Vec<_>>(), false);
+        let rows: Vec<_> = (0..rows).collect();
+        for _ in 0..=extra_repeats {
+            self.table.request(&mut batch, &rows, false);
+            batch.start_repeat();
+        }
         self.testing.push_back(batch);
         self.finish_tests();
         Ok(())

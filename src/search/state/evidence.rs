@@ -16,6 +16,8 @@ pub struct Tally {
     pub calls: u64,
     usd: f64,
     ms: f64,
+    /// Calls that a cache answered. They would make the rest look cheaper than they are.
+    free_calls: u64,
 }
 
 impl Tally {
@@ -26,7 +28,7 @@ impl Tally {
     }
 
     pub fn mean_usd(self) -> Option<f64> {
-        (self.calls > 0).then(|| self.usd / self.calls as f64)
+        (self.calls + self.free_calls > 0).then(|| self.usd / self.calls.max(1) as f64)
     }
 
     pub fn mean_ms(self) -> Option<f64> {
@@ -51,7 +53,9 @@ impl Evidence {
             return;
         }
         let measurement = &row.measurement;
-        if !measurement.skipped {
+        if measurement.task_usage.cache_hits.is_some() {
+            self.rows.free_calls += 1;
+        } else if !measurement.skipped {
             self.rows
                 .add(measurement.usage().cost_usd, measurement.span.duration_ms);
         }

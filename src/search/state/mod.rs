@@ -226,6 +226,30 @@ impl State {
         self.tested.iter().find(|test| test.candidate.id == id)
     }
 
+    /// Its test's results, finished or not.
+    pub fn test_so_far(&self, id: CandidateId) -> Option<Evaluation> {
+        let under_way = self.testing.iter().find(|batch| batch.candidate().id == id);
+        under_way
+            .map(|batch| self.table.so_far(batch))
+            .or_else(|| self.test_result(id).cloned())
+    }
+
+    /// How many test calls are done, and how many there are.
+    pub fn test_progress(&self) -> (usize, usize) {
+        let done: usize = self.tested.iter().map(|test| test.rows.len()).sum();
+        let asked: usize = self.testing.iter().map(Batch::row_count).sum();
+        let missing: usize = self
+            .testing
+            .iter()
+            .map(|batch| self.table.missing(batch))
+            .sum();
+        (done + asked - missing, done + asked)
+    }
+
+    pub fn candidates_tested(&self) -> usize {
+        self.tested.len()
+    }
+
     /// Whether its test is done or under way.
     pub fn is_tested(&self, id: CandidateId) -> bool {
         let mut under_way = self.testing.iter();

@@ -52,6 +52,11 @@ impl Batch {
         }
     }
 
+    /// A test is in no round, so its batch counts its repeats there, which keeps their calls apart.
+    pub(super) fn start_repeat(&mut self) {
+        self.round.0 += 1;
+    }
+
     pub fn candidate(&self) -> &Arc<Candidate> {
         &self.candidate
     }
@@ -106,11 +111,15 @@ impl ScoreTable {
     }
 
     fn cache_key(&self, round: RoundId, candidate: &Candidate, row: RowId) -> CacheKey {
-        let shared = self.cache_on || row.split == Split::Test;
+        let scope = match row.split {
+            Split::Test => Some((round, CandidateId::SEED)),
+            _ if self.cache_on => None,
+            _ => Some((round, candidate.id)),
+        };
         CacheKey {
             text: candidate.digest,
             row,
-            scope: (!shared).then_some((round, candidate.id)),
+            scope,
         }
     }
 

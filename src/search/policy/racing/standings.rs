@@ -20,7 +20,9 @@ pub struct Entrant {
     pub taught: HashMap<usize, i32>,
     /// Its results on validation rows, those outside the pool too.
     pub validation_rows: usize,
+    /// The total of those that the scorer gave a score, and how many they are.
     pub validation_total: f64,
+    pub validation_counted: usize,
 }
 
 pub struct Standings {
@@ -78,6 +80,7 @@ impl Standings {
             taught,
             validation_rows: 0,
             validation_total: 0.0,
+            validation_counted: 0,
         });
     }
 
@@ -106,6 +109,7 @@ impl Standings {
         let score = rules.direction.normalized(scored.score);
         if row.split == Split::Validation && scored.cell.sample == 0 {
             entrant.validation_rows += 1;
+            entrant.validation_counted += usize::from(scored.counts());
             entrant.validation_total += score;
         }
         if !in_pool {
@@ -191,8 +195,8 @@ impl Standings {
                 count += 1.0;
             }
         }
-        let seed_mean = seed.validation_total / seed.validation_rows as f64;
-        (count > 0.0 && seed.validation_rows > 0)
+        let seed_mean = seed.validation_total / seed.validation_counted as f64;
+        (count > 0.0 && seed.validation_counted > 0)
             .then(|| (seed_mean + gain / count).clamp(0.0, 1.0))
     }
 }

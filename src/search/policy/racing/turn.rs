@@ -15,6 +15,7 @@ const FIXED_HEATS: usize = 8;
 const CHECKPOINT_SPACING: f64 = 4.0;
 /// In standard deviations over the seed. Below it, a validation would mostly crown luck.
 const LEAD_WORTH_VALIDATING: f64 = 0.6;
+const FEW_CHILDREN: usize = 3;
 
 /// What one decision goes by.
 pub struct Turn<'a> {
@@ -187,14 +188,17 @@ impl<'a> Turn<'a> {
         let mut affordable = self.standings.ranked().into_iter();
         let finalist = affordable
             .find(|entrant| validation_cost(self.view, entrant) as f64 <= most.max(0.0))?;
-        // A run that ends on its iterations has rows to spare, and a child gets the benefit of the doubt.
-        let is_short_run = most.is_infinite() || reason == Some(StopReason::MaxIterations);
+        // With rows to spare, or too few children for luck to pick among, one gets the benefit of the doubt.
+        let is_short_run = most.is_infinite()
+            || reason == Some(StopReason::MaxIterations)
+            || self.standings.entrants.len() <= 1 + FEW_CHILDREN;
         let frontier = &self.view.population.frontier;
         if frontier.get(finalist.id).is_none() {
-            let is_worth_it = is_short_run || self.standings.lead_over_seed(finalist) > LEAD_WORTH_VALIDATING;
+            let is_worth_it =
+                is_short_run || self.standings.lead_over_seed(finalist) > LEAD_WORTH_VALIDATING;
             return is_worth_it.then_some(Plan::Validate(finalist.id));
         }
-        
+
         let child = self
             .standings
             .ranked()
@@ -281,7 +285,7 @@ impl<'a> Turn<'a> {
             .limits
             .target_score
             .map_or(1.0, |goal| view.rules.direction.normalized(goal));
-        let seen = leader.validation_total / leader.validation_rows as f64;
+        let seen = leader.validation_total / leader.validation_counted as f64;
         let is_near_goal = seen >= goal
             || (goal < 1.0
                 && self

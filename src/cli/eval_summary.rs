@@ -1,0 +1,83 @@
+//! What the user reads at the end of an eval.
+
+use super::console::{Console, Style};
+use crate::json;
+use crate::report::{verdict, worst_rows};
+use crate::run::Evaluated;
+use crate::text::{excerpt, shell_word};
+use serde_json::Value;
+use std::path::Path;
+
+const WORST_ROWS: usize = 5;
+
+fn one_line(text: &str) -> String {
+    excerpt(&text.split_whitespace().collect::<Vec<_>>().join(" "), 160)
+}
+
+pub fn show(console: &Console, evaluated: &Evaluated) {
+    let result = &evaluated.result;
+    let worst = worst_rows(&evaluated.rows, result.higher_is_better);
+    if !worst.is_empty() {
+        console.say(Style::Bold, "\nThe worst rows");
+    }
+    for row in worst.into_iter().take(WORST_ROWS) {
+        console.say(
+            None,
+            &format!(
+                "row {} scored {}: {}",
+                row.id,
+                verdict::score(row.score),
+                one_line(&row.row.to_string())
+            ),
+        );
+        let output = json::optional_text(&row.output);
+        for (name, text) in [
+            ("output", &output),
+            ("feedback", &row.feedback),
+            ("error", &row.error),
+        ] {
+            if let Some(text) = text {
+                console.say(Style::Dim, &format!("  {name}: {}", one_line(text)));
+            }
+        }
+    }
+    console.say(Style::Bold, &format!("\n{}", result.headline()));
+    for sentence in result.sentences() {
+        console.say(None, &sentence);
+    }
+    for line in verdict::usage_lines(&result.usage) {
+        console.say(Style::Dim, &format!("  {line}"));
+    }
+    if let Some(folder) = &evaluated.local_log_dir {
+        console.say(
+            None,
+            &format!(
+                "Report: {}",
+                Path::new(folder).join("report.html").display()
+            ),
+        );
+        if let Some(reason) = result.stop_reason {
+            let more = if reason.is_spent_budget() {
+                " (with a higher limit)"
+            } else {
+                ""
+            };
+            console.say(
+                None,
+                &format!(
+                    "To continue{more}: npx orizu-gepa eval --resume {}",
+                    shell_word(folder)
+                ),
+            );
+        }
+    }
+}
+
+/// The rows can be long, so they are in it only if `--json` asked for it.
+pub fn last_line(evaluated: &Evaluated, with_rows: bool) -> Value {
+    let mut line = json::to_value(evaluated);
+    if let (false, Some(fields)) = (with_rows, line.as_object_mut()) {
+        fields.retain(|name, _| !["rows", "baseline_rows"].contains(&name.as_str()));
+    }
+    line
+}

@@ -1,0 +1,220 @@
+//! `--cache-dir`: answers and scores shared between runs, under a hash of all that they depend on.
+//! An entry is one file, renamed into place, so several processes can share a folder, and a kill
+//! leaves nothing half written. An entry that is damaged or of another version is a miss.
+
+use super::{Attempt, Evaluator, Job, KeepAnswer};
+use crate::error::{Code, Result};
+use crate::retry::Traffic;
+use crate::search::{Answer, Measured, Measurement, Notes, Usage};
+use crate::secrets::Secrets;
+use crate::text::sha256;
+use crate::warnings::Warnings;
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+/// The format's version, which names the subfolder.
+const VERSION: &str = "v1";
+
+#[derive(Serialize, Deserialize)]
+struct Score {
+    measured: Measured,
+    unclamped: Option<f64>,
+    notes: Notes,
+}
+
+#[derive(Clone)]
+pub struct Store {
+    folder: PathBuf,
+    secrets: Secrets,
+    warnings: Warnings,
+}
+
+impl Store {
+    pub fn open(root: &Path, secrets: Secrets, warnings: Warnings) -> Result<Self> {
+        let folder = root.join(VERSION);
+        std::fs::create_dir_all(&folder).map_err(|cause| {
+            Code::InvalidOption.cannot("make", &folder, cause, "Choose another --cache-dir.")
+        })?;
+        Ok(Self {
+            folder,
+            secrets,
+            warnings,
+        })
+    }
+
+    fn path(&self, key: &str) -> PathBuf {
+        self.folder.join(&key[..2]).join(key)
+    }
+
+    /// The first line is a hash of the key and of the rest.
+    fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        let text = std::fs::read_to_string(self.path(key)).ok()?;
+        let (check, body) = text.split_once('\n')?;
+        if check != sha256(format!("{key}{body}")) {
+            return None;
+        }
+        serde_json::from_str(body).ok()
+    }
+
+    fn put(&self, key: &str, value: impl Serialize) {
+        let body = crate::json::to_value(value).to_string();
+        // Scrubbed, it would no longer be what the runner or the scorer said.
+        if self.secrets.are_in(&body) {
+            return;
+        }
+        let path = self.path(key);
+        let write = || {
+            let folder = path.parent().unwrap_or(&self.folder);
+            std::fs::create_dir_all(folder)?;
+            let mut draft = tempfile::Builder::new()
+                .prefix(".draft-")
+                .tempfile_in(folder)?;
+            draft.write_all(format!("{}\n{body}", sha256(format!("{key}{body}"))).as_bytes())?;
+            draft.persist(&path).map_err(|failure| failure.error)
+        };
+        if let Err(cause) = write() {
+            let folder = self.folder.display();
+            self.warnings.add(format!("cannot write to the cache in {folder} ({}), so the run goes on without adding to it.", cause.kind()));
+        }
+    }
+}
+
+pub struct Cached {
+    pub inner: Box<dyn Evaluator>,
+    pub store: Store,
+    /// All that decides what each role gives, beside its input. A role with none takes no part.
+    pub runner: Option<Value>,
+    pub scorer: Option<Value>,
+}
+
+const HIT: Usage = Usage {
+    cache_hits: Some(1),
+    ..Usage::NONE
+};
+
+impl Cached {
+    fn answer_key(&self, job: &Job) -> Option<String> {
+        let (identity, task) = (self.runner.as_ref()?, &job.task);
+        let settings = (
+            &task.prompt.provider_settings,
+            &task.prompt.instruction_set,
+            &task.components,
+        );
+        Some(sha256(
+            json!([
+                "answer",
+                identity,
+                settings,
+                job.texts,
+                job.row.value,
+                job.cell.sample
+            ])
+            .to_string(),
+        ))
+    }
+
+    fn score_key(&self, job: &Job, answer: &Answer) -> Option<String> {
+        let (identity, task) = (self.scorer.as_ref()?, &job.task);
+        let settings = (&task.scorer, &task.flat_row_field, job.rules.score_range);
+        let answer = (
+            &answer.output,
+            &answer.raw_response,
+            &answer.error,
+            &answer.trace,
+        );
+        Some(sha256(
+            json!([
+                "score",
+                identity,
+                settings,
+                job.texts,
+                job.row.value,
+                job.cell.sample,
+                answer
+            ])
+            .to_string(),
+        ))
+    }
+}
+
+#[async_trait]
+impl Evaluator for Cached {
+    async fn evaluate(
+        &self,
+        job: &Job,
+        traffic: &Traffic,
+        keep: KeepAnswer<'_>,
+    ) -> Result<Attempt> {
+        // A probe, or a second go, is there to find out whether the service works now.
+        let may_read = job.go == 0;
+        let mut job = job.clone();
+        let answer_key = self.answer_key(&job);
+        if let (true, None, Some(key)) = (may_read, &job.answer, &answer_key)
+            && let Some(answer) = self.store.get::<Answer>(key)
+        {
+            keep(job.answer.insert(Answer {
+                usage: HIT,
+                ..answer
+            }))?;
+        }
+        if let (true, Some(answer)) = (may_read, &job.answer)
+            && let Some(score) = self
+                .score_key(&job, answer)
+                .and_then(|key| self.store.get::<Score>(&key))
+        {
+            let measurement = Measurement {
+                unclamped: score.unclamped,
+                task_usage: answer.usage,
+                scorer_usage: HIT,
+                ..score.measured.into()
+            };
+            return Ok(Attempt {
+                measurement,
+                notes: score.notes,
+                repeated: false,
+                timed_out: false,
+            });
+        }
+
+        let fresh = OnceLock::new();
+        let keep_and_share = |answer: &Answer| {
+            keep(answer)?;
+            if let (None, Some(key)) = (&answer.error, &answer_key) {
+                self.store.put(
+                    key,
+                    Answer {
+                        usage: Usage::NONE,
+                        ..answer.clone()
+                    },
+                );
+            }
+            fresh.get_or_init(|| answer.clone());
+            Ok(())
+        };
+        let attempt = self.inner.evaluate(&job, traffic, &keep_and_share).await?;
+        let Measurement {
+            measured,
+            unclamped,
+            error,
+            ..
+        } = &attempt.measurement;
+        if let (None, Some(answer)) = (error, job.answer.as_ref().or(fresh.get()))
+            && let Some(key) = self.score_key(&job, answer)
+        {
+            self.store.put(
+                &key,
+                Score {
+                    measured: *measured,
+                    unclamped: *unclamped,
+                    notes: attempt.notes.clone(),
+                },
+            );
+        }
+        Ok(attempt)
+    }
+}

@@ -1,0 +1,75 @@
+//! A model object of the host's, such as one from the Vercel AI SDK.
+
+use super::{Completion, Finish, Message};
+use crate::host::Callbacks;
+use crate::retry::{Fault, Severity, Tab};
+use crate::search::Usage;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use std::sync::Arc;
+
+pub struct Hosted {
+    pub callbacks: Arc<dyn Callbacks>,
+    /// `task`, `baseline`, `judge` or `reflection`.
+    pub role: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Reply {
+    text: String,
+    finish_reason: String,
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+}
+
+impl Hosted {
+    pub(super) async fn send(
+        &self,
+        messages: &[Message],
+        max_tokens: Option<u64>,
+        settings: &Map<String, Value>,
+    ) -> Result<Completion, Fault> {
+        let request = json!({ "role": self.role, "messages": messages, "maxTokens": max_tokens, "settings": settings });
+        let reply = self
+            .callbacks
+            .call("model", request, &Tab::default())
+            .await
+            .map_err(|thrown| {
+                let status = thrown.status;
+                let fault = Fault::from(thrown);
+                match (fault.severity, status) {
+                    (Severity::Transient, Some(401..=403)) => Fault {
+                        severity: Severity::Fatal,
+                        ..fault
+                    },
+                    (Severity::Transient, Some(400 | 404 | 413 | 422)) => Fault {
+                        severity: Severity::Permanent,
+                        ..fault
+                    },
+                    _ => fault,
+                }
+            })?;
+        let reply: Reply = serde_json::from_value(reply).map_err(|cause| {
+            Severity::Fatal.fault(format!(
+                "gave a reply that is not a language model's: {cause}"
+            ))
+        })?;
+        let finish = match reply.finish_reason.as_str() {
+            "stop" | "tool-calls" | "unknown" => Finish::Whole,
+            "length" => Finish::CutOff,
+            "content-filter" => Finish::Refused,
+            _ => Finish::Aborted,
+        };
+        let usage = Usage {
+            token_in: reply.input_tokens,
+            token_out: reply.output_tokens,
+            ..Usage::NONE
+        };
+        Ok(Completion {
+            text: reply.text,
+            finish,
+            usage,
+        })
+    }
+}

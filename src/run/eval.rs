@@ -1,0 +1,178 @@
+//! An eval: a run with no search, which scores one candidate on its rows, and perhaps a baseline.
+
+use super::start::Session;
+use super::{Context, Outcome, result};
+use crate::engine::{Engine, Halt};
+use crate::error::Error;
+use crate::report::{Clusters, EVAL_KIND, EvalResult, EvalRow, Gate, Noise};
+use crate::search::{CandidateId, Ending, Evaluation, Measured, Status, Step, StopReason};
+use serde::Serialize;
+use std::collections::HashSet;
+
+#[derive(Serialize)]
+pub struct Evaluated {
+    #[serde(flatten)]
+    pub result: EvalResult,
+    pub rows: Vec<EvalRow>,
+    pub baseline_rows: Option<Vec<EvalRow>>,
+    pub local_log_dir: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+pub async fn run_to_the_end(context: &Context, mut session: Session) -> Outcome {
+    let halt = work(context, &mut session).await;
+    let (reason, mut error) = halt.map_or((None, None), |halt| (Some(halt.reason), halt.error));
+    let status = match reason {
+        None => Status::Succeeded,
+        Some(reason) if reason.is_failure() => Status::Failed,
+        Some(_) => Status::Paused,
+    };
+    let engine = &mut session.engine;
+    error = error.map(|error| engine.roles.secrets.scrubbed_error(error));
+    let ending = Ending {
+        status,
+        reason: reason.unwrap_or(StopReason::BudgetExhausted),
+        error: error.as_ref().map(|error| error.message.clone()),
+        seed_fault: None,
+        promotion: None,
+    };
+    let ended = engine.record(vec![Step::End(ending.clone())]).await;
+    let recorder = engine.outlets.recorder.clone();
+    recorder.publish(engine.state().unfinished()).await;
+    error = error.or(ended.and(recorder.flush().await).err());
+
+    let result = build(context, engine, status, reason, error.as_ref());
+    if let Some(folder) = &engine.outlets.folder {
+        folder.release_reserve();
+        error = error.or(folder.write_json("result.json", &result).err());
+    }
+    super::closing::write_report(context, engine);
+    recorder.close();
+    let rows_of = |id| {
+        engine
+            .state()
+            .test_so_far(id)
+            .map(|evaluation| rows(engine, &evaluation))
+    };
+    let evaluated = Evaluated {
+        result,
+        rows: rows_of(CandidateId::SEED).unwrap_or_default(),
+        baseline_rows: rows_of(CandidateId::BASELINE),
+        local_log_dir: engine
+            .outlets
+            .folder
+            .as_ref()
+            .map(|folder| folder.path.to_string_lossy().into()),
+        warnings: context.warnings.all(),
+    };
+    Outcome::Evaluated {
+        evaluated: Box::new(evaluated),
+        error,
+    }
+}
+
+async fn work(context: &Context, session: &mut Session) -> Option<Halt> {
+    let engine = &mut session.engine;
+    let mut steps: Vec<_> = session.resumption.take().into_iter().collect();
+    let mut candidates = vec![CandidateId::SEED];
+    if let Some(texts) = session.baseline.take() {
+        candidates.push(CandidateId::BASELINE);
+        if engine
+            .state()
+            .view()
+            .lineage
+            .get(CandidateId::BASELINE)
+            .is_none()
+        {
+            steps.push(Step::Baseline { texts });
+        }
+    }
+    if let Err(error) = engine.record(steps).await {
+        return Some(error.into());
+    }
+    engine.test(&candidates, context.config.repeats()).await
+}
+
+fn rows(engine: &Engine, evaluation: &Evaluation) -> Vec<EvalRow> {
+    let outputs = &engine.outlets.recorder.outputs;
+    let mut rows = Vec::new();
+    for scored in &evaluation.rows {
+        let row = engine.roles.data.row(scored.cell.row);
+        let answer = outputs.answer(scored.cell).unwrap_or_default();
+        rows.push(EvalRow {
+            id: row.id.clone(),
+            repeat: scored.cell.sample,
+            row: row.value.clone(),
+            output: answer.output.clone(),
+            score: scored.counts().then_some(scored.score),
+            feedback: outputs.notes(scored.cell).feedback.clone(),
+            error: scored
+                .measurement
+                .error
+                .as_ref()
+                .map(|error| error.message.clone()),
+            trace: answer.trace.clone(),
+        });
+    }
+    rows
+}
+
+fn build(
+    context: &Context,
+    engine: &Engine,
+    status: Status,
+    reason: Option<StopReason>,
+    error: Option<&Error>,
+) -> EvalResult {
+    let (state, roles) = (engine.state(), &engine.roles);
+    let evaluation = state.test_so_far(CandidateId::SEED);
+    let results = || evaluation.iter().flat_map(|evaluation| &evaluation.rows);
+    let originals = roles.data.test_originals();
+    let counted = || results().filter(|row| row.counts());
+    let scores = Clusters::new(counted().map(|row| (originals[row.cell.row.index], row.score)));
+    let is_binary = counted().all(|row| row.score == 0.0 || row.score == 1.0);
+    let interval = if is_binary {
+        scores.share_interval()
+    } else {
+        scores.interval()
+    };
+    let score = (scores.count() > 0).then(|| scores.mean());
+    let scored_rows = counted()
+        .map(|row| row.cell.row)
+        .collect::<HashSet<_>>()
+        .len();
+    let skipped = results().filter(|row| row.measurement.measured == Measured::Abstained);
+    let comparison = result::compare(context, engine, CandidateId::BASELINE, CandidateId::SEED);
+    let finished_score = state.test_result(CandidateId::SEED).and(score);
+    let totals = engine.outlets.recorder.totals().clone();
+    EvalResult {
+        kind: EVAL_KIND.into(),
+        run_id: roles.task.run_id.clone(),
+        status,
+        stop_reason: reason,
+        error: error.map(|error| error.message.clone()),
+        candidate: roles.task.candidate_value(&state.seed().texts),
+        score,
+        interval: interval.map(|ends| ends.map(|end| end.clamp(0.0, 1.0))),
+        higher_is_better: roles.task.scorer.higher_is_better,
+        total_rows: roles.data.test.len(),
+        scored_rows,
+        skipped_rows: skipped
+            .map(|row| row.cell.row)
+            .collect::<HashSet<_>>()
+            .len(),
+        noise: evaluation.as_ref().and_then(Noise::of),
+        labels: evaluation
+            .as_ref()
+            .and_then(|evaluation| result::labels(context, engine, evaluation)),
+        gate: Gate::judge(
+            &context.config.options,
+            finished_score,
+            comparison.as_ref(),
+            state.rules().direction,
+        ),
+        comparison,
+        usage: (&totals).into(),
+        errors: result::error_counts(&totals, 0),
+    }
+}
