@@ -48,7 +48,16 @@ export interface RunnerFolder {
 export type Score =
   | number
   | boolean
-  | { score: number | boolean | null; feedback?: string | null | undefined; name?: string; metadata?: unknown }
+  | {
+      score: number | boolean | null
+      feedback?: string | null | undefined
+      name?: string
+      metadata?: unknown
+      metrics?: Metrics | undefined
+    }
+
+/** Numbers beside a score. In a result they are means, with `chars`, and the runner's `cost` (USD) and `latency` (ms) for a row. */
+export type Metrics = Record<string, number>
 
 /** What is left of a value after a trip through JSON. */
 export type Jsonified<T> = 0 extends 1 & T
@@ -124,7 +133,9 @@ export interface ReflectorCall<C, Row, Output> {
     input: Row
     output: Jsonified<Output>
     trace?: any
+    /** On an unbounded scale, a crash has null here. */
     score: number
+    metrics?: Metrics
     feedback: string | null
     error: string | null
   }[]
@@ -146,7 +157,7 @@ export interface OptimizeOptions<Seed extends SeedShape<Seed> = string, Row = Re
     OrizuOptions {
   /** The text to start from. Required, unless the run is resumed or comes from an Orizu server. */
   seedCandidate?: Seed | undefined
-  /** Rows that the reflector learns from. */
+  /** Rows that the reflector learns from. Alone, they are a fixed set of tasks. With no rows at all, there is one task. */
   trainset?: Rows<Row> | undefined
   /** Rows that candidates are ranked on. */
   valset?: Rows<Row> | undefined
@@ -175,12 +186,15 @@ interface Roles<Seed, Row, Output> {
     | { model: string | LanguageModel }
     | ((call: RunnerCall<Texts<Seed>, Row>) => Awaitable<Output>)
     | undefined
-  /** Scores an output from 0 to 1. Its feedback is what the reflector learns from. */
+  /** Scores an output from 0 to 1. Its feedback is what the reflector learns from. A list's mean is the score, and its members are metrics. */
   scorer?:
     | RunnerFolder
     | BuiltInScorer
     | ScorerFunction<Texts<Seed>, Row, Output>
     | { scorer: ScorerFunction<Texts<Seed>, Row, Output> }
+    | readonly (
+        ScorerFunction<Texts<Seed>, Row, Output> | { name?: string; scorer: ScorerFunction<Texts<Seed>, Row, Output> }
+      )[]
     | undefined
   /** Sends rows to other machines. It comes from `orizu-gepa/bullmq`. */
   evaluator?: Evaluator | undefined
@@ -244,8 +258,8 @@ export interface RowOptions {
   /** Under `flat_row`, the field that holds the candidate's output. */
   scorerCandidateField?: string | undefined
   lowerIsBetter?: boolean | undefined
-  /** The scorer's scale. Scores are rescaled to 0..1. */
-  scoreRange?: readonly [min: number, max: number] | undefined
+  /** The scorer's scale. Scores are rescaled to 0..1, unless it is `'unbounded'`. */
+  scoreRange?: readonly [min: number, max: number] | 'unbounded' | undefined
   /** How long one try of a runner or a scorer may take, functions included. */
   runnerTimeoutSeconds?: number | undefined
   /** Further tries after a runner or a scorer fails. */
@@ -277,6 +291,14 @@ export interface ReflectionOptions {
   reflectionHttpTimeoutSeconds?: number | undefined
   /** A longer reply never becomes a candidate. */
   maxCandidateChars?: number | undefined
+  /** Asks for the whole text, or for SEARCH and REPLACE blocks. The default is `patch` for long texts and those with regions. */
+  edit?: 'rewrite' | 'patch' | undefined
+  /** Components that stay as they are. */
+  freeze?: readonly string[] | undefined
+  /** What each component is for, as the reflector is told. A single text's name is `prompt`. */
+  descriptions?: Record<string, string> | undefined
+  /** Takes a reply even if it lacks one of the seed's template variables. */
+  allowDroppedVariables?: boolean | undefined
 }
 
 /** The first limit reached ends the run. With none, it is a trial of 3 iterations. */
@@ -307,6 +329,8 @@ export interface SearchOptions {
    * `candidateSelectionStrategy`, `acceptance` or `maxProposalJobs: 1` chooses it too.
    */
   search?: 'racing' | 'gepa' | undefined
+  /** What the winner's mean metrics must meet, such as `'safety>=0.9'`. */
+  require?: readonly string[] | undefined
   /** Seeds the split, the minibatches and the choice of parents. */
   seed?: number | bigint | undefined
   minibatchSize?: number | undefined
@@ -403,6 +427,7 @@ export type StopReason =
   | 'interrupted'
   | 'degenerate_seed'
   | 'scores_out_of_range'
+  | 'unknown_metric'
   | 'reflection_failures'
   | 'unusable_replies'
   | 'runner_outage'
@@ -424,7 +449,19 @@ export interface OptimizeResult<C = string> {
   seedScore: number | null
   higherIsBetter: boolean
   /** Every validated candidate, oldest first. */
-  candidates: { id: string; parentIds: string[]; iteration: number; candidate: C; score: number }[]
+  candidates: { id: string; parentIds: string[]; iteration: number; candidate: C; score: number; metrics: Metrics }[]
+  seedMetrics: Metrics
+  bestMetrics: Metrics
+  /** Whether scores are raw, and whether the rows were the tasks themselves, with none held out. */
+  unbounded: boolean
+  fixedTasks: boolean
+  requirements: string[]
+  /** Those that the winner misses. If there are any, no candidate met them all. */
+  unmetRequirements: string[]
+  /** The candidates that no other matches in score, length and cost at once, shortest first. */
+  tradeOffs: TradeOff[]
+  /** A candidate that is much shorter than the winner, and as good within the noise. */
+  shorterAlternative: TradeOff | null
   /** The candidates that a race did not validate in full, oldest first. */
   partialCandidates: PartialCandidate<C>[]
   /** The winner's likely gain on unseen rows, which allows for its having been picked. Positive is better. */
@@ -449,6 +486,15 @@ export interface OptimizeResult<C = string> {
   logDir: string | null
 }
 
+export interface TradeOff {
+  id: string
+  score: number
+  chars: number
+  /** Of the runner, for one row. */
+  cost: number | null
+  text: string
+}
+
 export interface EvaluateResult<Row = Record<string, any>, Output = any> {
   kind: 'eval'
   runId: string
@@ -461,6 +507,8 @@ export interface EvaluateResult<Row = Record<string, any>, Output = any> {
   score: number | null
   interval: [low: number, high: number] | null
   higherIsBetter: boolean
+  unbounded: boolean
+  metrics: Metrics
   totalRows: number
   scoredRows: number
   /** Rows for which the scorer gave a null score. */
@@ -486,8 +534,9 @@ export interface EvaluatedRow<Row, Output> {
   row: Jsonified<Row>
   /** Null if the runner failed. */
   output: Jsonified<Output> | null
-  /** Null if the scorer skipped the row. */
+  /** Null if the scorer skipped the row, or if it crashed on an unbounded scale. */
   score: number | null
+  metrics: Metrics
   feedback: string | null
   error: string | null
   trace?: any
@@ -554,6 +603,8 @@ export interface TestComparison {
   labels: LabelBreakdown | null
   /** An earlier winner of this run was tested on the same rows. */
   reused: boolean
+  seedMetrics: Metrics
+  bestMetrics: Metrics
 }
 
 /** The optional fields are absent under `compat`. */

@@ -24,12 +24,13 @@ export interface RunnerInput<Row = any> {
 
 export interface RunnerOutput {
   /** A candidate runner's output, or a reflector's new text. */
+  model_response?: unknown
   /** An agent's steps, for the scorer, the reflector and the report. */
   trace?: unknown
-  model_response?: unknown
   /** From a scorer. */
   score?: number | boolean | string
   feedback?: string
+  metrics?: Record<string, number>
   raw_api_response?: unknown
   token_in?: number
   token_out?: number

@@ -5,6 +5,7 @@ const { separateModels } = require('./ai-sdk.js')
 const { describe, gepaError, unwrap } = require('./errors.js')
 const { invalid, translate } = require('./options.js')
 const { roleHandlers } = require('./roles.js')
+const { asOneScorer } = require('./scorers.js')
 const { Session } = require('./session.js')
 
 /** Characters of rows to serialize before the event loop gets a turn. */
@@ -75,8 +76,7 @@ function eventHandler(onEvent, warnings) {
 async function run(given) {
   const models = separateModels(given)
   const { options } = models
-  // An evalite scorer may be an object around its function.
-  if (typeof options.scorer?.scorer === 'function') options.scorer = options.scorer.scorer
+  options.scorer = asOneScorer(options.scorer)
   const { signal, onEvent, evaluator, ...rest } = options
   if (onEvent !== undefined && typeof onEvent !== 'function') throw invalid('`onEvent` must be a function.')
   if (evaluator !== undefined && typeof evaluator?.connect !== 'function') {

@@ -36,6 +36,7 @@ const SPELLINGS = {
   metadata: asJson,
   reflectionProviderSettings: asJson,
   taskProviderSettings: asJson,
+  descriptions: descriptions => Object.entries(descriptions).map(([name, text]) => `${name}=${text}`),
   prices: prices => Object.entries(prices).map(([name, price]) => `${name}=${price?.input},${price?.output}`),
 }
 

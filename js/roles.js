@@ -2,6 +2,7 @@
 // The user's functions as the runner, the scorer and the reflector.
 
 const { describe } = require('./errors.js')
+const { grade } = require('./scorers.js')
 
 const SPEND = ['costUsd', 'inputTokens', 'outputTokens']
 
@@ -14,22 +15,6 @@ function checkReport(report, takesTrace) {
     const isAmount = value === undefined || value === null || (typeof value === 'number' && value >= 0 && value < 1e15)
     if (name === 'trace' || isAmount) continue
     throw new TypeError(`report() needs \`${name}\` to be a number, 0 or more, and not ${describe(value)}.`)
-  }
-}
-
-/** What autoevals and evalite give, in our terms. JSON could not tell a null score from NaN. @param {any} given */
-function grade(given) {
-  if (typeof given !== 'object' || given === null) return given
-  const { metadata } = given
-  const reason =
-    typeof metadata === 'string' ? metadata : (metadata?.rationale ?? metadata?.reason ?? metadata?.reasoning)
-  const error = given.error instanceof Error ? describe(given.error) : given.error
-  return {
-    ...given,
-    feedback: given.feedback ?? reason,
-    error,
-    abstains: given.score === null && !error,
-    metadata: undefined,
   }
 }
 

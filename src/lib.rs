@@ -26,3 +26,8 @@ mod sync;
 mod task;
 mod text;
 mod warnings;
+
+/// Rows allocate on one thread and free on another, at which glibc's allocator is slow.
+#[cfg(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64"))]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -51,11 +51,21 @@ pub struct Task {
     pub components: Option<Vec<String>>,
     /// Under the `flat_row` contract, the field of the scorer's row that holds the output.
     pub flat_row_field: Option<String>,
+    /// Scores are kept as the scorer gives them.
+    #[serde(default)]
+    pub unbounded: bool,
+    /// The train rows are the validation rows: the aim is to solve those, and not others like them.
+    #[serde(default)]
+    pub fixed_tasks: bool,
 }
 
 impl Task {
     pub fn direction(&self) -> Direction {
-        Direction::of(self.scorer.higher_is_better)
+        match (self.unbounded, self.scorer.higher_is_better) {
+            (true, true) => Direction::HigherUnbounded,
+            (true, false) => Direction::LowerUnbounded,
+            (false, higher_is_better) => Direction::of(higher_is_better),
+        }
     }
 
     pub fn component_name(&self, component: usize) -> &str {

@@ -63,6 +63,31 @@ pub fn shell_word(word: &str) -> String {
     }
 }
 
+/// A regular expression that is compiled on first use. One with a mistake in it matches nothing.
+pub struct Pattern(pub std::sync::LazyLock<Option<regex_lite::Regex>>);
+
+macro_rules! pattern {
+    ($source:expr) => {
+        $crate::text::Pattern(std::sync::LazyLock::new(|| {
+            let compiled = regex_lite::Regex::new($source);
+            debug_assert!(compiled.is_ok(), "{compiled:?}");
+            compiled.ok()
+        }))
+    };
+}
+pub(crate) use pattern;
+
+impl Pattern {
+    pub fn is_match(&self, text: &str) -> bool {
+        self.0.as_ref().is_some_and(|regex| regex.is_match(text))
+    }
+
+    pub fn find_iter<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        let matches = self.0.iter().flat_map(move |regex| regex.find_iter(text));
+        matches.map(|found| found.as_str())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

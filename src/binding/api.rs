@@ -124,7 +124,14 @@ fn all_camel_keys(value: Value) -> Value {
     };
     fields
         .into_iter()
-        .map(|(name, field)| (name, all_camel_keys(field)))
+        // The names of metrics are the user's.
+        .map(|(name, field)| {
+            if name.ends_with("Metrics") {
+                (name, field)
+            } else {
+                (name, all_camel_keys(field))
+            }
+        })
         .collect()
 }
 

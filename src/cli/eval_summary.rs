@@ -16,7 +16,7 @@ fn one_line(text: &str) -> String {
 
 pub fn show(console: &Console, evaluated: &Evaluated) {
     let result = &evaluated.result;
-    let worst = worst_rows(&evaluated.rows, result.higher_is_better);
+    let worst = worst_rows(&evaluated.rows, result);
     if !worst.is_empty() {
         console.say(Style::Bold, "\nThe worst rows");
     }

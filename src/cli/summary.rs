@@ -10,7 +10,12 @@ use serde_json::Value;
 use std::path::Path;
 
 /// Long texts, which are in the log folder.
-const NOT_IN_THE_LAST_LINE: [&str; 3] = ["candidates", "partial_candidates", "best_candidate"];
+const NOT_IN_THE_LAST_LINE: [&str; 4] = [
+    "trade_offs",
+    "candidates",
+    "partial_candidates",
+    "best_candidate",
+];
 
 pub fn show(console: &Console, finished: &Finished) {
     let Finished {
@@ -57,6 +62,10 @@ pub fn show(console: &Console, finished: &Finished) {
         };
         let name = if result.is_proven_worse() {
             "The prompt that lost on the test rows"
+        } else if !result.unmet_requirements.is_empty() {
+            "The nearest"
+        } else if result.fixed_tasks {
+            "Best solution"
         } else {
             "Best prompt"
         };
@@ -79,7 +88,7 @@ pub fn show_resume_command(console: &Console, finished: &Finished, command: &str
         {
             return;
         }
-        Some(StopReason::ScoresOutOfRange) => return,
+        Some(StopReason::ScoresOutOfRange | StopReason::UnknownMetric) => return,
         Some(reason) if reason.is_spent_budget() && result.error.is_none() => {
             " (with a higher limit)"
         }

@@ -46,6 +46,10 @@ pub fn check(o: &Options) -> Result<()> {
             "above 0, and at most 10 million",
         )
     };
+    let score = || match o.is_unbounded() {
+        true => (f64::MIN..=f64::MAX, "a number"),
+        false => (0.0..=1.0, "from 0 to 1, as scores are once rescaled"),
+    };
     let numbers = [
         ("--runner-timeout-seconds", o.runner_timeout_seconds, wait()),
         (
@@ -59,16 +63,8 @@ pub fn check(o: &Options) -> Result<()> {
             o.max_cost_usd,
             (above_zero..=f64::MAX, "above 0"),
         ),
-        (
-            "--target-score",
-            o.target_score,
-            (0.0..=1.0, "from 0 to 1, as scores are once rescaled"),
-        ),
-        (
-            "--fail-under",
-            o.fail_under,
-            (0.0..=1.0, "from 0 to 1, as scores are once rescaled"),
-        ),
+        ("--target-score", o.target_score, score()),
+        ("--fail-under", o.fail_under, score()),
         (
             "--repeats",
             o.repeats.map(f64::from),
@@ -95,6 +91,23 @@ pub fn check(o: &Options) -> Result<()> {
         if let Some(number) = number.filter(|number| !range.contains(number)) {
             refuse!(InvalidOption, "{flag} must be {rule}, not {number}.");
         }
+    }
+
+    let newer = [
+        ("--score-range unbounded", o.is_unbounded()),
+        ("--require", !o.require.is_empty()),
+        ("--freeze", !o.freeze.is_empty()),
+        ("--describe", !o.descriptions.is_empty()),
+        ("--edit", o.edit.is_some()),
+    ];
+    if let Some((flag, _)) = newer
+        .into_iter()
+        .find(|(_, is_given)| *is_given && o.compat.is_some())
+    {
+        refuse!(
+            InvalidOption,
+            "{flag} and --compat cannot be used together. Leave one out."
+        );
     }
 
     let is_racing = o.search == Some(crate::search::SearchKind::Racing);

@@ -74,13 +74,15 @@ impl LimitPlan {
         })
     }
 
+    /// Fixed tasks count as validation rows alone.
     pub fn resolve(&self, train_rows: usize, validation_rows: usize, components: usize) -> Limits {
         let by_passes = self
             .full_evals
             .map(|passes| passes.saturating_mul((train_rows + validation_rows) as u64));
-        let by_preset = self
-            .preset
-            .map(|preset| preset.metric_calls(validation_rows, components));
+        let by_preset = self.preset.map(|preset| match train_rows {
+            0 => preset.calls_for_tasks(validation_rows, components),
+            _ => preset.metric_calls(validation_rows, components),
+        });
         Limits {
             metric_calls: self.limits.metric_calls.or(by_passes).or(by_preset),
             ..self.limits.clone()

@@ -3,6 +3,7 @@
 mod checks;
 mod contract;
 pub mod defaults;
+mod editing;
 mod eval;
 mod files;
 mod limits;
@@ -30,9 +31,9 @@ use crate::env::Env;
 use crate::error::{Result, refuse};
 use crate::evaluate::RowRules;
 use crate::json;
-use crate::reflect::{ReplyRules, Template};
+use crate::reflect::Template;
 use crate::retry::{Price, Role, Tries};
-use crate::search::Pipeline;
+use crate::search::{Pipeline, Requirement};
 use crate::warnings::Warnings;
 use limits::LimitPlan;
 use prices::Prices;
@@ -46,6 +47,7 @@ pub struct Config {
     pub server: Option<ServerRun>,
     pub limits: LimitPlan,
     pub pipeline: Pipeline,
+    pub requirements: Vec<Requirement>,
     pub shares: Shares,
     /// `None` if none is named, since the default depends on the roles.
     pub threads: Option<Threads>,
@@ -79,8 +81,16 @@ impl Config {
         let prices = Prices::parse(&o.prices, models)?;
         let objective = o.objective.as_deref().unwrap_or(defaults::OBJECTIVE);
         let seconds = |given: Option<f64>, usual| Duration::from_secs_f64(given.unwrap_or(usual));
+        let server = ServerRun::new(o, env)?;
+        if server.is_some() && o.is_unbounded() {
+            refuse!(
+                InvalidOption,
+                "--score-range unbounded is for local runs, since Orizu takes scores from 0 to 1. Give it as MIN,MAX."
+            );
+        }
         Ok(Self {
-            server: ServerRun::new(o, env)?,
+            server,
+            requirements: editing::requirements(o)?,
             limits: LimitPlan::new(o, &profile)?,
             pipeline: search::pipeline(o, &profile, warnings),
             shares: Shares::parse(o.split.as_deref().unwrap_or(defaults::SPLIT))?,
@@ -94,6 +104,7 @@ impl Config {
                 score_range: o
                     .score_range
                     .as_deref()
+                    .filter(|_| !o.is_unbounded())
                     .map_or(Ok((0.0, 1.0)), score_range)?,
                 task_price: prices.task,
                 scorer_price: prices.scorer,
@@ -131,17 +142,6 @@ impl Config {
     pub fn seed(&self) -> i128 {
         self.options.seed.unwrap_or(0)
     }
-
-    /// `None` takes any reply as it is.
-    pub fn reply_rules(&self, seed: &[String]) -> Option<Vec<ReplyRules>> {
-        let rules = |text: &String| {
-            let roomy = defaults::MAX_CANDIDATE_CHARS.max(2 * text.chars().count());
-            ReplyRules::new(text, self.options.max_candidate_chars.unwrap_or(roomy))
-        };
-        self.profile
-            .guarded
-            .then(|| seed.iter().map(rules).collect())
-    }
 }
 
 fn score_range(text: &str) -> Result<(f64, f64)> {
@@ -149,7 +149,7 @@ fn score_range(text: &str) -> Result<(f64, f64)> {
         Some((min, max)) if min < max && (max - min).is_finite() => Ok((min, max)),
         _ => refuse!(
             InvalidOption,
-            "--score-range takes the lowest and the highest score, such as 1,10, not \"{text}\"."
+            "--score-range takes the lowest and the highest score, such as 1,10, or the word unbounded, not \"{text}\"."
         ),
     }
 }

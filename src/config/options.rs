@@ -94,8 +94,8 @@ pub struct Options {
     /// Treat 0 as the best score
     #[arg(long, help_heading = RUNNING)]
     pub lower_is_better: bool,
-    /// The scale that your scorer uses. Scores are rescaled to 0..1
-    #[arg(long, value_name = "MIN,MAX", allow_hyphen_values = true, help_heading = RUNNING)]
+    /// The scale that your scorer uses. Scores are rescaled to 0..1, unless it is unbounded
+    #[arg(long, value_name = "MIN,MAX|unbounded", allow_hyphen_values = true, help_heading = RUNNING)]
     pub score_range: Option<String>,
     /// How long one try of a runner may take
     #[arg(long, value_name = "SECONDS", help_heading = RUNNING)]
@@ -130,7 +130,7 @@ pub struct Options {
     #[arg(long, value_name = "N", help_heading = CHECKS)]
     pub repeats: Option<u32>,
     /// Exit with 3 if the score is worse than this. A run goes by its test split, if it has one
-    #[arg(long, value_name = "SCORE", help_heading = CHECKS)]
+    #[arg(long, value_name = "SCORE", allow_negative_numbers = true, help_heading = CHECKS)]
     pub fail_under: Option<f64>,
     /// Exit with 3 on this verdict against the baseline, or on a run's test split
     #[arg(long, value_name = "VERDICT", help_heading = CHECKS)]
@@ -169,6 +169,18 @@ pub struct Options {
     /// A longer reply never becomes a candidate
     #[arg(long, value_name = "N", help_heading = REFLECTION)]
     pub max_candidate_chars: Option<usize>,
+    /// Ask for the whole text, or for SEARCH and REPLACE blocks [default: patch for long texts and those with regions]
+    #[arg(long, value_name = "HOW", help_heading = REFLECTION)]
+    pub edit: Option<Edit>,
+    /// Keep this component as it is. Repeatable
+    #[arg(long, value_name = "NAME", help_heading = REFLECTION)]
+    pub freeze: Vec<String>,
+    /// Tell the reflector what a component is for. Repeatable
+    #[arg(long = "describe", value_name = "NAME=TEXT", help_heading = REFLECTION)]
+    pub descriptions: Vec<String>,
+    /// Take a reply even if it lacks one of the seed's template variables
+    #[arg(long, help_heading = REFLECTION)]
+    pub allow_dropped_variables: bool,
 
     /// A number of metric calls that suits the data. auto is medium
     #[arg(long, value_name = "PRESET", help_heading = LIMITS)]
@@ -194,8 +206,8 @@ pub struct Options {
     /// Running time, such as 90s, 20m or 2h. A bare number is seconds
     #[arg(long, value_name = "TIME", help_heading = LIMITS)]
     pub max_duration: Option<String>,
-    /// A validation score that is good enough, in 0..1
-    #[arg(long, value_name = "SCORE", help_heading = LIMITS)]
+    /// A validation score that is good enough, in 0..1 unless scores are unbounded
+    #[arg(long, value_name = "SCORE", allow_negative_numbers = true, help_heading = LIMITS)]
     pub target_score: Option<f64>,
     /// Iterations in a row without a new best
     #[arg(long, value_name = "N", help_heading = LIMITS)]
@@ -204,6 +216,9 @@ pub struct Options {
     /// racing buys only the rows that it needs; gepa is the paper's rule [default: racing for local runs, else gepa]
     #[arg(long, value_name = "SEARCH", help_heading = SEARCH)]
     pub search: Option<SearchKind>,
+    /// What the winner's mean metrics must meet, such as 'safety>=0.9' or 'chars<=2000'. Repeatable
+    #[arg(long, value_name = "CONDITION", help_heading = SEARCH)]
+    pub require: Vec<String>,
     /// Seeds the split, the minibatches and the choice of parents [default: 0]
     #[arg(long, value_name = "N", help_heading = SEARCH)]
     pub seed: Option<i128>,
@@ -349,6 +364,10 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn is_unbounded(&self) -> bool {
+        self.score_range.as_deref() == Some("unbounded")
+    }
+
     /// Where the run gets its log folder, if it has one.
     pub fn log_root(&self) -> Option<&std::path::Path> {
         if self.no_local_log {

@@ -15,7 +15,7 @@ const CHANGEABLE: &str = "budget maxMetricCalls maxFullEvals maxCandidateProposa
     scorerRunnerDir taskBaseUrl judgeBaseUrl reflectionModel reflectorDir reflectionMaxTokens reflectionTemperature \
     reflectionProviderSettings reflectionBaseUrl reflectionPromptTemplate reflectionRetryAttempts \
     reflectionHttpTimeoutSeconds maxCandidateChars dataset trainset valset testset logDir resume dryRun \
-    cacheDir cacheKey failUnder failIf";
+    cacheDir cacheKey failUnder failIf edit descriptions allowDroppedVariables";
 
 impl Options {
     /// As the journal keeps them: good from any working folder, and without the Redis password.
@@ -75,7 +75,7 @@ impl Options {
             );
         }
         if given.search.is_some() {
-            all.insert("search".into(), json::to_value(search));
+            all.entry("search").or_insert(json::to_value(search));
         }
         for rivals in [&METRIC_LIMITS[..], &["reflectionModel", "reflectorDir"]] {
             if rivals.iter().any(|name| changes.contains_key(*name)) {

@@ -2,14 +2,20 @@
 
 use super::{Config, Options, Profile, defaults};
 use crate::data::Dataset;
+use crate::error::Result;
 use crate::search::{
-    Acceptance, ComponentSelector, Direction, Pipeline, Rules, SearchKind, Strategy, TargetMode,
+    Acceptance, ComponentSelector, Pipeline, Rules, SearchKind, Strategy, TargetMode,
 };
+use crate::task::Task;
 use crate::warnings::Warnings;
 
 impl Config {
-    /// Someone who names an option of the paper's rule means that rule.
-    fn search(&self) -> SearchKind {
+    /// Someone who names an option of the paper's rule means that rule. On fixed tasks nothing is held
+    /// out, so a race has nothing to estimate.
+    fn search(&self, task: &Task) -> SearchKind {
+        if task.fixed_tasks {
+            return SearchKind::Gepa;
+        }
         let o = &self.options;
         let wants_gepa = self.server.is_some()
             || o.candidate_selection_strategy.is_some()
@@ -22,39 +28,49 @@ impl Config {
         })
     }
 
-    pub fn rules(&self, data: &Dataset, components: usize, direction: Direction) -> Rules {
+    pub fn rules(&self, data: &Dataset, components: usize, task: &Task) -> Result<Rules> {
         let (o, profile) = (&self.options, &self.profile);
         let overlap = self.pipeline.proposal_jobs > 1;
-        Rules {
-            search: self.search(),
+        let (search, frozen) = (self.search(task), self.frozen(task)?);
+        // The other ways to rank and to choose go by scores from 0 to 1 alone.
+        let is_plain = !task.unbounded && self.requirements.is_empty();
+        Ok(Rules {
+            search,
+            fixed_tasks: task.fixed_tasks,
+            requirements: self.requirements.clone(),
             seed: self.seed(),
             train_rows: data.train.len(),
             validation_rows: data.validation.len(),
             minibatch_size: o.minibatch_size.unwrap_or(defaults::MINIBATCH_SIZE),
-            direction,
+            direction: task.direction(),
             strategy: o.candidate_selection_strategy.unwrap_or(Strategy::Pareto),
             epsilon: o.epsilon.unwrap_or(defaults::EPSILON).clamp(0.0, 1.0),
             prune: profile.prune,
-            best: if self.search() == SearchKind::Racing {
+            best: if search == SearchKind::Racing || !is_plain {
                 crate::search::BestRule::Mean
             } else {
                 profile.best
             },
             acceptance: o.acceptance.unwrap_or(Acceptance::Strict),
-            tolerance: profile.tolerance,
+            tolerance: if task.unbounded {
+                0.0
+            } else {
+                profile.tolerance
+            },
             component_selector: o
                 .component_selector
                 .unwrap_or(ComponentSelector::RoundRobin),
-            merge: o.merge.unwrap_or(profile.merge) && components > 1,
+            merge: o.merge.unwrap_or(profile.merge) && components > 1 + frozen.len(),
+            frozen,
             cache: !o.disable_evaluation_cache,
             skip_perfect: o.skip_perfect_parent_reflection.unwrap_or(true),
             refuse_duplicates: profile.guarded,
             stop_when_stuck: profile.guarded,
             show_other_candidates: profile.brief_reflector,
             overlap,
-            favour_front_runner: overlap && profile.favour_front_runner,
+            favour_front_runner: overlap && is_plain && profile.favour_front_runner,
             reproducible: self.pipeline.mode == TargetMode::Fixed || !overlap,
-        }
+        })
     }
 }
 

@@ -50,6 +50,13 @@ pub enum FailIf {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Edit {
+    Rewrite,
+    Patch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
 pub enum Compat {
     #[serde(rename = "0.3.7")]
     #[value(name = "0.3.7")]

@@ -11,6 +11,8 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
+const ONE_TASK: &str = "task";
+
 /// The relative sizes of train, validation and test.
 #[derive(Clone, Copy, Debug)]
 pub struct Shares([f64; 3]);
@@ -84,6 +86,24 @@ impl Dataset {
             validation,
             test,
         })
+    }
+
+    /// What stands in for the rows when there are none.
+    pub fn one_task() -> Rows {
+        vec![Row::new(
+            ONE_TASK.into(),
+            Value::Object(Default::default()),
+            None,
+        )]
+    }
+
+    pub fn is_one_task(&self) -> bool {
+        let rows = if self.train.is_empty() {
+            &self.test
+        } else {
+            &self.train
+        };
+        matches!(&rows[..], [row] if row.id == ONE_TASK && row.value.as_object().is_some_and(|fields| fields.is_empty()))
     }
 
     pub fn rows(&self, split: Split) -> &Rows {

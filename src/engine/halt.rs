@@ -100,6 +100,7 @@ impl Halt {
             StopReason::ScoresOutOfRange => Code::ScoresOutOfRange.error(
                 "every one of the seed's scores is out of range, so clamping leaves nothing to compare. Name the scorer's scale with --score-range MIN,MAX, in a new run.",
             ),
+            StopReason::UnknownMetric => Self::unknown_metric(state),
             StopReason::ReflectionFailures => of_reflector(format!("reflections keep failing. In the last one, {last}")),
             StopReason::UnusableReplies => of_reflector(format!(
                 "the reflector keeps giving replies that cannot be candidates. In the last one, {last}."
@@ -107,6 +108,18 @@ impl Halt {
             _ => return reason.into(),
         };
         Self::failure(reason, error)
+    }
+
+    fn unknown_metric(state: &State) -> Error {
+        let known = &state.view().seed_evidence.metrics;
+        let required = state
+            .rules()
+            .requirements
+            .iter()
+            .map(|required| required.metric.as_str());
+        let unknown: Vec<_> = required.filter(|name| !known.contains(*name)).collect();
+        let known: Vec<_> = known.iter().map(String::as_str).collect();
+        Code::InvalidOption.error(format!("--require names {}, which the seed's rows do not have. They have: {}. Correct the name, or have the scorer give it in `metrics`. A cost needs --price, or a runner that reports one.", unknown.join(" and "), known.join(", ")))
     }
 
     fn refused_seed(state: &State) -> Self {

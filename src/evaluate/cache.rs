@@ -24,6 +24,7 @@ const VERSION: &str = "v1";
 struct Score {
     measured: Measured,
     unclamped: Option<f64>,
+    metrics: crate::search::Metrics,
     notes: Notes,
 }
 
@@ -120,7 +121,12 @@ impl Cached {
 
     fn score_key(&self, job: &Job, answer: &Answer) -> Option<String> {
         let (identity, task) = (self.scorer.as_ref()?, &job.task);
-        let settings = (&task.scorer, &task.flat_row_field, job.rules.score_range);
+        let settings = (
+            &task.scorer,
+            &task.flat_row_field,
+            job.rules.score_range,
+            task.unbounded,
+        );
         let answer = (
             &answer.output,
             &answer.raw_response,
@@ -169,6 +175,7 @@ impl Evaluator for Cached {
         {
             let measurement = Measurement {
                 unclamped: score.unclamped,
+                metrics: score.metrics,
                 task_usage: answer.usage,
                 scorer_usage: HIT,
                 ..score.measured.into()
@@ -211,6 +218,7 @@ impl Evaluator for Cached {
                 Score {
                     measured: *measured,
                     unclamped: *unclamped,
+                    metrics: attempt.measurement.metrics.clone(),
                     notes: attempt.notes.clone(),
                 },
             );

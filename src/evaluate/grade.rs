@@ -1,7 +1,7 @@
 //! Reading a score out of what a scorer gave.
 
 use crate::retry::{Fault, Severity};
-use crate::search::Usage;
+use crate::search::{Metrics, Usage};
 use crate::{json, text};
 use serde_json::Value;
 
@@ -13,6 +13,7 @@ pub struct Grade {
     pub abstains: bool,
     pub feedback: Option<String>,
     pub response: Value,
+    pub metrics: Metrics,
     pub error: Option<String>,
     pub usage: Usage,
 }
@@ -50,10 +51,29 @@ impl Grade {
             score,
             feedback,
             response: response.clone(),
+            metrics: metrics(if holder["metrics"].is_object() {
+                holder
+            } else {
+                output
+            }),
             error,
             ..Self::default()
         })
     }
+}
+
+/// Whatever else a scorer keeps under that name is not a metric, and no fault.
+fn metrics(holder: &Value) -> Metrics {
+    let number = |(name, value): (&String, &Value)| {
+        let number = value.as_bool().map(f64::from).or(value.as_f64())?;
+        number.is_finite().then(|| (name.clone(), number))
+    };
+    holder["metrics"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(number)
+        .collect()
 }
 
 pub fn reported_error(output: &Value) -> Option<String> {

@@ -18,7 +18,7 @@ pub struct ModelRunner {
     pub input_field: Option<String>,
 }
 
-/// Each `{{field}}`, and where it stands.
+/// Each `{{field}}`, and where it stands. `\{{field}}` is not one.
 pub fn placeholders(prompt: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
     let mut searched_to = 0;
     prompt.match_indices("}}").filter_map(move |(end, _)| {
@@ -30,7 +30,7 @@ pub fn placeholders(prompt: &str) -> impl Iterator<Item = (Range<usize>, &str)> 
             && name
                 .chars()
                 .all(|c| c.is_alphanumeric() || " _-.".contains(c));
-        is_name.then_some((start..end + 2, name))
+        (is_name && !prompt[..start].ends_with('\\')).then_some((start..end + 2, name))
     })
 }
 
@@ -43,11 +43,11 @@ impl ModelRunner {
         for (place, field) in placeholders(&template)
             .filter(|(_, name)| self.fields.iter().any(|field| field == name))
         {
-            prompt += &template[copied..place.start];
+            prompt += &template[copied..place.start].replace("\\{{", "{{");
             prompt += &cell(field);
             copied = place.end;
         }
-        prompt += &template[copied..];
+        prompt += &template[copied..].replace("\\{{", "{{");
         match &self.input_field {
             Some(field) => (Some(prompt), cell(field)),
             None => (None, prompt),

@@ -64,19 +64,23 @@ impl Evaluator for Pair {
 fn scored(job: &Job, answer: &Answer, grade: Grade) -> Attempt {
     let (min, max) = job.rules.score_range;
     let score = (grade.score - min) / (max - min);
-    let in_range = grade.abstains || (-ROUNDING..=1.0 + ROUNDING).contains(&score);
+    let in_range =
+        grade.abstains || job.task.unbounded || (-ROUNDING..=1.0 + ROUNDING).contains(&score);
     let from = |source| move |message| RowError { source, message };
     let runners_error = answer.error.clone().map(from(ErrorSource::Candidate));
     job.tabs.scorer.add(grade.usage);
     // Adding zero turns -0 into 0.
     let measured = if grade.abstains {
         Measured::Abstained
+    } else if job.task.unbounded {
+        Measured::Scored(grade.score + 0.0)
     } else {
         Measured::Scored(score.clamp(0.0, 1.0) + 0.0)
     };
     Attempt {
         measurement: Measurement {
             unclamped: (!in_range).then_some(grade.score),
+            metrics: grade.metrics,
             error: runners_error.or(grade.error.map(from(ErrorSource::Scorer))),
             task_usage: answer.usage,
             scorer_usage: job.tabs.scorer.take(),

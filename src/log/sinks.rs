@@ -68,6 +68,8 @@ struct EvaluationLine<'a> {
     result: RowResult<'a>,
     #[serde(skip_serializing_if = "Value::is_null")]
     trace: &'a Value,
+    #[serde(skip_serializing_if = "crate::search::Metrics::is_empty")]
+    metrics: &'a crate::search::Metrics,
     #[serde(skip_serializing_if = "Option::is_none")]
     blame: Option<Blame>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -181,6 +183,7 @@ impl EventSink for EvaluationLog {
                     },
                     result: RowResult::new(self.data.row(scored.cell.row), scored, &answer, &notes),
                     trace: &answer.trace,
+                    metrics: &scored.measurement.metrics,
                     blame: if let Measured::Failed(blame) = scored.measurement.measured {
                         Some(blame)
                     } else {

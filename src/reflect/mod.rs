@@ -1,20 +1,27 @@
 //! Reflection: from a parent's results on a minibatch to a new text for one of its components.
 
+mod frame;
+mod patch;
 mod reflectors;
 mod reply;
 mod sections;
 mod template;
+mod variables;
+mod wrapping;
 
+pub use frame::Frame;
+pub use patch::is_patch;
 pub use reflectors::Reflector;
 pub use reply::ReplyRules;
 pub use template::Template;
+pub use variables::in_seed as variables_in_seed;
 
 use crate::data::Row;
 use crate::error::{Code, Result};
 use crate::provider::Completion;
 use crate::retry::{GaveUp, Price, Severity, Tab, Traffic, Tries};
 use crate::search::{
-    Answer, Candidate, FailureKind, Reflection, ReflectionRequest, ScoredRow, Span,
+    Answer, Candidate, FailureKind, Reflection, ReflectionRequest, ScoredRow, Span, Usage,
 };
 use crate::task::Task;
 use reflectors::Question;
@@ -74,6 +81,31 @@ impl Proposer {
             .as_ref()
             .map(|rules| &rules[subject.request.component]);
         let prompt = self.template.render(subject, rules);
+        let mut reflection = self.ask(prompt, subject, rules, traffic, tab).await?;
+        if let Err(failure) = &reflection.proposal
+            && failure.kind == FailureKind::BadPatch
+        {
+            let prompt = format!(
+                "{}\n\nYour last reply was:\n\n{}\n\nNone of it was applied, because {}. Give all of the edits again, corrected.",
+                reflection.prompt, reflection.response, failure.message
+            );
+            reflection = self.ask(prompt, subject, rules, traffic, tab).await?;
+        }
+        Ok(Reflection {
+            usage: tab.take(),
+            ..reflection
+        })
+    }
+
+    /// What it costs stays on the tab.
+    async fn ask(
+        &self,
+        prompt: String,
+        subject: &Subject,
+        rules: Option<&ReplyRules>,
+        traffic: &Traffic,
+        tab: &Tab,
+    ) -> Result<Reflection> {
         let question = Question {
             prompt: &prompt,
             subject,
@@ -92,7 +124,7 @@ impl Proposer {
             }) => {
                 tab.add(usage);
                 match rules {
-                    Some(rules) => (rules.check(&text, finish), text),
+                    Some(rules) => (rules.check(subject.current(), &text, finish), text),
                     None => (Ok(text.trim().into()), text),
                 }
             }
@@ -110,7 +142,7 @@ impl Proposer {
             prompt,
             response,
             proposal,
-            usage: tab.take(),
+            usage: Usage::NONE,
             span: Span::default(),
         })
     }

@@ -1,26 +1,38 @@
 //! What a reply must be to become a candidate.
 
-use crate::evaluate::placeholders;
+use super::frame::Frame;
+use super::{patch, variables, wrapping};
 use crate::provider::{Finish, without_thinking};
 use crate::search::{Failure, FailureKind};
-use regex_lite::Regex;
 use std::collections::BTreeSet;
+
+const WHOLE_TEXT: &str = "Reply with the whole new version and nothing else: no preamble, no explanation, no tags and no fence around it.";
 
 /// The rules for one component.
 pub struct ReplyRules {
     pub max_chars: usize,
-    variables: BTreeSet<String>,
+    /// The seed's template variables, which a child must keep.
+    pub variables: BTreeSet<String>,
+    pub frame: Frame,
+    /// Either kind of reply is taken, whichever was asked for.
+    pub asks_for_patch: bool,
 }
 
 impl ReplyRules {
-    pub fn new(seed: &str, max_chars: usize) -> Self {
-        Self {
-            max_chars,
-            variables: variables(seed),
-        }
+    /// How to reply, in words for the reflector.
+    pub fn format(rules: Option<&Self>) -> String {
+        let form = if rules.is_some_and(|rules| rules.asks_for_patch) {
+            patch::INSTRUCTION
+        } else {
+            WHOLE_TEXT
+        };
+        format!(
+            "{}{form}",
+            rules.map_or("", |rules| rules.frame.instruction())
+        )
     }
 
-    pub fn check(&self, reply: &str, finish: Finish) -> Result<String, Failure> {
+    pub fn check(&self, parent: &str, reply: &str, finish: Finish) -> Result<String, Failure> {
         use FailureKind::*;
         match finish {
             Finish::CutOff => {
@@ -32,90 +44,53 @@ impl ReplyRules {
         }
         let answer = without_thinking(reply)
             .ok_or_else(|| OnlyThinking.because("the reply has only thinking, and no answer"))?;
-        let text = without_fence(without_wrapper(answer));
-        if text.is_empty() {
+        // A text may itself teach the patch format.
+        let is_patch = patch::is_patch(answer) && (self.asks_for_patch || !patch::is_patch(parent));
+        let text = if is_patch {
+            self.patched(parent, answer)?
+        } else {
+            self.rewritten(parent, answer)?
+        };
+        let (length, kept) = (text.chars().count(), variables::anywhere(&text));
+        if text.trim().is_empty() {
             return Err(Empty.because("the reply is empty"));
         }
-        let (length, kept) = (text.chars().count(), variables(text));
         if length > self.max_chars {
             return Err(TooLong.because(format!(
                 "the reply has {length} characters, over --max-candidate-chars {}",
                 self.max_chars
             )));
         }
-        match self
-            .variables
-            .iter()
-            .find(|variable| !kept.contains(*variable))
-        {
-            Some(lost) => Err(MissingVariable.because(format!(
-                "the reply lacks the seed's template variable {lost}"
-            ))),
-            None => Ok(text.into()),
+        match self.variables.difference(&kept).next() {
+            Some(lost) => Err(MissingVariable.because(format!("the reply lacks the seed's template variable {lost}. If that is not one, set --allow-dropped-variables"))),
+            None => Ok(text),
         }
     }
-}
 
-/// Each `{{name}}`, `{name}` and `${name}`, spelled without inner spaces.
-fn variables(text: &str) -> BTreeSet<String> {
-    let single = Regex::new(r"\$?\{+[A-Za-z_][\w.]*\}").ok();
-    let single = single
-        .iter()
-        .flat_map(|pattern| pattern.find_iter(text))
-        .map(|found| found.as_str());
-    let single = single
-        .filter(|variable| !variable.contains("{{"))
-        .map(String::from);
-    placeholders(text)
-        .map(|(_, name)| format!("{{{{{name}}}}}"))
-        .chain(single)
-        .collect()
-}
-
-/// Models sometimes echo the tags that the built-in template puts around the text.
-fn without_wrapper(reply: &str) -> &str {
-    reply
-        .strip_prefix("<current>")
-        .and_then(|rest| rest.strip_suffix("</current>"))
-        .map_or(reply, str::trim)
-}
-
-/// Removes a fence only if the first line's is the one that the last line closes.
-fn without_fence(reply: &str) -> &str {
-    let fence_of = |line: &str| {
-        let line = line.trim();
-        let mark = line
-            .chars()
-            .next()
-            .filter(|mark| matches!(mark, '`' | '~'))?;
-        let info = line.trim_start_matches(mark);
-        (line.len() - info.len() >= 3 && !info.contains(mark))
-            .then(|| (mark, line.len() - info.len(), info.is_empty()))
-    };
-    let Some((first, rest)) = reply.split_once('\n') else {
-        return reply;
-    };
-    let (inside, last) = rest.rsplit_once('\n').unwrap_or(("", rest));
-    let (Some((mark, length, _)), Some((last_mark, last_length, true))) =
-        (fence_of(first), fence_of(last))
-    else {
-        return reply;
-    };
-    let mut nested = false;
-    let mut previous = "";
-    for line in inside.lines().filter(|line| !line.trim().is_empty()) {
-        match fence_of(line).filter(|(other, count, _)| *other == mark && *count >= length) {
-            // A bare fence closes the outer block, unless the line before it announces an inner one.
-            Some((_, _, true)) if !nested && !previous.trim_end().ends_with(':') => return reply,
-            Some(_) => nested = !nested,
-            None => {}
+    fn patched(&self, parent: &str, reply: &str) -> Result<String, Failure> {
+        let refused = |reason| FailureKind::BadPatch.because(reason);
+        let text = patch::apply(parent, reply).map_err(refused)?;
+        match self.frame.fit(parent, &text) {
+            Ok(fitted) if fitted.split_whitespace().eq(text.split_whitespace()) => Ok(fitted),
+            _ if self.frame == Frame::FrontMatter => {
+                Err(refused("a block changes the front matter".into()))
+            }
+            _ => Err(refused(
+                "a block changes something outside the marked regions".into(),
+            )),
         }
-        previous = line;
     }
-    if mark == last_mark && last_length >= length && !nested {
-        inside.trim()
-    } else {
-        reply
+
+    fn rewritten(&self, parent: &str, reply: &str) -> Result<String, Failure> {
+        let text = wrapping::unwrapped(reply, parent);
+        if text.is_empty() {
+            return Ok(String::new());
+        }
+        self.frame.fit(parent, text).map_err(|problem| {
+            FailureKind::BrokenFrame.because(format!(
+                "the reply does not keep the text's fixed parts: {problem}"
+            ))
+        })
     }
 }
 
@@ -124,8 +99,14 @@ mod tests {
     use super::*;
 
     fn check(seed: &str, reply: &str) -> Result<String, FailureKind> {
-        ReplyRules::new(seed, 60)
-            .check(reply, Finish::Whole)
+        let rules = ReplyRules {
+            max_chars: 60,
+            variables: variables::in_seed(seed),
+            frame: Frame::None,
+            asks_for_patch: false,
+        };
+        rules
+            .check(seed, reply, Finish::Whole)
             .map_err(|failure| failure.kind)
     }
 
@@ -145,8 +126,63 @@ mod tests {
     }
 
     #[test]
+    fn chatter_around_the_text_goes() {
+        let mut rng = crate::search::Rng::new(0);
+        let thoughts = [
+            "",
+            "[THINK]hm[/THINK]",
+            "◁think▷hm◁/think▷",
+            "<reasoning>hm</reasoning>\n",
+            "It is vague.</think>",
+            "<|channel|>analysis<|message|>hm<|end|><|channel|>final<|message|>",
+        ];
+        let openings = [
+            "",
+            "Here is the improved prompt:\n\n",
+            "Sure! Try this:\n",
+            "It missed a rule.\n\n**Revised prompt:**\n",
+        ];
+        let wrappers = [
+            ("", ""),
+            ("```text\n", "\n```"),
+            ("<new_prompt>\n", "\n</new_prompt>"),
+        ];
+        let closings = [
+            "",
+            "\n\nLet me know if you want more!",
+            "\n\n---\n\nKey changes:\n- a rule",
+        ];
+        for _ in 0..500 {
+            let text = [
+                "Answer briefly. Be kind.",
+                "Answer briefly.\n\n- Be kind: always",
+            ][rng.index(2)];
+            let (open, close) = wrappers[rng.index(3)];
+            let reply = [
+                thoughts[rng.index(6)],
+                openings[rng.index(4)],
+                open,
+                text,
+                close,
+                closings[rng.index(3)],
+            ]
+            .concat();
+            assert_eq!(
+                check("Answer briefly.", &reply).as_deref(),
+                Ok(text),
+                "{reply}"
+            );
+        }
+    }
+
+    #[test]
     fn inner_fences_and_talk_of_tags_stay() {
         for reply in [
+            "Be brief. Never print the </think> tag.",
+            "Here is the ticket:\n\nSort it.",
+            "New users get a text:\nWelcome.",
+            "Sort it.\n\nNew instructions:\nBe brief.",
+            "Put it in <new_text>a</new_text> tags.",
             "Use:\n```json\n1\n```",
             "```a\n1\n```\nand\n```b\n2\n```",
             "Reason in <think></think> tags.",

@@ -2,7 +2,7 @@
 //! to tell.
 
 use super::Subject;
-use crate::search::CandidateId;
+use crate::search::{CandidateId, Requirement};
 use crate::text::excerpt;
 use similar::TextDiff;
 use std::time::Duration;
@@ -27,7 +27,11 @@ pub fn score_of(subject: &Subject, id: CandidateId) -> Option<String> {
         .scores
         .iter()
         .find(|(other, _)| *other == id)?;
-    Some(format!("{score:.2}"))
+    Some(if subject.task.unbounded || subject.task.fixed_tasks {
+        score.to_string()
+    } else {
+        format!("{score:.2}")
+    })
 }
 
 pub fn other_candidates(subject: &Subject) -> String {
@@ -48,14 +52,43 @@ pub fn other_candidates(subject: &Subject) -> String {
     )
 }
 
-pub fn other_components(subject: &Subject) -> String {
+fn description_of(component: usize, descriptions: &[(usize, String)]) -> Option<&str> {
+    let (_, text) = descriptions
+        .iter()
+        .find(|(described, _)| *described == component)?;
+    Some(text)
+}
+
+pub fn description(subject: &Subject, descriptions: &[(usize, String)]) -> String {
+    let text = description_of(subject.request.component, descriptions);
+    section(
+        "What this text is for:",
+        text.map(|text| format!("{text}\n")).unwrap_or_default(),
+    )
+}
+
+pub fn requirements(requirements: &[Requirement]) -> String {
+    let lead = "Only a version whose mean metrics meet all of these can win, whatever its score. Meet them first:";
+    section(
+        lead,
+        requirements
+            .iter()
+            .map(|requirement| format!("- {requirement}\n"))
+            .collect(),
+    )
+}
+
+pub fn other_components(subject: &Subject, descriptions: &[(usize, String)]) -> String {
     let (task, edited) = (&subject.task, subject.request.component);
     let mut body = String::new();
     for (component, text) in subject.parent().texts.iter().enumerate() {
         if component != edited {
+            let purpose =
+                description_of(component, descriptions).map(|text| format!(" purpose={text:?}"));
             body += &format!(
-                "\n<part name={:?}>\n{text}\n</part>\n",
-                task.component_name(component)
+                "\n<part name={:?}{}>\n{text}\n</part>\n",
+                task.component_name(component),
+                purpose.unwrap_or_default()
             );
         }
     }

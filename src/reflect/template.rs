@@ -2,11 +2,12 @@
 
 use super::{Example, ReplyRules, Subject, sections};
 use crate::error::{Result, refuse};
-use crate::search::Direction;
+use crate::search::Requirement;
 use crate::{json, text};
 use serde_json::{Value, json};
 
 const BUILT_IN: &str = include_str!("template.txt");
+const FOR_SOLUTIONS: &str = include_str!("solution_template.txt");
 /// Ours, Orizu's and gepa's names for the two placeholders that a template must have.
 const CURRENT: [&str; 3] = ["<current_candidate>", "<curr_instructions>", "<curr_param>"];
 const DATA: [&str; 3] = [
@@ -20,11 +21,14 @@ const MAX_VALUE_CHARS: usize = 16_000;
 
 #[derive(Clone)]
 pub struct Template {
-    text: String,
+    /// The user's own, if there is one.
+    text: Option<String>,
     pub objective: String,
     show_rows: bool,
     trim: bool,
-    visible_fields: Vec<String>,
+    pub visible_fields: Vec<String>,
+    pub descriptions: Vec<(usize, String)>,
+    pub requirements: Vec<Requirement>,
 }
 
 impl Template {
@@ -40,19 +44,14 @@ impl Template {
             );
         }
         Ok(Self {
-            text: text.into(),
+            text: given.map(String::from),
+            descriptions: Vec::new(),
+            requirements: Vec::new(),
             objective: objective.into(),
             show_rows,
             trim,
             visible_fields: Vec::new(),
         })
-    }
-
-    pub fn with_visible_fields(self, visible_fields: Vec<String>) -> Self {
-        Self {
-            visible_fields,
-            ..self
-        }
     }
 
     pub fn examples(&self, subject: &Subject) -> Vec<Value> {
@@ -71,6 +70,18 @@ impl Template {
                 if !answer.trace.is_null() {
                     example["trace"] = answer.trace.clone();
                 }
+            }
+            let mut metrics = scored.measurement.metrics.clone();
+            for Requirement { metric, .. } in &self.requirements {
+                let value = crate::search::metrics::of_row(
+                    metric,
+                    &scored.measurement,
+                    subject.parent().chars(),
+                );
+                metrics.extend(value.map(|value| (metric.clone(), value)));
+            }
+            if !metrics.is_empty() {
+                example["metrics"] = json::to_value(metrics);
             }
             let error = scored
                 .measurement
@@ -97,7 +108,12 @@ impl Template {
         let data =
             json::python_indented(&json!({ "objective": self.objective, "examples": examples }));
         let current = subject.current();
-        let direction = if subject.task.direction() == Direction::Higher {
+        let scale = if subject.task.unbounded {
+            "Scores have no fixed range (null is a crash)"
+        } else {
+            "Scores go from 0 to 1"
+        };
+        let direction = if subject.task.scorer.higher_is_better {
             "higher"
         } else {
             "lower"
@@ -105,7 +121,16 @@ impl Template {
         let score = sections::score_of(subject, subject.parent().id);
         let extras = [
             ("<other_candidates>", sections::other_candidates(subject)),
-            ("<other_components>", sections::other_components(subject)),
+            (
+                "<other_components>",
+                sections::other_components(subject, &self.descriptions),
+            ),
+            (
+                "<description>",
+                sections::description(subject, &self.descriptions),
+            ),
+            ("<requirements>", sections::requirements(&self.requirements)),
+            ("<reply_format>", ReplyRules::format(rules)),
             ("<common_errors>", sections::common_errors(subject)),
             ("<failed_attempts>", sections::failed_attempts(subject)),
             (
@@ -119,11 +144,32 @@ impl Template {
                 rules.map_or("not set".into(), |rules| rules.max_chars.to_string()),
             ),
         ];
-        let mut values = vec![("<score_direction>", direction)];
+        let mut values = vec![("<score_direction>", direction), ("<score_scale>", scale)];
         values.extend(CURRENT.map(|name| (name, current)));
         values.extend(DATA.map(|name| (name, data.as_str())));
         values.extend(extras.iter().map(|(name, value)| (*name, value.as_str())));
-        fill(&self.text, &values)
+        let built_in = if subject.task.fixed_tasks {
+            FOR_SOLUTIONS
+        } else {
+            BUILT_IN
+        };
+        let mut text = self.text.as_deref().unwrap_or(built_in).to_string();
+        // What the user asked for by another option is said, even if their template has no place for it.
+        for (name, is_needed) in [
+            ("<description>", !self.descriptions.is_empty()),
+            ("<requirements>", !self.requirements.is_empty()),
+            (
+                "<reply_format>",
+                rules.is_some_and(|rules| {
+                    rules.asks_for_patch || rules.frame == super::Frame::Regions
+                }),
+            ),
+        ] {
+            if is_needed && !text.contains(name) {
+                text += &format!("\n{name}");
+            }
+        }
+        fill(&text, &values)
     }
 }
 

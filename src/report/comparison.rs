@@ -2,7 +2,7 @@
 
 use super::labels::LabelBreakdown;
 use super::statistics::Clusters;
-use crate::search::{Direction, Evaluation};
+use crate::search::{Direction, Evaluation, Metrics};
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
 
@@ -42,6 +42,10 @@ pub struct Comparison {
     /// An earlier winner of this run was tested on the same rows.
     #[serde(default)]
     pub reused: bool,
+    #[serde(default)]
+    pub seed_metrics: Metrics,
+    #[serde(default)]
+    pub best_metrics: Metrics,
 }
 
 /// How much one candidate's score on one row varies between repeats.
@@ -57,7 +61,11 @@ impl Noise {
     /// `None` without repeats.
     pub fn of(evaluation: &Evaluation) -> Option<Self> {
         let mut by_row: HashMap<usize, Vec<f64>> = HashMap::new();
-        for row in evaluation.rows.iter().filter(|row| row.is_evidence()) {
+        for row in evaluation
+            .rows
+            .iter()
+            .filter(|row| row.is_evidence() && !row.is_crash())
+        {
             by_row
                 .entry(row.cell.row.index)
                 .or_default()
@@ -88,6 +96,7 @@ pub fn paired_comparison(
     direction: Direction,
     originals: &[usize],
 ) -> Comparison {
+    let (seed, best) = &with_finite_crashes(seed, best, direction);
     let pairs: Vec<_> = seed.comparable_rows(best).collect();
     let gains = Clusters::new(pairs.iter().map(|(seed, best)| {
         (
@@ -95,9 +104,13 @@ pub fn paired_comparison(
             direction.gain(seed.score, best.score),
         )
     }));
-    let interval = gains
-        .interval()
-        .map(|ends| ends.map(|end| end.clamp(-1.0, 1.0)));
+    let interval = gains.interval().map(|ends| {
+        if direction.is_bounded() {
+            ends.map(|end| end.clamp(-1.0, 1.0))
+        } else {
+            ends
+        }
+    });
     let is_enough = gains.count_nonzero() >= FEWEST_DIFFERING_ROWS;
     let verdict = match interval {
         _ if seed.candidate.id == best.candidate.id => Conclusion::Unchanged,
@@ -123,7 +136,34 @@ pub fn paired_comparison(
         noise: Noise::of(best),
         labels: None,
         reused: false,
+        seed_metrics: seed.metrics(),
+        best_metrics: best.metrics(),
     }
+}
+
+/// An interval needs numbers, so a crash counts as the worst score that either side got.
+fn with_finite_crashes(
+    a: &Evaluation,
+    b: &Evaluation,
+    direction: Direction,
+) -> (Evaluation, Evaluation) {
+    let scores = a
+        .scores()
+        .chain(b.scores())
+        .filter(|score| score.is_finite());
+    let worst = scores
+        .min_by(|a, b| direction.gain(*b, *a).total_cmp(&0.0))
+        .unwrap_or(0.0);
+    let (mut a, mut b) = (a.clone(), b.clone());
+    for row in a
+        .rows
+        .iter_mut()
+        .chain(&mut b.rows)
+        .filter(|row| row.is_crash())
+    {
+        row.score = worst;
+    }
+    (a, b)
 }
 
 /// `None` if there is no gain to prove.

@@ -26,7 +26,9 @@ struct Line {
     row_id: String,
     row: Value,
     output: Value,
-    score: f64,
+    score: Option<f64>,
+    #[serde(default)]
+    metrics: crate::search::Metrics,
     #[serde(default)]
     skipped: bool,
     feedback: Option<String>,
@@ -97,7 +99,8 @@ impl EvalLog {
                 repeat: 0,
                 row: line.row,
                 output: shown(&line.output).into(),
-                score: (!line.skipped).then_some(line.score),
+                score: line.score.filter(|_| !line.skipped),
+                metrics: line.metrics,
                 feedback: line.feedback,
                 error: line.error,
                 trace: line.trace,
@@ -112,7 +115,7 @@ impl EvalLog {
     }
 
     fn worst(&self) -> Vec<&EvalRow> {
-        worst_rows(&self.rows, self.result.higher_is_better)
+        worst_rows(&self.rows, &self.result)
     }
 
     fn summary(&self) -> Vec<String> {

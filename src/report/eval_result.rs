@@ -27,6 +27,8 @@ pub struct EvalResult {
     pub score: Option<f64>,
     pub interval: Option<[f64; 2]>,
     pub higher_is_better: bool,
+    pub unbounded: bool,
+    pub metrics: crate::search::Metrics,
     pub total_rows: usize,
     pub scored_rows: usize,
     /// Rows for which the scorer gave no score, on purpose.
@@ -51,6 +53,7 @@ pub struct EvalRow {
     pub output: Value,
     /// `None` if the scorer skipped it.
     pub score: Option<f64>,
+    pub metrics: crate::search::Metrics,
     pub feedback: Option<String>,
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Value::is_null")]
@@ -110,6 +113,15 @@ impl EvalResult {
                 verdict::gain(comparison)
             ));
         }
+        let baseline = self
+            .comparison
+            .as_ref()
+            .map(|comparison| comparison.seed_metrics.clone());
+        sentences.extend(verdict::metrics(
+            &baseline.unwrap_or_default(),
+            &self.metrics,
+            &[],
+        ));
         sentences.extend(self.noise.as_ref().map(verdict::noise));
         sentences.extend(
             self.labels
@@ -122,17 +134,17 @@ impl EvalResult {
 }
 
 /// The rows that are not perfect, worst first.
-pub fn worst_rows(rows: &[EvalRow], higher_is_better: bool) -> Vec<&EvalRow> {
+pub fn worst_rows<'a>(rows: &'a [EvalRow], result: &EvalResult) -> Vec<&'a EvalRow> {
+    let direction = crate::search::Direction::of(result.higher_is_better);
     let goodness = |row: &EvalRow| {
-        row.score.map_or(
-            f64::MAX,
-            |score| if higher_is_better { score } else { 1.0 - score },
-        )
+        row.score
+            .map_or(f64::MIN, |score| direction.normalized(score))
     };
-    let mut worst: Vec<_> = rows
-        .iter()
-        .filter(|row| row.score.is_some() && goodness(row) != 1.0)
-        .collect();
+    let is_flawed = |row: &&EvalRow| match row.score {
+        Some(_) => result.unbounded || goodness(row) != 1.0,
+        None => row.error.is_some(),
+    };
+    let mut worst: Vec<_> = rows.iter().filter(is_flawed).collect();
     worst.sort_by(|a, b| goodness(a).total_cmp(&goodness(b)));
     let mut seen = std::collections::HashSet::new();
     worst.retain(|row| seen.insert(&row.id));

@@ -13,6 +13,17 @@ pub struct Gate {
 }
 
 impl Gate {
+    /// A winner that misses a requirement passes no gate.
+    pub fn and_meets(mut self, unmet: &[String]) -> Self {
+        self.reasons.extend(
+            unmet
+                .iter()
+                .map(|required| format!("no candidate met {required}")),
+        );
+        self.passed = self.reasons.is_empty();
+        self
+    }
+
     /// `None` if no gate was asked for. A score or a comparison that is missing passes nothing.
     pub fn judge(
         options: &Options,

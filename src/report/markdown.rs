@@ -62,6 +62,24 @@ pub fn render(log: &RunLog) -> String {
             entry.calls
         );
     }
+    if log.result.trade_offs.len() > 1 {
+        page += "\n## Score against length and cost\n\n| Candidate | Score | Characters | Cost of a row |\n|---|---|---|---|\n";
+        for entry in &log.result.trade_offs {
+            let cost = entry.cost.map_or("unknown".into(), verdict::dollars);
+            page += &format!(
+                "| {} | {} | {} | {cost} |\n",
+                plain(&entry.id),
+                verdict::score(Some(entry.score)),
+                entry.chars
+            );
+        }
+    }
+    if let Some(shorter) = &log.result.shorter_alternative {
+        page += &format!(
+            "\n## The shorter candidate\n\n{}",
+            fenced("text", &shorter.text)
+        );
+    }
     page + &changes("fixed", &log.fixed) + &changes("broken", &log.broken)
 }
 

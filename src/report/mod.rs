@@ -9,6 +9,7 @@ mod markdown;
 mod result;
 mod run_log;
 mod statistics;
+mod trade_offs;
 pub mod verdict;
 
 pub use comparison::{Comparison, Noise, paired_comparison};
@@ -17,6 +18,7 @@ pub use gate::Gate;
 pub use labels::LabelBreakdown;
 pub use result::{ErrorCounts, RunResult};
 pub use statistics::Clusters;
+pub use trade_offs::{shorter_alternative, trade_offs};
 
 use crate::error::Result;
 use eval_page::EvalLog;
@@ -43,6 +45,8 @@ pub fn html(folder: &Path) -> Result<String> {
         "usage": log.result.usage.as_ref().map(verdict::usage_lines).unwrap_or_default(),
         "higherIsBetter": log.result.is_higher_better(),
         "bestId": log.result.best_candidate_id,
+        "unbounded": log.result.unbounded,
+        "tradeOffs": log.result.trade_offs,
         "bestText": log.best_text(),
         "diff": word_diff(log.seed_text(), log.best_text()),
         "candidates": log.candidates,

@@ -1,13 +1,14 @@
 // Draws the report from the JSON beside it. Users' text only ever becomes a text node.
 
 /**
- * @typedef {{ id: string, parents: string[], iteration: number, rejected: boolean, score: number | null, calls: number, cells: number[] }} Entry
- * @typedef {{ score: number, output: string, feedback: string, trace: string }} Side
+ * @typedef {{ id: string, parents: string[], iteration: number, rejected: boolean, score: number | null, calls: number, cells: (number | null)[] }} Entry
+ * @typedef {{ score: number | null, output: string, feedback: string, trace: string }} Side
  * @typedef {{ count: number, rows: { id: string, row: string, seed: Side, best: Side }[] }} Changes
  * @type {{
  *   runId: string, headline: string, sentences: string[], error: string | null, usage: string[], higherIsBetter: boolean,
  *   bestId: string, bestText: string, diff: ['=' | '-' | '+', string][], candidates: Entry[], rowIds: string[],
- *   fixed: Changes, broken: Changes,
+ *   fixed: Changes, broken: Changes, unbounded: boolean,
+ *   tradeOffs: { id: string, score: number, chars: number, cost: number | null, text: string }[],
  *   timeline: { endMs: number, lanes: { reflects: boolean, bars: [number, number, keyof typeof KINDS][] }[] },
  * }}
  */
@@ -16,6 +17,16 @@ const KINDS = { validation: '--accent', minibatch: '--warm', test: '--green', re
 const SVG_TAGS = ['svg', 'path', 'circle', 'text', 'title']
 const validated = data.candidates.flatMap(entry => (entry.score === null ? [] : [{ ...entry, score: entry.score }]))
 const goodness = (/** @type {number} */ score) => (data.higherIsBetter ? score : 1 - score)
+const figure = (/** @type {number} */ score) =>
+  data.unbounded ? String(Number(score.toPrecision(4))) : score.toFixed(2)
+
+/** The ends of a scale that holds these scores. @param {number[]} scores */
+function rangeOf(scores) {
+  if (!data.unbounded || !scores.length) return [0, 1]
+  const [low, high] = [scores.reduce((a, b) => Math.min(a, b)), scores.reduce((a, b) => Math.max(a, b))]
+  return low < high ? [low, high] : [low - 1, high + 1]
+}
+
 const colour = (/** @type {string} */ name) => getComputedStyle(document.body).getPropertyValue(name)
 
 /** @param {string} id */
@@ -79,13 +90,14 @@ function diff() {
 function progress() {
   const mostCalls = Math.max(1, ...data.candidates.map(entry => entry.calls))
   const x = (/** @type {number} */ calls) => 36 + (450 * calls) / mostCalls
-  const y = (/** @type {number} */ score) => 230 - 220 * score
+  const [low, high] = rangeOf(validated.map(entry => entry.score))
+  const y = (/** @type {number} */ score) => 230 - (220 * (score - low)) / (high - low)
   const chart = make('svg', { viewBox: '0 0 500 256', role: 'img', 'aria-label': 'Score against calls' })
   for (const share of [0, 0.25, 0.5, 0.75, 1]) {
-    const calls = Math.round(share * mostCalls)
+    const [calls, score] = [Math.round(share * mostCalls), low + share * (high - low)]
     chart.append(
-      make('path', { class: 'rule', d: `M36 ${y(share)}H486` }),
-      make('text', { x: 0, y: y(share) + 4 }, share.toFixed(2)),
+      make('path', { class: 'rule', d: `M36 ${y(score)}H486` }),
+      make('text', { x: 0, y: y(score) + 4 }, figure(score)),
       make('text', { x: x(calls), y: 250, 'text-anchor': 'middle' }, String(calls)),
     )
   }
@@ -135,7 +147,7 @@ function lineage() {
       )
     }
     tree.append(dot(entry, x, y, wins))
-    if (entry.score !== null && stride > 30) tree.append(make('text', { x: x + 5, y: y - 5 }, entry.score.toFixed(2)))
+    if (entry.score !== null && stride > 30) tree.append(make('text', { x: x + 5, y: y - 5 }, figure(entry.score)))
   }
   section('lineage').append(
     make('div', { class: 'scroll' }, tree),
@@ -148,7 +160,11 @@ function heatMap() {
     .filter(entry => entry.cells.length)
     .toSorted((a, b) => goodness(b.score) - goodness(a.score))
   if (!entries.length) return section('heat').append(note('No candidate has been validated.'))
-  const ease = data.rowIds.map((_, row) => entries.reduce((sum, entry) => sum + goodness(entry.cells[row] / 100), 0))
+  const [low, high] = rangeOf(
+    entries.flatMap(({ cells }) => cells.flatMap(cell => (cell === null ? [] : [cell / 100]))),
+  )
+  const shade = (/** @type {number | null} */ cell) => (cell === null ? 0 : goodness((cell / 100 - low) / (high - low)))
+  const ease = data.rowIds.map((_, row) => entries.reduce((sum, entry) => sum + shade(entry.cells[row]), 0))
   const rows = data.rowIds.map((_, row) => row).sort((a, b) => ease[b] - ease[a])
   // Browsers refuse a wider canvas, and no screen could show it.
   const width = Math.min(rows.length, 4000)
@@ -161,7 +177,7 @@ function heatMap() {
       const cell = (/** @type {number} */ column) => cells[rowAt((column + 0.5) / width)]
       for (let from = 0, to = 1; from < width; from = to++) {
         while (to < width && cell(to) === cell(from)) to++
-        pen.globalAlpha = goodness(cell(from) / 100)
+        pen.globalAlpha = shade(cell(from))
         pen.fillRect(from, line, to - from, 1)
       }
     })
@@ -173,8 +189,9 @@ function heatMap() {
   map.addEventListener('pointermove', ({ offsetX, offsetY }) => {
     const entry = entries[Math.floor((offsetY / map.clientHeight) * entries.length)]
     const row = rowAt(Math.max(0, offsetX) / map.clientWidth)
+    const cell = entry?.cells[row] ?? null
     if (entry)
-      pointed.textContent = `${entry.id} (mean ${entry.score.toFixed(3)}) on row ${data.rowIds[row]}: ${entry.cells[row] / 100}`
+      pointed.textContent = `${entry.id} (mean ${entry.score.toFixed(3)}) on row ${data.rowIds[row]}: ${cell === null ? 'a crash' : Number((cell / 100).toPrecision(6))}`
   })
   section('heat').append(map, note(key('best score', '--accent'), key('worst score', '--empty')), pointed)
 }
@@ -206,13 +223,39 @@ function timeline() {
   )
 }
 
+function tradeOffs() {
+  if (data.tradeOffs.length < 2) return section('trade-offs').remove()
+  const lines = data.tradeOffs.map(({ id, score, chars, cost, text }) =>
+    make(
+      'details',
+      {},
+      make(
+        'summary',
+        {},
+        `${id}: scores ${figure(score)} with ${chars} characters${cost === null ? '' : `, at $${cost.toPrecision(2)} a row`}`,
+      ),
+      make('pre', {}, text),
+    ),
+  )
+  section('trade-offs').append(
+    note('No other candidate matches one of these in score, length and cost at once.'),
+    ...lines,
+  )
+}
+
 /** @param {'fixed' | 'broken'} kind */
 function changedRows(kind) {
   const { count, rows } = data[kind]
   const steps = (/** @type {string} */ trace) =>
     make('details', {}, make('summary', {}, 'Trace'), make('pre', {}, trace))
   const side = (/** @type {Side} */ { score, output, feedback, trace }) =>
-    make('td', {}, make('pre', {}, output), note(`${score.toFixed(2)} ${feedback}`), trace && steps(trace))
+    make(
+      'td',
+      {},
+      make('pre', {}, output),
+      note(`${score === null ? 'A crash.' : figure(score)} ${feedback}`),
+      trace && steps(trace),
+    )
   const lines = rows.map(row =>
     make('tr', {}, make('td', {}, make('pre', {}, row.row), note(`row ${row.id}`)), side(row.seed), side(row.best)),
   )
@@ -228,6 +271,7 @@ verdict()
 diff()
 progress()
 lineage()
+tradeOffs()
 heatMap()
 timeline()
 changedRows('fixed')

@@ -2,7 +2,8 @@
 
 use super::comparison::{Comparison, Conclusion};
 use super::gate::Gate;
-use crate::search::{BudgetSummary, SEED_ID, SearchKind, Status, StopReason, Usage};
+use super::trade_offs::TradeOff;
+use crate::search::{BudgetSummary, Metrics, SEED_ID, SearchKind, Status, StopReason, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -23,6 +24,17 @@ pub struct RunResult {
     /// The winner's likely gain on unseen rows, which allows for its having been picked.
     pub estimated_gain: Option<f64>,
     pub higher_is_better: Option<bool>,
+    pub unbounded: bool,
+    /// The rows are the tasks to solve, and none is held out.
+    pub fixed_tasks: bool,
+    /// Means over the validation rows.
+    pub seed_metrics: Metrics,
+    pub best_metrics: Metrics,
+    pub requirements: Vec<String>,
+    /// Those that the winner misses. No candidate met them all.
+    pub unmet_requirements: Vec<String>,
+    pub trade_offs: Vec<TradeOff>,
+    pub shorter_alternative: Option<TradeOff>,
     pub promoted_prompt_version_id: Option<String>,
     pub test: Option<Comparison>,
     /// The run has test rows, and ended before they were scored.

@@ -27,8 +27,8 @@ pub struct Entry {
     pub score: Option<f64>,
     /// Metric calls used by the end of its iteration.
     pub calls: u64,
-    /// Its score on each validation row, in percent.
-    pub cells: Vec<u8>,
+    /// Its score on each validation row, in whole hundredths unless it is unbounded. `None` is a crash.
+    pub cells: Vec<Option<serde_json::Number>>,
 }
 
 #[derive(Default, Serialize)]
@@ -74,7 +74,7 @@ struct EvaluationLine {
     stage: String,
     candidate_id: String,
     row_id: Value,
-    score: f64,
+    score: Option<f64>,
     #[serde(default)]
     unfinished: bool,
     #[serde(default)]
@@ -208,6 +208,7 @@ impl RunLog {
             .collect();
         let (direction, mut seed_rows) =
             (Direction::of(self.result.is_higher_better()), Vec::new());
+        let crash = direction.normalized(f64::NEG_INFINITY);
         let shown = |value: &Value| {
             text::excerpt(&json::optional_text(value).unwrap_or_default(), SHOWN_CHARS)
         };
@@ -219,7 +220,10 @@ impl RunLog {
                 continue;
             };
             let cells = &mut self.candidates[position].cells;
-            cells.push((line.score * 100.0).round() as u8);
+            cells.push(line.score.and_then(|score| match self.result.unbounded {
+                true => serde_json::Number::from_f64(100.0 * score),
+                false => Some(((100.0 * score).round() as i64).into()),
+            }));
             if position == 0 {
                 self.row_ids.push(json::as_text(&line.row_id).into());
                 seed_rows.push((line.score, side(&line)));
@@ -227,11 +231,12 @@ impl RunLog {
                 .get(cells.len() - 1)
                 .filter(|_| self.result.best_candidate_id == line.candidate_id)
             {
-                let changes = match direction.gain(*before, line.score) {
-                    0.0 => continue,
-                    0.0.. => &mut self.fixed,
-                    _ => &mut self.broken,
-                };
+                let changes =
+                    match direction.gain(before.unwrap_or(crash), line.score.unwrap_or(crash)) {
+                        0.0 => continue,
+                        0.0.. => &mut self.fixed,
+                        _ => &mut self.broken,
+                    };
                 changes.count += 1;
                 if changes.rows.len() < SHOWN_ROWS {
                     changes.rows.push(json!({ "id": json::as_text(&line.row_id), "row": shown(&line.row), "seed": seed, "best": side(&line) }));

@@ -2,13 +2,43 @@
 
 use super::comparison::{Comparison, Conclusion, Noise};
 use super::result::{ErrorCounts, RoleUsage, RunResult, UsageByRole};
-use crate::search::{Status, StopReason};
+use crate::search::metrics::{CHARS, COST, LATENCY};
+use crate::search::{Metrics, Status, StopReason};
 use crate::text::count;
 
 pub const LABELS_SHOWN: usize = 8;
 
 pub fn score(value: Option<f64>) -> String {
-    value.map_or("none".into(), |score| format!("{score:.3}"))
+    match value.filter(|score| score.is_finite()) {
+        None => "none".into(),
+        Some(score) if score != 0.0 && score.abs() < 0.001 => format!("{score:.2e}"),
+        Some(score) => format!("{score:.3}"),
+    }
+}
+
+/// The scorer's metrics, and the built-in ones that are `required`. `before` may be empty.
+pub fn metrics(before: &Metrics, after: &Metrics, required: &[String]) -> Option<String> {
+    let is_shown = |name: &str| {
+        ![CHARS, COST, LATENCY].contains(&name)
+            || required.iter().any(|text| text.starts_with(name))
+    };
+    let mut parts = Vec::new();
+    for (name, &value) in after.iter().filter(|(name, _)| is_shown(name)) {
+        let figure = |value: f64| {
+            if name == CHARS {
+                value.to_string()
+            } else {
+                score(Some(value))
+            }
+        };
+        parts.push(
+            match before.get(name).filter(|earlier| **earlier != value) {
+                Some(&earlier) => format!("{name} {} (was {})", figure(value), figure(earlier)),
+                None => format!("{name} {}", figure(value)),
+            },
+        );
+    }
+    (!parts.is_empty()).then(|| format!("Metrics: {}.", parts.join(", ")))
 }
 
 pub fn dollars(cost: f64) -> String {
@@ -23,6 +53,11 @@ pub fn headline(result: &RunResult) -> &'static str {
     match result.test.as_ref().map(|test| test.verdict) {
         _ if result.status == Some(Status::Failed) => "The run failed",
         _ if result.best_score.is_none() => "No result yet",
+        _ if !result.unmet_requirements.is_empty() => "No candidate met the requirements",
+        _ if !result.is_changed() && result.fixed_tasks => {
+            "The solution is unchanged: no candidate beat the seed"
+        }
+        None if result.fixed_tasks => "The winner is a better solution than the seed",
         _ if !result.is_changed() => "The prompt is unchanged: no candidate beat the seed",
         Some(Conclusion::Better) => "The winner beats the seed on held-out rows",
         Some(Conclusion::Worse) => "Keep the seed: the winner is worse on held-out rows",
@@ -46,6 +81,7 @@ pub fn why(reason: StopReason) -> &'static str {
         StopReason::Interrupted => "it was interrupted",
         StopReason::DegenerateSeed => "the seed's scores are degenerate",
         StopReason::ScoresOutOfRange => "the scores are out of range",
+        StopReason::UnknownMetric => "a required metric is missing",
         StopReason::ReflectionFailures => "reflections keep failing",
         StopReason::UnusableReplies => "the reflector's replies are unusable",
         StopReason::RunnerOutage => "the runners are down",
@@ -117,6 +153,8 @@ fn test_sentences(result: &RunResult, test: &Comparison) -> Vec<String> {
             "These test rows were used before, for an earlier winner of this run. The more often they are, the less they prove.".into(),
         );
     }
+    let on_test_rows = metrics(&test.seed_metrics, &test.best_metrics, &result.requirements);
+    sentences.extend(on_test_rows.map(|metrics| metrics.replacen("Metrics", "Test metrics", 1)));
     sentences.extend(test.noise.as_ref().map(noise));
     sentences.extend(
         test.labels
@@ -150,12 +188,37 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
             " Lower is better."
         };
         let scores = scores(result, result.seed_score, result.best_score);
-        sentences.push(format!("Validation: {scores}.{direction}"));
+        let name = if result.fixed_tasks {
+            "Score"
+        } else {
+            "Validation"
+        };
+        sentences.push(format!("{name}: {scores}.{direction}"));
+        sentences.extend(metrics(
+            &result.seed_metrics,
+            &result.best_metrics,
+            &result.requirements,
+        ));
+        if !result.unmet_requirements.is_empty() {
+            sentences.push(format!(
+                "The winner comes nearest, but misses {}.",
+                result.unmet_requirements.join(" and ")
+            ));
+        } else if !result.requirements.is_empty() {
+            sentences.push(format!(
+                "The winner meets {}.",
+                result.requirements.join(" and ")
+            ));
+        }
     }
     if let Some(test) = &result.test {
         sentences.extend(test_sentences(result, test));
-    } else if result.is_changed() {
+    } else if result.is_changed() && !result.fixed_tasks {
         sentences.push(untested_sentence(result));
+    }
+    if let Some(shorter) = &result.shorter_alternative {
+        let chars = result.best_metrics.get(CHARS).copied().unwrap_or_default();
+        sentences.push(format!("Candidate {} has {} characters against the winner's {chars}, and at {} it is as good within the noise. Its text is in the report.", shorter.id, shorter.chars, score(Some(shorter.score))));
     }
     if let Some(reason) = result.stop_reason {
         let calls = count(result.budget.used_metric_calls, "metric call");

@@ -155,8 +155,9 @@ async fn end(context: &Context, session: &mut Session, closing: &mut Closing) {
 
 async fn promote(context: &Context, session: &Session, ending: &Ending) -> Option<Promoted> {
     let server = session.server.as_ref()?;
-    let best = &session.engine.state().frontier().best()?.candidate;
-    if !context.config.options.auto_promote || best.is_seed() {
+    let best = session.engine.state().frontier().best()?;
+    let (best, falls_short) = (&best.candidate, best.flaws.shortfall > 0.0);
+    if !context.config.options.auto_promote || best.is_seed() || falls_short {
         return None;
     }
     if ending.status == Status::Paused && ending.reason.is_spent_budget() {

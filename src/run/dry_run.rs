@@ -43,7 +43,7 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, cast: Cast) -> Resul
         .map(LogFolder::check_writable)
         .transpose()?;
     let limits = opening::limits(context, &inputs);
-    let rules = config.rules(&inputs.data, inputs.seed.len(), inputs.task.direction());
+    let rules = config.rules(&inputs.data, inputs.seed.len(), &inputs.task)?;
     opening::comment_on_limits(context, &limits, &rules);
     let Inputs {
         mut task,

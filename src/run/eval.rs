@@ -104,7 +104,8 @@ fn rows(engine: &Engine, evaluation: &Evaluation) -> Vec<EvalRow> {
             repeat: scored.cell.sample,
             row: row.value.clone(),
             output: answer.output.clone(),
-            score: scored.counts().then_some(scored.score),
+            score: (scored.counts() && !scored.is_crash()).then_some(scored.score),
+            metrics: scored.measurement.metrics.clone(),
             feedback: outputs.notes(scored.cell).feedback.clone(),
             error: scored
                 .measurement
@@ -128,9 +129,10 @@ fn build(
     let evaluation = state.test_so_far(CandidateId::SEED);
     let results = || evaluation.iter().flat_map(|evaluation| &evaluation.rows);
     let originals = roles.data.test_originals();
-    let counted = || results().filter(|row| row.counts());
+    let counted = || results().filter(|row| row.counts() && !row.is_crash());
     let scores = Clusters::new(counted().map(|row| (originals[row.cell.row.index], row.score)));
-    let is_binary = counted().all(|row| row.score == 0.0 || row.score == 1.0);
+    let unbounded = roles.task.unbounded;
+    let is_binary = !unbounded && counted().all(|row| row.score == 0.0 || row.score == 1.0);
     let interval = if is_binary {
         scores.share_interval()
     } else {
@@ -143,7 +145,10 @@ fn build(
         .len();
     let skipped = results().filter(|row| row.measurement.measured == Measured::Abstained);
     let comparison = result::compare(context, engine, CandidateId::BASELINE, CandidateId::SEED);
-    let finished_score = state.test_result(CandidateId::SEED).and(score);
+    let finished_score = state
+        .test_result(CandidateId::SEED)
+        .and(score)
+        .filter(|_| !results().any(|row| row.is_crash()));
     let totals = engine.outlets.recorder.totals().clone();
     EvalResult {
         kind: EVAL_KIND.into(),
@@ -153,7 +158,18 @@ fn build(
         error: error.map(|error| error.message.clone()),
         candidate: roles.task.candidate_value(&state.seed().texts),
         score,
-        interval: interval.map(|ends| ends.map(|end| end.clamp(0.0, 1.0))),
+        interval: interval.map(|ends| {
+            if unbounded {
+                ends
+            } else {
+                ends.map(|end| end.clamp(0.0, 1.0))
+            }
+        }),
+        unbounded,
+        metrics: evaluation
+            .as_ref()
+            .map(Evaluation::metrics)
+            .unwrap_or_default(),
         higher_is_better: roles.task.scorer.higher_is_better,
         total_rows: roles.data.test.len(),
         scored_rows,

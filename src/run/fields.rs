@@ -79,7 +79,7 @@ pub fn for_task_model(
         .iter()
         .try_for_each(|field| require(data, field, "--expected-field"))?;
     let mut input_field = options.input_field.clone();
-    if fields.is_empty() && input_field.is_none() {
+    if fields.is_empty() && input_field.is_none() && !data.is_one_task() {
         let mut others = all_rows(data)
             .next()
             .map(|(_, row)| row)

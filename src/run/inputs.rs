@@ -74,7 +74,9 @@ impl Inputs {
             (None, None) => block_in_place(|| files.local())?,
         };
         data.check(&files.sources)?;
-        block_in_place(|| data.warn_of_shared_rows(&context.warnings));
+        if !task.fixed_tasks {
+            block_in_place(|| data.warn_of_shared_rows(&context.warnings));
+        }
         if data.test.is_empty() && (options.fail_if.is_some() || options.repeats.is_some()) {
             let flag = if options.fail_if.is_some() {
                 "--fail-if"
@@ -215,7 +217,16 @@ impl Files<'_> {
                 .warnings
                 .add("--prompt has an empty text, so the search starts from nothing.");
         }
-        let (train, validation, test) = match self.splits(&seed)? {
+        let splits = self.splits(&seed)?;
+        let may_be_fixed = self.context.config.profile.guarded;
+        let needs_no_rows = may_be_fixed && fields::wanted(options, &seed).is_empty();
+        let fixed_tasks = splits[1].is_none() && !options.evaluating;
+        let (train, validation, test) = match splits {
+            [None, None, None] if needs_no_rows && options.evaluating => {
+                (Vec::new(), Vec::new(), Some(Dataset::one_task()))
+            }
+            [None, None, None] if needs_no_rows => (Dataset::one_task(), Dataset::one_task(), None),
+            [Some(tasks), None, test] if may_be_fixed => (tasks.clone(), tasks, test),
             [Some(train), Some(validation), test] => (train, validation, test),
             [_, _, test @ Some(_)] if options.evaluating => (Vec::new(), Vec::new(), test),
             _ if options.evaluating => {
@@ -238,6 +249,8 @@ impl Files<'_> {
             scorer,
             components,
             flat_row_field: None,
+            unbounded: options.is_unbounded(),
+            fixed_tasks,
         };
         Ok((
             task,
@@ -274,6 +287,8 @@ impl Files<'_> {
             scorer,
             components: None,
             flat_row_field: None,
+            unbounded: false,
+            fixed_tasks: false,
         };
         Ok((
             task,
@@ -329,6 +344,9 @@ impl Files<'_> {
             &[(); 3].map(|()| format!("the copy in {}", history.folder.display())),
         )?;
         // The caller's own rows are preferred, since their functions get those very objects back.
+        if history.start.task.fixed_tasks {
+            current[1] = current[0].clone();
+        }
         let [train, validation, test] = current;
         let data = Dataset {
             train: train.unwrap_or(kept.train),

@@ -31,11 +31,21 @@ pub struct Opening {
     pub resumption: Option<Step>,
 }
 
-pub fn limits(context: &Context, Inputs { data, seed, .. }: &Inputs) -> Limits {
-    context
-        .config
-        .limits
-        .resolve(data.train.len(), data.validation.len(), seed.len())
+pub fn limits(
+    context: &Context,
+    Inputs {
+        task, data, seed, ..
+    }: &Inputs,
+) -> Limits {
+    context.config.limits.resolve(
+        if task.fixed_tasks {
+            0
+        } else {
+            data.train.len()
+        },
+        data.validation.len(),
+        seed.len(),
+    )
 }
 
 /// Says which limits were assumed, and whether they are too low to be of use.
@@ -115,7 +125,7 @@ impl Opening {
         let config = &context.config;
         let log_root = config.options.log_root();
         log_root.map(LogFolder::check_writable).transpose()?;
-        let rules = config.rules(&inputs.data, inputs.seed.len(), inputs.task.direction());
+        let rules = config.rules(&inputs.data, inputs.seed.len(), &inputs.task)?;
         let limits = limits(context, inputs);
         comment_on_limits(context, &limits, &rules);
         let metadata = secrets.scrubbed_value(describe::metadata(context, inputs, plan));

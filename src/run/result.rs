@@ -6,7 +6,11 @@ use crate::config::threads::Threads;
 use crate::engine::{Engine, PaceState};
 use crate::error::Error;
 use crate::log::Totals;
-use crate::report::{Comparison, ErrorCounts, Gate, LabelBreakdown, RunResult, paired_comparison};
+use crate::report::{
+    Comparison, ErrorCounts, Gate, LabelBreakdown, RunResult, paired_comparison,
+    shorter_alternative, trade_offs,
+};
+use crate::search::metrics::{LATENCY, Metrics};
 use crate::search::{
     Candidate, CandidateId, Ending, Estimate, Evaluation, Policy, SearchKind, State,
 };
@@ -47,6 +51,7 @@ pub struct ValidatedCandidate {
     #[serde(flatten)]
     identity: Identity,
     score: f64,
+    metrics: Metrics,
 }
 
 /// A candidate that a race did not validate in full.
@@ -67,7 +72,10 @@ fn winner<'a>(state: &'a State, ending: &Ending) -> (&'a Arc<Candidate>, Option<
         .as_ref()
         .and_then(|promotion| frontier.named(&promotion.candidate));
     match promoted.or(frontier.best()) {
-        Some(best) => (&best.candidate, Some(best.mean)),
+        Some(best) => (
+            &best.candidate,
+            Some(best.mean).filter(|mean| mean.is_finite()),
+        ),
         None => (state.seed(), None),
     }
 }
@@ -75,6 +83,9 @@ fn winner<'a>(state: &'a State, ending: &Ending) -> (&'a Arc<Candidate>, Option<
 /// An estimate is never above the gain that was seen, which is the optimistic one.
 fn estimated_gain(state: &State, best: CandidateId, estimates: &[Estimate]) -> Option<f64> {
     let (direction, frontier) = (state.rules().direction, state.frontier());
+    if !direction.is_bounded() || state.rules().fixed_tasks {
+        return None;
+    }
     let estimate = |id| {
         Some(
             estimates
@@ -151,6 +162,20 @@ pub fn error_counts(totals: &Totals, reflections: u64) -> ErrorCounts {
     }
 }
 
+/// Without the latency, where that would be all that differs between two reproducible runs.
+fn steady(state: &State, mut metrics: Metrics) -> Metrics {
+    let rules = state.rules();
+    if rules.reproducible
+        && !rules
+            .requirements
+            .iter()
+            .any(|required| required.metric == LATENCY)
+    {
+        metrics.remove(LATENCY);
+    }
+    metrics
+}
+
 /// Nothing here depends on timing, so a reproducible run always gives the same file.
 pub fn build(
     context: &Context,
@@ -163,7 +188,25 @@ pub fn build(
     let totals = engine.outlets.recorder.totals().clone();
     let (best, best_score) = winner(state, ending);
     let budget = state.budget();
-    let test = compare(context, engine, CandidateId::SEED, best.id);
+    let test = compare(context, engine, CandidateId::SEED, best.id).map(|test| Comparison {
+        seed_metrics: steady(state, test.seed_metrics),
+        best_metrics: steady(state, test.best_metrics),
+        ..test
+    });
+    let (rules, eligible) = (state.rules(), state.frontier().eligible());
+    let metrics_of = |id| {
+        state
+            .frontier()
+            .get(id)
+            .map(|member| steady(state, member.metrics.clone()))
+            .unwrap_or_default()
+    };
+    let best_metrics = metrics_of(best.id);
+    let unmet = rules
+        .requirements
+        .iter()
+        .filter(|required| !required.is_met(&best_metrics));
+    let unmet_requirements: Vec<_> = unmet.map(ToString::to_string).collect();
     let has_test_rows = !roles.data.test.is_empty();
     let final_score = if has_test_rows {
         test.as_ref().map(|test| test.best_score)
@@ -183,9 +226,19 @@ pub fn build(
         seed_score: state
             .frontier()
             .get(CandidateId::SEED)
-            .map(|seed| seed.mean),
+            .map(|seed| seed.mean)
+            .filter(|mean| mean.is_finite()),
         estimated_gain: estimated_gain(state, best.id, estimates),
         higher_is_better: Some(roles.task.scorer.higher_is_better),
+        unbounded: roles.task.unbounded,
+        fixed_tasks: rules.fixed_tasks,
+        seed_metrics: metrics_of(CandidateId::SEED),
+        best_metrics,
+        requirements: rules.requirements.iter().map(ToString::to_string).collect(),
+        trade_offs: trade_offs(eligible.members(), rules.direction),
+        shorter_alternative: eligible
+            .get(best.id)
+            .and_then(|best| shorter_alternative(eligible.members(), best, rules.direction)),
         promoted_prompt_version_id: ending
             .promotion
             .as_ref()
@@ -195,10 +248,13 @@ pub fn build(
             &context.config.options,
             final_score,
             test.as_ref(),
-            state.rules().direction,
-        ),
+            rules.direction,
+        )
+        .map(|gate| gate.and_meets(&unmet_requirements)),
+        unmet_requirements,
         test,
-        copied_passage: copied_passage(best, state.seed(), &roles.data),
+        copied_passage: copied_passage(best, state.seed(), &roles.data)
+            .filter(|_| !rules.fixed_tasks),
         budget: budget.summary(context.config.profile.newer_events),
         usage: Some((&totals).into()),
         errors: error_counts(&totals, budget.spent.failed_reflections),
@@ -219,7 +275,11 @@ pub fn with_details(
         iteration: candidate.id.0,
         candidate: engine.roles.task.candidate_value(&candidate.texts),
     };
-    let validated = state.frontier().members().iter();
+    let validated = state
+        .frontier()
+        .members()
+        .iter()
+        .filter(|member| member.mean.is_finite());
     let is_racing = state.rules().search == SearchKind::Racing;
     let partial = estimates
         .iter()
@@ -239,6 +299,7 @@ pub fn with_details(
             .map(|member| ValidatedCandidate {
                 identity: identity(&member.candidate),
                 score: member.mean,
+                metrics: steady(state, member.metrics.clone()),
             })
             .collect(),
         partial_candidates: partial

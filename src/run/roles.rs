@@ -143,13 +143,14 @@ pub async fn cast(
             },
         });
     }
+    let mut template = config.template.clone();
+    template.visible_fields = maker.visible_fields;
+    template.descriptions = config.descriptions(&inputs.task)?;
+    template.requirements.clone_from(&config.requirements);
     let proposer = Proposer {
         reflector,
-        template: config
-            .template
-            .clone()
-            .with_visible_fields(maker.visible_fields),
-        rules: config.reply_rules(&inputs.seed),
+        template,
+        rules: config.reply_rules(&inputs.task, &inputs.seed, !inputs.data.is_one_task())?,
         tries: config.reflection_tries,
         timeout: config.reflection_timeout,
         price: config.reflection_price,

@@ -16,12 +16,22 @@ pub enum Preset {
 }
 
 impl Preset {
-    pub fn metric_calls(self, validation_rows: usize, components: usize) -> u64 {
-        let candidates: u64 = match self {
+    fn candidates(self) -> u64 {
+        match self {
             Self::Light => 6,
             Self::Auto | Self::Medium => 12,
             Self::Heavy => 18,
-        };
+        }
+    }
+
+    /// On a few fixed tasks nearly every call follows a reflection, so the usual number would be dear.
+    pub fn calls_for_tasks(self, tasks: usize, components: usize) -> u64 {
+        self.metric_calls(tasks, components)
+            .min(tasks as u64 * (1 + 5 * self.candidates()))
+    }
+
+    pub fn metric_calls(self, validation_rows: usize, components: usize) -> u64 {
+        let candidates = self.candidates();
         let n = candidates as f64;
         let trials = (4.0 * components as f64 * n.log2()).max(1.5 * n) as u64;
         let validations = (trials + 1) / 5 + 2 + u64::from(trials < 5);
@@ -153,6 +163,7 @@ impl Limits {
     pub fn likely_iterations(&self, rules: &Rules) -> Option<u64> {
         let validation_rows = rules.validation_rows;
         let each = match rules.search {
+            _ if rules.fixed_tasks => (rules.trial_rows() + validation_rows).div_ceil(2),
             SearchKind::Gepa => 2 * rules.trial_rows() + validation_rows.div_ceil(2),
             SearchKind::Racing => {
                 rules.trial_rows() + validation_rows.div_ceil(4).max(16.min(validation_rows))

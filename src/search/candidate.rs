@@ -57,6 +57,10 @@ impl Candidate {
         self.id == CandidateId::SEED
     }
 
+    pub fn chars(&self) -> usize {
+        self.texts.iter().map(|text| text.chars().count()).sum()
+    }
+
     pub fn text(&self) -> String {
         join(&self.texts)
     }

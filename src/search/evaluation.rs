@@ -1,6 +1,9 @@
 //! One candidate's results on some rows, and the rule for a row that failed.
 
-use super::{Blame, Candidate, Cell, Direction, Measured, Measurement, Split};
+use super::{
+    Blame, Candidate, Cell, Direction, Flaws, Measured, Measurement, MetricMeans, Metrics,
+    Requirement, Split,
+};
 use std::sync::Arc;
 
 #[derive(Clone, Debug)]
@@ -12,6 +15,8 @@ pub struct ScoredRow {
     pub score: f64,
     /// An earlier evaluation paid for it.
     pub cached: bool,
+    /// A mean of rows like this one would miss a requirement.
+    pub falls_short: bool,
 }
 
 impl ScoredRow {
@@ -25,12 +30,18 @@ impl ScoredRow {
             measurement,
             score,
             cached: false,
+            falls_short: false,
         }
     }
 
     /// Whether it is part of a mean.
     pub fn counts(&self) -> bool {
         self.measurement.measured != Measured::Abstained
+    }
+
+    /// Whether it failed on an unbounded scale, where no number can stand for that.
+    pub fn is_crash(&self) -> bool {
+        self.counts() && !self.score.is_finite()
     }
 
     /// Whether the result is the candidate's own doing.
@@ -43,7 +54,7 @@ impl ScoredRow {
 
     /// Whether a reflector could learn from it.
     pub fn is_mistake(&self, direction: Direction) -> bool {
-        self.is_evidence() && self.score != direction.perfect()
+        self.is_evidence() && (self.score != direction.perfect() || self.falls_short)
     }
 
     /// Whether two candidates' results on this row say which is better. A row that fails for
@@ -77,8 +88,36 @@ impl Evaluation {
         counted.fold(0.0, |total, row| total + row.score)
     }
 
+    /// Crashes are left out, unless there is nothing else.
     pub fn mean(&self) -> f64 {
-        self.total() / self.rows.iter().filter(|row| row.counts()).count().max(1) as f64
+        let scored = self
+            .rows
+            .iter()
+            .filter(|row| row.counts() && !row.is_crash());
+        match scored.fold((0.0, 0.0), |(total, count), row| {
+            (total + row.score, count + 1.0)
+        }) {
+            (total, 0.0) => total + self.total(),
+            (total, count) => total / count,
+        }
+    }
+
+    pub fn metrics(&self) -> Metrics {
+        let (mut means, chars) = (MetricMeans::default(), self.candidate.chars());
+        self.rows
+            .iter()
+            .for_each(|row| means.add(&row.measurement, chars));
+        means.means()
+    }
+
+    pub fn flaws(&self, requirements: &[Requirement]) -> Flaws {
+        let crashes = self.rows.iter().filter(|row| row.is_crash()).count();
+        let means = if requirements.is_empty() {
+            Metrics::new()
+        } else {
+            self.metrics()
+        };
+        Flaws::new(requirements, &means, crashes)
     }
 
     pub fn paid(&self) -> impl Iterator<Item = &ScoredRow> {

@@ -104,6 +104,7 @@ pub enum StopReason {
     Interrupted,
     DegenerateSeed,
     ScoresOutOfRange,
+    UnknownMetric,
     ReflectionFailures,
     UnusableReplies,
     RunnerOutage,
@@ -117,6 +118,7 @@ impl StopReason {
             self,
             DegenerateSeed
                 | ScoresOutOfRange
+                | UnknownMetric
                 | ReflectionFailures
                 | UnusableReplies
                 | RunnerOutage

@@ -1,6 +1,8 @@
 //! The validated candidates, and which of them win which validation rows.
 
-use super::{BestRule, Candidate, CandidateId, Direction, Evaluation, Rules};
+use super::{
+    BestRule, Candidate, CandidateId, Direction, Evaluation, Flaws, Metrics, Requirement, Rules,
+};
 use std::cmp::Ordering;
 use std::sync::Arc;
 
@@ -9,14 +11,18 @@ pub struct Validated {
     pub candidate: Arc<Candidate>,
     pub scores: Vec<f64>,
     pub mean: f64,
+    pub metrics: Metrics,
+    pub flaws: Flaws,
 }
 
-impl From<&Evaluation> for Validated {
-    fn from(evaluation: &Evaluation) -> Self {
+impl Validated {
+    pub fn new(evaluation: &Evaluation, requirements: &[Requirement]) -> Self {
         Self {
             candidate: evaluation.candidate.clone(),
             scores: evaluation.scores().collect(),
             mean: evaluation.mean(),
+            metrics: evaluation.metrics(),
+            flaws: evaluation.flaws(requirements),
         }
     }
 }
@@ -140,6 +146,21 @@ impl Frontier {
         top
     }
 
+    /// The frontier among those that no flaw puts behind the best.
+    pub fn eligible(&self) -> Self {
+        let is_eligible =
+            |member: &&Arc<Validated>| self.best().is_some_and(|best| member.flaws <= best.flaws);
+        if self.members.iter().all(|member| is_eligible(&member)) {
+            return self.clone();
+        }
+        let mut eligible = Self::empty(self.direction, self.best_rule, self.tolerance);
+        self.members
+            .iter()
+            .filter(is_eligible)
+            .for_each(|member| eligible.add(member.clone()));
+        eligible
+    }
+
     /// Best mean first, and the older first on a tie.
     pub fn ranked(&self) -> Vec<&Arc<Validated>> {
         let mut ranked: Vec<_> = self.members.iter().collect();
@@ -154,7 +175,8 @@ impl Frontier {
     fn find_best(&self) -> Option<&Arc<Validated>> {
         match self.best_rule {
             BestRule::Mean => self.members.iter().reduce(|best, member| {
-                if self.direction.gain(best.mean, member.mean) > self.tolerance {
+                let scores_better = self.direction.gain(best.mean, member.mean) > self.tolerance;
+                if member.flaws < best.flaws || (member.flaws == best.flaws && scores_better) {
                     member
                 } else {
                     best
@@ -171,7 +193,9 @@ impl Frontier {
     }
 
     fn by_mean(&self, a: &Validated, b: &Validated) -> Ordering {
-        self.direction.gain(b.mean, a.mean).total_cmp(&0.0)
+        b.flaws
+            .compare(&a.flaws)
+            .then(self.direction.gain(b.mean, a.mean).total_cmp(&0.0))
     }
 }
 
@@ -187,6 +211,8 @@ mod tests {
             let candidate = Arc::new(Candidate::child(CandidateId(age as u32), &[], Vec::new()));
             let mean = scores.iter().sum::<f64>() / scores.len() as f64;
             frontier.add(Arc::new(Validated {
+                metrics: Metrics::new(),
+                flaws: Flaws::default(),
                 candidate,
                 scores: scores.clone(),
                 mean,

@@ -8,6 +8,7 @@ mod evaluation;
 mod event;
 mod frontier;
 mod ids;
+pub mod metrics;
 mod outcome;
 mod policy;
 mod rng;
@@ -26,6 +27,7 @@ pub use evaluation::{Evaluation, ScoredRow};
 pub use event::{Ending, Event, Promotion, RoundReport, Snapshot, Status, StopReason, Work};
 pub use frontier::{Frontier, Validated};
 pub use ids::{CandidateId, Cell, RoundId, RowId, Split};
+pub use metrics::{Flaws, MetricMeans, Metrics, Requirement};
 pub use outcome::{
     Answer, Blame, ErrorSource, Failure, FailureKind, Measured, Measurement, Notes, Reflection,
     RowError, Span, Usage,

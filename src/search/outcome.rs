@@ -136,6 +136,9 @@ pub struct Measurement {
     /// No call was made, because the row is set aside.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skipped: bool,
+    /// The scorer's own.
+    #[serde(default, skip_serializing_if = "super::Metrics::is_empty")]
+    pub metrics: super::Metrics,
     pub task_usage: Usage,
     pub scorer_usage: Usage,
     pub span: Span,
@@ -148,6 +151,7 @@ impl From<Measured> for Measurement {
             unclamped: None,
             error: None,
             skipped: false,
+            metrics: super::Metrics::new(),
             task_usage: Usage::default(),
             scorer_usage: Usage::default(),
             span: Span::default(),
@@ -199,6 +203,9 @@ pub enum FailureKind {
     Duplicate,
     TooLong,
     MissingVariable,
+    BadPatch,
+    /// The reply lacks the markers of the text's regions, or all but its front matter.
+    BrokenFrame,
     /// The reply would put a key or a password into the candidate.
     AddsSecret,
 }

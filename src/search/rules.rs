@@ -1,5 +1,6 @@
 //! The choices that shape a search. They are journaled, so a resumed run keeps them even if the defaults change.
 
+use super::Requirement;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +35,14 @@ pub struct Rules {
     pub favour_front_runner: bool,
     /// Plans only from closed iterations, so that timing cannot change the result.
     pub reproducible: bool,
+    /// A train row is the validation row with the same index, and is paid for once.
+    #[serde(default)]
+    pub fixed_tasks: bool,
+    /// The components that are never edited.
+    #[serde(default)]
+    pub frozen: Vec<usize>,
+    #[serde(default)]
+    pub requirements: Vec<Requirement>,
 }
 
 impl Rules {
@@ -43,6 +52,9 @@ impl Rules {
 
     /// The most metric calls that one iteration can cost.
     pub fn worst_iteration(&self) -> u64 {
+        if self.fixed_tasks && self.cache {
+            return self.validation_rows as u64;
+        }
         (2 * self.trial_rows() + self.validation_rows) as u64
     }
 }
@@ -52,6 +64,9 @@ impl Rules {
 pub enum Direction {
     Higher,
     Lower,
+    /// Scores are not confined to 0..1, so none is perfect, and a crash is infinitely bad.
+    HigherUnbounded,
+    LowerUnbounded,
 }
 
 impl Direction {
@@ -66,8 +81,9 @@ impl Direction {
     /// How much better `to` is than `from`.
     pub fn gain(self, from: f64, to: f64) -> f64 {
         match self {
-            Self::Higher => to - from,
-            Self::Lower => from - to,
+            _ if from == to => 0.0,
+            Self::Higher | Self::HigherUnbounded => to - from,
+            Self::Lower | Self::LowerUnbounded => from - to,
         }
     }
 
@@ -75,16 +91,22 @@ impl Direction {
         match self {
             Self::Higher => 1.0,
             Self::Lower => 0.0,
+            Self::HigherUnbounded => f64::INFINITY,
+            Self::LowerUnbounded => f64::NEG_INFINITY,
         }
+    }
+
+    pub fn is_bounded(self) -> bool {
+        self.perfect().is_finite()
     }
 
     pub fn worst(self) -> f64 {
         1.0 - self.perfect()
     }
 
-    /// From 0 for the worst score to 1 for the best. It is its own inverse.
+    /// A score for which higher is better, from 0 to 1 if it is bounded. It is its own inverse.
     pub fn normalized(self, score: f64) -> f64 {
-        self.gain(self.worst(), score)
+        self.gain(if self.is_bounded() { self.worst() } else { 0.0 }, score)
     }
 }
 

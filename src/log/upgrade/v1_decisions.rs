@@ -216,6 +216,7 @@ impl Replay {
                 Measured::Scored(outcome.score)
             },
             unclamped: outcome.unclamped,
+            metrics: Default::default(),
             error: error.map(|(source, message)| RowError { source, message }),
             skipped: false,
             task_usage: outcome.task_usage,

@@ -23,6 +23,8 @@ fn encode(rules: Rules, iterations: u64, dialect: Dialect) -> Vec<Value> {
     };
     let context = Context::local("0".into(), None);
     let task = Task {
+        unbounded: false,
+        fixed_tasks: false,
         run_id: "run".into(),
         prompt: context.clone(),
         scorer: context,

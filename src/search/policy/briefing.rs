@@ -38,7 +38,9 @@ pub fn write(
     let attempts = attempts.filter(|child| !others.contains(child) && has_failed(**child));
     let shown = [parent].into_iter().chain(others.iter().copied());
     Briefing {
-        scores: shown.filter_map(|id| Some((id, score(id)?))).collect(),
+        scores: shown
+            .filter_map(|id| Some((id, score(id).filter(|score| score.is_finite())?)))
+            .collect(),
         mistakes: latest_mistakes(parent, MOST_MISTAKES),
         failed_attempts: attempts
             .take(MOST_ATTEMPTS)

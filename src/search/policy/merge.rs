@@ -36,7 +36,7 @@ pub fn plan(view: View, rng: &mut Rng) -> Option<Merge> {
     if !is_due || population.accepted_merges + undecided.count() as u32 >= MOST_ACCEPTED {
         return None;
     }
-    let frontier = &population.frontier;
+    let frontier = &population.frontier.eligible();
     let score = |id| Some(direction.normalized(frontier.get(id)?.mean));
     let mut survivors: Vec<_> = frontier
         .survivors()
@@ -76,7 +76,8 @@ pub fn plan(view: View, rng: &mut Rng) -> Option<Merge> {
         ancestor,
         texts,
         rows,
-        bar,
+        // The journal has no number for a crash.
+        bar: bar.clamp(f64::MIN, f64::MAX),
     })
 }
 
@@ -176,6 +177,8 @@ mod tests {
     fn member(texts: &str, scores: &[f64]) -> Validated {
         let candidate = Candidate::seed(texts.split(' ').map(String::from).collect()).into();
         Validated {
+            metrics: Default::default(),
+            flaws: Default::default(),
             candidate,
             scores: scores.to_vec(),
             mean: scores.iter().sum::<f64>() / scores.len() as f64,

@@ -7,7 +7,7 @@ const TOP_K: usize = 5;
 const OTHER_CANDIDATES: usize = 2;
 
 pub fn select(view: View, rng: &mut Rng) -> CandidateId {
-    let (rules, frontier) = (view.rules, &view.population.frontier);
+    let (rules, frontier) = (view.rules, &view.population.frontier.eligible());
     let parent = match rules.strategy {
         Strategy::Pareto => {
             front_runner::choose(view).or_else(|| draw_winner(frontier, rules, rng))

@@ -8,9 +8,15 @@ pub fn components(view: View, parent: CandidateId) -> Vec<usize> {
     let Some(member) = view.lineage.get(parent) else {
         return vec![0];
     };
+    let count = member.candidate.texts.len();
+    let is_free = |component: &usize| !view.rules.frozen.contains(component);
     match view.rules.component_selector {
-        ComponentSelector::All => (0..member.candidate.texts.len()).collect(),
-        ComponentSelector::RoundRobin => vec![member.cursor],
+        ComponentSelector::All => (0..count).filter(is_free).collect(),
+        ComponentSelector::RoundRobin => (member.cursor..count)
+            .chain(0..member.cursor)
+            .filter(is_free)
+            .take(1)
+            .collect(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Why no further iteration should start.
 
 use crate::search::state::StallCounters;
-use crate::search::{FailureKind, SearchKind, StopReason, View};
+use crate::search::{FailureKind, Flaws, SearchKind, StopReason, View};
 
 const FAILED_REFLECTIONS_IN_A_ROW: u64 = 5;
 const UNUSABLE_REPLIES_IN_A_ROW: u64 = 10;
@@ -58,7 +58,11 @@ pub fn reason(view: View) -> Option<StopReason> {
 }
 
 fn best_reaches(view: View, goal: f64) -> bool {
-    let best = view.population.frontier.best();
+    let best = view
+        .population
+        .frontier
+        .best()
+        .filter(|best| best.flaws == Flaws::default());
     best.is_some_and(|best| view.rules.direction.gain(goal, best.mean) >= -view.rules.tolerance)
 }
 

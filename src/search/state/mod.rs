@@ -171,7 +171,7 @@ impl State {
     }
 
     fn note_seed_row(&mut self, row: &ScoredRow) {
-        self.seed_evidence.add(row, self.rules.direction);
+        self.seed_evidence.add(row, &self.rules);
         let ms = row.measurement.span.duration_ms;
         let is_quickest = self.proven_row.as_ref().is_none_or(|(_, best)| ms < *best);
         if is_quickest && matches!(row.measurement.measured, Measured::Scored(_)) {

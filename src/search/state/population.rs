@@ -4,8 +4,8 @@ use super::Round;
 use super::stalls::StallCounters;
 use super::table::{Receipts, ScoreTable};
 use crate::search::{
-    Budget, CandidateId, Direction, Evaluation, Frontier, Limits, Plan, RoundReport, Rules,
-    Snapshot, Spent, Validated, Verdict, Work,
+    Budget, CandidateId, Direction, Evaluation, Frontier, Limits, Plan, Requirement, RoundReport,
+    Rules, Snapshot, Spent, Validated, Verdict, Work,
 };
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -36,6 +36,7 @@ impl Repairs {
 pub struct Population {
     direction: Direction,
     receipts: Receipts,
+    requirements: Vec<Requirement>,
     pub frontier: Frontier,
     pub spent: Spent,
     pub stalls: StallCounters,
@@ -53,6 +54,7 @@ impl Population {
         Self {
             direction: rules.direction,
             receipts: Receipts::default(),
+            requirements: rules.requirements.clone(),
             frontier: Frontier::new(rules),
             spent: Spent::default(),
             stalls: StallCounters::default(),
@@ -137,7 +139,8 @@ impl Population {
             Plan::Heat(..) | Plan::Validate(_) => {}
         }
         if let Some(validation) = &work.validation {
-            self.frontier.add(Arc::new(Validated::from(validation)));
+            self.frontier
+                .add(Arc::new(Validated::new(validation, &self.requirements)));
         }
         if let (Verdict::Deferred, Some(child)) = (verdict, &work.candidate) {
             self.deferred.push(child.id);

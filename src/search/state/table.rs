@@ -3,8 +3,8 @@
 
 use crate::search::candidate::TextDigest;
 use crate::search::{
-    Blame, Candidate, CandidateId, Cell, Direction, Evaluation, Measured, Measurement, RoundId,
-    RowId, Rules, ScoredRow, Split,
+    Blame, Candidate, CandidateId, Cell, Direction, Evaluation, Measured, Measurement, Requirement,
+    RoundId, RowId, Rules, ScoredRow, Split, metrics,
 };
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -27,6 +27,8 @@ struct CacheKey {
 
 struct Call {
     cell: Cell,
+    falls_short: bool,
+    candidate: Arc<Candidate>,
     measurement: Option<Arc<Measurement>>,
 }
 
@@ -76,6 +78,8 @@ pub struct Receipts(Vec<bool>);
 
 pub struct ScoreTable {
     cache_on: bool,
+    fixed_tasks: bool,
+    requirements: Vec<Requirement>,
     direction: Direction,
     calls: Vec<Call>,
     by_cell: HashMap<Cell, usize>,
@@ -90,6 +94,8 @@ impl ScoreTable {
     pub(super) fn new(rules: &Rules) -> Self {
         Self {
             cache_on: rules.cache,
+            fixed_tasks: rules.fixed_tasks,
+            requirements: rules.requirements.clone(),
             direction: rules.direction,
             calls: Vec::new(),
             by_cell: HashMap::new(),
@@ -132,7 +138,13 @@ impl ScoreTable {
 
     pub(super) fn request(&mut self, batch: &mut Batch, rows: &[usize], urgent: bool) {
         for &index in rows {
-            let row = batch.split.row(index);
+            let is_task = self.fixed_tasks && batch.split == Split::Train;
+            let row = if is_task {
+                Split::Validation
+            } else {
+                batch.split
+            }
+            .row(index);
             let key = self.cache_key(batch.round, &batch.candidate, row);
             let fresh = self.calls.len();
             let call = *self.cache.entry(key).or_insert(fresh);
@@ -156,6 +168,8 @@ impl ScoreTable {
         self.by_cell.insert(cell, self.calls.len());
         self.calls.push(Call {
             cell,
+            falls_short: false,
+            candidate: candidate.clone(),
             measurement: None,
         });
         self.unsent.push(RowRequest {
@@ -187,7 +201,12 @@ impl ScoreTable {
             self.waiting -= 1;
             self.paid += u64::from(!measurement.skipped);
         }
-        self.calls[place].measurement = Some(measurement);
+        let call = &mut self.calls[place];
+        call.falls_short = self.requirements.iter().any(|required| {
+            let value = metrics::of_row(&required.metric, &measurement, call.candidate.chars());
+            value.is_some() && required.shortfall(value) > 0.0
+        });
+        call.measurement = Some(measurement);
         self.scored(place)
     }
 
@@ -199,8 +218,11 @@ impl ScoreTable {
     }
 
     fn scored(&self, place: usize) -> Option<ScoredRow> {
-        let Call { cell, measurement } = &self.calls[place];
-        Some(ScoredRow::new(*cell, measurement.clone()?, self.direction))
+        let call = &self.calls[place];
+        Some(ScoredRow {
+            falls_short: call.falls_short,
+            ..ScoredRow::new(call.cell, call.measurement.clone()?, self.direction)
+        })
     }
 
     pub fn get(&self, cell: Cell) -> Option<ScoredRow> {

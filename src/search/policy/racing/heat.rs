@@ -57,9 +57,11 @@ pub fn contenders<'a>(view: View, standings: &'a Standings) -> Vec<&'a Entrant> 
         .entrants
         .iter()
         .filter(|rival| rival.place != leader.place)
+        .filter(|rival| rival.flaws <= leader.flaws || rival.scores.len() < HORIZON as usize)
     {
         let (skill, shared) = (standings.skill(rival), covariances[rival.place]);
-        let gap = skill.mean - lead.mean;
+        // A flawed rival may be ahead in skill, and what is in doubt is then its flaw.
+        let gap = -(skill.mean - lead.mean).abs();
         worth.push((
             rival,
             expected_excess(gap, movement(rival, skill.variance - shared)),

@@ -84,7 +84,8 @@ fn choose_parent<'a>(
     ranked: &[&'a Entrant],
     rng: &mut Rng,
 ) -> &'a Entrant {
-    let best = &ranked[..ranked.len().min(RUT_CHOICES)];
+    let least_flawed = ranked.partition_point(|entrant| entrant.flaws <= ranked[0].flaws);
+    let best = &ranked[..least_flawed.clamp(1, RUT_CHOICES)];
     if view.population.stalls.is_in_a_rut() {
         return best[rng.index(best.len())];
     }
@@ -125,10 +126,18 @@ fn likely_mistakes(
     let children: Vec<_> = (view.evidence.children(parent.id).iter().rev().take(20))
         .filter_map(|&id| standings.get(id))
         .collect();
+    let is_mistake = |index| {
+        view.evidence
+            .mistakes(parent.id)
+            .iter()
+            .any(|cell| cell.row.index == index)
+    };
     let mut weighed = Vec::new();
     for index in rows {
         let row = Split::Train.row(index);
         let shortfall = match parent.scores.get(&row) {
+            // A row with a perfect score can still miss a requirement.
+            Some(Some(1.0)) if is_mistake(index) => 1.0,
             Some(score) => 1.0 - score.unwrap_or(1.0),
             None => 1.0 - standings.expected_score(parent, row),
         };

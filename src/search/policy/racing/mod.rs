@@ -8,6 +8,7 @@ mod allowance;
 mod estimator;
 mod heat;
 mod lesson;
+mod squash;
 mod standings;
 mod turn;
 
@@ -96,10 +97,11 @@ impl Race {
                 .filter(|row| row.split == Split::Train);
             Some(Estimate {
                 candidate: view.lineage.candidate(entrant.id)?.clone(),
-                score: view
-                    .rules
-                    .direction
-                    .normalized(standings.likely_mean(entrant)?),
+                score: view.rules.direction.normalized(
+                    standings
+                        .likely_mean(entrant)
+                        .filter(|mean| mean.is_finite())?,
+                ),
                 rows: train.count() + entrant.validation_rows,
                 validation_rows: entrant.validation_rows,
             })

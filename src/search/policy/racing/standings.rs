@@ -1,8 +1,11 @@
 //! The evidence of a run, sorted by candidate and fed to the estimator.
 
 use super::estimator::{Belief, Estimator, StepPrior};
+use super::squash::Squash;
 use crate::search::state::Fact;
-use crate::search::{Candidate, CandidateId, RowId, Rules, ScoredRow, Split, View};
+use crate::search::{
+    Candidate, CandidateId, Flaws, MetricMeans, RowId, Rules, ScoredRow, Split, View,
+};
 use std::collections::HashMap;
 
 /// A race uses at most this many rows of a split. More would add next to nothing to an estimate,
@@ -23,6 +26,10 @@ pub struct Entrant {
     /// The total of those that the scorer gave a score, and how many they are.
     pub validation_total: f64,
     pub validation_counted: usize,
+    /// As far as its rows show. Until it has any, they are its parent's.
+    pub flaws: Flaws,
+    metrics: MetricMeans,
+    crashes: usize,
 }
 
 pub struct Standings {
@@ -33,6 +40,8 @@ pub struct Standings {
     train_pool: Vec<usize>,
     validation_pool: Vec<usize>,
     facts_read: usize,
+    /// For an unbounded scale.
+    squash: Option<Squash>,
 }
 
 /// Evenly spread, whatever order the rows are in.
@@ -52,6 +61,7 @@ impl Standings {
             train_pool: pool(rules.train_rows),
             validation_pool: pool(rules.validation_rows),
             facts_read: 0,
+            squash: (!rules.direction.is_bounded()).then(Squash::default),
         };
         standings.enter(CandidateId::SEED, None, HashMap::new());
         standings
@@ -62,7 +72,7 @@ impl Standings {
         for fact in &view.evidence.facts[self.facts_read..] {
             match fact {
                 Fact::Child(child, examples) => self.add_child(child, examples),
-                Fact::Row(row) if self.add_row(row, view.rules) => after_score(&mut self.estimator),
+                Fact::Row(row) if self.add_row(row, view) => after_score(&mut self.estimator),
                 Fact::Row(_) => {}
             }
         }
@@ -72,8 +82,14 @@ impl Standings {
     fn enter(&mut self, id: CandidateId, parent: Option<usize>, taught: HashMap<usize, i32>) {
         let place = self.entrants.len();
         self.places.insert(id, place);
+        let flaws = parent
+            .map(|parent| self.entrants[parent].flaws)
+            .unwrap_or_default();
         self.entrants.push(Entrant {
             id,
+            flaws,
+            metrics: MetricMeans::default(),
+            crashes: 0,
             place,
             parent,
             scores: HashMap::new(),
@@ -99,18 +115,46 @@ impl Standings {
 
     /// True if it is evidence. A row that a lineage was shown is none for it, as it may have
     /// learned the answer by heart.
-    fn add_row(&mut self, scored: &ScoredRow, rules: &Rules) -> bool {
-        let row = scored.cell.row;
+    fn add_row(&mut self, scored: &ScoredRow, view: View) -> bool {
+        let (row, rules) = (scored.cell.row, view.rules);
         let in_pool = self.pool(row.split).binary_search(&row.index).is_ok();
         let Some(&place) = self.places.get(&scored.cell.candidate) else {
             return false;
         };
         let entrant = &mut self.entrants[place];
-        let score = rules.direction.normalized(scored.score);
+        let mut score = rules.direction.normalized(scored.score);
         if row.split == Split::Validation && scored.cell.sample == 0 {
             entrant.validation_rows += 1;
-            entrant.validation_counted += usize::from(scored.counts());
-            entrant.validation_total += score;
+            if score.is_finite() {
+                entrant.validation_counted += usize::from(scored.counts());
+                entrant.validation_total += score;
+            }
+        }
+        // The winner is judged on validation rows, so once it has those, train rows must not outvote them.
+        if row.split == Split::Validation || entrant.validation_rows == 0 {
+            if row.split == Split::Validation && entrant.validation_rows == 1 {
+                (entrant.metrics, entrant.crashes) = Default::default();
+            }
+            if !rules.requirements.is_empty() {
+                let chars = view
+                    .lineage
+                    .candidate(entrant.id)
+                    .map_or(0, |candidate| candidate.chars());
+                entrant.metrics.add(&scored.measurement, chars);
+            }
+            let others_can = self
+                .squash
+                .as_ref()
+                .is_some_and(|squash| squash.has_seen(row));
+            entrant.crashes += usize::from(scored.is_crash() && others_can);
+            entrant.flaws = Flaws::new(
+                &rules.requirements,
+                &entrant.metrics.means(),
+                entrant.crashes,
+            );
+        }
+        if let Some(squash) = &mut self.squash {
+            score = squash.apply(row, score);
         }
         if !in_pool {
             return false;
@@ -146,19 +190,28 @@ impl Standings {
         self.estimator.skill(entrant.place)
     }
 
-    /// The best estimate, and the older on a tie.
+    /// The best estimate among the least flawed, and the older on a tie.
     pub fn leader(&self) -> &Entrant {
         let mut leader = &self.entrants[0];
         for entrant in &self.entrants {
-            if self.skill(entrant).mean > self.skill(leader).mean {
+            if self.order(entrant, leader).is_lt() {
                 leader = entrant;
             }
         }
         leader
     }
 
+    fn order(&self, a: &Entrant, b: &Entrant) -> std::cmp::Ordering {
+        a.flaws
+            .compare(&b.flaws)
+            .then(self.skill(b).mean.total_cmp(&self.skill(a).mean))
+    }
+
     /// How far ahead of the seed it is, in standard deviations.
     pub fn lead_over_seed(&self, entrant: &Entrant) -> f64 {
+        if entrant.flaws < self.entrants[0].flaws {
+            return f64::INFINITY;
+        }
         let (skill, seed) = (self.skill(entrant), self.estimator.skill(0));
         let shared = self.estimator.covariances(entrant.place)[0];
         (skill.mean - seed.mean)
@@ -170,7 +223,7 @@ impl Standings {
     /// Best estimate first.
     pub fn ranked(&self) -> Vec<&Entrant> {
         let mut ranked: Vec<_> = self.entrants.iter().collect();
-        ranked.sort_by(|a, b| self.skill(b).mean.total_cmp(&self.skill(a).mean));
+        ranked.sort_by(|a, b| self.order(a, b));
         ranked
     }
 
@@ -184,8 +237,13 @@ impl Standings {
             .information(entrant.place, self.rows.get(&row).copied())
     }
 
-    /// Its likely normalized mean on the validation rows: the seed's own, plus the fitted gain.
+    /// Its likely normalized mean on the validation rows: the seed's own, plus the fitted gain. A fit
+    /// to squashed scores says nothing of raw ones, so there it is the mean of the rows so far.
     pub fn likely_mean(&self, entrant: &Entrant) -> Option<f64> {
+        if self.squash.is_some() {
+            return (entrant.validation_counted > 0)
+                .then(|| entrant.validation_total / entrant.validation_counted as f64);
+        }
         let seed = &self.entrants[0];
         let (mut gain, mut count) = (0.0, 0.0);
         for &index in &self.validation_pool {

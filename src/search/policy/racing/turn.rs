@@ -281,13 +281,15 @@ impl<'a> Turn<'a> {
         {
             return false;
         }
+        let direction = view.rules.direction;
+        let perfect = direction.normalized(direction.perfect());
         let goal = view
             .limits
             .target_score
-            .map_or(1.0, |goal| view.rules.direction.normalized(goal));
+            .map_or(perfect, |goal| direction.normalized(goal));
         let seen = leader.validation_total / leader.validation_counted as f64;
         let is_near_goal = seen >= goal
-            || (goal < 1.0
+            || (goal < perfect
                 && self
                     .standings
                     .likely_mean(leader)
@@ -295,7 +297,7 @@ impl<'a> Turn<'a> {
         let due_after =
             CHECKPOINT_SPACING * validation * 2f64.powi(frontier.members().len() as i32);
         // A few perfect rows do not make a perfect score likely.
-        let is_telling = goal < 1.0 || leader.validation_rows as f64 >= validation / 2.0;
+        let is_telling = goal < perfect || leader.validation_rows as f64 >= validation / 2.0;
         let is_due = view.heat_rows() as f64 >= due_after
             && self.standings.lead_over_seed(leader) > 2.0 * LEAD_WORTH_VALIDATING;
         (is_near_goal && is_telling) || is_due

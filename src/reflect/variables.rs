@@ -1,0 +1,62 @@
+//! The template variables of a text, as opposed to the braces of any code in it.
+
+use crate::evaluate::placeholders;
+use crate::text::{Pattern, pattern};
+use std::collections::BTreeSet;
+
+static SINGLE: Pattern = pattern!(r"\$?\{+[A-Za-z_][\w.]*\}");
+static SHELL: Pattern = pattern!(r"^\$\{[A-Z_][A-Z\d_]*\}$");
+/// A line on which braces are a language's own interpolation, or LaTeX's arguments.
+static INTERPOLATING: Pattern =
+    pattern!(r#"\b(?:f|rf|fr)["']|\.format\(|\w!\(|[=(]\s*`|\breturn `|\\[a-z]+\{|^\s*import\b"#);
+
+/// Each `{{name}}`, `{name}` and `${name}`, spelled without inner spaces.
+pub fn in_seed(text: &str) -> BTreeSet<String> {
+    let (mut found, is_script) = (BTreeSet::new(), text.starts_with("#!"));
+    let mut fence = None;
+    for line in text.lines() {
+        if let Some(language) = line.trim().strip_prefix("```") {
+            fence = if fence.is_some() {
+                None
+            } else {
+                Some(language)
+            };
+        }
+        let is_code = is_script
+            || INTERPOLATING.is_match(line)
+            || fence.is_some_and(|language| {
+                !["", "text", "txt", "md", "markdown", "json", "xml"].contains(&language)
+            });
+        for variable in anywhere(line) {
+            let is_real = match variable.starts_with("{{") {
+                true => !line.contains("f\"") && !line.contains("${{"),
+                false => !SHELL.is_match(&variable) && (!is_code || line.trim() == variable),
+            };
+            found.extend(is_real.then_some(variable));
+        }
+    }
+    found
+}
+
+/// All that has the shape of one, since a reply may move a variable into a fence.
+pub fn anywhere(text: &str) -> BTreeSet<String> {
+    let single = SINGLE
+        .find_iter(text)
+        .filter(|variable| !variable.contains("{{"));
+    let double = placeholders(text).map(|(_, name)| format!("{{{{{name}}}}}"));
+    double.chain(single.map(String::from)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_has_no_variables() {
+        let text = "Use {a}, ${b} and {{ c }}, not \\{{d}}.\nprint(f\"{n}\")\ncd ${HOME}\nlog(`${e}`)\n\\boxed{x}\n```sh\necho ${g}\n```\n```python\n{code}\n```";
+        assert_eq!(
+            Vec::from_iter(in_seed(text)),
+            ["${b}", "{a}", "{code}", "{{c}}"]
+        );
+    }
+}

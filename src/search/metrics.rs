@@ -1,0 +1,172 @@
+//! Named numbers beside a score, and the requirements that a winner must meet on their means.
+
+use super::Measurement;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fmt;
+
+pub type Metrics = BTreeMap<String, f64>;
+
+/// The built-in metrics: a candidate's length, and the runner's dollars and milliseconds for a row.
+pub const CHARS: &str = "chars";
+pub const COST: &str = "cost";
+pub const LATENCY: &str = "latency";
+/// The order of a float sum must not decide whether a mean is at its bound.
+const ROUNDING: f64 = 1e-9;
+
+/// A row's metric. The scorer's own figure goes before a built-in one of the same name.
+pub fn of_row(name: &str, measurement: &Measurement, chars: usize) -> Option<f64> {
+    let usage = measurement.task_usage;
+    match (measurement.metrics.get(name), name) {
+        (Some(value), _) => Some(*value),
+        (None, CHARS) => Some(chars as f64),
+        _ if measurement.failed() || usage.cache_hits.is_some() => None,
+        (None, COST) => usage.cost_usd,
+        (None, LATENCY) => Some(
+            usage
+                .latency_ms
+                .map_or(measurement.span.duration_ms, |ms| ms as f64),
+        ),
+        _ => None,
+    }
+}
+
+/// Each metric's mean, over the rows that have it.
+#[derive(Default)]
+pub struct MetricMeans(BTreeMap<String, (f64, f64)>);
+
+impl MetricMeans {
+    pub fn add(&mut self, measurement: &Measurement, chars: usize) {
+        let built_in = [CHARS, COST, LATENCY]
+            .into_iter()
+            .filter(|name| !measurement.metrics.contains_key(*name));
+        for name in measurement
+            .metrics
+            .keys()
+            .map(String::as_str)
+            .chain(built_in)
+        {
+            match (of_row(name, measurement, chars), self.0.get_mut(name)) {
+                (Some(value), Some((total, count))) => {
+                    (*total, *count) = (*total + value, *count + 1.0)
+                }
+                (Some(value), None) => drop(self.0.insert(name.into(), (value, 1.0))),
+                (None, _) => {}
+            }
+        }
+    }
+
+    pub fn means(&self) -> Metrics {
+        let totals = self.0.iter();
+        totals
+            .map(|(name, (total, count))| (name.clone(), total / count))
+            .collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Requirement {
+    pub metric: String,
+    /// At least the bound, or else at most.
+    at_least: bool,
+    /// The bound itself is not enough.
+    strict: bool,
+    bound: f64,
+}
+
+impl Requirement {
+    /// From a text such as `safety>=0.9`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (metric, rest) = text.split_at(text.find(['<', '>'])?);
+        let bound = rest[1..].strip_prefix('=');
+        let requirement = Self {
+            metric: metric.trim().into(),
+            at_least: rest.starts_with('>'),
+            strict: bound.is_none(),
+            bound: bound.unwrap_or(&rest[1..]).trim().parse().ok()?,
+        };
+        (!requirement.metric.is_empty() && requirement.bound.is_finite()).then_some(requirement)
+    }
+
+    /// By what share of the bound it is missed, or 0 if it is met. What was not measured is not met.
+    pub fn shortfall(&self, value: Option<f64>) -> f64 {
+        let Some(value) = value else {
+            return 1.0;
+        };
+        let short = if self.at_least {
+            self.bound - value
+        } else {
+            value - self.bound
+        };
+        let share = short
+            / if self.bound == 0.0 {
+                1.0
+            } else {
+                self.bound.abs()
+            };
+        let is_met = if self.strict {
+            share < -ROUNDING
+        } else {
+            share <= ROUNDING
+        };
+        if is_met { 0.0 } else { share.max(ROUNDING) }
+    }
+
+    pub fn is_met(&self, means: &Metrics) -> bool {
+        self.shortfall(means.get(&self.metric).copied()) == 0.0
+    }
+}
+
+impl fmt::Display for Requirement {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let side = if self.at_least { ">" } else { "<" };
+        let or_equal = if self.strict { "" } else { "=" };
+        write!(out, "{}{side}{or_equal}{}", self.metric, self.bound)
+    }
+}
+
+/// What puts a candidate behind another whatever their scores. The smaller is the better.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub struct Flaws {
+    /// Summed over the requirements.
+    pub shortfall: f64,
+    /// On an unbounded scale, where no number can stand for a crash.
+    pub crashes: usize,
+}
+
+impl Flaws {
+    pub fn new(requirements: &[Requirement], means: &Metrics, crashes: usize) -> Self {
+        let shortfalls = requirements
+            .iter()
+            .map(|required| required.shortfall(means.get(&required.metric).copied()));
+        Self {
+            shortfall: shortfalls.fold(0.0, |sum, shortfall| sum + shortfall),
+            crashes,
+        }
+    }
+
+    pub fn compare(&self, other: &Self) -> std::cmp::Ordering {
+        self.partial_cmp(other).unwrap_or(std::cmp::Ordering::Equal)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_requirement_is_read_and_judged_at_its_bound() {
+        let is_met = |text, value| Requirement::parse(text).unwrap().shortfall(value) == 0.0;
+        assert!(
+            is_met("a >= 0.3", Some(0.7 - 0.4))
+                && is_met("a<=-2", Some(-2.0))
+                && is_met("a>0", Some(0.1))
+        );
+        assert!(
+            !is_met("a>0.3", Some(0.1 + 0.2)) && !is_met("a<0", Some(0.0)) && !is_met("a<=9", None)
+        );
+        for text in ["a", "a=1", ">=1", "a>=", "a>=nan", "a=>1", "a<>1"] {
+            assert_eq!(Requirement::parse(text), None, "{text}");
+        }
+    }
+}
