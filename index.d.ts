@@ -236,13 +236,15 @@ export interface GateOptions {
   failIf?: 'worse' | 'not-better' | undefined
 }
 
-export type BuiltInScorer = 'exact' | 'contains' | 'number' | 'json' | 'judge'
+export type BuiltInScorer = 'exact' | 'contains' | 'label' | 'number' | 'json' | 'judge'
 
 export interface RowOptions {
   /** The column sent as the user's message, when the prompt has no `{{field}}`. */
   inputField?: string | undefined
   /** The column with the right answer. The task model never sees it. */
   expectedField?: string | undefined
+  /** Columns with the paths of image files, which the task model gets as images. */
+  imageFields?: readonly string[] | undefined
   taskMaxTokens?: number | undefined
   /** Merged into the task model's requests. */
   taskProviderSettings?: Record<string, unknown> | undefined

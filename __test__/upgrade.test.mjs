@@ -9,6 +9,9 @@ import { RUNS, rows, textOf } from './fixtures/v1/runs.mjs'
 import { ROOT, readLines, temporaryFolder } from './support/project.mjs'
 import { TOKEN, startServer } from './support/server.mjs'
 
+/** The fields that the released build gave. */
+const asReleased = candidates => candidates.map(({ id, parentIds, iteration, candidate, score }) => ({ id, parentIds, iteration, candidate, score }))
+
 function unpack(t, name) {
   const [from, folder] = [join(ROOT, '__test__/fixtures/v1', name), temporaryFolder(t)]
   for (const file of readdirSync(from)) {
@@ -50,7 +53,7 @@ for (const [name, { roles, extension, exact }] of Object.entries(RUNS)) {
     // Where rows fail, a probe runs the seed again on a row that works.
     const repeats = new Set(calls.filter(call => paid.has(call)))
     assert.ok(paid.size > 10 && repeats.size <= (name === 'outage' ? 1 : 0), [...repeats].join())
-    if (exact) assert.deepEqual(result.candidates, JSON.parse(old.read('expected.json')))
+    if (exact) assert.deepEqual(asReleased(result.candidates), JSON.parse(old.read('expected.json')))
     if (name === 'undelivered') {
       const waiting = readLines(join(old.folder, 'events.jsonl')).filter(line => line.event_layer !== 'system')
       assert.deepEqual(
@@ -70,7 +73,7 @@ test('an upgrade that was killed half way starts again', async t => {
   writeFileSync(join(old.folder, '.journal.upgrading'), '{"format":"orizu-gepa-journal","version":2}\n{"crc":')
   copyFileSync(join(old.folder, 'valset.json'), join(old.folder, 'journal.v1.jsonl'))
   const result = await optimize({ ...RUNS.killed.roles, resume: old.folder })
-  assert.deepEqual(result.candidates, JSON.parse(old.read('expected.json')))
+  assert.deepEqual(asReleased(result.candidates), JSON.parse(old.read('expected.json')))
   assert.equal(old.read('journal.v1.jsonl'), old.journal)
 })
 

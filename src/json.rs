@@ -1,5 +1,9 @@
 //! Reading JSON from outside, and spelling it as Python does.
 
+mod loose;
+
+pub use loose::{embedded, parse_loosely, with_strings, without_non_numbers};
+
 use crate::error::refuse;
 use regex_lite::{Captures, Regex};
 use serde::Serialize;

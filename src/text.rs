@@ -82,6 +82,12 @@ impl Pattern {
         self.0.as_ref().is_some_and(|regex| regex.is_match(text))
     }
 
+    pub fn replace_all(&self, text: &str, with: &str) -> String {
+        self.0
+            .as_ref()
+            .map_or(text.into(), |regex| regex.replace_all(text, with).into())
+    }
+
     pub fn find_iter<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
         let matches = self.0.iter().flat_map(move |regex| regex.find_iter(text));
         matches.map(|found| found.as_str())

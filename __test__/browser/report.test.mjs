@@ -50,9 +50,24 @@ test('every part is drawn, and agrees with the result', async t => {
     await page.textContent('#fixed h2'),
     `Validation rows fixed: ${Math.round(12 * (result.bestScore - result.seedScore))}`,
   )
-  assert.deepEqual([await colours(page, 'heat'), (await colours(page, 'timeline')) > 3], [2, true])
+  assert.deepEqual([await colours(page, 'heat'), (await colours(page, 'timeline')) > 3], [4, true])
   await page.hover('#heat canvas', { position: { x: 2, y: 2 } })
   assert.match(await page.textContent('#heat'), /on row val-0: 1/)
+})
+
+test('raw scores, crashes and trade-offs are drawn', async t => {
+  let children = 0
+  const { page } = await openReport(t, {
+    search: 'gepa',
+    seedCandidate: 'x',
+    scoreRange: 'unbounded',
+    runnerRetries: 0,
+    runner: ({ candidate, row }) => (row.id === 'val-3' ? assert.fail('a crash') : candidate.length),
+    scorer: ({ output }) => 250 * output,
+    reflector: () => 'x'.repeat(1 + ++children),
+  })
+  assert.match(await page.textContent('#progress'), /250.*1000/)
+  assert.match(await page.textContent('#trade-offs'), /seed: scores 250 with 1 characters/)
 })
 
 test("users' text stays text", async t => {
@@ -97,6 +112,7 @@ test('2,000 rows and 100 candidates make a small page', async t => {
       row.id.startsWith('train') ? output / 1000 : ((output * 31 + Number(row.id.slice(4))) % 7) / 7,
     reflector: ({ candidate, prompt }) => `${candidate} ${prompt.match(/train-(\d+)/)[1]}`,
     maxIterations: 125,
+    search: 'gepa',
     numThreads: 32,
   })
   assert.ok(result.candidates.length >= 100, `${result.candidates.length} candidates`)

@@ -97,16 +97,23 @@ pub async fn optimize(
 
 fn gather(chunks: Vec<Chunk>) -> Result<GivenRows> {
     let mut given = GivenRows::new();
+    let mut sizes = std::collections::HashMap::<String, crate::data::Size>::new();
     for Chunk {
         option,
         first_origin,
         rows,
     } in chunks
     {
+        let size = sizes.entry(option.clone()).or_default();
+        let too_large = |problem| Code::InvalidData.error(format!("`{option}`: {problem}."));
+        size.add_json(&rows);
+        size.check().map_err(too_large)?;
         let rows = json::parse(&rows).map_err(|cause| {
             Code::InvalidData.error(format!("a row of `{option}` is unusable: {cause}."))
         })?;
         if let Value::Array(rows) = rows {
+            size.rows += rows.len();
+            size.check().map_err(too_large)?;
             given
                 .entry(option)
                 .or_insert((first_origin, Vec::new()))

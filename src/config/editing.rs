@@ -113,6 +113,7 @@ impl Config {
                     Default::default()
                 },
                 frame,
+                template: Default::default(),
                 asks_for_patch: o.edit.map_or(suits_patches, |edit| edit == Edit::Patch),
             });
         }

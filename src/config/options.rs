@@ -55,6 +55,9 @@ pub struct Options {
     /// The column sent as the user's message, when the prompt has no {{field}}
     #[arg(long, value_name = "COLUMN", help_heading = RUNNING)]
     pub input_field: Option<String>,
+    /// A column with the paths of image files, which are sent as images. Repeatable
+    #[arg(long = "image-field", value_name = "COLUMN", help_heading = RUNNING)]
+    pub image_fields: Vec<String>,
     /// The task model's cap on output tokens
     #[arg(long, value_name = "N", help_heading = RUNNING)]
     pub task_max_tokens: Option<u64>,

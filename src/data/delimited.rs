@@ -1,12 +1,15 @@
 //! CSV and its relatives.
 
 use super::table::{Record, find_named_header, usual};
-use super::{Source, Wanted};
+use super::{Size, Source, Wanted};
 use crate::error::Result;
 
 /// On a tie the earlier wins: tabs and semicolons turn up in prose less often than commas do.
 const DELIMITERS: [u8; 4] = *b"\t;,|";
 const SAMPLE: usize = 200;
+const SAMPLE_CHARS: usize = 1 << 20;
+/// As wide as a spreadsheet can be, empty cells and all.
+const WIDEST_LINE: usize = 16_384;
 
 pub fn records(text: &str, wanted: &Wanted, source: &Source) -> Result<Vec<Record>> {
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
@@ -16,15 +19,53 @@ pub fn records(text: &str, wanted: &Wanted, source: &Source) -> Result<Vec<Recor
         .as_bytes()
     {
         [b's', b'e', b'p', b'=', delimiter, ..] => (*delimiter, rest, 2),
-        _ => (detect(text, wanted), text, 1),
+        _ => (
+            detect(crate::text::head(text, SAMPLE_CHARS), wanted),
+            text,
+            1,
+        ),
     };
-    let unpadded = is_padded(text, delimiter).then(|| without_padding(text, delimiter));
+    let unpadded = is_padded(crate::text::head(text, SAMPLE_CHARS), delimiter)
+        .then(|| without_padding(text, delimiter));
     let text = unpadded.as_deref().unwrap_or(text);
     if let Some((line, problem)) = misplaced_quote(text, delimiter) {
         let fix = "Put the whole cell in quotes, and double each quote inside it";
         return Err(source.at(line + first_line, format!("{problem}. {fix}")));
     }
-    Ok(split(text, delimiter, first_line).collect())
+    if let Some(line) = too_wide(text, delimiter) {
+        return Err(source.at(
+            line + first_line,
+            format!("there are more than {WIDEST_LINE} columns. Keep those the run needs"),
+        ));
+    }
+    let (mut records, mut size) = (Vec::new(), Size::default());
+    for record in split(text, delimiter, first_line).filter(Record::has_text) {
+        size.rows = records.len();
+        size.cells += record.cells.len();
+        source.check_size(&size)?;
+        records.push(record);
+    }
+    Ok(records)
+}
+
+/// The parser would hold all of such a line's cells before it gave any.
+fn too_wide(text: &str, delimiter: u8) -> Option<usize> {
+    let (mut line, mut cells, mut quoted, mut may_open) = (0, 1, false, true);
+    for byte in text.bytes() {
+        let toggles = byte == b'"' && (quoted || may_open);
+        quoted ^= toggles;
+        may_open = !quoted && (toggles || byte == delimiter || byte == b'\n');
+        line += usize::from(byte == b'\n');
+        cells = if byte == b'\n' && !quoted {
+            1
+        } else {
+            cells + usize::from(byte == delimiter && !quoted)
+        };
+        if cells > WIDEST_LINE {
+            return Some(line);
+        }
+    }
+    None
 }
 
 fn split(text: &str, delimiter: u8, first_line: usize) -> impl Iterator<Item = Record> {

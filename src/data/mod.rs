@@ -1,9 +1,15 @@
 //! Rows, from the files that people really save or from arrays.
 
+pub mod chat;
+mod deal;
 mod decode;
 mod delimited;
+pub mod images;
+mod json_rows;
 mod labels;
+pub mod path;
 mod sheet;
+mod size;
 mod splits;
 mod table;
 #[cfg(test)]
@@ -11,18 +17,16 @@ mod tests;
 
 pub use decode::read_text;
 pub use labels::labels;
+pub use size::Size;
 pub use splits::{Dataset, Shares};
 
-use crate::error::{Code, Error, Result, refuse};
+use crate::error::{Code, Error, Result};
 use crate::warnings::Warnings;
 use crate::{json, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
-
-const MAX_DATA_BYTES: u64 = 512 << 20;
-const LIST_NAMES: [&str; 6] = ["rows", "data", "items", "records", "examples", "results"];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Row {
@@ -60,12 +64,22 @@ impl Row {
 pub struct Wanted<'a> {
     pub fields: Vec<String>,
     pub sheet: Option<&'a str>,
+    /// Fields such as `inputs.text` that get a column of their own, if they are nested.
+    pub lifted: Vec<String>,
 }
 
 /// A row's id is its `id` field, or else its position. `first_origin` is given for the caller's own objects.
 pub fn identify(values: Vec<Value>, wanted: &Wanted, first_origin: Option<usize>) -> Rows {
     let row = |(position, mut value): (usize, Value)| {
         respell(&mut value, &wanted.fields);
+        for field in &wanted.lifted {
+            if let Some(nested) = path::lookup(&value, field)
+                .filter(|_| value.is_object())
+                .cloned()
+            {
+                value[field] = nested;
+            }
+        }
         let id = json::optional_text(&value["id"]).filter(|id| !id.trim().is_empty());
         Row::new(
             id.unwrap_or_else(|| position.to_string()),
@@ -108,14 +122,20 @@ fn respell(row: &mut Value, fields: &[String]) {
 
 /// The format is taken from the content, since extensions mislead.
 pub fn read_rows(path: &Path, wanted: &Wanted, warnings: &Warnings) -> Result<Rows> {
-    let bytes = decode::read_bytes(path, MAX_DATA_BYTES, Code::InvalidData)?;
+    let bytes = decode::read_bytes(path, size::MAX_BYTES as u64, Code::InvalidData)?;
     let source = Source { path, warnings };
+    if bytes.starts_with(b"version https://git-lfs") {
+        return Err(source.unreadable(
+            "it is a Git LFS pointer, and not the data",
+            "Run `git lfs pull`.",
+        ));
+    }
     let values = if bytes.starts_with(b"PK\x03\x04") {
         table::rows(sheet::records(&bytes, wanted, &source)?, wanted, &source)?
     } else {
         let text = without_wrapping(decode::decode(&bytes, &source)?);
         match looks_like_json(&text) {
-            true => json_rows(&text, &source)?,
+            true => json_rows::read(&text, wanted, &source)?,
             false => table::rows(delimited::records(&text, wanted, &source)?, wanted, &source)?,
         }
     };
@@ -161,38 +181,6 @@ fn looks_like_json(text: &str) -> bool {
     )
 }
 
-fn json_rows(text: &str, source: &Source) -> Result<Vec<Value>> {
-    let text = json::mend_surrogates(text);
-    let mut stream = serde_json::Deserializer::from_str(&text).into_iter::<Value>();
-    let mut values = Vec::new();
-    while let Some(value) = stream.next() {
-        let fix = "Give a JSON array of rows, or one JSON object on each line";
-        let value = value.map_err(|error| {
-            source.at(error.line(), format!("{}. {fix}", json::describe(&error)))
-        })?;
-        let line = || text[..stream.byte_offset()].lines().count();
-        values.push(
-            json::within_depth(value)
-                .map_err(|cause| source.at(line(), format!("{cause}. Flatten the row")))?,
-        );
-    }
-    // One line of JSON Lines can hold a list too, such as a conversation's messages.
-    let wraps_rows = |(name, value): (&String, &Value)| {
-        value[0].is_object() && (LIST_NAMES.contains(&name.as_str()) || text.trim().contains('\n'))
-    };
-    match values.as_mut_slice() {
-        [Value::Array(rows)] => Ok(std::mem::take(rows)),
-        [Value::Object(wrapper)] if wrapper.iter().any(wraps_rows) => {
-            refuse!(
-                InvalidData,
-                "{} holds one JSON object, not rows. Save the list inside it as the whole file.",
-                source.path.display()
-            )
-        }
-        _ => Ok(values),
-    }
-}
-
 /// The file being read, for messages about it.
 struct Source<'a> {
     path: &'a Path,
@@ -206,6 +194,12 @@ impl Source<'_> {
 
     fn unreadable(&self, cause: impl std::fmt::Display, fix: &str) -> Error {
         Code::InvalidData.cannot("read", self.path, cause, fix)
+    }
+
+    fn check_size(&self, size: &Size) -> Result<()> {
+        size.check().map_err(|problem| {
+            Code::InvalidData.error(format!("{}: {problem}.", self.path.display()))
+        })
     }
 
     fn warn(&self, note: impl std::fmt::Display) {

@@ -7,7 +7,7 @@ use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use std::io::Cursor;
 
 const MAX_UNPACKED_BYTES: u128 = 1 << 30;
-const MAX_CELLS: usize = 20_000_000;
+
 const SAVE_AGAIN: &str = "Save it again as .xlsx or CSV.";
 
 type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
@@ -27,7 +27,7 @@ pub fn records(bytes: &[u8], wanted: &Wanted, source: &Source) -> Result<Vec<Rec
     let mut workbook =
         Xlsx::new(Cursor::new(bytes)).map_err(|cause| source.unreadable(cause, SAVE_AGAIN))?;
     let all = workbook.sheets_metadata().to_vec();
-    let mut sheets = Vec::new();
+    let (mut sheets, mut size) = (Vec::new(), super::Size::default());
     for sheet in all.iter().filter(|sheet| sheet.typ == SheetType::WorkSheet) {
         if wanted
             .sheet
@@ -35,7 +35,7 @@ pub fn records(bytes: &[u8], wanted: &Wanted, source: &Source) -> Result<Vec<Rec
                 name.eq_ignore_ascii_case(&sheet.name)
             })
         {
-            sheets.push(read_sheet(&mut workbook, &sheet.name, source));
+            sheets.push(read_sheet(&mut workbook, &sheet.name, &mut size, source));
         }
     }
     // A sheet of notes, or one with broken formulas, does not matter if another plainly holds the data.
@@ -73,10 +73,15 @@ pub fn records(bytes: &[u8], wanted: &Wanted, source: &Source) -> Result<Vec<Rec
 }
 
 /// Cell by cell, because a dense range would allocate up to a stray cell in the far corner.
-fn read_sheet(workbook: &mut Workbook, name: &str, source: &Source) -> Result<Vec<Record>> {
+fn read_sheet(
+    workbook: &mut Workbook,
+    name: &str,
+    size: &mut super::Size,
+    source: &Source,
+) -> Result<Vec<Record>> {
     let unreadable = |cause| source.unreadable(cause, SAVE_AGAIN);
     let mut reader = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
-    let (mut records, mut cells) = (Vec::<Record>::new(), 0);
+    let mut records = Vec::<Record>::new();
     while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(unreadable)? {
         let (line, column) = (
             cell.get_position().0 as usize + 1,
@@ -100,13 +105,18 @@ fn read_sheet(workbook: &mut Workbook, name: &str, source: &Source) -> Result<Ve
                 cells: Vec::new(),
             });
         }
+        size.rows = records.len() - 1;
         let Some(record) = records.last_mut() else {
             continue;
         };
-        cells += (column + 1).saturating_sub(record.cells.len());
-        if column >= MAX_COLUMNS || cells > MAX_CELLS {
-            return Err(source
-                .at(line, format!("the sheet is over {MAX_COLUMNS} columns or {MAX_CELLS} cells. Use a smaller one")));
+        size.cells += (column + 1).saturating_sub(record.cells.len());
+        size.repeated_bytes += text.len();
+        source.check_size(size)?;
+        if column >= MAX_COLUMNS {
+            return Err(source.at(
+                line,
+                format!("the sheet is over {MAX_COLUMNS} columns. Keep those the run needs"),
+            ));
         }
         record
             .cells
@@ -120,7 +130,11 @@ fn read_sheet(workbook: &mut Workbook, name: &str, source: &Source) -> Result<Ve
         .map(|record| record.cells.len())
         .max()
         .unwrap_or(0);
-    if width * records.len() <= MAX_CELLS {
+    let padded = super::Size {
+        cells: width * records.len(),
+        ..Default::default()
+    };
+    if padded.check().is_ok() {
         records.iter_mut().for_each(|record| {
             record
                 .cells

@@ -63,7 +63,51 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    pub fn split(mut rows: Rows, Shares(shares): Shares, seed: i128) -> Result<Self> {
+    /// Stratified, if `label_field` holds labels.
+    pub fn dealt(
+        rows: Rows,
+        Shares(shares): Shares,
+        seed: i128,
+        label_field: &str,
+    ) -> Result<Self> {
+        let mut seen = HashSet::new();
+        if let Some(row) = rows.iter().find(|row| !seen.insert(&row.id)) {
+            refuse!(
+                InvalidData,
+                "two rows of --dataset have the id \"{}\". Give each its own id.",
+                row.id
+            );
+        }
+        let one_label = || vec![String::new(); rows.len()];
+        let fills_all =
+            |dealt: &Vec<usize>| (0..3).all(|split| shares[split] == 0.0 || dealt.contains(&split));
+        let labelings = super::labels(&rows, label_field)
+            .into_iter()
+            .chain([one_label()]);
+        let Some(dealt) = labelings
+            .map(|labels| super::deal::deal(&labels, shares, seed))
+            .find(fills_all)
+        else {
+            refuse!(
+                InvalidData,
+                "--dataset has {}, too few to split. Add rows, or change --split.",
+                count(rows.len(), "row")
+            );
+        };
+        let mut splits: [Rows; 3] = Default::default();
+        rows.into_iter()
+            .zip(dealt)
+            .for_each(|(row, split)| splits[split].push(row));
+        let [train, validation, test] = splits;
+        Ok(Self {
+            train,
+            validation,
+            test,
+        })
+    }
+
+    /// The split of `--compat`, and of runs that began with a version 1 journal.
+    pub fn shuffled(mut rows: Rows, Shares(shares): Shares, seed: i128) -> Result<Self> {
         let size = |share: f64| {
             ((rows.len() as f64 * share / shares.iter().sum::<f64>()).round() as usize).max(1)
         };

@@ -92,6 +92,13 @@ pub fn rows(mut records: Vec<Record>, wanted: &Wanted, source: &Source) -> Resul
         .filter(|record| record.cells != header.cells)
         .collect();
     let columns = columns(&header, &records, source)?;
+    let names: usize = columns.iter().map(|(_, name)| name.len()).sum();
+    source.check_size(&super::Size {
+        rows: records.len(),
+        cells: records.len() * columns.len(),
+        bytes: 0,
+        repeated_bytes: records.len() * names,
+    })?;
     if let Some(short) = records
         .iter()
         .find(|record| record.cells.len() < header.width())

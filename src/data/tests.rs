@@ -10,6 +10,7 @@ fn read(bytes: impl AsRef<[u8]>, fields: &[&str]) -> Result<Vec<Value>> {
     let wanted = Wanted {
         fields: fields.iter().map(ToString::to_string).collect(),
         sheet: None,
+        lifted: Vec::new(),
     };
     Ok(read_rows(&path, &wanted, &Warnings::default())?
         .iter()
@@ -123,9 +124,51 @@ fn a_number_formatted_as_a_code_keeps_its_zeros() {
 }
 
 #[test]
+fn json_is_read_in_every_usual_shape() {
+    for text in [
+        r#"{"tags":[{"x":1}],"data":[{"a":"NaN"},{"a":null}]}"#,
+        r#"{"cases":[{"a":"NaN"},{"a":NaN}]}"#,
+        r#"{"a":{"0":"NaN","1":null}}"#,
+        r#"{"0":{"a":"NaN"},"1":{"a":-Infinity}}"#,
+        r#"{"columns":["a"],"index":[0,1],"data":[["NaN"],[null]]}"#,
+    ] {
+        assert_eq!(
+            read(text, &["a"]).unwrap(),
+            [json!({"a": "NaN"}), json!({"a": null})],
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_small_file_that_would_fill_the_memory_is_refused() {
+    let wide: Vec<_> = (0..1000).map(|column| format!("c{column}")).collect();
+    for (text, limit) in [
+        (
+            format!("{}\n{}", wide.join(","), "1\n".repeat(5000)),
+            "3000000 cells",
+        ),
+        (format!("a,b\n{}1", ",".repeat(20_000)), "columns"),
+        (format!("a\n{}", "1\n".repeat(500_010)), "500000 rows"),
+        (
+            format!("{},b\n{}", "a".repeat(100_000), "1,2\n".repeat(3000)),
+            "256 MiB",
+        ),
+    ] {
+        assert!(
+            read(text, &["c0"]).unwrap_err().message.contains(limit),
+            "{limit}"
+        );
+    }
+}
+
+#[test]
 fn an_ambiguous_file_is_refused_with_its_line() {
     let cases: [(&[u8], &str); 8] = [
-        (b"{\"rows\":[{\"a\":1}]}", "one JSON object, not rows"),
+        (
+            b"{\"train\":[{\"a\":1}],\"test\":[]}",
+            "several splits (train, test)",
+        ),
         (b"a,b\n1,2\n\n3,4,5\n6,7\n", "line 4: it has 3 cells"),
         (b"a,b\n1,2\n\"3,4\n5,6\n", "line 3: a quote opens"),
         (
@@ -157,7 +200,7 @@ fn a_split_follows_the_seed_and_loses_no_row() {
             &Wanted::default(),
             None,
         );
-        let data = Dataset::split(rows, Shares::parse("60/20/20").unwrap(), seed).unwrap();
+        let data = Dataset::shuffled(rows, Shares::parse("60/20/20").unwrap(), seed).unwrap();
         data.named()
             .map(|(_, rows)| rows.iter().map(|row| row.id.as_str()).collect::<String>())
     };

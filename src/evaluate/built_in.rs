@@ -1,27 +1,28 @@
 //! The built-in scorers that compare an output with a column. Their feedback is what the reflector learns from.
 
-use super::{Grade, Job, Scorer};
+use super::json_match::{as_json, compare_json};
+use super::label::Labels;
+use super::{Grade, Job, Scorer, number};
+use crate::data::chat::expected_answer;
 use crate::json;
 use crate::retry::Fault;
 use crate::search::Answer;
 use crate::text::excerpt;
+use crate::warnings::Warnings;
 use async_trait::async_trait;
-use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::sync::LazyLock;
+use std::sync::Once;
+use unicode_normalization::UnicodeNormalization;
 
-const QUOTED_CHARS: usize = 500;
-static NUMBER: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"(?:\B-\$?)?(?:(?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?|\B\.\d+)(?:[eE][-+]?\d+)?")
-        .ok()
-});
+pub(super) const QUOTED_CHARS: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum BuiltInScorer {
     Exact,
     Contains,
+    Label,
     Number,
     Json,
     Judge,
@@ -29,60 +30,148 @@ pub enum BuiltInScorer {
 
 pub struct Comparison {
     pub kind: BuiltInScorer,
-    pub expected_field: String,
+    /// Without one, the expected answer is the end of a conversation in the row.
+    pub expected_field: Option<String>,
+    pub labels: Labels,
+    warnings: Warnings,
+    warned_of_a_match_in_a_word: Once,
+}
+
+/// With composed accents, since two ways to write é look the same.
+fn plain(value: &Value) -> String {
+    json::optional_text(value)
+        .unwrap_or_default()
+        .trim()
+        .nfc()
+        .collect()
+}
+
+/// A list's members, in a cell's text too, and in SQuAD's `{text: […]}`. Otherwise the one answer.
+pub fn acceptable_answers(expected: &Value) -> Vec<String> {
+    let written = expected
+        .as_str()
+        .filter(|text| text.starts_with('['))
+        .and_then(json::parse_loosely);
+    let list = written.as_ref().unwrap_or(expected);
+    let members = list.as_array().or(list["text"].as_array());
+    match members.filter(|members| {
+        !members.is_empty()
+            && members
+                .iter()
+                .all(|member| member.is_string() || member.is_number())
+    }) {
+        Some(members) => members.iter().map(plain).collect(),
+        None => vec![plain(expected)],
+    }
 }
 
 impl Comparison {
-    /// What is wrong with a row's expected answer, if anything.
-    pub fn objection(&self, row: &Value) -> Option<&'static str> {
-        let expected = &row[&self.expected_field];
-        let text = json::as_text(expected);
+    pub fn new(kind: BuiltInScorer, expected_field: Option<String>, warnings: Warnings) -> Self {
+        Self {
+            kind,
+            expected_field,
+            labels: Labels::default(),
+            warnings,
+            warned_of_a_match_in_a_word: Once::new(),
+        }
+    }
+
+    pub fn expected(&self, row: &Value) -> Value {
+        expected_answer(row, self.expected_field.as_deref())
+    }
+
+    /// What is wrong with an expected answer, if anything.
+    pub fn objection(&self, expected: &Value) -> Option<&'static str> {
+        let answers = acceptable_answers(expected);
         match self.kind {
             _ if expected.is_null() => Some("is missing"),
-            BuiltInScorer::Contains if text.trim().is_empty() => {
+            BuiltInScorer::Contains if answers.iter().any(String::is_empty) => {
                 Some("is empty, so every output would contain it")
             }
-            BuiltInScorer::Number if numbers(&text).len() != 1 => {
-                Some("is not one number, written as 1234.5 or 1,234.5")
+            BuiltInScorer::Number
+                if answers
+                    .iter()
+                    .any(|answer| number::answers(answer).len() != 1) =>
+            {
+                Some("is not one number, written as 1234.5, 1,234.5 or 3/4")
             }
-            BuiltInScorer::Json if as_json(expected).is_none() => Some("is not JSON"),
+            BuiltInScorer::Json if as_json(expected, &Value::Null).is_none() => Some("is not JSON"),
             _ => None,
         }
     }
 
     fn compare(&self, output: &Value, expected: &Value) -> (f64, String) {
-        let (got, wanted) = (
-            json::optional_text(output).unwrap_or_default(),
-            json::as_text(expected),
+        let (got, answers) = (plain(output), acceptable_answers(expected));
+        let (shown, goal) = (
+            excerpt(&got, QUOTED_CHARS),
+            excerpt(&answers.join("\" or \""), QUOTED_CHARS),
         );
-        let (got, wanted) = (got.trim(), wanted.trim());
-        let (shown, goal) = (excerpt(got, QUOTED_CHARS), excerpt(wanted, QUOTED_CHARS));
-        let contains = || got.to_lowercase().contains(&wanted.to_lowercase());
+        let lower = got.to_lowercase();
+        let mut contained = answers
+            .iter()
+            .map(|answer| answer.to_lowercase())
+            .filter(|answer| !answer.is_empty() && lower.contains(answer));
         let wrong = match self.kind {
             BuiltInScorer::Json => return compare_json(output, expected),
-            BuiltInScorer::Contains => (!contains())
-                .then(|| format!("The output should contain \"{goal}\", but was \"{shown}\".")),
-            BuiltInScorer::Number => match (numbers(got).pop(), numbers(wanted).pop()) {
-                (Some(got), Some(wanted)) if same_number(got, wanted) => None,
-                (Some(got), _) => Some(format!(
-                    "Expected {goal}, but the last number in the output is {got}."
+            BuiltInScorer::Contains => match contained.next() {
+                Some(answer) => {
+                    self.warn_if_inside_a_word(&lower, &answer);
+                    None
+                }
+                None => Some(format!(
+                    "The output should contain \"{goal}\", but was \"{shown}\"."
                 )),
-                (None, _) => Some(format!("Expected {goal}, but the output has no number.")),
             },
-            _ if got == wanted => None,
-            _ if contains() && !wanted.is_empty() => Some(format!(
+            BuiltInScorer::Label => self.labels.fault(&got, &answers).map(|fault| {
+                format!("Expected the label \"{goal}\", but the output {fault}: \"{shown}\".")
+            }),
+            BuiltInScorer::Number => compare_numbers(&got, &answers),
+            _ if answers.contains(&got) || got == plain(expected) => None,
+            _ if contained.next().is_some() => Some(format!(
                 "Expected exactly \"{goal}\", but got \"{shown}\". The answer is there: give it alone, in that case."
             )),
             _ => Some(format!("Expected \"{goal}\", but got \"{shown}\".")),
         };
         wrong.map_or((1.0, "Correct.".into()), |feedback| (0.0, feedback))
     }
+
+    fn warn_if_inside_a_word(&self, output: &str, answer: &str) {
+        let joins = |c: char| c.is_lowercase() || c.is_ascii_digit();
+        let mut places = output.match_indices(answer);
+        if places.all(|(at, _)| {
+            output[..at].ends_with(joins) || output[at + answer.len()..].starts_with(joins)
+        }) {
+            self.warned_of_a_match_in_a_word.call_once(|| {
+                self.warnings.add(format!("the contains scorer found \"{}\" only inside a longer word, and counted that as right. For whole words, use --scorer label.", excerpt(answer, 80)));
+            });
+        }
+    }
+}
+
+fn compare_numbers(output: &str, answers: &[String]) -> Option<String> {
+    let wanted: Vec<_> = answers
+        .iter()
+        .flat_map(|answer| number::answers(answer))
+        .collect();
+    let goal = wanted
+        .iter()
+        .map(|number| number.value.to_string())
+        .collect::<Vec<_>>()
+        .join(" or ");
+    match number::answers(output).pop() {
+        Some(got) if wanted.iter().any(|wanted| got.is(*wanted)) => None,
+        Some(got) => Some(format!(
+            "Expected {goal}, but the output's final number is {}.",
+            got.value
+        )),
+        None => Some(format!("Expected {goal}, but the output has no number.")),
+    }
 }
 
 #[async_trait]
 impl Scorer for Comparison {
     async fn score(&self, job: &Job, answer: &Answer) -> Result<Grade, Fault> {
-        let (score, feedback) = self.compare(&answer.output, &job.row.value[&self.expected_field]);
+        let (score, feedback) = self.compare(&answer.output, &self.expected(&job.row.value));
         Ok(Grade {
             score,
             feedback: Some(feedback),
@@ -91,118 +180,7 @@ impl Scorer for Comparison {
     }
 
     fn input(&self, job: &Job, answer: &Answer) -> Value {
-        json!({ "scorer": self.kind, "output": answer.output, "expected": job.row.value[&self.expected_field] })
-    }
-}
-
-fn numbers(text: &str) -> Vec<f64> {
-    let text = text.replace('−', "-");
-    let found = NUMBER.iter().flat_map(|pattern| pattern.find_iter(&text));
-    found
-        .filter_map(|number| number.as_str().replace([',', '$'], "").parse().ok())
-        .collect()
-}
-
-fn same_number(a: f64, b: f64) -> bool {
-    (a - b).abs() <= 1e-12 * a.abs().max(b.abs())
-}
-
-/// The JSON in a reply, which models like to put in a fence or a sentence.
-pub fn embedded_json(text: &str) -> Option<Value> {
-    let from = |(start, _)| {
-        serde_json::Deserializer::from_str(&text[start..])
-            .into_iter()
-            .next()?
-            .ok()
-    };
-    let starting = |bracket| text.match_indices(bracket).take(20).find_map(from);
-    let first = text.chars().find(|c| matches!(c, '{' | '['));
-    let found = || {
-        first
-            .and_then(starting)
-            .or_else(|| starting('{'))
-            .and_then(|value| json::within_depth(value).ok())
-    };
-    json::parse(text).ok().or_else(found)
-}
-
-fn as_json(value: &Value) -> Option<Value> {
-    value.as_str().map_or(Some(value.clone()), embedded_json)
-}
-
-/// The share of the expected fields that match. Extra fields in the output are ignored.
-fn compare_json(output: &Value, expected: &Value) -> (f64, String) {
-    let expected = as_json(expected).unwrap_or_default();
-    let Some(output) = as_json(output) else {
-        return (
-            0.0,
-            format!(
-                "The output is not JSON. Expected {}.",
-                excerpt(&expected.to_string(), QUOTED_CHARS)
-            ),
-        );
-    };
-    let mut faults = Vec::new();
-    let fields = compare_fields("", Some(&output), &expected, &mut faults);
-    let feedback = if faults.is_empty() {
-        "Correct.".into()
-    } else {
-        faults.join(" ")
-    };
-    ((fields - faults.len()) as f64 / fields as f64, feedback)
-}
-
-fn compare_fields(
-    path: &str,
-    got: Option<&Value>,
-    wanted: &Value,
-    faults: &mut Vec<String>,
-) -> usize {
-    if let Some(fields) = wanted.as_object().filter(|fields| !fields.is_empty()) {
-        let compare = |(name, wanted)| {
-            compare_fields(
-                &format!("{path}.{name}"),
-                got.and_then(|got| got.get(name)),
-                wanted,
-                faults,
-            )
-        };
-        return fields.iter().map(compare).sum();
-    }
-    let (name, show) = (
-        path.strip_prefix('.').unwrap_or("The value"),
-        |value: &Value| excerpt(&value.to_string(), QUOTED_CHARS),
-    );
-    match got {
-        Some(got) if same_json(got, wanted) => {}
-        Some(got) => faults.push(format!(
-            "{name} should be {}, not {}.",
-            show(wanted),
-            show(got)
-        )),
-        None => faults.push(format!(
-            "{name} is missing, and should be {}.",
-            show(wanted)
-        )),
-    }
-    1
-}
-
-/// 1 and 1.0 are the same, but two long integers are compared exactly.
-fn same_json(a: &Value, b: &Value) -> bool {
-    match (a, b) {
-        (Value::Number(x), Value::Number(y)) if x.is_f64() || y.is_f64() => {
-            x.as_f64() == y.as_f64()
-        }
-        (Value::Array(x), Value::Array(y)) => {
-            x.len() == y.len() && x.iter().zip(y).all(|(x, y)| same_json(x, y))
-        }
-        (Value::Object(x), Value::Object(y)) => {
-            x.len() == y.len()
-                && x.iter()
-                    .all(|(k, x)| y.get(k).is_some_and(|y| same_json(x, y)))
-        }
-        _ => a == b,
+        json!({ "scorer": self.kind, "output": answer.output, "expected": self.expected(&job.row.value) })
     }
 }
 
@@ -212,11 +190,7 @@ mod tests {
     use BuiltInScorer::*;
 
     fn compare(kind: BuiltInScorer, output: &str, expected: &str) -> (f64, String) {
-        Comparison {
-            kind,
-            expected_field: String::new(),
-        }
-        .compare(&output.into(), &expected.into())
+        Comparison::new(kind, None, Warnings::default()).compare(&output.into(), &expected.into())
     }
 
     #[test]
@@ -245,6 +219,12 @@ mod tests {
                 0.0,
             ),
             (Json, "no", "{}", 0.0),
+            (Json, r#"See [2] and {x}: {"a": 1} [3]"#, r#"{"a":1}"#, 1.0),
+            (Json, r#"By [1], it is ["a"] [2]"#, r#"["a"]"#, 1.0),
+            (Exact, "UK", "['Britain', 'UK']", 1.0),
+            (Exact, "[1, 2]", "[1, 2]", 1.0),
+            (Contains, "Un cafe\u{301}.", "Café", 1.0),
+            (Number, "50%", "1/2", 1.0),
         ];
         for (kind, output, expected, score) in cases {
             assert_eq!(compare(kind, output, expected).0, score, "{output}");
@@ -267,12 +247,9 @@ mod tests {
     #[test]
     fn a_decimal_comma_is_not_guessed_at() {
         assert!(
-            Comparison {
-                kind: Number,
-                expected_field: "n".into()
-            }
-            .objection(&json!({"n": "1,5"}))
-            .is_some()
+            Comparison::new(Number, None, Warnings::default())
+                .objection(&json!("1,5"))
+                .is_some()
         );
     }
 }

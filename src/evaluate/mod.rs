@@ -6,19 +6,24 @@ mod cache;
 mod folder;
 mod function;
 mod grade;
+mod json_match;
 mod judge;
+mod label;
 mod model;
+mod number;
 mod pair;
+mod prompt;
 pub mod queue;
 
 pub use baseline::WithBaseline;
-pub use built_in::{BuiltInScorer, Comparison};
+pub use built_in::{BuiltInScorer, Comparison, acceptable_answers};
 pub use cache::{Cached, Store};
 pub use folder::error_and_usage;
 pub use function::Function;
 pub use judge::Judge;
-pub use model::{ModelRunner, placeholders};
+pub use model::{Composer, ModelRunner, conversation};
 pub use pair::Pair;
+pub use prompt::{PromptTemplate, placeholders};
 
 use crate::data::Row;
 use crate::error::Result;

@@ -1,69 +1,101 @@
 //! `--task-model`: the built-in runner.
 
-use super::{Job, Runner};
+use super::{Job, PromptTemplate, Runner};
+use crate::data::{chat, images, path};
 use crate::json;
-use crate::provider::without_thinking;
-use crate::provider::{Finish, Model, Speaker};
-use crate::retry::Fault;
-use crate::search::Answer;
-use crate::search::join;
+use crate::provider::{Finish, Message, Model, Speaker, without_thinking};
+use crate::retry::{Fault, Severity};
+use crate::search::{Answer, join};
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use std::ops::Range;
+
+/// How a prompt and a row become messages.
+#[derive(Clone)]
+pub struct Composer {
+    pub template: PromptTemplate,
+    pub input_field: Option<String>,
+    pub expected_field: Option<String>,
+    pub image_fields: Vec<String>,
+}
+
+impl Composer {
+    /// The row with no expected answer in it.
+    fn visible(&self, row: &Value) -> Value {
+        let mut row = row.clone();
+        let expected = self.expected_field.as_ref();
+        if let Some(field) = expected.filter(|field| chat::final_answer(&row[field]).is_none()) {
+            path::blank(&mut row, field);
+        }
+        for (name, cell) in row.as_object_mut().into_iter().flatten() {
+            // With the answer elsewhere, a history in a placeholder may well end with the assistant.
+            let may_hold_answer = expected.is_none_or(|field| field == name)
+                || self.input_field.as_ref() == Some(name);
+            if let Some(turns) = chat::without_final_answer(cell).filter(|_| may_hold_answer) {
+                *cell = turns;
+            }
+        }
+        row
+    }
+
+    /// An error is why the prompt cannot be rendered.
+    pub fn messages(&self, prompt: &str, row: &Value) -> Result<Vec<Message>, String> {
+        let row = self.visible(row);
+        let input = self.input_field.as_ref().map(|field| &row[field]);
+        let conversation = input.and_then(conversation);
+        let unnamed = self.image_fields.iter().filter(|field| {
+            !self.template.fields.contains(field) && self.input_field.as_ref() != Some(field)
+        });
+        let loose_input = input.filter(|_| conversation.is_none());
+        let mut parts = json!([
+            self.template.render(prompt, &row)?,
+            loose_input,
+            unnamed.map(|field| &row[field]).collect::<Vec<_>>()
+        ]);
+        let images = images::take(&mut parts);
+        let prompt = json::as_text(&parts[0]);
+        let mut messages = match (conversation, input) {
+            (Some(turns), _) => [vec![Speaker::System.says(prompt)], turns].concat(),
+            (None, Some(_)) => vec![
+                Speaker::System.says(prompt),
+                Speaker::User.says(json::optional_text(&parts[1]).unwrap_or_default()),
+            ],
+            (None, None) => vec![Speaker::User.says(prompt)],
+        };
+        let last = messages.pop();
+        messages.extend(last.map(|last| last.with_images(&images)));
+        Ok(messages)
+    }
+}
+
+/// `None` unless every turn is text and inline images, which all three APIs can take.
+pub fn conversation(cell: &Value) -> Option<Vec<Message>> {
+    let message = |turn: &Value| {
+        let speaker = match chat::role(turn)? {
+            "system" => Speaker::System,
+            "user" => Speaker::User,
+            "assistant" => Speaker::Assistant,
+            _ => return None,
+        };
+        let (text, urls) = chat::content(turn)?;
+        urls.iter()
+            .all(|url| images::parts(url).is_some())
+            .then(|| speaker.says(text).with_images(&urls))
+    };
+    chat::turns(cell)?.iter().map(message).collect()
+}
 
 pub struct ModelRunner {
     pub model: Model,
-    /// The seed's own placeholders. No other is filled, so a child cannot ask for the expected answer.
-    pub fields: Vec<String>,
-    pub input_field: Option<String>,
-}
-
-/// Each `{{field}}`, and where it stands. `\{{field}}` is not one.
-pub fn placeholders(prompt: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
-    let mut searched_to = 0;
-    prompt.match_indices("}}").filter_map(move |(end, _)| {
-        // A name holds no braces, so nothing before the last closing pair needs another look.
-        let from = std::mem::replace(&mut searched_to, end);
-        let start = from + prompt[from..end].rfind("{{")?;
-        let name = prompt[start + 2..end].trim();
-        let is_name = !name.is_empty()
-            && name
-                .chars()
-                .all(|c| c.is_alphanumeric() || " _-.".contains(c));
-        (is_name && !prompt[..start].ends_with('\\')).then_some((start..end + 2, name))
-    })
-}
-
-impl ModelRunner {
-    /// The system and user messages. Filling takes one pass, so a row's own braces stay text.
-    fn messages(&self, job: &Job) -> (Option<String>, String) {
-        let (template, row) = (join(&job.texts), &job.row.value);
-        let cell = |field: &str| json::optional_text(&row[field]).unwrap_or_default();
-        let (mut prompt, mut copied) = (String::new(), 0);
-        for (place, field) in placeholders(&template)
-            .filter(|(_, name)| self.fields.iter().any(|field| field == name))
-        {
-            prompt += &template[copied..place.start].replace("\\{{", "{{");
-            prompt += &cell(field);
-            copied = place.end;
-        }
-        prompt += &template[copied..].replace("\\{{", "{{");
-        match &self.input_field {
-            Some(field) => (Some(prompt), cell(field)),
-            None => (None, prompt),
-        }
-    }
+    pub composer: Composer,
 }
 
 #[async_trait]
 impl Runner for ModelRunner {
     async fn run(&self, job: &Job) -> Result<Answer, Fault> {
-        let (system, user) = self.messages(job);
-        let system = system.map(|system| Speaker::System.says(system));
-        let messages: Vec<_> = system
-            .into_iter()
-            .chain([Speaker::User.says(user)])
-            .collect();
+        let messages = self.composer.messages(&join(&job.texts), &job.row.value);
+        let messages = messages.map_err(|cause| {
+            Severity::Permanent.fault(format!("cannot render the prompt: {cause}"))
+        })?;
         let reply = self.model.complete(&messages, job.rules.timeout).await?;
         let error = match reply.finish {
             Finish::Whole => None,
@@ -83,7 +115,20 @@ impl Runner for ModelRunner {
     }
 
     fn input(&self, job: &Job) -> Value {
-        let (system, user) = self.messages(job);
-        json!({ "model": self.model.label, "system": system, "user": user })
+        let messages = self
+            .composer
+            .messages(&join(&job.texts), &job.row.value)
+            .unwrap_or_default();
+        let system = messages
+            .first()
+            .filter(|first| first.role == Speaker::System);
+        let mut input = json!({ "model": self.model.label, "system": system.map(|system| &system.text), "user": messages.last().map(|last| &last.text) });
+        if messages.len() > 2 {
+            input["turns"] = messages[1..]
+                .iter()
+                .map(|turn| json!({ "role": turn.role, "text": turn.text }))
+                .collect();
+        }
+        input
     }
 }

@@ -54,20 +54,33 @@ impl Model {
         messages: &[Message],
         timeout: Duration,
     ) -> Result<Completion, Fault> {
+        self.complete_as(messages, None, timeout).await
+    }
+
+    /// With a JSON schema, this asks for structured output.
+    pub async fn complete_as(
+        &self,
+        messages: &[Message],
+        schema: Option<&Value>,
+        timeout: Duration,
+    ) -> Result<Completion, Fault> {
+        let mut settings = self.settings.clone();
+        if let Some(schema) = schema {
+            let (field, format) = match &self.transport {
+                Transport::Http(service) => service.api.structured_output(schema),
+                Transport::Hosted(_) => (
+                    "responseFormat",
+                    json!({ "type": "json", "schema": schema }),
+                ),
+            };
+            settings.entry(field).or_insert(format);
+        }
         let completion = match &self.transport {
             Transport::Http(service) => {
-                within(
-                    timeout,
-                    service.send(messages, self.max_tokens, &self.settings),
-                )
-                .await?
+                within(timeout, service.send(messages, self.max_tokens, &settings)).await?
             }
             Transport::Hosted(hosted) => {
-                within(
-                    timeout,
-                    hosted.send(messages, self.max_tokens, &self.settings),
-                )
-                .await?
+                within(timeout, hosted.send(messages, self.max_tokens, &settings)).await?
             }
         };
         if completion.finish == Finish::Aborted {

@@ -8,6 +8,53 @@ use serde_json::{Map, Value, json};
 /// Above this cap, Anthropic expects a reply to outlast an idle connection.
 const STREAM_ABOVE_TOKENS: u64 = 21_333;
 
+impl Api {
+    /// The field of a request that holds a reply to a JSON schema, and its value.
+    pub(super) fn structured_output(self, schema: &Value) -> (&'static str, Value) {
+        let named = json!({ "name": "reply", "strict": true, "schema": schema });
+        match self {
+            Self::Messages => (
+                "output_config",
+                json!({ "format": { "type": "json_schema", "schema": schema } }),
+            ),
+            Self::Responses => (
+                "text",
+                json!({ "format": crate::json::merged(json!({ "type": "json_schema" }), named) }),
+            ),
+            Self::Chat => (
+                "response_format",
+                json!({ "type": "json_schema", "json_schema": named }),
+            ),
+        }
+    }
+
+    fn content(self, message: &Message) -> Value {
+        if message.images.is_empty() {
+            return message.text.as_str().into();
+        }
+        let mut parts = Vec::new();
+        for image in &message.images {
+            let url = format!("data:{};base64,{}", image.media_type, image.data);
+            let source =
+                json!({ "type": "base64", "media_type": image.media_type, "data": image.data });
+            parts.push(match self {
+                Self::Messages => json!({ "type": "image", "source": source }),
+                Self::Responses => json!({ "type": "input_image", "image_url": url }),
+                Self::Chat => json!({ "type": "image_url", "image_url": { "url": url } }),
+            });
+        }
+        if !message.text.is_empty() {
+            let kind = if self == Self::Responses {
+                "input_text"
+            } else {
+                "text"
+            };
+            parts.push(json!({ "type": kind, "text": message.text }));
+        }
+        parts.into()
+    }
+}
+
 impl Service {
     pub(super) fn request(&self, client: &Client, body: &Value) -> RequestBuilder {
         let path = match self.api {
@@ -62,7 +109,7 @@ impl Service {
         }
         body[messages_field] = turns
             .iter()
-            .map(|turn| json!({ "role": turn.role, "content": turn.text }))
+            .map(|turn| json!({ "role": turn.role, "content": self.api.content(turn) }))
             .collect();
         body
     }

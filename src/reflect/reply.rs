@@ -14,6 +14,8 @@ pub struct ReplyRules {
     /// The seed's template variables, which a child must keep.
     pub variables: BTreeSet<String>,
     pub frame: Frame,
+    /// How the task model's prompt is rendered.
+    pub template: crate::evaluate::PromptTemplate,
     /// Either kind of reply is taken, whichever was asked for.
     pub asks_for_patch: bool,
 }
@@ -61,6 +63,11 @@ impl ReplyRules {
                 self.max_chars
             )));
         }
+        if let Some(problem) = self.template.syntax_error(&text) {
+            return Err(BadTemplate.because(format!(
+                "the reply is not a valid Jinja template: {problem}"
+            )));
+        }
         match self.variables.difference(&kept).next() {
             Some(lost) => Err(MissingVariable.because(format!("the reply lacks the seed's template variable {lost}. If that is not one, set --allow-dropped-variables"))),
             None => Ok(text),
@@ -103,6 +110,7 @@ mod tests {
             max_chars: 60,
             variables: variables::in_seed(seed),
             frame: Frame::None,
+            template: Default::default(),
             asks_for_patch: false,
         };
         rules

@@ -101,6 +101,11 @@ impl Template {
         if self.trim {
             examples
                 .iter_mut()
+                .for_each(|example| drop(crate::data::images::take(example)));
+        }
+        if self.trim {
+            examples
+                .iter_mut()
                 .filter_map(Value::as_object_mut)
                 .flat_map(|example| example.values_mut())
                 .for_each(trim);

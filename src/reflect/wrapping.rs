@@ -4,7 +4,7 @@
 use crate::text::{Pattern, pattern};
 
 static ANNOUNCEMENT: Pattern = pattern!(
-    r"(?i)^[#*_\s]*(?:(?:.{0,200}\b(?:here(?:['’]s| is| are)|below is|I(?:['’]ve| have))\b.{0,60})?\b(?:(?:improved|revised|updated|new|better|refined|optimi[sz]ed|rewritten|final)\b.{0,25}\b(?:prompt|version|instructions?|program|code|text))\b(?:.{0,160}:|[.!:]?)|(?:sure|certainly|of course|absolutely)[!,.].{0,200}:|here(?:['’]s| is) (?:the|my|your) (?:prompt|rewrite|revision):)[*_\s]*$"
+    r"(?i)^[#*_\s]*(?:(?:.{0,200}\b(?:here(?:['’]s| is| are)|below is|I(?:['’]ve| have))\b.{0,60})?\b(?:(?:improved|revised|updated|new|better|refined|optimi[sz]ed|rewritten|final),? (?:\S+ ){0,2}(?:prompt|version|instructions?|program|code|text))\b(?:.{0,160}:|[.!:]?)|(?:sure|certainly|of course|absolutely)[!,.].{0,200}:|here(?:['’]s| is) (?:the|my|your) (?:prompt|rewrite|revision):)[*_\s]*$"
 );
 static SIGN_OFF: Pattern = pattern!(
     r"(?i)^[#*_\s]*(?:let me know if (?:you|this|that)|(?:I )?hope (?:this|that) helps|would you like me to|this (?:new|revised|updated|improved) (?:version|prompt)|this version |(?:key|main|summary of(?: the)?) (?:changes|improvements)\b|changes(?: made)?[*_]*:|what (?:I )?changed\b|I(?:['’]ve| have)? (?:added|changed|kept|clarified) )"

@@ -34,6 +34,7 @@ pub fn runner_identity(context: &Context, spec: &RunnerSpec) -> Result<Option<Va
         RunnerSpec::Model(model) => Some(json!([
             model.identity(),
             o.input_field,
+            o.image_fields,
             o.expected_field,
             o.cache_key
         ])),

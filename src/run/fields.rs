@@ -1,36 +1,33 @@
-//! The columns that the built-in runner and scorers read.
+//! The columns that reach the task model, checked before any call is paid for.
 
 use crate::config::Options;
-use crate::data::{Dataset, Row};
+use crate::data::path::lookup;
+use crate::data::{Dataset, Row, chat, same_field};
 use crate::error::{Result, refuse};
-use crate::evaluate::{Comparison, placeholders};
+use crate::evaluate::{Composer, PromptTemplate, conversation, placeholders};
+use crate::search::join;
+use crate::text::{self, Pattern, pattern};
 use crate::warnings::Warnings;
-use crate::{json, text};
 
-fn prompt_fields(seed: &[String]) -> Vec<String> {
-    seed.iter()
-        .flat_map(|text| placeholders(text))
-        .map(|(_, name)| name.into())
-        .collect()
-}
+static HANDLEBARS: Pattern = pattern!(r"\{\{[#/>^]\s?\w+[^{}]*\}\}");
+static OTHER_SYNTAX: Pattern = pattern!(r"<%=?[^%]+%>|\{\{\{[^{}]+\}\}\}");
+static OTHER_PLACEHOLDER: Pattern = pattern!(r"\$?\{+[^{}\n]+\}+|%\(\w+\)s|\$\w+");
 
 /// The columns that the options and the prompt name.
 pub fn wanted(options: &Options, seed: &[String]) -> Vec<String> {
-    let in_prompt = if options.task_model.is_some() {
-        prompt_fields(seed)
-    } else {
-        Vec::new()
-    };
-    options
+    let named = options
         .expected_field
         .iter()
         .chain(&options.input_field)
-        .cloned()
-        .chain(in_prompt)
-        .collect()
+        .chain(&options.image_fields);
+    let (mut wanted, seed) = (Vec::from_iter(named.cloned()), join(seed));
+    if options.task_model.is_some() && !seed.contains("{%") {
+        wanted.extend(placeholders(&seed).map(|(_, name)| name.into()));
+    }
+    wanted
 }
 
-fn all_rows(data: &Dataset) -> impl Iterator<Item = (&'static str, &Row)> {
+pub(super) fn all_rows(data: &Dataset) -> impl Iterator<Item = (&'static str, &Row)> {
     data.named()
         .into_iter()
         .flat_map(|(split, rows)| rows.iter().map(move |row| (split, &**row)))
@@ -45,7 +42,8 @@ fn columns(row: &Row) -> Vec<&str> {
 }
 
 pub fn require(data: &Dataset, field: &str, asker: &str) -> Result<()> {
-    if let Some((split, row)) = all_rows(data).find(|(_, row)| row.value.get(field).is_none()) {
+    if let Some((split, row)) = all_rows(data).find(|(_, row)| lookup(&row.value, field).is_none())
+    {
         let columns = text::excerpt(&columns(row).join(", "), 300);
         refuse!(
             InvalidData,
@@ -56,16 +54,24 @@ pub fn require(data: &Dataset, field: &str, asker: &str) -> Result<()> {
     Ok(())
 }
 
-/// The fields that fill the prompt, and the one that is the user's message.
 pub fn for_task_model(
     options: &Options,
     seed: &[String],
     data: &Dataset,
-) -> Result<(Vec<String>, Option<String>)> {
-    let (fields, expected) = (prompt_fields(seed), options.expected_field.as_deref());
-    let is_expected =
-        |field: &str| expected.is_some_and(|expected| crate::data::same_field(expected, field));
-    if let Some(field) = fields
+    warnings: &Warnings,
+) -> Result<Composer> {
+    let (seed, expected) = (join(seed), options.expected_field.as_deref());
+    let has = |field: &str| all_rows(data).any(|(_, row)| lookup(&row.value, field).is_some());
+    let template = read_template(&seed, data, &has, warnings)?;
+    // A conversation has both the input and, in its last turn, the answer.
+    let ends_a_chat = |field: &str| {
+        all_rows(data).all(|(_, row)| chat::final_answer(&row.value[field]).is_some())
+    };
+    let is_expected = |field: &str| {
+        expected.is_some_and(|expected| same_field(expected, field) && !ends_a_chat(expected))
+    };
+    if let Some(field) = template
+        .fields
         .iter()
         .chain(&options.input_field)
         .find(|field| is_expected(field))
@@ -79,56 +85,121 @@ pub fn for_task_model(
         .iter()
         .try_for_each(|field| require(data, field, "--expected-field"))?;
     let mut input_field = options.input_field.clone();
-    if fields.is_empty() && input_field.is_none() && !data.is_one_task() {
+    if template.fields.is_empty() && input_field.is_none() && !data.is_one_task() {
         let mut others = all_rows(data)
             .next()
-            .map(|(_, row)| row)
-            .map(columns)
+            .map(|(_, row)| columns(row))
             .unwrap_or_default();
-        others.retain(|column| *column != "id" && !is_expected(column));
-        let [only] = others[..] else {
-            refuse!(
+        others.retain(|column| {
+            *column != "id"
+                && !is_expected(column)
+                && !options.image_fields.iter().any(|field| field == column)
+        });
+        input_field = match others[..] {
+            [only] => Some(only.into()),
+            [] if !options.image_fields.is_empty() => None,
+            _ => refuse!(
                 InvalidOption,
                 "the prompt has no {{{{field}}}}, so --input-field must name the column to send. The columns are: {}.",
                 text::excerpt(&others.join(", "), 300)
-            );
+            ),
         };
-        input_field = Some(only.into());
     }
-    fields
-        .iter()
-        .try_for_each(|field| require(data, field, &format!("the prompt's {{{{{field}}}}}")))?;
     input_field
         .iter()
         .try_for_each(|field| require(data, field, "--input-field"))?;
-    Ok((fields, input_field))
+    let composer = Composer {
+        template,
+        input_field,
+        expected_field: options.expected_field.clone(),
+        image_fields: options.image_fields.clone(),
+    };
+    check_rows(&composer, &seed, data, warnings)?;
+    Ok(composer)
 }
 
-pub fn check_expected(comparison: &Comparison, data: &Dataset, warnings: &Warnings) -> Result<()> {
-    let field = &comparison.expected_field;
-    if field.is_empty() {
-        refuse!(
-            InvalidOption,
-            "the {} scorer needs --expected-field, the column with the right answer.",
-            json::name(comparison.kind)
-        );
+/// Names whatever looks like a placeholder and would reach the model as it is.
+fn read_template(
+    seed: &str,
+    data: &Dataset,
+    has: &impl Fn(&str) -> bool,
+    warnings: &Warnings,
+) -> Result<PromptTemplate> {
+    const FIX: &str = "Write {{column}}, or use Jinja.";
+    let (template, problem) = PromptTemplate::of(seed, has);
+    if let Some(problem) = &problem {
+        warnings.add(format!("the prompt looks like a Jinja template, but is not one ({problem}), so its blocks and filters are sent as text. Liquid and Nunjucks extensions are not rendered."));
     }
-    require(data, field, "--expected-field")?;
-    if let Some((split, id, problem)) = all_rows(data)
-        .find_map(|(split, row)| Some((split, &row.id, comparison.objection(&row.value)?)))
-    {
-        refuse!(
-            InvalidData,
-            "in {split} row {id}, \"{field}\" {problem}. Correct the row, or choose another --scorer."
-        );
-    }
-    if let Some((split, row)) =
-        all_rows(data).find(|(_, row)| json::as_text(&row.value[field]).trim().is_empty())
-    {
+    if let Some(block) = HANDLEBARS.find_iter(seed).next() {
         warnings.add(format!(
-            "in {split} row {}, \"{field}\" is empty, so only an empty output is right.",
-            row.id
+            "the prompt's {block} is Handlebars or Mustache, which is not rendered. {FIX}"
+        ));
+    } else if let Some(mark) = OTHER_SYNTAX.find_iter(seed).next() {
+        warnings.add(format!(
+            "the prompt's {mark} is a template syntax that is not rendered. {FIX}"
         ));
     }
+    let is_unfilled = |mark: &&str| {
+        !mark.starts_with("{{")
+            && has(mark
+                .trim_end_matches(")s")
+                .trim_matches(['$', '{', '}', '%', '(', ' ']))
+    };
+    if let Some(mark) = OTHER_PLACEHOLDER.find_iter(seed).find(is_unfilled) {
+        warnings.add(format!(
+            "the prompt's {mark} names a column, but is not filled in. {FIX}"
+        ));
+    }
+    for (_, name) in placeholders(seed).filter(|_| !template.is_jinja) {
+        if has(name)
+            || name
+                .chars()
+                .all(|c| c.is_alphanumeric() || " _-.".contains(c))
+        {
+            require(data, name, &format!("the prompt's {{{{{name}}}}}"))?;
+        } else {
+            warnings.add(format!("the prompt's {{{{{name}}}}} is not a column, so it is sent as it is. If that is meant, write it as \\{{{{{name}}}}}."));
+        }
+    }
+    Ok(template)
+}
+
+fn check_rows(composer: &Composer, seed: &str, data: &Dataset, warnings: &Warnings) -> Result<()> {
+    let fields: Vec<_> = composer
+        .template
+        .fields
+        .iter()
+        .chain(&composer.input_field)
+        .chain(&composer.image_fields)
+        .collect();
+    let (mut empty, mut odd_chat) = (None, None);
+    for (split, row) in all_rows(data) {
+        if composer.template.is_jinja
+            && let Err(cause) = composer.messages(seed, &row.value)
+        {
+            refuse!(
+                InvalidData,
+                "the prompt's Jinja fails on {split} row {}: {cause}. The row's columns are: {}.",
+                row.id,
+                text::excerpt(&columns(row).join(", "), 300)
+            );
+        }
+        let is_empty = |field: &&String| {
+            lookup(&row.value, field).is_none_or(|cell| {
+                cell.is_null() || cell.as_str().is_some_and(|text| text.trim().is_empty())
+            })
+        };
+        if !fields.is_empty() && fields.iter().all(is_empty) {
+            empty.get_or_insert_with(|| format!("{split} row {} has an empty input (\"{}\"), so the task model gets nothing to answer. Fill it in, or drop the row.", row.id, fields[0]));
+        }
+        let input = composer.input_field.as_ref().map(|field| &row.value[field]);
+        if input.is_some_and(|cell| chat::turns(cell).is_some() && conversation(cell).is_none()) {
+            odd_chat.get_or_insert_with(|| format!("the conversation in {split} row {} has tool calls or linked files, so it is sent as JSON text and not as turns. A runner of your own can send those.", row.id));
+        }
+    }
+    [empty, odd_chat]
+        .into_iter()
+        .flatten()
+        .for_each(|warning| warnings.add(warning));
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The seed and the rows: from files and arrays, from the server, or from the log folder of a resumed run.
 
 use super::history::History;
-use super::{Context, fields};
+use super::{Context, expected, fields};
 use crate::config::{Options, ServerRun};
 use crate::data::{self, Dataset, Rows, Wanted};
 use crate::error::{Code, Result, refuse};
@@ -56,6 +56,8 @@ impl Inputs {
             context,
             given,
             resuming: history.is_some(),
+            shuffles: !context.config.profile.guarded
+                || history.is_some_and(|history| history.start.upgraded),
             sources: Default::default(),
         };
         let (task, seed, data) = match (history, server) {
@@ -76,6 +78,12 @@ impl Inputs {
         data.check(&files.sources)?;
         if !task.fixed_tasks {
             block_in_place(|| data.warn_of_shared_rows(&context.warnings));
+            if let (Some(field), true) = (
+                &options.expected_field,
+                files.sources[0].starts_with("--dataset"),
+            ) {
+                expected::warn_of_missing_labels(&data, field, &context.warnings);
+            }
         }
         if data.test.is_empty() && (options.fail_if.is_some() || options.repeats.is_some()) {
             let flag = if options.fail_if.is_some() {
@@ -126,6 +134,8 @@ struct Files<'a> {
     context: &'a Context,
     given: GivenRows,
     resuming: bool,
+    /// `--dataset` is split as a version 1 log folder has it.
+    shuffles: bool,
     /// Where each split came from, for messages.
     sources: [String; 3],
 }
@@ -143,8 +153,15 @@ impl Files<'_> {
         let wanted = Wanted {
             fields: fields::wanted(options, seed),
             sheet: options.sheet.as_deref(),
+            lifted: options
+                .input_field
+                .iter()
+                .chain(&options.expected_field)
+                .filter(|field| field.contains(['.', '[']))
+                .cloned()
+                .collect(),
         };
-        Ok(match (self.given.remove(option), path) {
+        let rows = match (self.given.remove(option), path) {
             (Some((first_origin, values)), _) => Some((
                 data::identify(values, &wanted, Some(first_origin)),
                 flag.into(),
@@ -155,7 +172,18 @@ impl Files<'_> {
                 format!("{flag} {}", path.display()),
             )),
             _ => None,
+        };
+        let folder = path
+            .as_deref()
+            .and_then(std::path::Path::parent)
+            .unwrap_or("".as_ref());
+        rows.map(|(rows, source)| {
+            Ok((
+                data::images::inline(rows, &options.image_fields, folder)?,
+                source,
+            ))
         })
+        .transpose()
     }
 
     /// Train, validation and test, each if it was given.
@@ -178,15 +206,21 @@ impl Files<'_> {
                 );
             }
             let own_test = splits[2].is_some() || options.testset.is_some();
-            let data = Dataset::split(
-                rows,
-                if own_test {
-                    config.shares.without_test()
-                } else {
-                    config.shares
-                },
-                config.seed(),
-            )?;
+            let shares = if own_test {
+                config.shares.without_test()
+            } else {
+                config.shares
+            };
+            let data = if self.shuffles {
+                Dataset::shuffled(rows, shares, config.seed())?
+            } else {
+                Dataset::dealt(
+                    rows,
+                    shares,
+                    config.seed(),
+                    options.expected_field.as_deref().unwrap_or("expected"),
+                )?
+            };
             for (split, rows) in splits
                 .iter_mut()
                 .zip([data.train, data.validation, data.test])

@@ -8,6 +8,7 @@ mod copying;
 mod describe;
 mod dry_run;
 mod eval;
+mod expected;
 mod fields;
 mod forecast;
 mod history;

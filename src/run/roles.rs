@@ -2,12 +2,12 @@
 
 use super::inputs::Inputs;
 use super::specs::{ReflectorSpec, RoleSpecs, RunnerSpec, ScorerSpec};
-use super::{Context, caching, fields};
+use super::{Context, caching, expected, fields};
 use crate::error::{Code, Result, refuse};
 use crate::evaluate::queue::{Remote, queue_name};
 use crate::evaluate::{
-    Cached, Comparison, Evaluator, Function, Judge, ModelRunner, Pair, Runner, Scorer, Store,
-    WithBaseline,
+    Cached, Comparison, Composer, Evaluator, Function, Judge, ModelRunner, Pair, Runner, Scorer,
+    Store, WithBaseline,
 };
 use crate::process::{Folder, ProcessScope, Program};
 use crate::provider::Model;
@@ -43,8 +43,8 @@ struct Maker<'a> {
     inputs: &'a Inputs,
     secrets: Secrets,
     scope: Option<Arc<ProcessScope>>,
-    /// The fields of a row that the task model is sent, if they are known.
-    visible_fields: Vec<String>,
+    /// If the runner is a task model.
+    composer: Option<Composer>,
 }
 
 pub async fn cast(
@@ -76,7 +76,7 @@ pub async fn cast(
         inputs,
         secrets,
         scope: None,
-        visible_fields: Vec::new(),
+        composer: None,
     };
     let is_queued =
         (functions.evaluator || config.options.redis.is_some()) && !config.options.dry_run;
@@ -144,13 +144,25 @@ pub async fn cast(
         });
     }
     let mut template = config.template.clone();
-    template.visible_fields = maker.visible_fields;
+    let mut rules = config.reply_rules(&inputs.task, &inputs.seed, !inputs.data.is_one_task())?;
+    if let Some(composer) = maker.composer {
+        rules
+            .iter_mut()
+            .flatten()
+            .for_each(|rules| rules.template = composer.template.clone());
+        template.visible_fields = [
+            composer.template.fields,
+            Vec::from_iter(composer.input_field),
+            composer.image_fields,
+        ]
+        .concat();
+    }
     template.descriptions = config.descriptions(&inputs.task)?;
     template.requirements.clone_from(&config.requirements);
     let proposer = Proposer {
         reflector,
         template,
-        rules: config.reply_rules(&inputs.task, &inputs.seed, !inputs.data.is_one_task())?,
+        rules,
         tries: config.reflection_tries,
         timeout: config.reflection_timeout,
         price: config.reflection_price,
@@ -266,13 +278,16 @@ impl Maker<'_> {
             RunnerSpec::Function => self.function(),
             RunnerSpec::Folder(folder) => self.program(folder)?,
             RunnerSpec::Model(model) => {
-                let (fields, input_field) =
-                    fields::for_task_model(&self.context.config.options, texts, &self.inputs.data)?;
-                self.visible_fields = fields.iter().chain(&input_field).cloned().collect();
+                let composer = fields::for_task_model(
+                    &self.context.config.options,
+                    texts,
+                    &self.inputs.data,
+                    &self.context.warnings,
+                )?;
+                self.composer = Some(composer.clone());
                 Box::new(ModelRunner {
                     model: *model,
-                    fields,
-                    input_field,
+                    composer,
                 })
             }
         })
@@ -291,14 +306,13 @@ impl Maker<'_> {
                     model: *model,
                     rubric,
                     expected_field,
+                    lacks_schemas: false.into(),
                 })
             }
             ScorerSpec::BuiltIn(kind) => {
-                let comparison = Comparison {
-                    kind,
-                    expected_field: expected_field.unwrap_or_default(),
-                };
-                fields::check_expected(&comparison, &self.inputs.data, &self.context.warnings)?;
+                let mut comparison =
+                    Comparison::new(kind, expected_field, self.context.warnings.clone());
+                expected::prepare(&mut comparison, &self.inputs.data, &self.context.warnings)?;
                 Box::new(comparison)
             }
         })

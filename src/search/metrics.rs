@@ -85,7 +85,8 @@ impl Requirement {
             strict: bound.is_none(),
             bound: bound.unwrap_or(&rest[1..]).trim().parse().ok()?,
         };
-        (!requirement.metric.is_empty() && requirement.bound.is_finite()).then_some(requirement)
+        let is_name = !requirement.metric.is_empty() && !requirement.metric.ends_with('=');
+        (is_name && requirement.bound.is_finite()).then_some(requirement)
     }
 
     /// By what share of the bound it is missed, or 0 if it is met. What was not measured is not met.

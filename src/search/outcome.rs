@@ -204,6 +204,7 @@ pub enum FailureKind {
     TooLong,
     MissingVariable,
     BadPatch,
+    BadTemplate,
     /// The reply lacks the markers of the text's regions, or all but its front matter.
     BrokenFrame,
     /// The reply would put a key or a password into the candidate.
