@@ -10,7 +10,8 @@ import { ROOT, readLines, temporaryFolder } from './support/project.mjs'
 import { TOKEN, startServer } from './support/server.mjs'
 
 /** The fields that the released build gave. */
-const asReleased = candidates => candidates.map(({ id, parentIds, iteration, candidate, score }) => ({ id, parentIds, iteration, candidate, score }))
+const asReleased = candidates =>
+  candidates.map(({ id, parentIds, iteration, candidate, score }) => ({ id, parentIds, iteration, candidate, score }))
 
 function unpack(t, name) {
   const [from, folder] = [join(ROOT, '__test__/fixtures/v1', name), temporaryFolder(t)]

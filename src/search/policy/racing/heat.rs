@@ -11,6 +11,7 @@ const RIVALS_TRIED: usize = 8;
 
 /// How many rows ahead a heat's worth is judged.
 const HORIZON: f64 = 20.0;
+const AUDITION: f64 = 8.0;
 /// An expected gain below this share of a step is worth no rows.
 const NEGLIGIBLE: f64 = 1e-4;
 
@@ -70,6 +71,16 @@ pub fn contenders<'a>(view: View, standings: &'a Standings) -> Vec<&'a Entrant> 
             gap,
             movement(leader, lead.variance - shared),
         ));
+    }
+    if super::outsider::has_stalled(standings) {
+        // An outsider's children are too far behind to earn rows, so they are given some.
+        for (entrant, worth) in &mut worth {
+            if entrant.family != leader.family
+                && entrant.scores.len() as f64 + pending[entrant.place] < AUDITION
+            {
+                *worth = f64::MAX;
+            }
+        }
     }
     worth.push((leader, leaders_worth));
     worth.retain(|(_, worth)| *worth > NEGLIGIBLE * estimator.step_size());

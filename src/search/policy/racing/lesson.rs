@@ -1,5 +1,6 @@
 //! What a race reflects on: the best estimate as the parent, and train rows that it fails.
 
+use super::outsider;
 use super::standings::{Entrant, Standings};
 use crate::search::policy::{briefing, iteration_rng, merge, parent, proposal};
 use crate::search::{Merge, Mutation, Plan, Rng, Round, Split, Stage, Step, Verdict, View};
@@ -12,6 +13,8 @@ const TRIES_PER_MISTAKE: usize = 5;
 const MERGE_GAP: u32 = 5;
 /// In a rut, the parent is drawn from this many of the best.
 const RUT_CHOICES: usize = 5;
+/// The share of proposals that an outsider gets while the leader's family is stalled.
+const OUTSIDERS_SHARE: f64 = 0.8;
 
 /// What a parent's estimate is lowered by: in its own standard deviations, and in steps for each
 /// proposal in flight from it and for each child that it has had.
@@ -80,7 +83,7 @@ fn siblings_in_flight<'a>(view: View<'a>, parent: &Entrant) -> impl Iterator<Ite
 
 fn choose_parent<'a>(
     view: View,
-    standings: &Standings,
+    standings: &'a Standings,
     ranked: &[&'a Entrant],
     rng: &mut Rng,
 ) -> &'a Entrant {
@@ -88,6 +91,12 @@ fn choose_parent<'a>(
     let best = &ranked[..least_flawed.clamp(1, RUT_CHOICES)];
     if view.population.stalls.is_in_a_rut() {
         return best[rng.index(best.len())];
+    }
+    if outsider::has_stalled(standings)
+        && rng.float() < OUTSIDERS_SHARE
+        && let Some(outsider) = outsider::choose(standings)
+    {
+        return outsider;
     }
     let step = standings.estimator.step_size();
     let outlook = |entrant: &Entrant| {

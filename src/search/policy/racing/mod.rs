@@ -8,6 +8,7 @@ mod allowance;
 mod estimator;
 mod heat;
 mod lesson;
+mod outsider;
 mod squash;
 mod standings;
 mod turn;

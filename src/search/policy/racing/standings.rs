@@ -17,6 +17,9 @@ pub struct Entrant {
     /// Its place in the estimator, and in the list of entrants.
     pub place: usize,
     pub parent: Option<usize>,
+    /// The place of the seed's child that it descends from, and its distance from the seed.
+    pub family: usize,
+    pub generation: u32,
     /// Normalized, for each row of the pool that it has been run on. `None` is a row set aside.
     pub scores: HashMap<RowId, Option<f64>>,
     /// The train rows that it or an ancestor was written from, and how often.
@@ -85,7 +88,15 @@ impl Standings {
         let flaws = parent
             .map(|parent| self.entrants[parent].flaws)
             .unwrap_or_default();
+        let ancestor = parent
+            .filter(|&parent| parent > 0)
+            .map(|parent| &self.entrants[parent]);
+        let (family, generation) = ancestor.map_or((place, u32::from(place > 0)), |parent| {
+            (parent.family, parent.generation + 1)
+        });
         self.entrants.push(Entrant {
+            family,
+            generation,
             id,
             flaws,
             metrics: MetricMeans::default(),

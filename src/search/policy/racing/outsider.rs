@@ -1,0 +1,74 @@
+//! A first rewrite can lead at once and then never improve. The race then backs an outsider: the
+//! family that most often gets right what the leader's family gets wrong.
+
+use super::standings::{Entrant, Standings};
+use crate::search::RowId;
+use std::collections::{BTreeMap, HashMap};
+
+/// A family is not called stalled until it has this many members.
+const FEWEST_MEMBERS: usize = 4;
+/// It has stalled if all that it has gained since its founder is less than this share of the founder's gain.
+const STALLED_BELOW: f64 = 0.5;
+/// In standard deviations over the seed. A smaller lead may be noise, and so may the stall.
+const CLEAR_LEAD: f64 = 2.0;
+/// What a generation is worth within the outsider's family, in steps, since its rows are few.
+const GENERATION: f64 = 1.0;
+
+pub fn has_stalled(standings: &Standings) -> bool {
+    let leader = standings.leader();
+    let founder = &standings.entrants[leader.family];
+    let [seed, first, best] =
+        [&standings.entrants[0], founder, leader].map(|entrant| standings.skill(entrant).mean);
+    let members = standings
+        .entrants
+        .iter()
+        .filter(|entrant| entrant.family == leader.family);
+    best - first < STALLED_BELOW * (first - seed)
+        && members.count() >= FEWEST_MEMBERS
+        && standings.lead_over_seed(founder) > CLEAR_LEAD
+}
+
+/// The parent to try in place of the leader. It may be the seed, which founds a new family.
+pub fn choose(standings: &Standings) -> Option<&Entrant> {
+    let leader = standings.leader();
+    let mut leading: HashMap<RowId, (f64, f64)> = HashMap::new();
+    for member in standings
+        .entrants
+        .iter()
+        .filter(|entrant| entrant.family == leader.family)
+    {
+        for (row, score) in &member.scores {
+            let (total, count) = leading.entry(*row).or_default();
+            (*total, *count) = (*total + score.unwrap_or(0.0), *count + 1.0);
+        }
+    }
+    // By family: the leaders' failed rows that it gets right, and those that it has been run on.
+    let mut rescues: BTreeMap<usize, (u32, u32)> = BTreeMap::new();
+    let eligible =
+        |entrant: &&Entrant| entrant.family != leader.family && entrant.flaws <= leader.flaws;
+    for entrant in standings.entrants.iter().filter(eligible) {
+        let (rescued, tried) = rescues.entry(entrant.family).or_default();
+        for (row, score) in &entrant.scores {
+            if leading
+                .get(row)
+                .is_some_and(|(total, count)| total / count < 0.5)
+            {
+                *rescued += u32::from(score.is_some_and(|score| score > 0.5));
+                *tried += 1;
+            }
+        }
+    }
+    let rate = |(rescued, tried): &(u32, u32)| f64::from(rescued + 1) / f64::from(tried + 2);
+    let (&family, _) = rescues
+        .iter()
+        .max_by(|a, b| rate(a.1).total_cmp(&rate(b.1)))?;
+    let bonus = GENERATION * standings.estimator.step_size();
+    let outlook =
+        |entrant: &Entrant| standings.skill(entrant).mean + bonus * f64::from(entrant.generation);
+    let members = standings
+        .entrants
+        .iter()
+        .filter(eligible)
+        .filter(|entrant| entrant.family == family);
+    members.max_by(|a, b| outlook(a).total_cmp(&outlook(b)))
+}
