@@ -6,7 +6,7 @@ import { createOpenAICompatible } from '@ai-sdk/openai-compatible'
 import { wrapLanguageModel } from 'ai'
 import { Factuality, Levenshtein } from 'autoevals'
 import { evaluate, optimize } from 'orizu-gepa'
-import { ROOT, openProject, succeeds, until } from './support/project.mjs'
+import { ROOT, openProject, start, succeeds, until } from './support/project.mjs'
 import { startServer } from './support/server.mjs'
 import { SEED, TOPICS, answer, functions, improve, rows } from './support/task.mjs'
 
@@ -94,6 +94,13 @@ test('autoevals scorers work as they are, and their rationale is the feedback', 
   const judged = await evaluate({ ...options, scorer })
   assert.deepEqual([judged.score, judged.rows[0].feedback], [0, 'That is a fruit.'])
   assert.match(server.seen.model.map(({ text }) => text).join(), /Capital of Peru\?.*Lima.*Lime/)
+})
+
+test('their models and scorers type-check as options', async () => {
+  const flags = '--ignoreConfig --strict --noEmit --skipLibCheck --module nodenext __test__/fixtures/plug-ins.mts'
+  const tsc = join(ROOT, 'node_modules/typescript/bin/tsc')
+  const { code, stdout } = await start(process.execPath, [tsc, ...flags.split(' ')], { cwd: ROOT }).done
+  assert.equal(code, 0, stdout)
 })
 
 test('a null score skips the row, in an eval and in a search, but NaN is an error', async () => {
