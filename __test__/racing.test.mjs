@@ -91,7 +91,7 @@ test('a race goes on past a row that hangs', async () => {
       : answer(candidate, row)
   const reflector = ({ prompt }) => (++reflections === 8 && release(), improve(prompt))
   const result = await run({ runner, reflector, maxIterations: 8 })
-  assert.deepEqual([result.errors.rows, result.bestScore > 0.5], [0, true])
+  assert.deepEqual([result.errors.rows, reflections, result.bestScore > result.seedScore], [0, 8, true])
 })
 
 test("a server run races only if asked, and then sends only Orizu's events and whole validations", async t => {
