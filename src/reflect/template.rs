@@ -99,11 +99,9 @@ impl Template {
     pub fn render(&self, subject: &Subject, rules: Option<&ReplyRules>) -> String {
         let mut examples = self.examples(subject);
         if self.trim {
-            examples
-                .iter_mut()
-                .for_each(|example| drop(crate::data::images::take(example)));
-        }
-        if self.trim {
+            for example in &mut examples {
+                crate::data::images::take(example);
+            }
             examples
                 .iter_mut()
                 .filter_map(Value::as_object_mut)

@@ -2,7 +2,7 @@
 
 use super::eval_result::{EVAL_KIND, EvalResult, EvalRow, worst_rows};
 use super::markdown::fenced;
-use super::run_log::lines;
+use super::run_log::{SHOWN_CHARS, lines, shown};
 use super::verdict;
 use crate::search::SEED_ID;
 use crate::{json, text};
@@ -12,7 +12,6 @@ use std::collections::HashMap;
 use std::path::Path;
 
 const SHOWN_ROWS: usize = 200;
-const SHOWN_CHARS: usize = 2000;
 
 pub struct EvalLog {
     result: EvalResult,
@@ -35,10 +34,6 @@ struct Line {
     error: Option<String>,
     #[serde(default)]
     trace: Value,
-}
-
-fn shown(value: &Value) -> String {
-    text::excerpt(&json::optional_text(value).unwrap_or_default(), SHOWN_CHARS)
 }
 
 fn escaped(text: &str) -> String {

@@ -12,7 +12,7 @@ use std::io::BufRead;
 use std::path::Path;
 
 const SHOWN_ROWS: usize = 200;
-const SHOWN_CHARS: usize = 2000;
+pub const SHOWN_CHARS: usize = 2000;
 /// Calls that are closer than this share of the run are drawn as one bar.
 const TIMELINE_GRAIN: f64 = 1.0 / 3000.0;
 
@@ -93,6 +93,10 @@ struct TimelineLine {
     slot: usize,
     start_ms: f64,
     duration_ms: f64,
+}
+
+pub fn shown(value: &Value) -> String {
+    text::excerpt(&json::optional_text(value).unwrap_or_default(), SHOWN_CHARS)
 }
 
 pub fn lines<T: DeserializeOwned>(folder: &Path, name: &str) -> impl Iterator<Item = T> {
@@ -209,9 +213,7 @@ impl RunLog {
         let (direction, mut seed_rows) =
             (Direction::of(self.result.is_higher_better()), Vec::new());
         let crash = direction.normalized(f64::NEG_INFINITY);
-        let shown = |value: &Value| {
-            text::excerpt(&json::optional_text(value).unwrap_or_default(), SHOWN_CHARS)
-        };
+
         let side = |line: &EvaluationLine| json!({ "score": line.score, "output": shown(&line.output), "feedback": shown(&line.feedback), "trace": shown(&line.trace) });
         for line in lines::<EvaluationLine>(folder, "evaluations.jsonl")
             .filter(|line| line.stage.ends_with("_val_set") && !line.unfinished)
