@@ -64,7 +64,7 @@ test('an image file goes as an image on all three APIs', async t => {
   const url = `data:image/png;base64,${PNG}`
   for (const [model, part] of [
     ['openai-compatible/t', { type: 'image_url', image_url: { url } }],
-    ['openai/t', { type: 'input_image', image_url: url }],
+    ['openai/t', { type: 'input_image', image_url: url, detail: 'auto' }],
     ['anthropic/t', { type: 'image', source: { type: 'base64', media_type: 'image/png', data: PNG } }],
   ]) {
     const run = await evalOf(

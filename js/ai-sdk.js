@@ -8,11 +8,25 @@ const isLanguageModel = value => typeof value?.doGenerate === 'function' && type
 /** Its name in messages and in `prices`. @param {import('../index').LanguageModel} model */
 const labelOf = model => `${model.provider.split('.')[0]}/${model.modelId}`
 
-/** @param {{ role: string, text: string, images?: { mediaType: string, data: string }[] }} message */
-function turn({ role, text, images = [] }) {
-  if (role === 'system') return { role, content: text }
+/**
+ * @typedef {object} Message
+ * @property {string} role
+ * @property {string} text
+ * @property {{ mediaType: string, data: string }[]} images
+ * @property {[shared: string, rest: string] | null} cacheable
+ */
+
+const CACHE_MARK = { providerOptions: { anthropic: { cacheControl: { type: 'ephemeral' } } } }
+
+/** @param {Message} message @param {boolean} needsCacheMarks @returns {object[]} */
+function turns({ role, text, images, cacheable }, needsCacheMarks) {
+  const [shared, rest] = (needsCacheMarks && cacheable) || ['', text]
+  const cached = shared ? [{ text: shared, ...CACHE_MARK }] : []
+  const plain = rest || !(shared || images.length) ? [{ text: rest }] : []
+  if (role === 'system') return [...cached, ...plain].map(({ text: content, ...mark }) => ({ role, content, ...mark }))
   const files = images.map(({ mediaType, data }) => ({ type: 'file', mediaType, data }))
-  return { role, content: [...files, ...(text || !files.length ? [{ type: 'text', text }] : [])] }
+  const typed = (/** @type {object} */ part) => ({ type: 'text', ...part })
+  return [{ role, content: [...cached.map(typed), ...files, ...plain.map(typed)] }]
 }
 
 /** Later versions of the interface split a count into parts. @param {any} tokens */
@@ -23,11 +37,12 @@ function total(tokens) {
 
 /**
  * @param {import('../index').LanguageModel} model
- * @param {{ messages: Parameters<typeof turn>[0][], maxTokens: number | null, settings: object }} request
+ * @param {{ messages: Message[], maxTokens: number | null, settings: object }} request
  * @param {AbortSignal} abortSignal
  */
 async function generate(model, { messages, maxTokens, settings }, abortSignal) {
-  const options = { ...settings, prompt: messages.map(turn), maxOutputTokens: maxTokens ?? undefined, abortSignal }
+  const prompt = messages.flatMap(message => turns(message, model.provider.includes('anthropic')))
+  const options = { ...settings, prompt, maxOutputTokens: maxTokens ?? undefined, abortSignal }
   /** @type {any} */
   const { content, finishReason, usage } = await model.doGenerate(options)
   const texts = content.filter((/** @type {any} */ part) => part.type === 'text')
@@ -37,6 +52,9 @@ async function generate(model, { messages, maxTokens, settings }, abortSignal) {
     finishReason:
       finishReason?.unified === 'other' && !finishReason.raw ? 'unknown' : (finishReason?.unified ?? finishReason),
     inputTokens: total(usage?.inputTokens),
+    // Only the later versions say for certain that cached tokens are among the input tokens.
+    cachedInputTokens: total(usage?.inputTokens?.cacheRead),
+    cacheWriteTokens: total(usage?.inputTokens?.cacheWrite),
     outputTokens: total(usage?.outputTokens),
   }
 }

@@ -8,7 +8,7 @@ const { Session } = require('./session.js')
 
 const INTERRUPTED = 130
 /** @type {NodeJS.Signals[]} */
-const SIGNALS = process.platform === 'win32' ? ['SIGINT', 'SIGBREAK'] : ['SIGINT', 'SIGTERM']
+const SIGNALS = process.platform === 'win32' ? ['SIGINT', 'SIGBREAK', 'SIGHUP'] : ['SIGINT', 'SIGTERM', 'SIGHUP']
 /** `npx` passes on the Ctrl-C that the terminal has already sent us, and that is not a second one. */
 const ECHO_MS = 50
 
@@ -32,7 +32,8 @@ async function commandLine(argv, { env = process.env, signal, asOrizu = false } 
   let first
   const onSignal = (/** @type {NodeJS.Signals} */ name) => {
     const isEcho = first && process.env.npm_command && performance.now() - first.at < ECHO_MS
-    session.native.stop(Boolean(first) && !isEcho)
+    // A terminal that closes can send its hang-up twice, and nobody is there to be in a hurry.
+    session.native.stop(Boolean(first) && !isEcho && name !== 'SIGHUP')
     first ??= { name, at: performance.now() }
   }
   // A closed pipe, as after `| head`, must not end a paid run.

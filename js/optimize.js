@@ -111,7 +111,7 @@ async function run(given) {
 function checkOptions(name, options, notOptions) {
   if (typeof options !== 'object' || options === null) throw invalid(`${name}() takes an object of options.`)
   const stray = notOptions.find(option => options[option] !== undefined)
-  if (stray) throw invalid(`${name}() has no option \`${stray}\`. See index.d.ts for the list.`)
+  if (stray) throw invalid(`${name}() has no option \`${stray}\`. See types/options.d.ts for the list.`)
 }
 
 /** @param {Record<string, any>} options */

@@ -23,6 +23,10 @@ const asJson = value => (typeof value === 'object' ? JSON.stringify(value) : val
 /** @type {Spelling} */
 const asAbsolute = value => (typeof value === 'string' ? resolve(value) : asPath(value))
 
+/** @param {any} price */
+const priceText = price =>
+  [price?.input, price?.output, price?.cachedInput, price?.cacheWrite].join().replace(/,+$/, '')
+
 /** @type {Record<string, Spelling | undefined>} */
 const SPELLINGS = {
   numThreads: asText,
@@ -36,8 +40,9 @@ const SPELLINGS = {
   metadata: asJson,
   reflectionProviderSettings: asJson,
   taskProviderSettings: asJson,
+  judgeProviderSettings: asJson,
   descriptions: descriptions => Object.entries(descriptions).map(([name, text]) => `${name}=${text}`),
-  prices: prices => Object.entries(prices).map(([name, price]) => `${name}=${price?.input},${price?.output}`),
+  prices: prices => Object.entries(prices).map(([name, price]) => `${name}=${priceText(price)}`),
 }
 
 const invalid = (/** @type {string} */ message) => gepaError('INVALID_OPTION', message, new TypeError(message))

@@ -83,6 +83,7 @@ async function handOver(argv) {
   // A terminal sends Ctrl-C to the child itself.
   process.on('SIGINT', () => process.stdin.isTTY || child.kill('SIGINT'))
   process.on('SIGTERM', () => child.kill('SIGTERM'))
+  process.on('SIGHUP', () => child.kill('SIGHUP'))
   const [code, signal] = await once(child, 'exit')
   return code ?? 128 + constants.signals[/** @type {NodeJS.Signals} */ (signal)]
 }

@@ -84,7 +84,11 @@ for (const { folder, manifest } of platforms.filter(({ manifest }) => existsSync
 }
 // They are added only here, because an unpublished optional dependency breaks `npm ci`.
 const optionalDependencies = Object.fromEntries(platforms.map(({ manifest }) => [manifest.name, main.version]))
-const shipped = ['js', 'README.md', ...readdirSync('.').filter(name => name.endsWith('.d.ts'))]
+const shipped = [
+  ...main.files.filter((/** @type {string} */ name) => !name.includes('*')),
+  'README.md',
+  ...readdirSync('.').filter(name => name.endsWith('.d.ts')),
+]
 pack(
   { ...main, scripts: undefined, devDependencies: undefined, optionalDependencies },
   Object.fromEntries(shipped.map(name => [name, name])),

@@ -84,15 +84,41 @@ impl Endpoint {
     }
 }
 
-pub async fn read_body(mut response: Response) -> Result<String, String> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(describe)? {
-        body.extend_from_slice(&chunk);
-        if body.len() > MAX_BODY_BYTES {
-            return Err("the reply is over 1 GiB".into());
+/// A reply's body, as far as it has come.
+pub struct Body {
+    response: Response,
+    bytes: Vec<u8>,
+}
+
+impl Body {
+    pub fn new(response: Response) -> Self {
+        Self {
+            response,
+            bytes: Vec::new(),
         }
     }
-    Ok(String::from_utf8_lossy(&body).into_owned())
+
+    /// False at the end.
+    pub async fn read_more(&mut self) -> Result<bool, String> {
+        let Some(chunk) = self.response.chunk().await.map_err(describe)? else {
+            return Ok(false);
+        };
+        self.bytes.extend_from_slice(&chunk);
+        if self.bytes.len() > MAX_BODY_BYTES {
+            return Err("the reply is over 1 GiB".into());
+        }
+        Ok(true)
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes).into_owned()
+    }
+}
+
+pub async fn read_body(response: Response) -> Result<String, String> {
+    let mut body = Body::new(response);
+    while body.read_more().await? {}
+    Ok(body.text())
 }
 
 /// Without the URL, whose query could hold a key.

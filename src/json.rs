@@ -5,7 +5,8 @@ mod loose;
 pub use loose::{embedded, parse_loosely, with_strings, without_non_numbers};
 
 use crate::error::refuse;
-use regex_lite::{Captures, Regex};
+use crate::text::{Pattern, pattern};
+use regex_lite::Captures;
 use serde::Serialize;
 use serde_json::{Map, Number, Value};
 use std::borrow::Cow;
@@ -66,14 +67,16 @@ pub fn within_depth(value: Value) -> Result<Value, String> {
 
 /// JS and Python write half a surrogate pair when a text was cut inside an emoji. That should not cost a row.
 pub fn mend_surrogates(text: &str) -> Cow<'_, str> {
-    let escapes = r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
-    match (text.contains("\\ud") || text.contains("\\uD")).then(|| Regex::new(escapes)) {
-        Some(Ok(escapes)) => escapes.replace_all(text, |found: &Captures| match found.get(1) {
-            Some(_) => r"\ufffd".to_string(),
-            None => found[0].to_string(),
-        }),
-        _ => text.into(),
+    static ESCAPES: Pattern =
+        pattern!(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})");
+    if !text.contains("\\ud") && !text.contains("\\uD") {
+        return text.into();
     }
+    let mend = |found: &Captures| match found.get(1) {
+        Some(_) => r"\ufffd".to_string(),
+        None => found[0].to_string(),
+    };
+    ESCAPES.replace_all(text, mend).into()
 }
 
 pub fn to_value(value: impl Serialize) -> Value {

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 /// Shorter values are placeholders such as `none`, and replacing them would mangle ordinary text.
 const SHORTEST: usize = 8;
-const SECRET_WORDS: [&str; 10] = [
+const SECRET_WORDS: [&str; 12] = [
     "KEY",
     "APIKEY",
     "TOKEN",
@@ -20,6 +20,8 @@ const SECRET_WORDS: [&str; 10] = [
     "SIG",
     "SIGNATURE",
     "AUTH",
+    "AUTHORIZATION",
+    "COOKIE",
 ];
 const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -51,6 +53,8 @@ impl Secrets {
                 secrets.add(value);
             } else if upper.ends_with("_BASE_URL") || same_name(name, "ORIZU_API_URL") {
                 secrets.add_from_url(value);
+            } else if upper.ends_with("_CUSTOM_HEADERS") {
+                secrets.add_from_headers(value);
             }
         }
         for (name, value) in passed {
@@ -60,6 +64,15 @@ impl Secrets {
             secrets.add_from_url(&value);
         }
         secrets
+    }
+
+    /// Lines of `Name: value`, where a value may start with a scheme such as `Bearer`.
+    fn add_from_headers(&mut self, lines: &str) {
+        for (name, value) in lines.lines().filter_map(|line| line.split_once(':')) {
+            if sounds_secret(name.trim()) {
+                value.split_whitespace().for_each(|word| self.add(word));
+            }
+        }
     }
 
     /// Its password, and any key in its query.

@@ -82,7 +82,7 @@ impl Pattern {
         self.0.as_ref().is_some_and(|regex| regex.is_match(text))
     }
 
-    pub fn replace_all(&self, text: &str, with: &str) -> String {
+    pub fn replace_all(&self, text: &str, with: impl regex_lite::Replacer) -> String {
         self.0
             .as_ref()
             .map_or(text.into(), |regex| regex.replace_all(text, with).into())

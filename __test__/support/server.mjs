@@ -23,8 +23,10 @@ const REPLIES = {
   }),
 }
 
+const textOf = content => (content?.[0]?.cache_control ? content.map(part => part.text).join('') : content)
+
 /**
- * `on[kind](request)` may return a reply, `{ status, headers, json, raw, hangUp }`, to send in place of the usual one.
+ * `on[kind](request)` may return a reply, `{ status, headers, json, raw, stream, hangUp }`, to send in place of the usual one.
  * The kinds are context, create, event, promote, patch, model, candidate and scorer. A model's may be `{ text }`.
  */
 export async function startServer({
@@ -88,7 +90,7 @@ export async function startServer({
       scorer: 'scorer',
     }
     const kind = path in REPLIES ? 'model' : incoming.method === 'PATCH' ? 'patch' : byPath[path.split('/').at(-1)]
-    const prompt = kind === 'model' ? (body.messages ?? body.input).at(-1).content : undefined
+    const prompt = kind === 'model' ? textOf((body.messages ?? body.input).at(-1).content) : undefined
     const request = { path, text, body, prompt, headers: incoming.headers, query: Object.fromEntries(searchParams) }
     request.nth = seen[kind].push(request)
     const given = (await on[kind]?.(request)) || usual[kind](request)
@@ -101,10 +103,13 @@ export async function startServer({
       headers,
       json = {},
       raw,
+      stream,
       hangUp,
     } = await reply(incoming).catch(error => ({ status: 500, raw: error.stack }))
     if (hangUp) return response.destroy()
-    response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(raw ?? JSON.stringify(json))
+    response.writeHead(status, { 'content-type': stream ? 'text/event-stream' : 'application/json', ...headers })
+    for await (const event of stream ?? []) response.write(`data: ${JSON.stringify(event)}\n\n`)
+    response.end(stream ? '' : (raw ?? JSON.stringify(json)))
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
   return {

@@ -2,6 +2,7 @@
 // Puts a run's rows on the queue, and collects each outcome exactly once.
 
 const { briefly, connect } = require('./connection.js')
+const { isRefusal } = require('./trouble.js')
 
 /** Events can be missed and Redis can lose its data, so every row outstanding is looked up this often. */
 const SWEEP_MS = 1000
@@ -19,28 +20,36 @@ class Coordinator {
   #run
   #sweeping = false
   #unserved = 0
+  /** @type {Error | undefined} */
+  #refusal
 
   /** @param {import('./connection.js').Settings} settings */
   static async connect(settings) {
-    const coordinator = new Coordinator(settings, await connect(settings))
-    await coordinator.events.waitUntilReady()
-    return coordinator
+    return new Coordinator(settings, await connect(settings))
   }
 
   /**
    * @param {import('./connection.js').Settings} settings
    * @param {Awaited<ReturnType<typeof connect>>} connection
    */
-  constructor(settings, { bullmq, client }) {
+  constructor(settings, { bullmq, client, options, servingKey, trouble }) {
     this.settings = settings
     this.client = client
-    this.queue = new bullmq.Queue(settings.queue, { connection: client }).on('error', () => {})
-    this.events = new bullmq.QueueEvents(settings.queue, { connection: client }).on('error', () => {})
-    // Whatever goes wrong in these, the next sweep tries again.
+    this.servingKey = servingKey
+    this.trouble = trouble
+    this.queue = new bullmq.Queue(settings.queue, options).on('error', trouble.note)
+    // Without events, each outcome waits for a sweep.
+    this.events = new bullmq.QueueEvents(settings.queue, options).on('error', error => {
+      if (isRefusal(error)) settings.warn(`Redis refuses the queue's events, so results come late: ${error.message}`)
+    })
     const onFinished = (/** @type {{ jobId: string }} */ { jobId }) => {
-      if (this.#waiting.has(jobId)) this.#collect(jobId).catch(() => {})
+      if (this.#waiting.has(jobId)) this.#collect(jobId).catch(trouble.note)
     }
     this.events.on('completed', onFinished).on('failed', onFinished)
+    trouble.lasting.catch(refusal => {
+      this.#refusal = refusal
+      for (const waiter of this.#waiting.values()) waiter.reject(refusal)
+    })
     this.timer = setInterval(() => this.#sweep(), SWEEP_MS)
   }
 
@@ -51,6 +60,7 @@ class Coordinator {
    * @returns {Promise<string>}
    */
   evaluate({ run, id, job: row }, signal) {
+    if (this.#refusal) return Promise.reject(this.#refusal)
     this.#run = run
     const jobId = `${run}-${id}`
     return new Promise((resolve, reject) => {
@@ -64,11 +74,10 @@ class Coordinator {
     })
   }
 
-  /** @param {string} jobId @param {string} row */
+  /** If Redis refuses it, the next sweep tries again. @param {string} jobId @param {string} row */
   #add(jobId, row) {
-    return this.queue.add('row', { row }, { jobId, removeOnComplete: KEEP, removeOnFail: KEEP }).catch(error => {
-      this.settings.warn(`Redis refused a row, which will be tried again: ${error.message}`)
-    })
+    const options = { jobId, removeOnComplete: KEEP, removeOnFail: KEEP }
+    return this.queue.add('row', { row }, options).catch(this.trouble.note)
   }
 
   /** @param {string} jobId */
@@ -87,15 +96,15 @@ class Coordinator {
   async #sweep() {
     if (this.#sweeping || !this.#waiting.size) return
     this.#sweeping = true
-    await Promise.allSettled([this.#checkWorkers(), ...[...this.#waiting.keys()].map(jobId => this.#collect(jobId))])
+    await this.trouble.expect(this.#checkWorkers(), ...[...this.#waiting.keys()].map(jobId => this.#collect(jobId)))
     this.#sweeping = false
   }
 
   async #checkWorkers() {
-    this.#unserved = (await this.queue.getWorkersCount()) ? 0 : this.#unserved + 1
+    this.#unserved = (await this.client.exists(this.servingKey)) ? 0 : this.#unserved + 1
     if (this.#unserved < 2) return
     this.settings.warn(
-      `no worker is serving this run (queue ${this.settings.queue}), so its rows wait. Start \`orizu-gepa worker\` with runner folders that have the same content as this run's.`,
+      `no worker is serving this run (queue ${this.settings.queue}), so its rows wait. Start \`orizu-gepa worker\` on the same Redis database, with runner folders that have the same content as this run's.`,
     )
   }
 

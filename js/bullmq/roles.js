@@ -26,6 +26,7 @@ function queueRoles(session, env, evaluator) {
       const evaluate = async (/** @type {string} */ job) => unwrap(await session.native.evaluateJob(job))
       worker = await require('./worker.js').startWorker({ ...settings, env, warn }, evaluate)
     },
+    watch: () => worker?.refused,
     drain: () => worker?.drain(),
   }
   return { handlers, close: () => Promise.all([coordinator?.close(), worker?.close()]) }

@@ -1,7 +1,7 @@
 //! The JS API's requests and results, converted to and from the core's.
 
 use crate::cli::HostHandles;
-use crate::config::threads::{Facts, ThreadPlan, Threads};
+use crate::config::threads::{AutoRule, Facts, ThreadPlan, Threads};
 use crate::config::{Options, in_api_terms};
 use crate::engine::Observer;
 use crate::env::Env;
@@ -29,7 +29,7 @@ pub fn read<T: DeserializeOwned>(text: &str) -> Result<T> {
                 .rsplit_once(" at line ")
                 .map_or(cause.as_str(), |(cause, _)| cause);
             Code::InvalidOption.error(match cause.starts_with("unknown field") {
-                true => format!("there is no option `{path}`. See index.d.ts for the list."),
+                true => format!("there is no option `{path}`. See types/options.d.ts for the list."),
                 false => format!(
                     "`{path}` is not valid: {}.",
                     cause
@@ -182,6 +182,7 @@ pub fn resolve_num_threads(requested: &str, facts: &str, env: &str) -> Result<Va
     let requested: Value = read(requested)?;
     let plan = ThreadPlan::new(
         Threads::parse(&json::as_text(&requested))?,
+        AutoRule::USUAL,
         &read::<Facts>(facts)?,
         &read::<Env>(env)?,
     );

@@ -1,5 +1,6 @@
 //! The commands and their arguments.
 
+use super::hyphens::join_values;
 use crate::config::{Options, applies, defaults};
 use crate::error::{Result, refuse};
 use clap::{Args, CommandFactory, FromArgMatches, Parser};
@@ -88,6 +89,7 @@ pub struct RunArgs {
 }
 
 #[derive(Args)]
+#[command(args_override_self = true)]
 pub struct WorkerArgs {
     /// The Redis or Valkey server. A password may be in the URL or in REDIS_PASSWORD
     #[arg(long, value_name = "URL")]
@@ -142,6 +144,7 @@ pub fn parse(
             .term_width(width)
             .mut_subcommand("run", with_defaults)
             .mut_subcommand("eval", |eval| for_command(eval, true));
+        let argv = join_values(argv, &command);
         return Command::from_arg_matches(
             &command.bin_name("orizu-gepa").try_get_matches_from(argv)?,
         );
@@ -150,6 +153,7 @@ pub fn parse(
         .about("Optimize a prompt with GEPA")
         .long_about(None)
         .after_help(EXAMPLE);
+    let argv = join_values(argv, &command);
     let matches = with_defaults(command)
         .no_binary_name(true)
         .term_width(width)

@@ -6,6 +6,7 @@ mod display;
 mod dry_summary;
 mod eval_summary;
 mod handles;
+mod hyphens;
 mod init;
 mod summary;
 mod worker;
@@ -47,8 +48,8 @@ pub struct Invocation {
 /// How a run presents itself.
 #[derive(Clone, Copy)]
 struct Manner {
-    /// What to type to run it again.
-    command: &'static str,
+    /// What to type to run it again. The Orizu CLI needs all of its arguments each time, and has changed them.
+    command: Option<&'static str>,
     quiet: bool,
     json: bool,
     /// `--json` itself was given.
@@ -88,10 +89,10 @@ pub async fn main(invocation: Invocation, host: Host, handles: &HostHandles) -> 
         _ => (false, false),
     };
     let manner = Manner {
-        command: if as_orizu {
-            ORIZU_COMMAND
-        } else {
-            "npx orizu-gepa run"
+        command: match as_orizu {
+            true if crate::process::are_verified(&host.env) => None,
+            true => Some(ORIZU_COMMAND),
+            false => Some("npx orizu-gepa run"),
         },
         quiet,
         // Orizu's contract always has the line of JSON. Otherwise a person at a terminal is spared it.
@@ -100,21 +101,11 @@ pub async fn main(invocation: Invocation, host: Host, handles: &HostHandles) -> 
     };
     let display = Arc::new(Display::new(console.clone(), manner.quiet));
     let warnings = handles.warnings(display.clone());
+    let evaluating = matches!(command, Command::Eval(_));
     let done = match command {
-        Command::Run(args) => {
+        Command::Run(args) | Command::Eval(args) => {
             optimize(
-                args.into_options(false),
-                manner,
-                &host,
-                &console,
-                display,
-                warnings,
-            )
-            .await
-        }
-        Command::Eval(args) => {
-            optimize(
-                args.into_options(true),
+                args.into_options(evaluating),
                 manner,
                 &host,
                 &console,
@@ -154,13 +145,21 @@ async fn optimize(
     display: Arc<Display>,
     warnings: Warnings,
 ) -> Result<i32> {
-    let request = Request {
-        options: options?,
-        rows: Default::default(),
-        functions: Default::default(),
-    };
-    let outcome = run::run(request, host.clone(), display, warnings).await;
+    let outcome = async {
+        let request = Request {
+            options: options?,
+            rows: Default::default(),
+            functions: Default::default(),
+        };
+        run::run(request, host.clone(), display, warnings).await
+    }
+    .await;
     console.show_panel(&[]);
+    // The Orizu CLI prints no JSON of its own after a failure, so a reader of `--json` would get none.
+    if let (Err(error), true) = (&outcome, manner.asked_for_json) {
+        let message = Secrets::of(&host.env, []).scrubbed(&error.message);
+        console.out_json(&serde_json::json!({ "status": "failed", "error": message }));
+    }
     let (finished, error) = match outcome? {
         Outcome::Ran { finished, error } => (finished, error),
         Outcome::Evaluated { evaluated, error } => {

@@ -77,7 +77,8 @@ pub fn show(console: &Console, finished: &Finished) {
     }
 }
 
-pub fn show_resume_command(console: &Console, finished: &Finished, command: &str) {
+/// With no `command`, the user's own is the only one that works.
+pub fn show_resume_command(console: &Console, finished: &Finished, command: Option<&str>) {
     let (result, Some(folder)) = (&finished.result, &finished.local_log_dir) else {
         return;
     };
@@ -97,12 +98,13 @@ pub fn show_resume_command(console: &Console, finished: &Finished, command: &str
         }
         _ => "",
     };
+    let flag = format!("--resume {}", shell_word(folder));
     console.say(
         None,
-        &format!(
-            "To continue{more}: {command} --resume {}",
-            shell_word(folder)
-        ),
+        &match command {
+            Some(command) => format!("To continue{more}: {command} {flag}"),
+            None => format!("To continue{more}, run the same command again and add: {flag}"),
+        },
     );
 }
 

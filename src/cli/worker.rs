@@ -3,12 +3,12 @@
 use super::args::WorkerArgs;
 use super::console::Console;
 use crate::config::check_redis_url;
-use crate::config::threads::{Facts, ThreadPlan, Threads};
+use crate::config::threads::{AutoRule, Facts, ThreadPlan, Threads};
 use crate::error::{Code, Result, refuse};
 use crate::evaluate::Pair;
 use crate::evaluate::queue::{Worker, queue_name};
 use crate::host::{Host, Stop};
-use crate::process::{self, Folder, ProcessScope, Program};
+use crate::process::{self, Folder, Passed, ProcessScope, Program};
 use crate::retry::Tab;
 use crate::text::count;
 use crate::warnings::Warnings;
@@ -47,6 +47,7 @@ pub async fn serve(
     }
     let slots = ThreadPlan::new(
         threads,
+        AutoRule::USUAL,
         &Facts {
             validation_count: Some(u64::MAX),
             ..Facts::default()
@@ -57,8 +58,11 @@ pub async fn serve(
     let queue = queue_name(&candidate, &scorer)?;
     let secrets = process::secrets([&candidate, &scorer], &args.runner_env, env);
     let scope = ProcessScope::new(secrets.clone())?;
-    let program =
-        |folder| Program::new(folder, env, &args.runner_env, scope.clone(), warnings).map(Arc::new);
+    let passed = Passed {
+        names: &args.runner_env,
+        base_urls: true,
+    };
+    let program = |folder| Program::new(folder, env, passed, scope.clone(), warnings).map(Arc::new);
     let pair = Pair {
         runner: program(candidate)?,
         scorer: program(scorer)?,
@@ -67,22 +71,29 @@ pub async fn serve(
 
     let settings = json!({ "redis": args.redis, "queue": queue, "slots": slots, "rowsPerMinute": args.max_rows_per_minute });
     let tab = Tab::default();
-    let served = host.callbacks.call("serve", settings, &tab).await;
-    if served.is_ok() {
+    let served = async {
+        host.callbacks.call("serve", settings, &tab).await?;
         console.say(
             None,
             &format!("Serving queue {queue} with {}.", count(slots, "slot")),
         );
-        host.stopped(Stop::Gently).await;
+        // This call ends only if Redis refuses something that it will go on refusing.
+        let mut refused = host.callbacks.call("watch", Value::Null, &tab);
+        tokio::select! {
+            outcome = &mut refused => return outcome,
+            () = host.stopped(Stop::Gently) => {}
+        }
         console.say(
             None,
             "Finishing the rows in flight. A second signal leaves them to other workers.",
         );
         tokio::select! {
-            _ = host.callbacks.call("drain", Value::Null, &tab) => {}
-            () = host.stopped(Stop::Now) => {}
+            outcome = refused => outcome,
+            outcome = host.callbacks.call("drain", Value::Null, &tab) => outcome,
+            () = host.stopped(Stop::Now) => Ok(Value::Null),
         }
     }
+    .await;
     serving.send_replace(None);
     served
         .map(drop)

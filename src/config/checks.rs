@@ -16,6 +16,7 @@ pub fn check(o: &Options) -> Result<()> {
         ("--repeats", o.repeats.map(u64::from)),
         ("--reflection-max-tokens", o.reflection_max_tokens),
         ("--task-max-tokens", o.task_max_tokens),
+        ("--judge-max-tokens", o.judge_max_tokens),
         (
             "--reflection-retry-attempts",
             o.reflection_retry_attempts.map(u64::from),

@@ -20,9 +20,13 @@ pub const OBJECTIVE: &str =
 pub const REFLECTION_MODEL: &str = "anthropic/claude-opus-4-7";
 pub const REFLECTION_ATTEMPTS: u32 = 3;
 pub const REFLECTION_TIMEOUT_SECONDS: f64 = 600.0;
+/// Anthropic requires a cap. Only the tokens that are used are paid for, so it is generous.
+pub const ANTHROPIC_REFLECTION_TOKENS: u64 = 16_384;
 pub const MAX_CANDIDATE_CHARS: usize = 100_000;
 
 pub const RUNNER_TIMEOUT_SECONDS: f64 = 120.0;
+/// For a task model or a judge. The providers' SDKs wait this long.
+pub const MODEL_TIMEOUT_SECONDS: f64 = 600.0;
 pub const RUNNER_RETRIES: u32 = 2;
 pub const SCORER_CANDIDATE_FIELD: &str = "model_output";
 /// Anthropic requires a cap, so task and judge calls to it get this one unless the user names another.
@@ -69,7 +73,20 @@ pub fn shown() -> Vec<(&'static str, String)> {
             "max_candidate_chars",
             format!("{MAX_CANDIDATE_CHARS}, or twice the seed's length if that is more"),
         ),
-        ("runner_timeout_seconds", RUNNER_TIMEOUT_SECONDS.to_string()),
+        (
+            "reflection_max_tokens",
+            format!("none, or {ANTHROPIC_REFLECTION_TOKENS} for Anthropic"),
+        ),
+        (
+            "runner_timeout_seconds",
+            format!(
+                "{RUNNER_TIMEOUT_SECONDS}, or {MODEL_TIMEOUT_SECONDS} for a task model or a judge"
+            ),
+        ),
+        (
+            "judge_max_tokens",
+            format!("none, or {ANTHROPIC_ROW_TOKENS} for Anthropic"),
+        ),
         ("runner_retries", RUNNER_RETRIES.to_string()),
         ("scorer_candidate_field", SCORER_CANDIDATE_FIELD.into()),
         (

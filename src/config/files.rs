@@ -14,6 +14,7 @@ impl Options {
             &mut self.reflection_prompt_template,
             &mut self.reflection_provider_settings,
             &mut self.task_provider_settings,
+            &mut self.judge_provider_settings,
             &mut self.rubric,
         ];
         for text in texts.into_iter().flatten() {

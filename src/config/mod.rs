@@ -31,6 +31,7 @@ use crate::env::Env;
 use crate::error::{Result, refuse};
 use crate::evaluate::RowRules;
 use crate::json;
+use crate::process::Passed;
 use crate::reflect::Template;
 use crate::retry::{Price, Role, Tries};
 use crate::search::{Pipeline, Requirement};
@@ -54,6 +55,8 @@ pub struct Config {
     pub max_threads: usize,
     pub db_workers: usize,
     pub row_rules: RowRules,
+    /// For one call to a task model or a judge.
+    pub model_timeout: Duration,
     pub template: Template,
     pub reflection_model: String,
     pub reflection_tries: Tries,
@@ -109,6 +112,7 @@ impl Config {
                 task_price: prices.task,
                 scorer_price: prices.scorer,
             },
+            model_timeout: seconds(o.runner_timeout_seconds, defaults::MODEL_TIMEOUT_SECONDS),
             template: Template::new(
                 o.reflection_prompt_template.as_deref(),
                 objective,
@@ -133,6 +137,13 @@ impl Config {
             profile,
             options,
         })
+    }
+
+    pub fn passed_to_runners(&self) -> Passed<'_> {
+        Passed {
+            names: &self.options.runner_env,
+            base_urls: self.profile.private,
+        }
     }
 
     pub fn repeats(&self) -> u32 {

@@ -30,7 +30,7 @@ pub struct Options {
     /// Whether this is an eval, and not a search.
     #[arg(skip)]
     pub evaluating: bool,
-    /// The rows, which a run splits three ways: CSV, TSV, JSON Lines, a JSON array or xlsx
+    /// The rows, as CSV, TSV, xlsx, JSON Lines or JSON. A run splits them three ways
     #[arg(long, value_name = "FILE", help_heading = INPUT)]
     pub dataset: Option<PathBuf>,
     /// The shares of --dataset for train, validation and test
@@ -79,6 +79,12 @@ pub struct Options {
     /// What the judge should reward
     #[arg(long, value_name = "TEXT|@FILE", help_heading = RUNNING)]
     pub rubric: Option<String>,
+    /// The judge's cap on output tokens, thinking included
+    #[arg(long, value_name = "N", help_heading = RUNNING)]
+    pub judge_max_tokens: Option<u64>,
+    /// A JSON object merged into the judge's requests
+    #[arg(long, value_name = "JSON|@FILE", help_heading = RUNNING)]
+    pub judge_provider_settings: Option<String>,
     /// The judge's Chat Completions server
     #[arg(long, value_name = "URL", help_heading = RUNNING)]
     pub judge_base_url: Option<String>,
@@ -98,7 +104,7 @@ pub struct Options {
     #[arg(long, help_heading = RUNNING)]
     pub lower_is_better: bool,
     /// The scale that your scorer uses. Scores are rescaled to 0..1, unless it is unbounded
-    #[arg(long, value_name = "MIN,MAX|unbounded", allow_hyphen_values = true, help_heading = RUNNING)]
+    #[arg(long, value_name = "MIN,MAX|unbounded", help_heading = RUNNING)]
     pub score_range: Option<String>,
     /// How long one try of a runner may take
     #[arg(long, value_name = "SECONDS", help_heading = RUNNING)]
@@ -145,7 +151,7 @@ pub struct Options {
     /// A runner folder that reflects, in place of a model
     #[arg(long, value_name = "DIR", help_heading = REFLECTION)]
     pub reflector_dir: Option<PathBuf>,
-    /// The cap on output tokens, thinking included. Anthropic requires it
+    /// The cap on output tokens, thinking included. A run that reports to Orizu must give it for Anthropic
     #[arg(long, value_name = "N", help_heading = REFLECTION)]
     pub reflection_max_tokens: Option<u64>,
     /// Not sent unless given
@@ -158,7 +164,7 @@ pub struct Options {
     #[arg(long, value_name = "URL", help_heading = REFLECTION)]
     pub reflection_base_url: Option<String>,
     /// Your own template, with <current_candidate> and <evaluation_data>
-    #[arg(long, value_name = "TEXT|@FILE", allow_hyphen_values = true, help_heading = REFLECTION)]
+    #[arg(long, value_name = "TEXT|@FILE", help_heading = REFLECTION)]
     pub reflection_prompt_template: Option<String>,
     /// What the reflector is told to aim for [default: a higher score, with the intended behaviour kept]
     #[arg(long, value_name = "TEXT", help_heading = REFLECTION)]
@@ -203,7 +209,7 @@ pub struct Options {
     /// Spend, from the costs that runners report and from --price
     #[arg(long, value_name = "USD", help_heading = LIMITS)]
     pub max_cost_usd: Option<f64>,
-    /// USD per million input and output tokens, for a model or a role (task, scorer, reflection). Repeatable
+    /// USD per million input and output tokens, for a model or a role (task, scorer, reflection). A third and a fourth figure price cache reads and writes. Repeatable
     #[arg(long = "price", value_name = "MODEL=IN,OUT", help_heading = LIMITS)]
     pub prices: Vec<String>,
     /// Running time, such as 90s, 20m or 2h. A bare number is seconds
@@ -361,7 +367,7 @@ pub struct Options {
     /// Reproduce that version's optimizer exactly
     #[arg(long, value_name = "VERSION", help_heading = COMPAT)]
     pub compat: Option<Compat>,
-    /// The newer Orizu CLI's defaults: a medium budget, and no row text for the reflector. legacy adds 0.3.7's search rules
+    /// The newer Orizu CLI's defaults: a medium budget, more threads, and no row text for the reflector. legacy adds 0.3.7's search rules
     #[arg(long, value_name = "ENGINE", help_heading = COMPAT)]
     pub engine: Option<Engine>,
 }

@@ -1,8 +1,11 @@
 //! What tokens cost. There is no built-in price list, because it would be out of date within weeks.
 
-use super::values::number_pair;
 use crate::error::{Result, refuse};
 use crate::retry::Price;
+
+/// What Anthropic charges to read and to write its prompt cache, as shares of the input price.
+const ANTHROPIC_CACHE_READ: f64 = 0.1;
+const ANTHROPIC_CACHE_WRITE: f64 = 1.25;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Prices {
@@ -17,15 +20,10 @@ impl Prices {
     pub fn parse(given: &[String], models: [Option<&str>; 4]) -> Result<Self> {
         let mut prices = Self::default();
         for entry in given {
-            let parsed = entry
-                .rsplit_once('=')
-                .and_then(|(name, pair)| Some((name.trim(), number_pair(pair)?)));
-            let Some((name, (input, output))) =
-                parsed.filter(|(_, (input, output))| input.min(*output) >= 0.0)
-            else {
+            let Some((name, price)) = parse_entry(entry) else {
                 refuse!(
                     InvalidOption,
-                    "--price takes a model and its USD per million input and output tokens, such as openai/gpt-5=1.25,10, not \"{entry}\"."
+                    "--price takes a model and its USD per million input and output tokens, and perhaps cached ones, such as openai/gpt-5=1.25,10,0.125, not \"{entry}\"."
                 );
             };
             let roles = [
@@ -34,15 +32,14 @@ impl Prices {
                 ("reflection", &mut prices.reflection),
                 ("baseline", &mut prices.baseline),
             ];
-            let named = roles
-                .into_iter()
-                .zip(models)
-                .filter(|((role, _), model)| *role == name || *model == Some(name));
-            if named
-                .map(|((_, price), _)| *price = Some(Price { input, output }))
-                .count()
-                == 0
-            {
+            let mut is_used = false;
+            for ((role, slot), model) in roles.into_iter().zip(models) {
+                if role == name || model == Some(name) {
+                    *slot = Some(for_model(price, model));
+                    is_used = true;
+                }
+            }
+            if !is_used {
                 refuse!(
                     InvalidOption,
                     "--price names \"{name}\", which this run does not use. Name one of its models, or task, scorer or reflection."
@@ -50,5 +47,43 @@ impl Prices {
             }
         }
         Ok(prices)
+    }
+}
+
+/// `NAME=INPUT,OUTPUT[,CACHED[,CACHE_WRITE]]`, where the last two may be blank.
+fn parse_entry(entry: &str) -> Option<(&str, Price)> {
+    let (name, figures) = entry.rsplit_once('=')?;
+    let figure = |text: &str| match text.trim() {
+        "" => Some(None),
+        text => text
+            .parse::<f64>()
+            .ok()
+            .filter(|usd| usd.is_finite() && *usd >= 0.0)
+            .map(Some),
+    };
+    let figures: Vec<_> = figures.split(',').map(figure).collect::<Option<_>>()?;
+    let at = |position: usize| figures.get(position).copied().flatten();
+    let price = Price {
+        input: at(0)?,
+        output: at(1)?,
+        cached_input: at(2),
+        cache_write: at(3),
+    };
+    (figures.len() <= 4).then_some((name.trim(), price))
+}
+
+/// Other providers' discounts differ from model to model, so they are never guessed.
+fn for_model(price: Price, model: Option<&str>) -> Price {
+    if !model.is_some_and(crate::provider::is_anthropics) {
+        return price;
+    }
+    Price {
+        cached_input: price
+            .cached_input
+            .or(Some(price.input * ANTHROPIC_CACHE_READ)),
+        cache_write: price
+            .cache_write
+            .or(Some(price.input * ANTHROPIC_CACHE_WRITE)),
+        ..price
     }
 }

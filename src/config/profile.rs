@@ -1,5 +1,6 @@
 //! The defaults that `--compat` and `--engine` choose between, side by side.
 
+use super::threads::AutoRule;
 use super::values::Engine;
 use super::{Options, defaults};
 use crate::search::{BestRule, Preset, SearchKind};
@@ -19,6 +20,7 @@ pub struct Profile {
     pub tolerance: f64,
     pub merge: bool,
     pub proposal_jobs: usize,
+    pub auto_threads: AutoRule,
     pub runner_retries: u32,
     pub reflection_attempts: u32,
     /// Failures are waited out or recorded, where otherwise the first ends the run.
@@ -31,6 +33,8 @@ pub struct Profile {
     pub brief_reflector: bool,
     /// Sends the events and fields that Orizu added after 0.3.7, and cuts long ones as it does.
     pub newer_events: bool,
+    /// A key's base URL goes to runners with it, and OpenAI is asked not to store requests.
+    pub private: bool,
 }
 
 const NATIVE: Profile = Profile {
@@ -44,6 +48,7 @@ const NATIVE: Profile = Profile {
     tolerance: 1e-9,
     merge: true,
     proposal_jobs: defaults::MAX_PROPOSAL_JOBS,
+    auto_threads: AutoRule::USUAL,
     runner_retries: defaults::RUNNER_RETRIES,
     reflection_attempts: defaults::REFLECTION_ATTEMPTS,
     patient: true,
@@ -51,6 +56,7 @@ const NATIVE: Profile = Profile {
     show_rows: true,
     brief_reflector: true,
     newer_events: true,
+    private: true,
 };
 
 const OFFICIAL: Profile = Profile {
@@ -58,6 +64,7 @@ const OFFICIAL: Profile = Profile {
     budget: Preset::Medium,
     iterations: None,
     show_rows: false,
+    auto_threads: AutoRule::NEWER_ORIZU,
     ..NATIVE
 };
 
@@ -79,6 +86,7 @@ const V0_3_7: Profile = Profile {
     tolerance: 0.0,
     merge: false,
     proposal_jobs: 1,
+    auto_threads: AutoRule::USUAL,
     runner_retries: 0,
     reflection_attempts: 1,
     patient: false,
@@ -86,6 +94,7 @@ const V0_3_7: Profile = Profile {
     show_rows: true,
     brief_reflector: false,
     newer_events: false,
+    private: false,
 };
 
 impl Profile {

@@ -15,7 +15,7 @@ const CHANGEABLE: &str = "budget maxMetricCalls maxFullEvals maxCandidateProposa
     scorerRunnerDir taskBaseUrl judgeBaseUrl reflectionModel reflectorDir reflectionMaxTokens reflectionTemperature \
     reflectionProviderSettings reflectionBaseUrl reflectionPromptTemplate reflectionRetryAttempts \
     reflectionHttpTimeoutSeconds maxCandidateChars dataset trainset valset testset logDir resume dryRun \
-    cacheDir cacheKey failUnder failIf edit descriptions allowDroppedVariables";
+    judgeMaxTokens cacheDir cacheKey failUnder failIf edit descriptions allowDroppedVariables";
 
 impl Options {
     /// As the journal keeps them: good from any working folder, and without the Redis password.

@@ -8,7 +8,24 @@ use serde_json::Value;
 
 const MIB: u64 = 1 << 20;
 const WORKER_MEMORY_MIB: u64 = 512;
-const HARD_CAP: u64 = 8;
+
+/// How far `auto` may go.
+#[derive(Clone, Copy, Debug)]
+pub struct AutoRule {
+    per_cpu: u64,
+    hard_cap: u64,
+}
+
+impl AutoRule {
+    pub const USUAL: Self = Self {
+        per_cpu: 1,
+        hard_cap: 8,
+    };
+    pub const NEWER_ORIZU: Self = Self {
+        per_cpu: 2,
+        hard_cap: 64,
+    };
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Threads {
@@ -107,7 +124,7 @@ impl ThreadPlan {
         self.resolved.min(1 << 20) as usize
     }
 
-    pub fn new(threads: Threads, facts: &Facts, env: &Env) -> Self {
+    pub fn new(threads: Threads, rule: AutoRule, facts: &Facts, env: &Env) -> Self {
         let measured = memory(&mut sysinfo::System::new());
         let available = facts
             .available_memory_bytes
@@ -128,7 +145,10 @@ impl ThreadPlan {
             .unwrap_or(super::defaults::MINIBATCH_SIZE as u64);
 
         let rows = minibatch.max(facts.validation_count.unwrap_or(0)).max(1);
-        let cpu = facts.cpu_count.or_else(cpu_count).map(|count| count.max(1));
+        let cpu = facts
+            .cpu_count
+            .or_else(cpu_count)
+            .map(|count| count.max(1).saturating_mul(rule.per_cpu));
         let memory = available.map(|bytes| (bytes.saturating_sub(reserve) / worker).max(1));
         let files = facts
             .fd_limit
@@ -137,7 +157,7 @@ impl ThreadPlan {
         let cap = facts
             .hard_cap
             .or_else(|| env.positive("ORIZU_GEPA_AUTO_THREADS_MAX"))
-            .unwrap_or(HARD_CAP)
+            .unwrap_or(rule.hard_cap)
             .max(1);
         let bounds = [
             ("rows", Some(rows)),

@@ -35,7 +35,7 @@ use crate::sync::lock;
 use calls::Calls;
 use dispatcher::{Input, Response};
 use serde_json::json;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 use tokio::time::MissedTickBehavior;
 
@@ -54,6 +54,8 @@ pub struct Engine {
     pub dispatcher: Dispatcher,
     pub roles: Arc<Roles>,
     pub outlets: Outlets,
+    /// Whoever sets this halts the run, as the server's side does if the run is cancelled there.
+    pub cancellation: Arc<OnceLock<Error>>,
     host: Host,
     calls: Calls,
     saved_best: Option<CandidateId>,
@@ -68,6 +70,7 @@ impl Engine {
             roles,
             outlets,
             host,
+            cancellation: Arc::default(),
             saved_best: None,
             ticks: 0,
         }
@@ -109,6 +112,9 @@ impl Engine {
         loop {
             let stop = self.host.stop_level();
             self.handle(Input::Stop(stop));
+            if let Some(error) = self.cancellation.get() {
+                self.handle(Input::Fatal(error.clone()));
+            }
             let totals = self.outlets.recorder.totals().clone();
             let response = self.dispatcher.poll(self.calls.now_ms(), totals);
             let Response {

@@ -8,6 +8,7 @@ use crate::retry::{Fault, Severity};
 use crate::search::{Answer, join};
 use async_trait::async_trait;
 use serde_json::{Value, json};
+use std::time::Duration;
 
 /// How a prompt and a row become messages.
 #[derive(Clone)]
@@ -52,14 +53,16 @@ impl Composer {
             unnamed.map(|field| &row[field]).collect::<Vec<_>>()
         ]);
         let images = images::take(&mut parts);
-        let prompt = json::as_text(&parts[0]);
+        let fixed_start = self.template.fixed_start(prompt);
+        let prompt =
+            |speaker: Speaker| speaker.says(json::as_text(&parts[0])).sharing(&fixed_start);
         let mut messages = match (conversation, input) {
-            (Some(turns), _) => [vec![Speaker::System.says(prompt)], turns].concat(),
+            (Some(turns), _) => [vec![prompt(Speaker::System)], turns].concat(),
             (None, Some(_)) => vec![
-                Speaker::System.says(prompt),
+                prompt(Speaker::System),
                 Speaker::User.says(json::optional_text(&parts[1]).unwrap_or_default()),
             ],
-            (None, None) => vec![Speaker::User.says(prompt)],
+            (None, None) => vec![prompt(Speaker::User)],
         };
         let last = messages.pop();
         messages.extend(last.map(|last| last.with_images(&images)));
@@ -87,16 +90,18 @@ pub fn conversation(cell: &Value) -> Option<Vec<Message>> {
 pub struct ModelRunner {
     pub model: Model,
     pub composer: Composer,
+    pub timeout: Duration,
 }
 
 #[async_trait]
 impl Runner for ModelRunner {
     async fn run(&self, job: &Job) -> Result<Answer, Fault> {
-        let messages = self.composer.messages(&join(&job.texts), &job.row.value);
+        let prompt = join(&job.texts);
+        let messages = self.composer.messages(&prompt, &job.row.value);
         let messages = messages.map_err(|cause| {
             Severity::Permanent.fault(format!("cannot render the prompt: {cause}"))
         })?;
-        let reply = self.model.complete(&messages, job.rules.timeout).await?;
+        let reply = self.model.complete(&messages, self.timeout).await?;
         let error = match reply.finish {
             Finish::Whole => None,
             Finish::CutOff => Some(
@@ -105,7 +110,9 @@ impl Runner for ModelRunner {
             Finish::Aborted => Some("the service broke the task model's reply off".into()),
             Finish::Refused => Some("the task model refused".into()),
         };
-        let output = without_thinking(&reply.text).unwrap_or_default().into();
+        let output = without_thinking(&reply.text, &prompt)
+            .unwrap_or_default()
+            .into();
         Ok(Answer {
             output,
             error,

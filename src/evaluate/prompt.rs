@@ -100,6 +100,21 @@ impl PromptTemplate {
             .map(|error| error.to_string())
     }
 
+    /// What every row's rendering of this text starts with.
+    pub fn fixed_start(&self, text: &str) -> String {
+        let first = if self.is_jinja {
+            ["{{", "{%", "{#"]
+                .into_iter()
+                .filter_map(|mark| text.find(mark))
+                .min()
+        } else {
+            double_braces(text)
+                .find(|(_, name)| self.fields.iter().any(|field| field == name))
+                .map(|(place, _)| place.start)
+        };
+        text[..first.unwrap_or(text.len())].replace("\\{{", "{{")
+    }
+
     /// In one pass, so that a row's own braces stay text.
     fn substitute(
         &self,

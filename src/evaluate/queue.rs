@@ -26,7 +26,8 @@ pub fn queue_name(candidate: &Folder, scorer: &Folder) -> Result<String> {
         candidate.content_hash()?,
         scorer.content_hash()?
     ));
-    Ok(format!("orizu-gepa-v{JOB_FORMAT}-{}", &hash[..20]))
+    // The braces are a hash tag, which keeps all of a queue's keys on one node of a Redis Cluster.
+    Ok(format!("orizu-gepa-v{JOB_FORMAT}-{{{}}}", &hash[..20]))
 }
 
 #[derive(Serialize, Deserialize)]

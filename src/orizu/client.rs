@@ -149,7 +149,7 @@ impl Client {
         let mut token = self.token();
         let mut reply = self.send(method.clone(), path, query, body, &token).await;
         if reply.as_ref().is_err_and(|error| error.status == Some(401))
-            && let Some(fresh) = credentials::token(&self.endpoint.base, &self.env)
+            && let Some(fresh) = credentials::renewed_token(&self.endpoint.base, &self.env)
                 .ok()
                 .filter(|fresh| *fresh != token)
         {

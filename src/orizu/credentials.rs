@@ -52,17 +52,32 @@ pub fn server(flag: Option<&str>, journaled: Option<&str>, env: &Env) -> Result<
     Ok(url)
 }
 
-/// Read afresh each time, since a token file rotates.
+/// The Orizu CLI copies the token file into `ORIZU_TOKEN`, so once that is refused the file has the newer one.
+pub fn renewed_token(server: &Url, env: &Env) -> Result<String> {
+    match env.get("ORIZU_TOKEN_FILE") {
+        Some(path) => cleaned(&read_token_file(path)?, server),
+        None => token(server, env),
+    }
+}
+
 pub fn token(server: &Url, env: &Env) -> Result<String> {
     let token = match (env.get("ORIZU_TOKEN"), env.get("ORIZU_TOKEN_FILE")) {
         (Some(token), _) => token.into(),
-        (None, Some(path)) => std::fs::read_to_string(path).map_err(|cause| {
-            Code::MissingCredentials.cannot("read", path.as_ref(), cause, "Check ORIZU_TOKEN_FILE.")
-        })?,
+        (None, Some(path)) => read_token_file(path)?,
         (None, None) => stored_token(&credentials_file(env), server)
             .unwrap_or_default()
             .into(),
     };
+    cleaned(&token, server)
+}
+
+fn read_token_file(path: &str) -> Result<String> {
+    std::fs::read_to_string(path).map_err(|cause| {
+        Code::MissingCredentials.cannot("read", path.as_ref(), cause, "Check ORIZU_TOKEN_FILE.")
+    })
+}
+
+fn cleaned(token: &str, server: &Url) -> Result<String> {
     match token.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}') {
         "" => {
             refuse!(

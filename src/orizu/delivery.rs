@@ -2,6 +2,7 @@
 //! memory and never holds up the search.
 
 use super::Client;
+use crate::error::{Code, Error};
 use crate::log::Record;
 use crate::log::Recorder;
 use crate::search::Status;
@@ -11,13 +12,15 @@ use crate::{json, text};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 const SHORT_TEXT_CHARS: usize = 200;
+/// One conflict may be an event that was sent twice. This many in a row are a run that was closed.
+const CONFLICTS_THAT_MEAN_CANCELLED: u32 = 5;
 
 pub struct Delivery {
     /// Bytes of the event log that are written, and that are dealt with.
@@ -47,6 +50,7 @@ struct Sender {
     warnings: Warnings,
     problem: Mutex<String>,
     shut_out: AtomicBool,
+    cancellation: Arc<OnceLock<Error>>,
 }
 
 impl Delivery {
@@ -63,6 +67,7 @@ impl Delivery {
             warnings,
             problem,
             shut_out: AtomicBool::new(false),
+            cancellation: Arc::default(),
         });
         let ((progress, done), written, running, mut task) = (
             watch::channel(0),
@@ -89,6 +94,11 @@ impl Delivery {
     /// The server would not reopen the run, which goes on locally.
     pub fn is_shut_out(&self) -> bool {
         self.sender.shut_out.load(Relaxed)
+    }
+
+    /// Is set once the run seems to have been cancelled on the server.
+    pub fn cancellation(&self) -> Arc<OnceLock<Error>> {
+        self.sender.cancellation.clone()
     }
 
     /// Waits for all that is written so far, unless `patience` passes with no progress.
@@ -139,6 +149,7 @@ impl Sender {
         done: &watch::Sender<u64>,
     ) -> std::io::Result<()> {
         let (mut reader, mut position) = (BufReader::new(tokio::fs::File::open(log).await?), 0);
+        let mut conflicts = 0;
         while written.wait_for(|bytes| *bytes > position).await.is_ok() {
             let mut line = String::new();
             position += reader.read_line(&mut line).await? as u64;
@@ -148,16 +159,35 @@ impl Sender {
                 && line["event_layer"] != "system"
                 && !self.shut_out.load(Relaxed)
             {
-                self.send(line).await;
-                // If this record is lost, the event is sent again under the same id.
-                let _ = self.recorder.journal(vec![Record::Delivered(sequence)]);
+                if self.send(line).await == Some(409) {
+                    conflicts += 1;
+                } else {
+                    conflicts = 0;
+                    // If this record is lost, the event is sent again under the same id.
+                    let _ = self.recorder.journal(vec![Record::Delivered(sequence)]);
+                }
+                if conflicts == CONFLICTS_THAT_MEAN_CANCELLED {
+                    self.take_as_cancelled();
+                }
             }
             done.send_replace(position);
         }
         Ok(())
     }
 
-    async fn send(&self, mut line: Value) {
+    fn take_as_cancelled(&self) {
+        self.shut_out.store(true, Relaxed);
+        // As if we had closed it ourselves: a resume asks to reopen it, and takes a refusal as final.
+        let _ = self
+            .recorder
+            .journal(vec![Record::StatusSent(Status::Failed)]);
+        self.cancellation.get_or_init(|| Code::Server.error(format!(
+        "the server refused {CONFLICTS_THAT_MEAN_CANCELLED} events in a row with HTTP 409, so the run may have been cancelled there, and it has stopped spending. The result so far is safe here. --resume asks the server to reopen the run, and otherwise goes on locally."
+    )));
+    }
+
+    /// The status that the event was refused with for good, if it was.
+    async fn send(&self, mut line: Value) -> Option<u16> {
         let run_id = json::as_text(&line["run_id"]).into_owned();
         let mut event = json!({
             "eventId": format!("orizu-gepa-{run_id}-{}", line["sequence"]),
@@ -174,7 +204,7 @@ impl Sender {
         let mut reductions = [shorten_texts, drop_lists].into_iter();
         for failures in 0.. {
             let Err(error) = self.client.post_event(&run_id, &event).await else {
-                return;
+                break;
             };
             match (
                 error.status,
@@ -189,9 +219,10 @@ impl Sender {
                 }
                 // The server will never take this one, and those behind it should not wait for ever.
                 (Some(400 | 409 | 413 | 422), None) => {
-                    return self.warnings.add(format!(
+                    self.warnings.add(format!(
                         "an event was refused, and is only in the local log: {error}."
                     ));
+                    return error.status;
                 }
                 _ => {
                     if failures == 2 {
@@ -203,6 +234,7 @@ impl Sender {
                 }
             }
         }
+        None
     }
 }
 

@@ -13,6 +13,8 @@ const SCRIPT_EXTENSIONS: [&str; 7] = ["js", "mjs", "cjs", "ts", "py", "sh", "rb"
 /// Installed or generated on each machine, so they differ between copies of one runner.
 const NOT_CONTENT: [&str; 3] = ["node_modules", "__pycache__", "venv"];
 
+const VERIFIED: &str = "ORIZU_VERIFIED_RUNNER_DIRS";
+
 #[derive(Clone)]
 pub struct Folder {
     pub path: PathBuf,
@@ -35,7 +37,10 @@ impl Folder {
                 file.display()
             );
         }
-        check_verified(flag, &path, env)?;
+        // A reflector is credited to no version on the server, so the Orizu CLI does not check it.
+        if flag != "--reflector-dir" {
+            check_verified(flag, &path, env)?;
+        }
         let invalid = |cause: &str| {
             Code::InvalidRunner.cannot(
                 "use",
@@ -165,16 +170,20 @@ fn hash_folder(folder: &Path, prefix: &str, hash: &mut Sha256) -> std::io::Resul
     Ok(())
 }
 
+/// Whether the Orizu CLI launched us, and checked the runner folders against the server.
+pub fn are_verified(env: &Env) -> bool {
+    env.get(VERIFIED).is_some()
+}
+
 /// The Orizu CLI lists the folders that it has checked against the server.
 fn check_verified(flag: &str, path: &Path, env: &Env) -> Result<()> {
-    const NAME: &str = "ORIZU_VERIFIED_RUNNER_DIRS";
-    let Some(list) = env.get(NAME) else {
+    let Some(list) = env.get(VERIFIED) else {
         return Ok(());
     };
     let Ok(verified) = serde_json::from_str::<Vec<PathBuf>>(list) else {
         refuse!(
             InvalidRunner,
-            "{NAME} is not a JSON array of folders. Launch the run through the Orizu CLI, or unset it."
+            "{VERIFIED} is not a JSON array of folders. Launch the run through the Orizu CLI, or unset it."
         );
     };
     let real = path.canonicalize().ok();
@@ -184,7 +193,7 @@ fn check_verified(flag: &str, path: &Path, env: &Env) -> Result<()> {
     {
         refuse!(
             InvalidRunner,
-            "{flag} {} is not among the verified folders in {NAME}. Use the folder that the Orizu CLI checked.",
+            "{flag} {} is not among the verified folders in {VERIFIED}. Use the folder that the Orizu CLI checked.",
             path.display()
         );
     }

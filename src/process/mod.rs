@@ -10,12 +10,14 @@ mod persistent;
 mod platform;
 #[cfg(unix)]
 mod strays;
+mod variables;
 
 pub use instruction_set::InstructionSet;
-pub use manifest::Folder;
+pub use manifest::{Folder, are_verified};
 pub use platform::{cpu_time, open_file_limit};
+pub use variables::Passed;
 
-use crate::env::{Env, same_name};
+use crate::env::Env;
 use crate::error::{Code, Result};
 use crate::retry::{Fault, Severity};
 use crate::secrets::Secrets;
@@ -29,8 +31,6 @@ use tempfile::TempDir;
 
 /// An output file, or a persistent runner's line.
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
-const INHERITED: &str = "PATH SystemRoot WINDIR HOME TMPDIR TEMP TMP LANG LC_ALL PYTHONPATH NODE_PATH \
-    ANTHROPIC_API_KEY OPENAI_API_KEY GEMINI_API_KEY GOOGLE_API_KEY";
 
 /// What a run's processes share: a private temporary folder, and the promise that none outlives the run.
 pub struct ProcessScope {
@@ -100,38 +100,14 @@ impl Program {
     pub fn new(
         folder: Folder,
         env: &Env,
-        passed: &[String],
+        passed: Passed,
         scope: Arc<ProcessScope>,
         warnings: &Warnings,
     ) -> Result<Self> {
-        let inherited = INHERITED
-            .split_whitespace()
-            .chain(platform::ALSO_INHERITED.iter().copied());
-        let mut variables: Vec<(String, String)> = inherited
-            .filter_map(|name| Some((name.into(), env.raw(name)?.into())))
-            .collect();
-        for (name, value) in folder.variables(passed, env) {
-            let is_token = ["ORIZU_TOKEN", "ORIZU_TOKEN_FILE"]
-                .iter()
-                .any(|token| same_name(token, &name))
-                || value
-                    .as_deref()
-                    .is_some_and(|value| Some(value.trim()) == env.get("ORIZU_TOKEN"));
-            match value {
-                _ if is_token => warnings.add(format!(
-                    "{name} is the Orizu token, which runners never get."
-                )),
-                Some(value) => variables.push((name, value)),
-                None => warnings.add(format!(
-                    "{} is not set, so runners do not get it.",
-                    name.split('=').next().unwrap_or_default()
-                )),
-            }
-        }
         Ok(Self {
             executable: folder.locate_program(env)?,
+            env: folder.environment(passed, env, warnings),
             folder,
-            env: variables,
             scope,
             idle: Mutex::default(),
         })

@@ -1,5 +1,6 @@
 //! From a model's name to its API, server and key.
 
+use super::access::Access;
 use super::{Api, Hosted, Model, Service, Transport};
 use crate::env::Env;
 use crate::error::{Code, Result, refuse};
@@ -9,7 +10,7 @@ use crate::secrets::Secrets;
 use reqwest::Url;
 use serde_json::{Map, Value};
 
-const COMPATIBLE: &str = "openai-compatible";
+pub(super) const COMPATIBLE: &str = "openai-compatible";
 const RESERVED: [&str; 6] = [
     "model",
     "messages",
@@ -19,21 +20,29 @@ const RESERVED: [&str; 6] = [
     "max_completion_tokens",
 ];
 
-struct Provider {
-    prefix: &'static str,
-    api: Api,
-    url: Option<&'static str>,
+pub(super) struct Provider {
+    pub prefix: &'static str,
+    pub api: Api,
+    pub url: Option<&'static str>,
     url_variable: Option<&'static str>,
-    key_variable: &'static str,
+    pub key_variable: &'static str,
     needs_key: bool,
 }
+
+pub(super) const OPENAI: Provider = Provider {
+    prefix: "openai",
+    api: Api::Responses,
+    url: Some("https://api.openai.com/v1"),
+    url_variable: Some("OPENAI_BASE_URL"),
+    key_variable: "OPENAI_API_KEY",
+    needs_key: true,
+};
 
 #[rustfmt::skip]
 const PROVIDERS: [Provider; 6] = [
     Provider { prefix: "anthropic", api: Api::Messages, url: Some("https://api.anthropic.com"),
         url_variable: Some("ANTHROPIC_BASE_URL"), key_variable: "ANTHROPIC_API_KEY", needs_key: true },
-    Provider { prefix: "openai", api: Api::Responses, url: Some("https://api.openai.com/v1"),
-        url_variable: Some("OPENAI_BASE_URL"), key_variable: "OPENAI_API_KEY", needs_key: true },
+    OPENAI,
     Provider { prefix: COMPATIBLE, api: Api::Chat, url: None,
         url_variable: Some("OPENAI_BASE_URL"), key_variable: "OPENAI_COMPATIBLE_API_KEY", needs_key: false },
     Provider { prefix: "ollama", api: Api::Chat, url: Some("http://localhost:11434/v1"),
@@ -43,6 +52,14 @@ const PROVIDERS: [Provider; 6] = [
     Provider { prefix: "gemini", api: Api::Chat, url: Some("https://generativelanguage.googleapis.com/v1beta/openai"),
         url_variable: None, key_variable: "GEMINI_API_KEY", needs_key: true },
 ];
+
+/// A name with no prefix is Anthropic's too.
+pub fn is_anthropics(model: &str) -> bool {
+    let model = model.strip_prefix("openrouter/").unwrap_or(model);
+    model
+        .split_once('/')
+        .is_none_or(|(prefix, _)| prefix == "anthropic")
+}
 
 #[derive(Default)]
 pub struct ModelChoice<'a> {
@@ -58,15 +75,13 @@ pub struct ModelChoice<'a> {
 }
 
 pub struct Providers<'a> {
-    env: &'a Env,
-    secrets: &'a Secrets,
+    pub env: &'a Env,
+    pub secrets: &'a Secrets,
+    /// Asks OpenAI not to keep requests.
+    pub decline_storage: bool,
 }
 
-impl<'a> Providers<'a> {
-    pub fn new(env: &'a Env, secrets: &'a Secrets) -> Self {
-        Self { env, secrets }
-    }
-
+impl Providers<'_> {
     /// `hosted` is given if the host has a model object for this role.
     pub fn model(&self, choice: &ModelChoice, hosted: Option<Hosted>) -> Result<Box<Model>> {
         if let Some(hosted) = hosted {
@@ -105,26 +120,23 @@ impl<'a> Providers<'a> {
             settings(choice, provider.api)?,
             self.base_url(provider, choice)?,
         );
-        let (key_variable, key) = self.key(provider, &url);
-        if key.is_none() && provider.needs_key {
+        let access = Access::new(provider, &url, self.env)?;
+        if !access.is_given && provider.needs_key {
             refuse!(
                 MissingCredentials,
-                "--{role}-model {model} needs a key. Set {key_variable}."
-            );
-        }
-        if key.is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
-            refuse!(
-                MissingCredentials,
-                "{key_variable} has spaces or symbols that no key has. Copy it again."
+                "--{role}-model {model} needs a key. Set {}, or choose another --{role}-model.",
+                access.key_variable
             );
         }
         let service = Service {
             api: provider.api,
             name: name.into(),
-            key: key.map(String::from),
-            endpoint: Endpoint::new(url, self.env),
-            key_variable,
+            access,
             secrets: self.secrets.clone(),
+            needs_cache_marks: is_anthropics(model),
+            declines_storage: self.decline_storage && provider.api == Api::Responses,
+            refuses_max_tokens: (url.host_str() == Some("api.openai.com")).into(),
+            endpoint: Endpoint::new(url, self.env),
         };
         Ok(Box::new(Model {
             label: model.into(),
@@ -156,27 +168,6 @@ impl<'a> Providers<'a> {
             );
         };
         parse_url(url).map_err(|problem| Code::InvalidOption.error(format!("{source} {problem}.")))
-    }
-
-    /// A key goes only to its own provider: OpenAI's is not sent to a compatible server somewhere else.
-    fn key(&self, provider: &Provider, url: &Url) -> (&'static str, Option<&'a str>) {
-        let openai = self
-            .env
-            .get("OPENAI_BASE_URL")
-            .or(PROVIDERS[1].url)
-            .and_then(|url| parse_url(url).ok());
-        let other = match provider.prefix {
-            "gemini" => Some("GOOGLE_API_KEY"),
-            COMPATIBLE if openai.is_some_and(|openai| openai.origin() == url.origin()) => {
-                Some("OPENAI_API_KEY")
-            }
-            _ => None,
-        };
-        let set = [provider.key_variable]
-            .into_iter()
-            .chain(other)
-            .find_map(|name| Some((name, Some(self.env.get(name)?))));
-        set.unwrap_or((provider.key_variable, None))
     }
 }
 

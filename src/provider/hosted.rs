@@ -21,6 +21,8 @@ struct Reply {
     finish_reason: String,
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
+    cached_input_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
 }
 
 impl Hosted {
@@ -30,6 +32,7 @@ impl Hosted {
         max_tokens: Option<u64>,
         settings: &Map<String, Value>,
     ) -> Result<Completion, Fault> {
+        let messages: Vec<_> = messages.iter().map(|message| json!({ "role": message.role, "text": message.text, "images": message.images, "cacheable": message.cacheable() })).collect();
         let request = json!({ "role": self.role, "messages": messages, "maxTokens": max_tokens, "settings": settings });
         let reply = self
             .callbacks
@@ -64,6 +67,8 @@ impl Hosted {
         let usage = Usage {
             token_in: reply.input_tokens,
             token_out: reply.output_tokens,
+            token_cached: reply.cached_input_tokens.filter(|count| *count > 0),
+            token_cache_write: reply.cache_write_tokens.filter(|count| *count > 0),
             ..Usage::NONE
         };
         Ok(Completion {

@@ -1,6 +1,7 @@
 //! Calls to language models: over Anthropic's Messages, OpenAI's Responses and Chat Completions, or
 //! through an object of the host's.
 
+mod access;
 mod catalog;
 mod failure;
 mod hosted;
@@ -10,7 +11,7 @@ mod request;
 mod service;
 mod thinking;
 
-pub use catalog::{ModelChoice, Providers};
+pub use catalog::{ModelChoice, Providers, is_anthropics};
 pub use hosted::Hosted;
 pub use message::{Message, Speaker};
 pub use reply::{Completion, Finish};
@@ -73,11 +74,15 @@ impl Model {
                     json!({ "type": "json", "schema": schema }),
                 ),
             };
-            settings.entry(field).or_insert(format);
+            // The field may have the user's settings too, such as an effort, and those win.
+            let given = settings.shift_remove(field).unwrap_or_default();
+            settings.insert(field.into(), crate::json::merged(format, given));
         }
         let completion = match &self.transport {
             Transport::Http(service) => {
-                within(timeout, service.send(messages, self.max_tokens, &settings)).await?
+                service
+                    .send(messages, self.max_tokens, &settings, timeout)
+                    .await?
             }
             Transport::Hosted(hosted) => {
                 within(timeout, hosted.send(messages, self.max_tokens, &settings)).await?

@@ -96,8 +96,21 @@ fn usage(reply: &Value, inputs: &[&str], output: &str) -> Usage {
         Some(true) => upstream.map(|upstream| upstream + usage["cost"].as_f64().unwrap_or(0.0)),
         _ => usage["cost"].as_f64(),
     };
+    let cache = |anthropics: &str, others: &str| {
+        let places = [
+            &usage[anthropics],
+            &usage["input_tokens_details"][others],
+            &usage["prompt_tokens_details"][others],
+        ];
+        places
+            .into_iter()
+            .filter_map(Value::as_u64)
+            .find(|count| *count > 0)
+    };
     Usage {
         token_in,
+        token_cached: cache("cache_read_input_tokens", "cached_tokens"),
+        token_cache_write: cache("cache_creation_input_tokens", "cache_write_tokens"),
         token_out: usage[output].as_u64().max(beyond_input),
         cost_usd,
         ..Usage::NONE

@@ -4,6 +4,7 @@ use super::{Api, Message, Service, Speaker};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Map, Value, json};
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Above this cap, Anthropic expects a reply to outlast an idle connection.
 const STREAM_ABOVE_TOKENS: u64 = 21_333;
@@ -27,32 +28,6 @@ impl Api {
             ),
         }
     }
-
-    fn content(self, message: &Message) -> Value {
-        if message.images.is_empty() {
-            return message.text.as_str().into();
-        }
-        let mut parts = Vec::new();
-        for image in &message.images {
-            let url = format!("data:{};base64,{}", image.media_type, image.data);
-            let source =
-                json!({ "type": "base64", "media_type": image.media_type, "data": image.data });
-            parts.push(match self {
-                Self::Messages => json!({ "type": "image", "source": source }),
-                Self::Responses => json!({ "type": "input_image", "image_url": url }),
-                Self::Chat => json!({ "type": "image_url", "image_url": { "url": url } }),
-            });
-        }
-        if !message.text.is_empty() {
-            let kind = if self == Self::Responses {
-                "input_text"
-            } else {
-                "text"
-            };
-            parts.push(json!({ "type": kind, "text": message.text }));
-        }
-        parts.into()
-    }
 }
 
 impl Service {
@@ -62,17 +37,11 @@ impl Service {
             Api::Responses => "/responses",
             Api::Chat => "/chat/completions",
         };
-        let request = client
+        client
             .post(self.endpoint.url(path))
-            .header(CONTENT_TYPE, "application/json");
-        let request = match (&self.key, self.api) {
-            (Some(key), Api::Messages) => request
-                .header("x-api-key", key)
-                .header("anthropic-version", "2023-06-01"),
-            (Some(key), _) => request.bearer_auth(key),
-            (None, _) => request,
-        };
-        request.body(body.to_string())
+            .header(CONTENT_TYPE, "application/json")
+            .headers(self.access.headers.clone())
+            .body(body.to_string())
     }
 
     pub(super) fn body(
@@ -82,10 +51,13 @@ impl Service {
         settings: &Map<String, Value>,
     ) -> Value {
         let mut body = json!({ "model": self.name });
+        if self.declines_storage {
+            body["store"] = false.into();
+        }
         crate::json::extend(&mut body, settings.clone().into());
         let (messages_field, cap_field) = match self.api {
             Api::Responses => ("input", "max_output_tokens"),
-            Api::Chat if self.endpoint.base.host_str() == Some("api.openai.com") => {
+            Api::Chat if self.refuses_max_tokens.load(Relaxed) => {
                 ("messages", "max_completion_tokens")
             }
             Api::Messages | Api::Chat => ("messages", "max_tokens"),
@@ -100,17 +72,76 @@ impl Service {
             .iter()
             .partition(|message| self.api == Api::Messages && message.role == Speaker::System);
         if !system.is_empty() {
-            body["system"] = system
-                .iter()
-                .map(|message| message.text.as_str())
-                .collect::<Vec<_>>()
-                .join("\n\n")
-                .into();
+            body["system"] = self.system(settings.get("system"), &system);
         }
         body[messages_field] = turns
             .iter()
-            .map(|turn| json!({ "role": turn.role, "content": self.api.content(turn) }))
+            .map(|turn| json!({ "role": turn.role, "content": self.content(turn) }))
             .collect();
         body
+    }
+
+    /// Anthropic's system prompt: that of the settings, and then the messages'.
+    fn system(&self, in_settings: Option<&Value>, messages: &[&Message]) -> Value {
+        let mut blocks = match in_settings {
+            Some(Value::Array(blocks)) => blocks.clone(),
+            Some(Value::String(text)) => vec![self.text_part(text)],
+            _ => Vec::new(),
+        };
+        for message in messages {
+            let (cached, rest) = self.split_for_cache(message);
+            blocks.extend(cached);
+            blocks.extend((!rest.is_empty()).then(|| self.text_part(rest)));
+        }
+        if blocks
+            .iter()
+            .any(|block| block["cache_control"].is_object())
+        {
+            return blocks.into();
+        }
+        let texts = blocks.iter().filter_map(|block| block["text"].as_str());
+        texts.collect::<Vec<_>>().join("\n\n").into()
+    }
+
+    /// The cached part comes first, because a cache holds only what comes before anything that varies.
+    fn content(&self, message: &Message) -> Value {
+        let (cached, rest) = self.split_for_cache(message);
+        if cached.is_none() && message.images.is_empty() {
+            return rest.into();
+        }
+        let mut parts = Vec::from_iter(cached);
+        for image in &message.images {
+            let url = format!("data:{};base64,{}", image.media_type, image.data);
+            let source =
+                json!({ "type": "base64", "media_type": image.media_type, "data": image.data });
+            parts.push(match self.api {
+                Api::Messages => json!({ "type": "image", "source": source }),
+                Api::Responses => {
+                    json!({ "type": "input_image", "image_url": url, "detail": "auto" })
+                }
+                Api::Chat => json!({ "type": "image_url", "image_url": { "url": url } }),
+            });
+        }
+        parts.extend((!rest.is_empty()).then(|| self.text_part(rest)));
+        parts.into()
+    }
+
+    fn split_for_cache<'a>(&self, message: &'a Message) -> (Option<Value>, &'a str) {
+        match message.cacheable().filter(|_| self.needs_cache_marks) {
+            Some((shared, rest)) => {
+                let mut part = self.text_part(shared);
+                part["cache_control"] = json!({ "type": "ephemeral" });
+                (Some(part), rest)
+            }
+            None => (None, &message.text),
+        }
+    }
+
+    fn text_part(&self, text: &str) -> Value {
+        let kind = match self.api {
+            Api::Responses => "input_text",
+            Api::Messages | Api::Chat => "text",
+        };
+        json!({ "type": kind, "text": text })
     }
 }

@@ -1,10 +1,14 @@
 //! One model on one provider's server.
 
+use super::access::Access;
 use super::{Completion, Message, failure, reply};
 use crate::http::{self, Endpoint};
-use crate::retry::{Fault, Severity};
+use crate::retry::{Fault, Severity, within};
 use crate::secrets::Secrets;
+use reqwest::Response;
 use serde_json::{Map, Value};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Api {
@@ -17,9 +21,14 @@ pub struct Service {
     pub api: Api,
     pub name: String,
     pub endpoint: Endpoint,
-    pub key: Option<String>,
-    pub key_variable: &'static str,
+    pub access: Access,
     pub secrets: Secrets,
+    /// The model caches a prompt only where the request marks it.
+    pub needs_cache_marks: bool,
+    /// OpenAI keeps each Responses call, and so users' rows, unless it is told not to.
+    pub declines_storage: bool,
+    /// A Chat Completions server that takes its cap only as `max_completion_tokens`.
+    pub refuses_max_tokens: AtomicBool,
 }
 
 impl Service {
@@ -28,28 +37,75 @@ impl Service {
         messages: &[Message],
         max_tokens: Option<u64>,
         settings: &Map<String, Value>,
+        timeout: Duration,
     ) -> Result<Completion, Fault> {
-        let host = self.endpoint.base.origin().ascii_serialization();
-        let broken =
-            |cause| Severity::Transient.fault(format!("got no answer from {host}: {cause}"));
+        loop {
+            let body = self.body(messages, max_tokens, settings);
+            match self.post(&body, max_tokens, timeout).await {
+                // Only the refusal tells a reasoning model from another, and it costs nothing.
+                Err(fault) if self.asks_for_other_cap(&body, &fault) => {
+                    self.refuses_max_tokens.store(true, Relaxed);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn asks_for_other_cap(&self, body: &Value, fault: &Fault) -> bool {
+        self.api == Api::Chat
+            && body.get("max_tokens").is_some()
+            && fault.severity == Severity::Permanent
+            && fault.message.contains("max_completion_tokens")
+    }
+
+    async fn post(
+        &self,
+        body: &Value,
+        cap: Option<u64>,
+        timeout: Duration,
+    ) -> Result<Completion, Fault> {
         let client = self
             .endpoint
             .client()
             .map_err(|cause| Severity::Fatal.fault(format!("cannot use TLS: {cause}")))?;
-        let request = self.request(client, &self.body(messages, max_tokens, settings));
-        let response = request
-            .send()
-            .await
-            .map_err(|error| broken(http::describe(error)))?;
+        let began = tokio::time::Instant::now();
+        let sent = async {
+            let response = self.request(client, body).send().await;
+            response.map_err(|error| self.broken(http::describe(error)))
+        };
+        let response = within(timeout, sent).await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let body = http::read_body(response).await.map_err(broken)?;
+        let text = if body["stream"] == true {
+            self.read_stream(response, timeout).await?
+        } else {
+            tokio::time::timeout_at(began + timeout, http::read_body(response))
+                .await
+                .map_err(|_| Fault::timeout(timeout))?
+                .map_err(|cause| self.broken(cause))?
+        };
         let reply = match status {
-            200..300 => reply::parse(self.api, &body, max_tokens),
-            _ => Err(crate::json::parse(&body).unwrap_or(Value::String(body))),
+            200..300 => reply::parse(self.api, &text, cap),
+            _ => Err(crate::json::parse(&text).unwrap_or(Value::String(text))),
         };
         reply.map_err(|mut error| {
             self.secrets.scrub_value(&mut error);
-            failure::classify(status, &headers, &error, self.key_variable)
+            failure::classify(status, &headers, &error, self.access.key_variable)
         })
+    }
+
+    /// A stream is paid for as it comes, so only one that has gone silent is given up.
+    async fn read_stream(&self, response: Response, silence: Duration) -> Result<String, Fault> {
+        let mut body = http::Body::new(response);
+        loop {
+            let more = async { body.read_more().await.map_err(|cause| self.broken(cause)) };
+            if !within(silence, more).await? {
+                return Ok(body.text());
+            }
+        }
+    }
+
+    fn broken(&self, cause: String) -> Fault {
+        let host = self.endpoint.base.origin().ascii_serialization();
+        Severity::Transient.fault(format!("got no answer from {host}: {cause}"))
     }
 }

@@ -10,6 +10,8 @@ const THINKING_TAGS: [(&str, &str); 8] = [
     ("<|begin_of_thought|>", "<|end_of_thought|>"),
     ("<|channel|>analysis", "<|channel|>final<|message|>"),
 ];
+/// Bedrock's. Prompts use this tag too, so it is thinking only where the prompt does not have it.
+const REASONING: (&str, &str) = ("<reasoning>", "</reasoning>");
 /// What some models put around the answer that follows their thinking.
 const ANSWER_MARKS: [&str; 4] = [
     "<|begin_of_solution|>",
@@ -19,9 +21,14 @@ const ANSWER_MARKS: [&str; 4] = [
 ];
 
 /// `None` if there is nothing but thinking. A text that only speaks of the tags keeps them.
-pub fn without_thinking(reply: &str) -> Option<&str> {
+pub fn without_thinking<'a>(reply: &'a str, prompt: &str) -> Option<&'a str> {
     let reply = reply.trim();
-    for (open, close) in THINKING_TAGS {
+    let is_unasked = reply.starts_with(REASONING.0) && !prompt.contains(REASONING.0);
+    for (open, close) in is_unasked
+        .then_some(REASONING)
+        .into_iter()
+        .chain(THINKING_TAGS)
+    {
         let splits = || {
             reply
                 .match_indices(close)

@@ -44,7 +44,7 @@ impl ReplyRules {
             Finish::Aborted => return Err(CutOff.because("the service broke the reply off")),
             Finish::Whole => {}
         }
-        let answer = without_thinking(reply)
+        let answer = without_thinking(reply, parent)
             .ok_or_else(|| OnlyThinking.because("the reply has only thinking, and no answer"))?;
         // A text may itself teach the patch format.
         let is_patch = patch::is_patch(answer) && (self.asks_for_patch || !patch::is_patch(parent));

@@ -84,6 +84,13 @@ pub struct RoleUsage {
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
+    /// The input tokens that were read from the provider's prompt cache, and written to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cached_input_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_saving_usd: Option<f64>,
 }
 
 /// Rounded, so that the order in which costs were added does not show.
@@ -99,6 +106,9 @@ impl From<&crate::log::Totals> for UsageByRole {
             input_tokens: usage.token_in,
             output_tokens: usage.token_out,
             cost_usd: rounded(usage.cost_usd),
+            cached_input_tokens: usage.token_cached,
+            cache_write_tokens: usage.token_cache_write,
+            cache_saving_usd: rounded(usage.saved_usd),
         };
         let (task, scorer) = (
             role(totals.rows, totals.task),

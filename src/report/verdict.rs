@@ -246,10 +246,13 @@ fn usage_line(role: &str, usage: &RoleUsage) -> String {
     if usage.cache_hits > 0 {
         parts.push(format!("{} from the cache", usage.cache_hits));
     }
+    let cached = usage
+        .cached_input_tokens
+        .map_or(String::new(), |tokens| format!(" ({tokens} cached)"));
     parts.extend(
         usage
             .input_tokens
-            .map(|tokens| format!("{tokens} tokens in")),
+            .map(|tokens| format!("{tokens} tokens in{cached}")),
     );
     parts.extend(
         usage
@@ -257,6 +260,19 @@ fn usage_line(role: &str, usage: &RoleUsage) -> String {
             .map(|tokens| format!("{tokens} tokens out")),
     );
     parts.extend(usage.cost_usd.map(dollars));
+    match usage.cache_saving_usd {
+        Some(saving) if saving >= 0.0 => {
+            parts.push(format!("after prompt caching saved {}", dollars(saving)))
+        }
+        Some(saving) => parts.push(format!(
+            "of which prompt caching added {}",
+            dollars(-saving)
+        )),
+        None if !cached.is_empty() && usage.cost_usd.is_some() => {
+            parts.push("with no --price for cached tokens".into())
+        }
+        None => {}
+    }
     format!("{role}: {}", parts.join(", "))
 }
 

@@ -1,8 +1,7 @@
 //! What went wrong with one try of a call, and what that means for the next.
 
 use crate::search::Usage;
-use regex_lite::Regex;
-use std::sync::LazyLock;
+use crate::text::{Pattern, pattern};
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,49 +26,39 @@ pub struct Fault {
     pub usage: Box<Usage>,
 }
 
-fn pattern(alternatives: &[&str]) -> Option<Regex> {
-    Regex::new(&format!("(?im){}", alternatives.join("|"))).ok()
+fn any_of(alternatives: &[&str]) -> String {
+    format!("(?im){}", alternatives.join("|"))
 }
 
 /// Compilers speak of overloads and parsers of line 429, so those need their context.
-static RATE_LIMIT: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    pattern(&[
-        r"rate[ _-]?limit(s|ed|error|exceeded|_\w+)?\b",
-        r"too[ _-]?many[ _-]?(concurrent )?requests",
-        r"resource(_| | has been )?exhausted",
-        r"throttlingexception|\bthrottled\b",
-        r"overloaded_?error|(is|are|currently|temporarily|server|model|service|api) overloaded\W*($|[.,;:] |please|try|with|right)",
-        r#"(^|[:"] ?|\b5\d\d )overloaded\W*$"#,
-        r"\b(http(/[\d.]+)?|status|status_?code|code|error|responded with)\W{1,4}[45]29\b",
-        r"(^|: )[45]29( (client |status |\{)|\W*$)",
-    ])
-});
+static RATE_LIMIT: Pattern = pattern!(&any_of(&[
+    r"rate[ _-]?limit(s|ed|error|exceeded|_\w+)?\b",
+    r"too[ _-]?many[ _-]?(concurrent )?requests",
+    r"resource(_| | has been )?exhausted",
+    r"throttlingexception|\bthrottled\b",
+    r"overloaded_?error|(is|are|currently|temporarily|server|model|service|api) overloaded\W*($|[.,;:] |please|try|with|right)",
+    r#"(^|[:"] ?|\b5\d\d )overloaded\W*$"#,
+    r"\b(http(/[\d.]+)?|status|status_?code|code|error|responded with)\W{1,4}[45]29\b",
+    r"(^|: )[45]29( (client |status |\{)|\W*$)",
+]));
 /// These come as a 429, but no wait would help.
-static SPENT_QUOTA: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    pattern(&[
-        "insufficient_quota",
-        "spend_limit_reached",
-        "credit balance is too low",
-        "budget_exceeded",
-        "reached your specified (workspace )?api usage limits",
-    ])
-});
-static TOO_LARGE: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(&["request too large for"]));
-
-fn matches(pattern: &Option<Regex>, text: &str) -> bool {
-    pattern
-        .as_ref()
-        .is_some_and(|pattern| pattern.is_match(text))
-}
+static SPENT_QUOTA: Pattern = pattern!(&any_of(&[
+    "insufficient_quota",
+    "spend_limit_reached",
+    "credit balance is too low",
+    "budget_exceeded",
+    "reached your specified (workspace )?api usage limits",
+]));
+static TOO_LARGE: Pattern = pattern!("(?i)request too large for");
 
 impl Severity {
     /// What an error's own words say of it.
     pub fn of_text(text: &str) -> Self {
-        if matches(&SPENT_QUOTA, text) {
+        if SPENT_QUOTA.is_match(text) {
             Self::Fatal
-        } else if matches(&TOO_LARGE, text) {
+        } else if TOO_LARGE.is_match(text) {
             Self::Permanent
-        } else if matches(&RATE_LIMIT, text) {
+        } else if RATE_LIMIT.is_match(text) {
             Self::RateLimited
         } else {
             Self::Transient

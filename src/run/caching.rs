@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 /// The variables that a folder is given can change its answers as much as its files can.
 fn folder(Context { config, host, .. }: &Context, folder: &Folder) -> Result<Value> {
     let mut variables = folder.variables(&config.options.runner_env, &host.env);
+    let servers = folder.base_urls(config.passed_to_runners(), &host.env);
+    variables.extend(servers.into_iter().map(|(name, url)| (name, Some(url))));
     variables.retain(|(name, _)| !crate::secrets::sounds_secret(name));
     Ok(json!([folder.content_hash()?, variables]))
 }

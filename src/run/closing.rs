@@ -183,7 +183,12 @@ async fn tell_server(context: &Context, session: &Session, closing: &mut Closing
             .close(ending, &session.engine.state().snapshot(), is_new)
             .await
     {
-        if error.is_some() || ending.reason == StopReason::Interrupted {
+        if error
+            .as_ref()
+            .is_some_and(|error| error.message == undelivered.message)
+        {
+            // The cancellation that ended the run.
+        } else if error.is_some() || ending.reason == StopReason::Interrupted {
             context.warnings.add(undelivered.message);
         } else {
             *error = Some(undelivered);

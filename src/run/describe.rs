@@ -87,6 +87,12 @@ pub fn metadata(context: &Context, Inputs { task, data, .. }: &Inputs, plan: &Th
         }
         .into();
         metadata["scorer_candidate_output_field"] = task.flat_row_field.clone().into();
+        if context.config.server.is_some() {
+            metadata["runners_verified"] = crate::process::are_verified(&context.host.env).into();
+        }
+        if let Some(engine) = context.config.options.engine {
+            metadata["engine"] = json::to_value(engine);
+        }
     }
     metadata
 }

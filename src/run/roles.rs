@@ -249,7 +249,7 @@ impl Maker<'_> {
         Program::new(
             folder,
             &host.env,
-            &config.options.runner_env,
+            config.passed_to_runners(),
             scope,
             warnings,
         )
@@ -288,6 +288,7 @@ impl Maker<'_> {
                 Box::new(ModelRunner {
                     model: *model,
                     composer,
+                    timeout: self.context.config.model_timeout,
                 })
             }
         })
@@ -305,6 +306,7 @@ impl Maker<'_> {
                 Box::new(Judge {
                     model: *model,
                     rubric,
+                    timeout: self.context.config.model_timeout,
                     expected_field,
                     lacks_schemas: false.into(),
                 })

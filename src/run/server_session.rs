@@ -24,6 +24,7 @@ pub struct ServerSession {
     pub run_id: String,
     pub wait: Duration,
     pub known: ServerState,
+    pub runners_verified: bool,
 }
 
 pub enum Promoted {
@@ -121,10 +122,15 @@ impl ServerSession {
     /// Delivers what is left, and then sets the status.
     pub async fn close(&self, ending: &Ending, snapshot: &Snapshot, is_new: bool) -> Result<()> {
         let flushed = self.flush().await;
+        if let Some(cancellation) = self.delivery.cancellation().get() {
+            return Err(cancellation.clone());
+        }
         if self.delivery.is_shut_out() || (self.known.knows_ending && !is_new) {
             return flushed;
         }
-        let body = self.encoder.status_patch(ending, snapshot);
+        let body = self
+            .encoder
+            .status_patch(ending, snapshot, self.runners_verified);
         let patch = |patience| {
             Client::persist(patience, true, || {
                 self.client.patch_run(&self.run_id, &body)

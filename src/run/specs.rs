@@ -55,7 +55,14 @@ impl RoleSpecs {
                 "there is no prompt. Give --prompt and --dataset for a local run, or the server's ids (see --help)."
             );
         }
+        let is_gone =
+            |path: &PathBuf| config.server.is_some() && o.resume.is_some() && !path.exists();
         let folder = |flag, path: &Option<PathBuf>, is_function: bool| match path {
+            Some(path) if !is_function && is_gone(path) => refuse!(
+                InvalidRunner,
+                "{flag}: {} is gone. If the Orizu CLI started this run, that was its own copy of the folder. Repeat the first command, with --resume added.",
+                path.display()
+            ),
             Some(path) if !is_function => Folder::read(flag, path, env, warnings).map(Some),
             _ => Ok(None),
         };
@@ -96,7 +103,11 @@ impl RoleSpecs {
             .as_ref()
             .map_or(&Value::Null, |folder| &folder.manifest);
         let flat_row_field = flat_row_field(o, manifest)?;
-        let providers = Providers::new(env, &secrets);
+        let providers = Providers {
+            env,
+            secrets: &secrets,
+            decline_storage: config.profile.private,
+        };
         Ok(Self {
             runner: RunnerSpec::new(context, runner, &providers)?,
             baseline: RunnerSpec::for_baseline(context, &providers)?,
@@ -204,6 +215,8 @@ impl ScorerSpec {
                 };
                 let choice = ModelChoice {
                     base_url: o.judge_base_url.as_deref(),
+                    max_tokens: o.judge_max_tokens,
+                    settings: o.judge_provider_settings.as_deref(),
                     ..for_rows("judge", name)
                 };
                 Self::Judge {
@@ -242,7 +255,11 @@ impl ReflectorSpec {
                     model: &config.reflection_model,
                     base_url: o.reflection_base_url.as_deref(),
                     max_tokens: o.reflection_max_tokens,
-                    fallback_max_tokens: None,
+                    // Orizu's own optimizer requires the cap, and a run that reports to it does too.
+                    fallback_max_tokens: config
+                        .server
+                        .is_none()
+                        .then_some(defaults::ANTHROPIC_REFLECTION_TOKENS),
                     temperature: o.reflection_temperature,
                     settings: o.reflection_provider_settings.as_deref(),
                 },

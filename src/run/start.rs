@@ -42,6 +42,20 @@ fn dialect(config: &Config, start: &Start) -> Dialect {
     }
 }
 
+fn warn_if_unverified(
+    Context {
+        config, warnings, ..
+    }: &Context,
+    server: &ServerSession,
+) {
+    let o = &config.options;
+    if !server.runners_verified
+        && (o.candidate_runner_dir.is_some() || o.scorer_runner_dir.is_some())
+    {
+        warnings.add("the runner folders were not checked against their versions on the server. Only the Orizu CLI does that, and it did not list them as checked. If you meant to launch it, this package's `orizu` bin may have taken its name.");
+    }
+}
+
 pub async fn start(
     context: &Context,
     inputs: Inputs,
@@ -124,6 +138,7 @@ pub async fn start(
             run_id: task.run_id.clone(),
             wait: served.wait,
             known: run.server,
+            runners_verified: crate::process::are_verified(&host.env),
         });
     }
 
@@ -159,8 +174,13 @@ pub async fn start(
         controller_log: controller_log.map(|log| Arc::new(Mutex::new(log))),
         observer: observer.clone(),
     };
+    let mut engine = Engine::new(dispatcher, Arc::new(roles), outlets, host.clone());
+    if let Some(server) = &server {
+        engine.cancellation = server.delivery.cancellation();
+        warn_if_unverified(context, server);
+    }
     Ok(Session {
-        engine: Engine::new(dispatcher, Arc::new(roles), outlets, host.clone()),
+        engine,
         server,
         threads: width.threads,
         baseline: inputs.baseline,

@@ -32,7 +32,7 @@ impl RowWidth {
             } as u64),
             ..Facts::default()
         };
-        let mut plan = ThreadPlan::new(threads, &facts, &host.env);
+        let mut plan = ThreadPlan::new(threads, config.profile.auto_threads, &facts, &host.env);
         if threads == Threads::Adaptive && workload == Workload::Models {
             plan.resolved = defaults::FIRST_MODEL_THREADS.min(config.max_threads) as u64;
             plan.limiting_factor = "server";
@@ -63,7 +63,7 @@ impl RowWidth {
             return Slots::new(self.plan.slots(), None, self.threads == Threads::Auto);
         }
         let growth = match self.workload {
-            Workload::Models => Growth::within_server(most, config.row_rules.timeout),
+            Workload::Models => Growth::within_server(most, config.model_timeout),
             Workload::Programs | Workload::Queue => Growth::within_machine(most, &self.plan),
         };
         Slots::new(self.plan.slots().min(most), Some(growth), false)

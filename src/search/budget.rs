@@ -92,6 +92,15 @@ pub struct BudgetSummary {
     pub used_iterations: Option<u64>,
     #[serde(flatten, skip_deserializing)]
     pub metric: Option<MetricBudget>,
+    #[serde(flatten, skip_deserializing)]
+    pub outlook: Option<BudgetOutlook>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct BudgetOutlook {
+    approx_metric_call_limit: Option<u64>,
+    iteration_budget: Option<u64>,
+    iterations_remaining: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -114,6 +123,14 @@ impl Budget {
             used_candidate_proposals: self.spent.proposals,
             used_iterations: newer_fields.then_some(self.spent.iterations),
             metric: newer_fields.then(|| self.metric_summary()),
+            outlook: newer_fields.then(|| BudgetOutlook {
+                approx_metric_call_limit: self.limits.metric_calls,
+                iteration_budget: self.limits.iterations,
+                iterations_remaining: self
+                    .limits
+                    .iterations
+                    .map(|limit| limit.saturating_sub(self.spent.iterations)),
+            }),
         }
     }
 

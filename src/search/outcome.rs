@@ -9,6 +9,14 @@ pub struct Usage {
     pub token_in: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token_out: Option<u64>,
+    /// The input tokens that the provider read from its prompt cache, and those that it wrote there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_cached: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_cache_write: Option<u64>,
+    /// How much less those cost than at the full price. Writes can make it negative.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub saved_usd: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -22,6 +30,9 @@ impl Usage {
     pub const NONE: Self = Self {
         token_in: None,
         token_out: None,
+        token_cached: None,
+        token_cache_write: None,
+        saved_usd: None,
         cost_usd: None,
         latency_ms: None,
         cache_hits: None,
@@ -35,14 +46,14 @@ impl std::ops::Add for Usage {
     fn add(self, other: Self) -> Self {
         let count =
             |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
+        let dollars = |a: Option<f64>, b: Option<f64>| a.into_iter().chain(b).reduce(|a, b| a + b);
         Self {
             token_in: count(self.token_in, other.token_in),
             token_out: count(self.token_out, other.token_out),
-            cost_usd: self
-                .cost_usd
-                .into_iter()
-                .chain(other.cost_usd)
-                .reduce(|a, b| a + b),
+            token_cached: count(self.token_cached, other.token_cached),
+            token_cache_write: count(self.token_cache_write, other.token_cache_write),
+            saved_usd: dollars(self.saved_usd, other.saved_usd),
+            cost_usd: dollars(self.cost_usd, other.cost_usd),
             latency_ms: count(self.latency_ms, other.latency_ms),
             cache_hits: count(self.cache_hits, other.cache_hits),
         }

@@ -138,7 +138,12 @@ impl Encoder {
     fn status_update(&self, ending: &Ending, snapshot: &Snapshot) -> Value {
         let scorer = &self.task.scorer;
         let metadata = match ending.status {
-            Status::Failed => json!({ "error": self.error(ending) }),
+            Status::Failed if self.dialect.as_first_released => {
+                json!({ "error": self.error(ending) })
+            }
+            Status::Failed => {
+                json!({ "error": self.error(ending), "failure_reason": self.error(ending) })
+            }
             Status::Paused => json!({ "pause_reason": ending.reason }),
             Status::Succeeded | Status::Running => {
                 json!({ "metric_key": scorer.metric_key, "higher_is_better": scorer.higher_is_better })
@@ -157,8 +162,17 @@ impl Encoder {
     }
 
     /// The body of the PATCH that sets the run's status.
-    pub fn status_patch(&self, ending: &Ending, snapshot: &Snapshot) -> Value {
+    pub fn status_patch(
+        &self,
+        ending: &Ending,
+        snapshot: &Snapshot,
+        runners_verified: bool,
+    ) -> Value {
         let mut patch = json::camel_keys(self.status_update(ending, snapshot));
+        // A run that began with checked runners may have been resumed without the check.
+        if self.dialect.newer_events && !runners_verified {
+            patch["metadata"]["runners_verified"] = false.into();
+        }
         if let Some(fields) = patch.as_object_mut() {
             fields.retain(|_, value| !value.is_null());
         }

@@ -147,7 +147,15 @@ impl Encoder {
     }
 
     fn budget(&self, snapshot: &Snapshot) -> Value {
-        json::to_value(snapshot.budget.summary(self.dialect.newer_events))
+        self.summary(&snapshot.budget)
+    }
+
+    fn summary(&self, budget: &Budget) -> Value {
+        let mut summary = budget.summary(self.dialect.newer_events);
+        if self.dialect.as_first_released {
+            summary.outlook = None;
+        }
+        json::to_value(summary)
     }
 
     fn setting(&self, name: &str) -> &Value {
@@ -174,7 +182,7 @@ impl Encoder {
             "validation_count": self.data.validation.len(),
         });
         json::extend(&mut payload, Value::clone(&self.description));
-        payload["budget"] = json::to_value(budget.summary(self.dialect.newer_events));
+        payload["budget"] = self.summary(budget);
         core("run_started", payload)
     }
 }
