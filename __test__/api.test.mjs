@@ -291,7 +291,7 @@ test('top_k_pareto draws parents from the five best means only', async t => {
 test('every flag that is not only for the command line is a typed option', async t => {
   const { stdout } = await (await openProject(t)).run('--help')
   const renamed =
-    /^(no-.*|prompt|train|val|test|price|describe|image-field|quiet|help|local|json|python|redis|.*-(runner-)?dir|(task|reflection)-model|controlled-.*)$/
+    /^(no-.*|prompt|train|val|test|price|describe|image-field|quiet|help|dry-run|local|json|python|redis|.*-(runner-)?dir|(task|reflection)-model|controlled-.*)$/
   const types = readFileSync(join(ROOT, 'types/options.d.ts'), 'utf8')
   const flags = [...stdout.matchAll(/^ {6}--([a-z-]+)/gm)].map(([, flag]) => flag).filter(flag => !renamed.test(flag))
   assert.ok(flags.length > 60)

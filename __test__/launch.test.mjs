@@ -135,3 +135,13 @@ test('runners get the keys and the variables that are asked for, but never the O
   assert.ok(!JSON.stringify(got).includes(TOKEN))
   assert.match(stderr, /runners never get/)
 })
+
+test('-h shows the dozen flags that most people need, and --help all of them', async t => {
+  const project = await openProject(t)
+  const flags = async line =>
+    (await project.command(line).done).stdout.match(/^ {6}--[a-z-]+/gm).map(flag => flag.trim())
+  for (const command of ['run', 'eval']) {
+    const [brief, all] = [await flags(`${command} -h`), await flags(`${command} --help`)]
+    assert.deepEqual([brief.length, brief.includes('--prompt'), all.length > 35], [12, true, true])
+  }
+})

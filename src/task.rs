@@ -61,11 +61,7 @@ pub struct Task {
 
 impl Task {
     pub fn direction(&self) -> Direction {
-        match (self.unbounded, self.scorer.higher_is_better) {
-            (true, true) => Direction::HigherUnbounded,
-            (true, false) => Direction::LowerUnbounded,
-            (false, higher_is_better) => Direction::of(higher_is_better),
-        }
+        Direction::new(self.scorer.higher_is_better, self.unbounded)
     }
 
     pub fn component_name(&self, component: usize) -> &str {

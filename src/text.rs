@@ -28,6 +28,27 @@ pub fn excerpt(text: &str, count: usize) -> String {
     }
 }
 
+/// About `limit` characters. It keeps both ends, since an answer or an error is usually at the end.
+pub fn shortened(text: &str, limit: usize) -> String {
+    match text.chars().count().saturating_sub(limit) {
+        0 => text.into(),
+        cut => format!(
+            "{} [… {cut} characters trimmed …] {}",
+            head(text, limit - limit / 4),
+            tail(text, limit / 4)
+        ),
+    }
+}
+
+pub fn clock(milliseconds: f64) -> String {
+    match (milliseconds / 1000.0) as u64 {
+        ..10 => format!("{:.1}s", milliseconds / 1000.0),
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
 /// Safe to print: nothing in it can move the cursor, set a colour or reorder the line.
 pub fn printable(text: &str) -> String {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

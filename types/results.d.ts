@@ -184,6 +184,8 @@ export interface TestComparison {
   /** The gain's 95% paired confidence interval. One row gives none. */
   interval: [low: number, high: number] | null
   verdict: 'better' | 'worse' | 'unclear' | 'unchanged'
+  /** The rows on which the two scored differently. A verdict of better or worse takes at least six. */
+  differingRows: number
   /** If it is unclear: about how many rows would prove a gain of this size. */
   rowsToSettle: number | null
   /** The winner's, with `repeats`. */

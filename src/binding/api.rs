@@ -29,7 +29,9 @@ pub fn read<T: DeserializeOwned>(text: &str) -> Result<T> {
                 .rsplit_once(" at line ")
                 .map_or(cause.as_str(), |(cause, _)| cause);
             Code::InvalidOption.error(match cause.starts_with("unknown field") {
-                true => format!("there is no option `{path}`. See types/options.d.ts for the list."),
+                true => {
+                    format!("there is no option `{path}`. See types/options.d.ts for the list.")
+                }
                 false => format!(
                     "`{path}` is not valid: {}.",
                     cause

@@ -1,32 +1,21 @@
 //! The commands and their arguments.
 
+use super::help::Help;
 use super::hyphens::join_values;
-use crate::config::{Options, applies, defaults};
+use crate::config::{Options, defaults};
 use crate::error::{Result, refuse};
 use clap::{Args, CommandFactory, FromArgMatches, Parser};
 use std::path::PathBuf;
 
 const LOCAL_SERVER: &str = "http://localhost:3000";
-const EXAMPLE: &str = "Example:
-  orizu-gepa run --prompt prompt.md --dataset tickets.csv --task-model openai/gpt-5-mini \\
-    --scorer exact --expected-field category --reflection-model openai/gpt-5 --budget light
-
-Exit codes: 0 finished or paused on its budget, 1 failed, 2 bad usage, 3 a gate failed, 130 or 143 interrupted.";
-const EVAL_EXAMPLE: &str = "Example:
-  orizu-gepa eval --prompt new.md --baseline old.md --dataset tickets.csv --task-model openai/gpt-5-mini \\
-    --scorer exact --expected-field category --fail-if worse
-
-Exit codes: 0 finished, 1 failed, 2 bad usage, 3 a gate failed, 130 or 143 interrupted.";
 
 /// Improves a prompt by running it on examples and reflecting on the failures (GEPA)
 #[derive(Parser)]
 #[command(name = "orizu-gepa", version)]
 pub enum Command {
     /// Optimize a prompt
-    #[command(after_help = EXAMPLE)]
     Run(Box<RunArgs>),
     /// Score a prompt on a dataset, or compare it with another
-    #[command(after_help = EVAL_EXAMPLE)]
     Eval(Box<RunArgs>),
     /// Write a working project, with a JS runner and scorer
     Init {
@@ -117,33 +106,15 @@ pub fn parse(
     run_as: Option<&'static str>,
     columns: Option<usize>,
 ) -> std::result::Result<Command, clap::Error> {
-    let for_command = |command: clap::Command, is_eval: bool| {
-        let shown = defaults::shown();
-        command.mut_args(|arg| {
-            if !applies(
-                &format!("--{}", arg.get_long().unwrap_or_default()),
-                arg.get_help_heading(),
-                is_eval,
-            ) {
-                return arg.hide(true);
-            }
-            match (
-                shown.iter().find(|(id, _)| arg.get_id() == id),
-                arg.get_help().cloned(),
-            ) {
-                (Some((_, value)), Some(help)) => arg.help(format!("{help} [default: {value}]")),
-                _ => arg,
-            }
-        })
-    };
-    let with_defaults = |run| for_command(run, false);
+    let is_brief = argv.iter().any(|word| word == "-h");
+    let help = |is_eval| move |command| Help { is_eval, is_brief }.add_to(command);
     let width = columns.unwrap_or(100).min(130);
     let Some(name) = run_as else {
         let command = Command::command()
             .no_binary_name(true)
             .term_width(width)
-            .mut_subcommand("run", with_defaults)
-            .mut_subcommand("eval", |eval| for_command(eval, true));
+            .mut_subcommand("run", help(false))
+            .mut_subcommand("eval", help(true));
         let argv = join_values(argv, &command);
         return Command::from_arg_matches(
             &command.bin_name("orizu-gepa").try_get_matches_from(argv)?,
@@ -151,10 +122,9 @@ pub fn parse(
     };
     let command = RunArgs::augment_args(clap::Command::new(name))
         .about("Optimize a prompt with GEPA")
-        .long_about(None)
-        .after_help(EXAMPLE);
+        .long_about(None);
     let argv = join_values(argv, &command);
-    let matches = with_defaults(command)
+    let matches = help(false)(command)
         .no_binary_name(true)
         .term_width(width)
         .try_get_matches_from(argv)?;

@@ -5,7 +5,7 @@ use crate::engine::{Observer, Progress};
 use crate::report::verdict::dollars;
 use crate::search::{Event, Plan, RoundReport, Verdict};
 use crate::sync::lock;
-use crate::text::{count, excerpt};
+use crate::text::{clock, count, excerpt};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -15,6 +15,7 @@ const BAR_WIDTH: usize = 24;
 pub struct Display {
     console: Arc<Console>,
     quiet: bool,
+    is_eval: bool,
     /// The share that was already done when this process began.
     first_share: Mutex<Option<f64>>,
     has_skipped: AtomicBool,
@@ -22,10 +23,11 @@ pub struct Display {
 }
 
 impl Display {
-    pub fn new(console: Arc<Console>, quiet: bool) -> Self {
+    pub fn new(console: Arc<Console>, quiet: bool, is_eval: bool) -> Self {
         Self {
             console,
             quiet,
+            is_eval,
             first_share: Mutex::default(),
             has_skipped: AtomicBool::new(false),
             has_said_stopping: AtomicBool::new(false),
@@ -70,8 +72,13 @@ impl Display {
 
 impl Observer for Display {
     fn started(&self, run_id: &str, log_folder: Option<&Path>) {
+        let kind = if self.is_eval {
+            "eval"
+        } else {
+            "optimization run"
+        };
         self.console
-            .out(&format!("[orizu-gepa] started optimization run {run_id}"));
+            .out(&format!("[orizu-gepa] started {kind} {run_id}"));
         if let Some(folder) = log_folder {
             self.console
                 .out(&format!("[orizu-gepa] local log: {}", folder.display()));
@@ -198,12 +205,4 @@ fn round_line(report: &RoundReport) -> Option<String> {
     let best = report.after.frontier.best().map_or(0.0, |best| best.mean);
     let calls = count(report.after.budget.spent.metric_calls, "call");
     Some(format!("{subject} {outcome} (best {best:.3}, {calls})"))
-}
-
-pub fn clock(milliseconds: f64) -> String {
-    match (milliseconds / 1000.0) as u64 {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
-    }
 }

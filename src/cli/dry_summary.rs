@@ -1,11 +1,11 @@
 //! What the user reads after `--dry-run`.
 
 use super::console::{Console, Style};
-use super::display::clock;
+
 use crate::json;
 use crate::report::verdict::{dollars, left_out_of_total};
 use crate::run::{DryRun, Forecast, Part};
-use crate::text::{count, excerpt};
+use crate::text::{clock, count, excerpt};
 
 fn range([low, high]: [f64; 2], show: impl Fn(f64) -> String) -> String {
     let (low, high) = (show(low), show(high));

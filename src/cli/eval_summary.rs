@@ -2,9 +2,9 @@
 
 use super::console::{Console, Style};
 use crate::json;
-use crate::report::{verdict, worst_rows};
+use crate::report::{resuming, verdict, worst_rows};
 use crate::run::Evaluated;
-use crate::text::{excerpt, shell_word};
+use crate::text::excerpt;
 use serde_json::Value;
 use std::path::Path;
 
@@ -56,19 +56,10 @@ pub fn show(console: &Console, evaluated: &Evaluated) {
                 Path::new(folder).join("report.html").display()
             ),
         );
-        if let Some(reason) = result.stop_reason {
-            let more = if reason.is_spent_budget() {
-                " (with a higher limit)"
-            } else {
-                ""
-            };
-            console.say(
-                None,
-                &format!(
-                    "To continue{more}: npx orizu-gepa eval --resume {}",
-                    shell_word(folder)
-                ),
-            );
+        if let Some(condition) = resuming::eval_condition(result) {
+            let (words, command) =
+                resuming::instruction(condition, Some("npx orizu-gepa eval"), folder);
+            console.say(None, &format!("{words} {command}"));
         }
     }
 }

@@ -6,6 +6,7 @@ mod display;
 mod dry_summary;
 mod eval_summary;
 mod handles;
+mod help;
 mod hyphens;
 mod init;
 mod summary;
@@ -99,9 +100,9 @@ pub async fn main(invocation: Invocation, host: Host, handles: &HostHandles) -> 
         json: as_orizu || !stdout_is_terminal || asked_for_json || quiet,
         asked_for_json,
     };
-    let display = Arc::new(Display::new(console.clone(), manner.quiet));
-    let warnings = handles.warnings(display.clone());
     let evaluating = matches!(command, Command::Eval(_));
+    let display = Arc::new(Display::new(console.clone(), manner.quiet, evaluating));
+    let warnings = handles.warnings(display.clone());
     let done = match command {
         Command::Run(args) | Command::Eval(args) => {
             optimize(

@@ -2,10 +2,9 @@
 
 use super::console::{Console, Style};
 use crate::json;
-use crate::report::verdict;
+use crate::report::{resuming, verdict};
 use crate::run::Finished;
-use crate::search::{Status, StopReason};
-use crate::text::{count, shell_word};
+use crate::text::{clock, count};
 use serde_json::Value;
 use std::path::Path;
 
@@ -34,16 +33,14 @@ pub fn show(console: &Console, finished: &Finished) {
     for line in result.usage.iter().flat_map(verdict::usage_lines) {
         console.say(Style::Dim, &format!("  {line}"));
     }
-    if let Some(used) = pipeline.pace.slot_use {
-        let rows = count(pipeline.pace.slots, "row");
-        console.say(
-            Style::Dim,
-            &format!(
-                "  speed: up to {rows} at once, with that capacity {:.0}% used",
-                100.0 * used
-            ),
-        );
-    }
+    let rows = count(pipeline.pace.slots, "row");
+    console.say(
+        Style::Dim,
+        &format!(
+            "  time: {}, running up to {rows} at once",
+            clock(finished.elapsed_ms)
+        ),
+    );
     // A longer run has said so already.
     let hint = "try --num-threads adaptive";
     if pipeline.suggest_adaptive_threads
@@ -52,7 +49,7 @@ pub fn show(console: &Console, finished: &Finished) {
             .iter()
             .any(|warning| warning.contains(hint))
     {
-        console.say(None, &format!("Rows were waiting for slots most of the time. If your runners mostly wait on a model, {hint}."));
+        console.say(None, &format!("Rows spent most of the time waiting for their turn. If your runners mostly wait on a model, {hint}."));
     }
     if let Some(folder) = finished.local_log_dir.as_deref().map(Path::new) {
         let best = if result.best_candidate.is_object() {
@@ -79,33 +76,13 @@ pub fn show(console: &Console, finished: &Finished) {
 
 /// With no `command`, the user's own is the only one that works.
 pub fn show_resume_command(console: &Console, finished: &Finished, command: Option<&str>) {
-    let (result, Some(folder)) = (&finished.result, &finished.local_log_dir) else {
-        return;
-    };
-    let more = match result.stop_reason {
-        _ if result.status == Some(Status::Succeeded)
-            && result.error.is_none()
-            && !result.test_pending =>
-        {
-            return;
-        }
-        Some(StopReason::ScoresOutOfRange | StopReason::UnknownMetric) => return,
-        Some(reason) if reason.is_spent_budget() && result.error.is_none() => {
-            " (with a higher limit)"
-        }
-        Some(StopReason::DegenerateSeed) if result.seed_score.is_some() => {
-            " anyway (with --allow-degenerate-seed)"
-        }
-        _ => "",
-    };
-    let flag = format!("--resume {}", shell_word(folder));
-    console.say(
-        None,
-        &match command {
-            Some(command) => format!("To continue{more}: {command} {flag}"),
-            None => format!("To continue{more}, run the same command again and add: {flag}"),
-        },
-    );
+    if let (Some(condition), Some(folder)) = (
+        resuming::run_condition(&finished.result),
+        &finished.local_log_dir,
+    ) {
+        let (words, command) = resuming::instruction(condition, command, folder);
+        console.say(None, &format!("{words} {command}"));
+    }
 }
 
 /// With no log folder, this line is the only place that has the winner's text.

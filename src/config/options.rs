@@ -21,7 +21,7 @@ pub(super) const COMPAT: &str = "Compatibility";
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct Options {
-    /// The prompt. Repeat it as NAME=FILE for several components
+    /// The file with your prompt. Repeat it as NAME=FILE for several texts that work together
     #[arg(long, value_name = "[NAME=]FILE", help_heading = INPUT)]
     #[serde(skip)]
     pub prompt: Vec<String>,
@@ -67,7 +67,7 @@ pub struct Options {
     /// The task model's Chat Completions server
     #[arg(long, value_name = "URL", help_heading = RUNNING)]
     pub task_base_url: Option<String>,
-    /// A built-in scorer
+    /// How each output is scored. For a scorer of your own, see --scorer-runner-dir
     #[arg(long, value_name = "NAME", help_heading = RUNNING)]
     pub scorer: Option<BuiltInScorer>,
     /// The column with the right answer. The task model never sees it
@@ -88,7 +88,7 @@ pub struct Options {
     /// The judge's Chat Completions server
     #[arg(long, value_name = "URL", help_heading = RUNNING)]
     pub judge_base_url: Option<String>,
-    /// A runner folder that runs a candidate on a row
+    /// A folder with your own program that runs a prompt on a row, in place of --task-model
     #[arg(long, value_name = "DIR", help_heading = RUNNING)]
     pub candidate_runner_dir: Option<PathBuf>,
     /// A runner folder that scores the output
@@ -145,7 +145,7 @@ pub struct Options {
     #[arg(long, value_name = "VERDICT", help_heading = CHECKS)]
     pub fail_if: Option<FailIf>,
 
-    /// Prefixes: anthropic, openai, openai-compatible, ollama, openrouter, gemini
+    /// The model that rewrites the prompt. Providers: anthropic, openai, openai-compatible, ollama, openrouter, gemini
     #[arg(long, value_name = "PROVIDER/MODEL", help_heading = REFLECTION)]
     pub reflection_model: Option<String>,
     /// A runner folder that reflects, in place of a model
@@ -191,10 +191,10 @@ pub struct Options {
     #[arg(long, help_heading = REFLECTION)]
     pub allow_dropped_variables: bool,
 
-    /// A number of metric calls that suits the data. auto is medium
+    /// How long to search, as a number of calls that suits the data. auto is medium
     #[arg(long, value_name = "PRESET", help_heading = LIMITS)]
     pub budget: Option<Preset>,
-    /// A metric call is one uncached row, run and scored
+    /// A metric call runs one prompt on one row, and scores the output
     #[arg(long, value_name = "N", help_heading = LIMITS)]
     pub max_metric_calls: Option<u64>,
     /// As many metric calls as N passes over the train and validation rows
@@ -206,7 +206,7 @@ pub struct Options {
     /// Iterations of any kind
     #[arg(long, value_name = "N", help_heading = LIMITS)]
     pub max_iterations: Option<u64>,
-    /// Spend, from the costs that runners report and from --price
+    /// The most to spend, going by the costs that runners report and by --price
     #[arg(long, value_name = "USD", help_heading = LIMITS)]
     pub max_cost_usd: Option<f64>,
     /// USD per million input and output tokens, for a model or a role (task, scorer, reflection). A third and a fourth figure price cache reads and writes. Repeatable
@@ -299,7 +299,7 @@ pub struct Options {
     /// Continue the run in this log folder. Add a limit to extend it
     #[arg(long, value_name = "LOG_FOLDER", help_heading = OUTPUT)]
     pub resume: Option<PathBuf>,
-    /// Check everything, run one row, and show the budget
+    /// Check everything, run one row, and estimate the cost
     #[arg(long, help_heading = OUTPUT)]
     pub dry_run: bool,
     /// Where each run gets its log folder

@@ -28,6 +28,9 @@ use serde_json::Value;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+/// The column with the right answer, if none is named.
+pub const USUAL_EXPECTED_FIELD: &str = "expected";
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Row {
     pub id: String,

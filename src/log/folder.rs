@@ -11,6 +11,8 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
+/// Each candidate's estimated validation score, by its id.
+pub const ESTIMATES_FILE: &str = "estimates.json";
 const DATA_FILES: [&str; 3] = ["trainset.json", "valset.json", "testset.json"];
 /// Held back during the run and given up at its end, so that a full disk still has room for the result.
 const RESERVE: (&str, usize) = (".reserve", 128 << 10);
@@ -120,7 +122,7 @@ impl LogFolder {
 
     /// If a resumed run is killed, the earlier ending must not pass for its own.
     pub fn forget_ending(&self) {
-        for name in ["result.json", "report.html"] {
+        for name in ["result.json", "report.html", ESTIMATES_FILE] {
             let _ = fs::remove_file(self.path.join(name));
         }
     }

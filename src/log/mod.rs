@@ -11,13 +11,13 @@ mod sinks;
 mod totals;
 mod upgrade;
 
-pub use folder::{LogFile, LogFolder};
+pub use folder::{ESTIMATES_FILE, LogFile, LogFolder};
 pub use journal::{Journal, Opened};
 pub use outputs::Outputs;
 pub use record::{Record, Start, Unscored};
 pub use recorder::{EventSink, Recorder};
 pub use sinks::{EvaluationLog, ReflectionLog, RowResult, TimelineLog};
-pub use totals::Totals;
+pub use totals::{Totals, totals_so_far};
 
 use crate::error::{Code, Error};
 use std::path::Path;

@@ -1,6 +1,7 @@
 //! Tokens, cost and errors over the whole run, resumes included.
 
-use super::Record;
+use super::lines::{Reader, VERSION};
+use super::{Record, journal};
 use crate::search::{Measurement, Span, Step, Usage};
 
 #[derive(Clone, Default)]
@@ -18,6 +19,19 @@ pub struct Totals {
     pub first_row_error: Option<String>,
     /// When the last call ended, on the run's clock.
     pub elapsed_ms: f64,
+}
+
+/// Of a run that was killed or is still going, so this takes no lock and changes nothing. `None`
+/// unless its journal is in today's format.
+pub fn totals_so_far(folder: &std::path::Path) -> Option<Totals> {
+    let mut reader = Reader::open(&folder.join(journal::FILE))
+        .ok()
+        .filter(|reader| reader.version == VERSION)?;
+    let mut totals = Totals::default();
+    while let Ok(Some((record, _))) = reader.next() {
+        totals.add(&record);
+    }
+    Some(totals)
 }
 
 impl Totals {

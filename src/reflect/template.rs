@@ -192,23 +192,12 @@ fn fill(template: &str, values: &[(&str, &str)]) -> String {
 }
 
 fn trim(value: &mut Value) {
-    json::for_each_string(value, &mut |text| shorten(text, MAX_TEXT_CHARS));
-    let mut whole = json::python_indented(value);
+    json::for_each_string(value, &mut |text| {
+        *text = text::shortened(text, MAX_TEXT_CHARS)
+    });
+    let whole = json::python_indented(value);
     if !value.is_string() && whole.chars().count() > MAX_VALUE_CHARS {
-        shorten(&mut whole, MAX_VALUE_CHARS);
-        *value = whole.into();
-    }
-}
-
-/// Keeps both ends, since an answer or an error is usually at the end.
-fn shorten(text: &mut String, limit: usize) {
-    let cut = text.chars().count().saturating_sub(limit);
-    if cut > 0 {
-        *text = format!(
-            "{} [… {cut} characters trimmed …] {}",
-            text::head(text, limit - limit / 4),
-            text::tail(text, limit / 4)
-        );
+        *value = text::shortened(&whole, MAX_VALUE_CHARS).into();
     }
 }
 

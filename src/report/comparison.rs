@@ -32,6 +32,9 @@ pub struct Comparison {
     pub gain: f64,
     pub interval: Option<[f64; 2]>,
     pub verdict: Conclusion,
+    /// The rows on which the two scored differently.
+    #[serde(default)]
+    pub differing_rows: Option<usize>,
     /// About how many distinct rows would prove a gain of this size, if it is real.
     #[serde(default)]
     pub rows_to_settle: Option<u64>,
@@ -46,6 +49,16 @@ pub struct Comparison {
     pub seed_metrics: Metrics,
     #[serde(default)]
     pub best_metrics: Metrics,
+}
+
+impl Comparison {
+    /// The interval leaves out zero, but rests on too few rows to be believed.
+    pub fn has_too_few_rows(&self) -> bool {
+        self.verdict == Conclusion::Unclear
+            && self
+                .interval
+                .is_some_and(|[low, high]| low > 0.0 || high < 0.0)
+    }
 }
 
 /// How much one candidate's score on one row varies between repeats.
@@ -128,6 +141,7 @@ pub fn paired_comparison(
         gain: gains.mean(),
         interval,
         verdict,
+        differing_rows: Some(gains.count_nonzero()),
         rows_to_settle: if verdict == Conclusion::Unclear {
             rows_to_settle(&gains)
         } else {

@@ -71,6 +71,13 @@ impl EvalResult {
             _ if self.stop_reason.is_some() => "The eval is unfinished".into(),
             (_, Some(Conclusion::Better)) => "The candidate beats the baseline".into(),
             (_, Some(Conclusion::Worse)) => "Keep the baseline: the candidate is worse".into(),
+            _ if self
+                .comparison
+                .as_ref()
+                .is_some_and(Comparison::has_too_few_rows) =>
+            {
+                "Not proven: too few rows differ from the baseline to tell".into()
+            }
             (_, Some(_)) => "Not proven: the difference from the baseline could be chance".into(),
             (score, None) => format!("Score: {}", verdict::score(score)),
         }

@@ -52,6 +52,10 @@ pub fn dollars(cost: f64) -> String {
 pub fn headline(result: &RunResult) -> &'static str {
     match result.test.as_ref().map(|test| test.verdict) {
         _ if result.status == Some(Status::Failed) => "The run failed",
+        _ if result.status == Some(Status::Running) => "The run is unfinished",
+        _ if result.stop_reason == Some(StopReason::Interrupted) => {
+            "The run is paused, and unfinished"
+        }
         _ if result.best_score.is_none() => "No result yet",
         _ if !result.unmet_requirements.is_empty() => "No candidate met the requirements",
         _ if !result.is_changed() && result.fixed_tasks => {
@@ -61,6 +65,13 @@ pub fn headline(result: &RunResult) -> &'static str {
         _ if !result.is_changed() => "The prompt is unchanged: no candidate beat the seed",
         Some(Conclusion::Better) => "The winner beats the seed on held-out rows",
         Some(Conclusion::Worse) => "Keep the seed: the winner is worse on held-out rows",
+        _ if result
+            .test
+            .as_ref()
+            .is_some_and(Comparison::has_too_few_rows) =>
+        {
+            "Not proven: too few held-out rows differ to tell"
+        }
         Some(_) => "Not proven: on held-out rows the difference could be chance",
         None => "The winner leads on validation, but is untested on held-out rows",
     }
@@ -97,6 +108,19 @@ fn scores(result: &RunResult, seed: Option<f64>, best: Option<f64>) -> String {
     }
 }
 
+fn too_few(differing_rows: Option<usize>) -> String {
+    let evidence = match differing_rows {
+        Some(rows @ 2..) => format!(
+            "only {rows} rows differ. Between two equally good prompts, {rows} rows all go the same way 1 time in {}",
+            1u64 << (rows - 1).min(60)
+        ),
+        _ => "fewer than six rows differ, and so few can all go the same way by luck".into(),
+    };
+    format!(
+        " The interval leaves out zero, but it cannot be trusted here, because {evidence}. Proof takes at least six."
+    )
+}
+
 /// The gain, how sure it is, and what would settle it.
 pub fn gain(comparison: &Comparison) -> String {
     let mut words = format!("The gain is {:+.3}", comparison.gain);
@@ -104,11 +128,8 @@ pub fn gain(comparison: &Comparison) -> String {
         words += &format!(", with a 95% paired confidence interval of {low:+.3} to {high:+.3}");
     }
     words += ".";
-    let leaves_out_zero = comparison
-        .interval
-        .is_some_and(|[low, high]| low > 0.0 || high < 0.0);
-    if comparison.verdict == Conclusion::Unclear && leaves_out_zero {
-        words += " That rests on fewer than six rows that differ, and so few can all go one way by chance.";
+    if comparison.has_too_few_rows() {
+        words += &too_few(comparison.differing_rows);
     }
     if let Some(rows) = comparison.rows_to_settle {
         words += &format!(" If the difference is real, about {rows} rows would settle it.");
@@ -153,7 +174,10 @@ fn test_sentences(result: &RunResult, test: &Comparison) -> Vec<String> {
             "These test rows were used before, for an earlier winner of this run. The more often they are, the less they prove.".into(),
         );
     }
-    let on_test_rows = metrics(&test.seed_metrics, &test.best_metrics, &result.requirements);
+    // The length is the same on any rows.
+    let mut on_test_rows = test.best_metrics.clone();
+    on_test_rows.remove(CHARS);
+    let on_test_rows = metrics(&test.seed_metrics, &on_test_rows, &result.requirements);
     sentences.extend(on_test_rows.map(|metrics| metrics.replacen("Metrics", "Test metrics", 1)));
     sentences.extend(test.noise.as_ref().map(noise));
     sentences.extend(
@@ -193,7 +217,9 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
         } else {
             "Validation"
         };
-        sentences.push(format!("{name}: {scores}.{direction}"));
+        sentences.push(format!(
+            "{name}: {scores}.{direction} The seed is the text that you started with."
+        ));
         sentences.extend(metrics(
             &result.seed_metrics,
             &result.best_metrics,
@@ -223,7 +249,7 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
     if let Some(reason) = result.stop_reason {
         let calls = count(result.budget.used_metric_calls, "metric call");
         sentences.push(format!(
-            "The run stopped after {calls}, because {}.",
+            "The run stopped after {calls} (each scores one prompt on one row), because {}.",
             why(reason)
         ));
     }
@@ -231,7 +257,7 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
     sentences.extend(row_errors(errors));
     if errors.reflections > 0 {
         sentences.push(format!(
-            "{} gave no new candidate.",
+            "{} gave no new version of the text.",
             count(errors.reflections, "reflection")
         ));
     }

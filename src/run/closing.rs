@@ -6,8 +6,10 @@ use super::{Context, Outcome, result};
 use crate::engine::{Engine, Halt};
 use crate::error::{Code, Error};
 use crate::host::Stop;
+use crate::log::ESTIMATES_FILE;
 use crate::report::RunResult;
 use crate::search::{CandidateId, Ending, Estimate, Status, Step, StopReason};
+use std::collections::BTreeMap;
 
 /// How the run ends, and the first thing that went wrong.
 struct Closing {
@@ -58,6 +60,7 @@ pub async fn run_to_the_end(context: &Context, mut session: Session) -> Outcome 
     let engine = &session.engine;
     let (result, unsaved) = save(context, engine, &estimates, &closing);
     result::add_warnings(context, engine, &result);
+    write_estimates(engine, &estimates);
     write_report(context, engine);
     recorder.close();
     let secrets = &engine.roles.secrets;
@@ -224,6 +227,17 @@ fn save(
     folder.release_reserve();
     let unsaved = folder.write_json("result.json", &result).err();
     (result, unsaved)
+}
+
+/// Only the report reads them, and it can do without.
+fn write_estimates(engine: &Engine, estimates: &[Estimate]) {
+    if let Some(folder) = &engine.outlets.folder {
+        let by_name: BTreeMap<_, _> = estimates
+            .iter()
+            .map(|estimate| (&estimate.candidate.name, estimate.score))
+            .collect();
+        let _ = folder.write_json(ESTIMATES_FILE, by_name);
+    }
 }
 
 pub fn write_report(context: &Context, engine: &Engine) {

@@ -218,7 +218,10 @@ impl Files<'_> {
                     rows,
                     shares,
                     config.seed(),
-                    options.expected_field.as_deref().unwrap_or("expected"),
+                    options
+                        .expected_field
+                        .as_deref()
+                        .unwrap_or(crate::data::USUAL_EXPECTED_FIELD),
                 )?
             };
             for (split, rows) in splits

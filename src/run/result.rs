@@ -29,6 +29,8 @@ pub struct Finished {
     pub candidates: Vec<ValidatedCandidate>,
     pub partial_candidates: Vec<PartialCandidate>,
     pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub elapsed_ms: f64,
 }
 
 #[derive(Serialize)]
@@ -119,7 +121,7 @@ pub fn labels(
         .options
         .expected_field
         .as_deref()
-        .unwrap_or("expected");
+        .unwrap_or(crate::data::USUAL_EXPECTED_FIELD);
     let (outputs, direction) = (
         &engine.outlets.recorder.outputs,
         engine.state().rules().direction,
@@ -311,6 +313,7 @@ pub fn with_details(
             })
             .collect(),
         warnings: context.warnings.all(),
+        elapsed_ms: engine.outlets.recorder.totals().elapsed_ms,
     }
 }
 

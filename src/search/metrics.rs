@@ -46,13 +46,16 @@ impl MetricMeans {
             .map(String::as_str)
             .chain(built_in)
         {
-            match (of_row(name, measurement, chars), self.0.get_mut(name)) {
-                (Some(value), Some((total, count))) => {
-                    (*total, *count) = (*total + value, *count + 1.0)
-                }
-                (Some(value), None) => drop(self.0.insert(name.into(), (value, 1.0))),
-                (None, _) => {}
+            if let Some(value) = of_row(name, measurement, chars) {
+                self.add_figure(name, value);
             }
+        }
+    }
+
+    pub fn add_figure(&mut self, name: &str, value: f64) {
+        match self.0.get_mut(name) {
+            Some((total, count)) => (*total, *count) = (*total + value, *count + 1.0),
+            None => drop(self.0.insert(name.into(), (value, 1.0))),
         }
     }
 

@@ -70,6 +70,14 @@ pub enum Direction {
 }
 
 impl Direction {
+    pub fn new(higher_is_better: bool, unbounded: bool) -> Self {
+        match (higher_is_better, unbounded) {
+            (true, true) => Self::HigherUnbounded,
+            (false, true) => Self::LowerUnbounded,
+            (_, false) => Self::of(higher_is_better),
+        }
+    }
+
     pub fn of(higher_is_better: bool) -> Self {
         if higher_is_better {
             Self::Higher

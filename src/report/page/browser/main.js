@@ -1,0 +1,19 @@
+// The page, from top to bottom.
+
+import { candidateView } from './candidate.js'
+import { make } from './dom.js'
+import { findings } from './findings.js'
+import { heatMap } from './heat-map.js'
+import { lineage } from './lineage.js'
+import { data } from './model.js'
+import { installPanel } from './panel.js'
+import { progress } from './progress.js'
+import { rowView } from './row.js'
+import { timeline } from './timeline.js'
+import { leftOut, tradeOffs, verdict, winner } from './verdict.js'
+
+installPanel(subject => ('row' in subject ? rowView(subject.row, subject.first) : candidateView(subject.candidate)))
+
+const history = !data.isEval && make('div', { class: 'pair' }, progress(), lineage())
+const parts = [verdict(), winner(), findings(), history, heatMap(), tradeOffs(), leftOut(), timeline()]
+document.querySelector('main')?.append(...parts.filter(part => part instanceof Node))
