@@ -180,6 +180,10 @@ test("a dry run's ranges hold the real bill, and a total says what it leaves out
   for (const { stderr } of [dry, real])
     assert.match(stderr, /total: .*, not counting reflection calls, which have no price/)
   assert.match(project.read(real.summary.local_log_dir, 'report.html'), /not counting reflection calls/)
+  const limited = succeeds(
+    await project.run(`${LOCAL} --price task=1,1 --price reflection=1,100 --max-cost-usd 1 --dry-run`),
+  )
+  assert.equal(limited.summary.estimate.reflections.cost_usd[1], 1.1)
 })
 
 test('a trace reaches the scorer, the reflector and the report, and is not the output', async t => {

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { rmSync } from 'node:fs'
+import { cpSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { optimize, renderReport } from 'orizu-gepa'
@@ -26,4 +26,24 @@ test("users' text cannot break out of a Markdown fence", async t => {
   const winner = 'Know: ant bee cat dog eel fox gnu hen owl pig ram yak\n````\n# Not a heading'
   const { logDir } = await optimize(functions({ logDir: temporaryFolder(t), reflector: () => winner }).options)
   assert.ok((await renderReport(logDir, { markdown: true })).includes(`\n\`\`\`\`\`text\n${winner}\n\`\`\`\`\`\n`))
+})
+
+test('a damaged file costs the report only what was in it', async t => {
+  const { logDir } = await optimize(functions({ logDir: temporaryFolder(t), maxIterations: 4 }).options)
+  const damages = [
+    text => text.slice(0, text.length / 2),
+    () => '[1]\n"x"\n',
+    text => text.split('\n').reverse().join('\n'),
+  ]
+  for (const name of readdirSync(logDir).filter(name => /\.jsonl?$/.test(name))) {
+    for (const [nth, damage] of damages.entries()) {
+      const copy = temporaryFolder(t)
+      cpSync(logDir, copy, { recursive: true })
+      writeFileSync(join(copy, name), damage(readFileSync(join(logDir, name), 'utf8')))
+      for (const markdown of [false, true]) {
+        const page = await renderReport(copy, { markdown }).catch(error => error.code)
+        assert.match(page, name === 'events.jsonl' && nth === 1 ? /^LOG_FOLDER$/ : /Know: ant/, `${name} ${nth}`)
+      }
+    }
+  }
 })

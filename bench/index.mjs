@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from 'node:os'
 import { gain, planning, stragglers } from './gain.mjs'
 import { defaultSpeed, rateLimits } from './limits.mjs'
 import { queue } from './queue.mjs'
+import { report } from './report.mjs'
 import { adaptiveThreads, functions, persistentRunners, scale } from './rows.mjs'
 import { deadEnd, merge, overlap } from './search.mjs'
 import { serverLatency } from './server.mjs'
@@ -22,6 +23,7 @@ const BENCHMARKS = {
   scale,
   serverLatency,
   queue,
+  report,
 }
 const names = process.argv.slice(2)
 const unknown = names.find(name => !(name in BENCHMARKS))

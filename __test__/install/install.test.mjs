@@ -6,7 +6,8 @@ import { tmpdir } from 'node:os'
 import { delimiter, join } from 'node:path'
 import { after, test } from 'node:test'
 import { platform } from '../../js/native.js'
-import { ROOT, SERVED, openProject, start, succeeds, words } from '../support/project.mjs'
+import { blocks, brokenLinks } from '../support/markdown.mjs'
+import { ROOT, SERVED, openProject, start, succeeds, until, words } from '../support/project.mjs'
 
 const scratch = mkdtempSync(join(tmpdir(), 'gepa-install-'))
 after(() => rmSync(scratch, { recursive: true, force: true }))
@@ -14,7 +15,7 @@ after(() => rmSync(scratch, { recursive: true, force: true }))
 /** A PATH with Node and a shell, and so with no cargo and no Python. */
 const BARE = join(scratch, 'bin')
 mkdirSync(BARE)
-for (const name of ['node', 'npm', 'npx', 'sh', 'rm']) {
+for (const name of ['node', 'npm', 'npx', 'sh', 'rm', 'cp', 'head']) {
   const found = process.env.PATH.split(delimiter)
     .map(folder => join(folder, name))
     .find(existsSync)
@@ -90,6 +91,26 @@ test('the release tarballs work with neither cargo nor Python', async t => {
   )
   const other = await sh('npx orizu login')
   assert.deepEqual([other.code, /install the Orizu CLI/.test(other.stderr)], [2, true])
+})
+
+test("the installed manual's links work, and so do the tutorial's commands", async t => {
+  const project = await user(t, MAIN, PLATFORM)
+  assert.deepEqual(brokenLinks(project.path('node_modules/orizu-gepa')), [])
+  const tutorial = project.read('node_modules/orizu-gepa/docs/tutorial.md')
+  const [getFiles, serve, ...steps] = blocks(tutorial, 'sh')
+  const { output } = project.node(words(serve).slice(1), { PORT: '0' })
+  await until(() => output.stdout.includes('stand-in is at'))
+  const workflowStep = /run: >\n([^]*?)\n +env:/.exec(blocks(tutorial, 'yaml')[0])[1].replaceAll('\n', ' ')
+  const script = ['exec 2>&1', getFiles, ...steps, workflowStep].join('\n')
+  project.write('tutorial.sh', script.replace(':8787', /:\d+/.exec(output.stdout)[0]))
+  const { code, stdout } = await project.sh('sh -e tutorial.sh')
+  assert.equal(code, 0, stdout)
+  // The figures depend on timing, and so do the verdict on 16 test rows and the reason to stop.
+  const pattern = line => line.replace(/[.*+?^$()[\]]/g, '\\$&').replace(/(\\\+)?\d[\d\\.]*/g, '[-+\\d.]+')
+  const shown = blocks(tutorial, 'text').flatMap(block => block.trim().split('\n'))
+  for (const line of shown.filter(line => !/^(The winner beats|Best prompt|Report|…)/.test(line)))
+    assert.match(stdout, new RegExp(pattern(line)))
+  assert.match(stdout, /exit code 3/)
 })
 
 test('with no binary for the platform, the error says so and how to build one', async t => {

@@ -186,15 +186,15 @@ fn round_line(report: &RoundReport) -> Option<String> {
             "skipped, as the parent gets these rows right. Further skips are not shown".into()
         }
         (Verdict::Failed(failure), _) => format!(
-            "no child, {}",
+            "no new candidate, since {}",
             excerpt(&failure.message.replace('\n', " "), 160)
         ),
         (Verdict::Deferred, _) => "accepted, with no budget left to validate it".into(),
         (Verdict::Racing, _) => match work.candidate.as_ref()?.parents.first()?.0 {
-            0 => "a child of the seed joins the race".into(),
-            parent => format!("a child of iteration {parent} joins the race"),
+            0 => "a new candidate, rewritten from the seed".into(),
+            parent => format!("a new candidate, rewritten from iteration {parent}'s"),
         },
-        _ => "rejected on the minibatch".into(),
+        _ => "rejected, as it did no better than its parent on a few rows".into(),
     };
     let subject = match &work.plan {
         Plan::Heat(_) => return None,

@@ -42,7 +42,7 @@ pub fn metrics(before: &Metrics, after: &Metrics, required: &[String]) -> Option
 }
 
 pub fn dollars(cost: f64) -> String {
-    if cost < 1.0 {
+    if cost > 0.0 && cost < 0.0001 { format!("${cost:.6}") } else if cost < 1.0 {
         format!("${cost:.4}")
     } else {
         format!("${cost:.2}")

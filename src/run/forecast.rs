@@ -179,9 +179,16 @@ impl Forecast {
             search_calls(context, sample, rules, limits)
         };
         let growth = if is_eval { 0.0 } else { GROWTH_TOKENS };
-        let rows = calls.map(|(rows, _)| rows_part(context, sample, rows, growth));
-        let reflections =
-            calls.map(|(_, reflections)| reflections_part(context, sample, rules, reflections));
+        let most_usd = limits.cost_usd.map_or(f64::MAX, |limit| 1.1 * limit);
+        // The most calls and the dearest ones cannot both happen under a cost limit.
+        let within_limit = |part: Part| Part {
+            cost_usd: part.cost_usd.map(|cost| cost.map(|end| end.min(most_usd))),
+            ..part
+        };
+        let rows = calls.map(|(rows, _)| within_limit(rows_part(context, sample, rows, growth)));
+        let reflections = calls.map(|(_, reflections)| {
+            within_limit(reflections_part(context, sample, rules, reflections))
+        });
         let test = rows_part(context, sample, [sample.test_calls as f64; 2], growth / 2.0);
         let parts = rows
             .zip(reflections)
@@ -192,7 +199,6 @@ impl Forecast {
             .filter_map(|part| part.cost_usd)
             .collect();
         costs.retain(|cost| cost[1] > 0.0);
-        let most_usd = limits.cost_usd.map_or(f64::MAX, |limit| 1.1 * limit);
         let most_seconds = limits
             .duration_ms
             .map_or(f64::MAX, |limit| limit as f64 / 1000.0);

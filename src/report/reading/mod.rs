@@ -50,7 +50,7 @@ impl Log {
     pub fn read(folder: &Path) -> Result<Self> {
         let first_record = files::lines::<Value>(folder, "journal.jsonl").nth(1);
         let start =
-            first_record.map_or(Value::Null, |(mut line, _)| line["record"]["start"].take());
+            first_record.map_or(Value::Null, |(line, _)| line["record"]["start"].clone());
         let saved = files::json(folder, "result.json");
         let is_eval = saved["kind"] == EVAL_KIND || start["options"]["evaluating"] == true;
         let mut lineage = if is_eval {
@@ -96,7 +96,7 @@ impl Log {
         Ok(Self {
             folder: folder.into(),
             outcome,
-            metadata: files::json(folder, "run.json")["metadata"].take(),
+            metadata: files::json(folder, "run.json")["metadata"].clone(),
             start,
             usage,
             elapsed_ms: so_far.map(|totals| totals.elapsed_ms).or(timeline.end_ms),

@@ -2,7 +2,7 @@
 
 import { make, note, paged, plural, section } from './dom.js'
 import { bestFirst, callsOf, data, everyRow, sides, textsOfCall } from './model.js'
-import { answersOn, rowCard } from './row.js'
+import { rowCard } from './row.js'
 
 /** @type {Partial<Record<import('./data.js').Finding['kind'], string>>} */
 const ADVICE = {
@@ -13,17 +13,18 @@ const LONGEST_QUOTE = 80
 
 /** The output that most candidates gave, if it is short enough to quote. @param {number} row */
 function consensus(row) {
-  /** @type {Map<string, number>} */
+  const answers = bestFirst.flatMap(candidate => callsOf(candidate).get(row)?.[0].answer ?? [])
+  /** By the output's place among the texts. @type {Map<number, number>} */
   const votes = new Map()
-  const answers = answersOn(row)
-  for (const { call, candidates } of answers) {
-    const output = textsOfCall(call)?.output.trim()
-    if (output) votes.set(output, (votes.get(output) ?? 0) + candidates.length)
+  let [agreed, output] = [0, '']
+  for (const answer of answers) {
+    const [text] = data.answers[answer]
+    const count = (votes.get(text) ?? 0) + 1
+    votes.set(text, count)
+    if (count > agreed) [agreed, output] = [count, data.texts[text].trim()]
   }
-  const tried = new Set(answers.flatMap(({ candidates }) => candidates)).size
-  const [output = '', count = 0] = [...votes].sort((a, b) => b[1] - a[1])[0] ?? []
-  const isAgreed = count > tried / 2 && output.length <= LONGEST_QUOTE
-  return { tried, agreed: Math.min(count, tried), output: isAgreed ? output : null }
+  const isAgreed = output && agreed > answers.length / 2 && output.length <= LONGEST_QUOTE
+  return { tried: answers.length, agreed, output: isAgreed ? output : null }
 }
 
 /** @param {number} row */
@@ -100,7 +101,7 @@ function search() {
 export function findings() {
   if (!data.rows.length) return null
   const first = data.findings.find(({ count }) => count > 0)
-  const views = data.findings.map(finding => findingView(finding, finding === first))
+  const views = data.findings.map(finding => findingView(finding, finding === first || finding.kind === 'broken'))
   return section(
     'rows',
     data.before === null ? 'What is wrong' : 'What changed, and what is still wrong',

@@ -70,10 +70,10 @@ class Grid {
       for (let cell = 0; cell < lines * this.rows.length; cell++) {
         const shade = this.shade(firstLine + Math.floor(cell / this.rows.length), cell % this.rows.length)
         if (shade === 'none') continue
-        image.data.set(
-          shade === 'failed' ? failed : worst.map((from, part) => from + shade * (best[part] - from)),
-          4 * cell,
-        )
+        for (let part = 0; part < 4; part++) {
+          image.data[4 * cell + part] =
+            shade === 'failed' ? failed[part] : worst[part] + shade * (best[part] - worst[part])
+        }
       }
       pen.putImageData(image, 0, 0)
     })

@@ -52,9 +52,9 @@ export function textsOfCall({ answer }) {
 
 /** Null if none of them has a score. @param {Call[]} calls */
 export function meanOf(calls) {
-  let [total, count] = [0, 0]
-  for (const { score } of calls) if (score !== null) [total, count] = [total + score, count + 1]
-  return count ? total / count : null
+  if (calls.length === 1) return calls[0].score
+  const scores = calls.map(({ score }) => score).filter(score => score !== null)
+  return scores.length ? scores.reduce((total, score) => total + score) / scores.length : null
 }
 
 /** @param {number} candidate @param {import('./data.js').Split} split */

@@ -99,7 +99,8 @@ function chart(width) {
     shape('text', { x: width / 2, y: CHART_HEIGHT - 4, 'text-anchor': 'middle' }, 'metric calls spent'),
     points.some(({ y }) => y === STRIP_Y) && shape('text', { x: 0, y: STRIP_Y + 4 }, 'none'),
     bestSoFar(points, width - PLOT.right),
-    ...dots,
+    // The solid ones go on top.
+    ...dots.toSorted((a, b) => Number(a.matches('.validated, .winner')) - Number(b.matches('.validated, .winner'))),
     shape('text', { ...labelAt, class: 'winner' }, titleOf(data.after)),
   )
   element.addEventListener('click', ({ clientX, clientY, target }) => {

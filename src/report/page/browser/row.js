@@ -63,7 +63,7 @@ function callsView(candidate, row) {
 }
 
 /** Each distinct answer on a row with those who gave it, the best candidates' first. @param {number} row */
-export function answersOn(row) {
+function answersOn(row) {
   /** @type {Map<string, { call: Call, candidates: number[] }>} */
   const groups = new Map()
   for (const candidate of bestFirst) {
