@@ -33,7 +33,7 @@ test('a damaged file costs the report only what was in it', async t => {
   const damages = [
     text => text.slice(0, text.length / 2),
     () => '[1]\n"x"\n',
-    text => text.split('\n').reverse().join('\n'),
+    text => text.split('\n').toReversed().join('\n'),
   ]
   for (const name of readdirSync(logDir).filter(name => /\.jsonl?$/.test(name))) {
     for (const [nth, damage] of damages.entries()) {
@@ -46,4 +46,11 @@ test('a damaged file costs the report only what was in it', async t => {
       }
     }
   }
+})
+
+test('a winner that only meets a requirement is not said to lead', async t => {
+  const more = { seedCandidate: 'Know: ant bee', reflector: () => 'Know: ant', require: ['chars<=9'], search: 'gepa' }
+  const { logDir, bestCandidate } = await optimize(functions({ logDir: temporaryFolder(t), ...more }).options)
+  assert.equal(bestCandidate, 'Know: ant')
+  assert.match(await renderReport(logDir, { markdown: true }), /^# The winner scores no better than the seed/)
 })

@@ -26,13 +26,13 @@ pub async fn serve(
 ) -> Result<()> {
     check_redis_url(&args.redis)?;
     let env = &host.env;
-    let candidate = Folder::read(
+    let candidate = Folder::read_verified(
         "--candidate-runner-dir",
         &args.candidate_runner_dir,
         env,
         warnings,
     )?;
-    let scorer = Folder::read(
+    let scorer = Folder::read_verified(
         "--scorer-runner-dir",
         &args.scorer_runner_dir,
         env,

@@ -57,7 +57,7 @@ impl Roles {
                 })),
                 _ => Record::Answered {
                     cell,
-                    answer: self.scrubbed(answer.clone()),
+                    answer: self.scrubbed(answer.clone()).into(),
                 },
             };
             recorder.journal(vec![record])

@@ -48,7 +48,7 @@ impl Outputs {
     pub fn index(&self, record: Record, place: Option<Place>) {
         match record {
             Record::Answered { cell, answer } => {
-                drop(lock(&self.answers).insert(cell, Kept::new(answer, place)))
+                drop(lock(&self.answers).insert(cell, Kept::new(*answer, place)))
             }
             Record::Noted { cell, notes } => {
                 drop(lock(&self.notes).insert(cell, Kept::new(notes, place)))
@@ -63,7 +63,7 @@ impl Outputs {
         match kept {
             Kept::Here(answer) => Some(answer),
             Kept::InJournal(place) => match self.read(place)? {
-                Record::Answered { answer, .. } => Some(Arc::new(answer)),
+                Record::Answered { answer, .. } => Some(answer.into()),
                 _ => None,
             },
         }

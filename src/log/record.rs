@@ -13,7 +13,7 @@ pub enum Record {
     /// A runner's answer, written before it is scored.
     Answered {
         cell: Cell,
-        answer: Answer,
+        answer: Box<Answer>,
     },
     /// What a scorer said, written with the step that has its score.
     Noted {

@@ -26,7 +26,14 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn read(flag: &str, given: &Path, env: &Env, warnings: &Warnings) -> Result<Self> {
+    /// For a candidate runner or a scorer, whose results are credited to a version on the server.
+    pub fn read_verified(flag: &str, given: &Path, env: &Env, warnings: &Warnings) -> Result<Self> {
+        let folder = Self::read(flag, given, warnings)?;
+        check_verified(flag, &folder.path, env)?;
+        Ok(folder)
+    }
+
+    pub fn read(flag: &str, given: &Path, warnings: &Warnings) -> Result<Self> {
         let path = std::path::absolute(given).unwrap_or_else(|_| given.into());
         let file = given.join("manifest.json");
         let example = r#"{"command": ["node", "run.mjs"]}"#;
@@ -37,10 +44,7 @@ impl Folder {
                 file.display()
             );
         }
-        // A reflector is credited to no version on the server, so the Orizu CLI does not check it.
-        if flag != "--reflector-dir" {
-            check_verified(flag, &path, env)?;
-        }
+
         let invalid = |cause: &str| {
             Code::InvalidRunner.cannot(
                 "use",

@@ -3,7 +3,9 @@
 use super::comparison::{Comparison, Conclusion};
 use super::gate::Gate;
 use super::trade_offs::TradeOff;
-use crate::search::{BudgetSummary, Metrics, SEED_ID, SearchKind, Status, StopReason, Usage};
+use crate::search::{
+    BudgetSummary, Direction, Metrics, SEED_ID, SearchKind, Status, StopReason, Usage,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -51,6 +53,13 @@ pub struct RunResult {
 impl RunResult {
     pub fn is_changed(&self) -> bool {
         self.best_candidate_id != SEED_ID
+    }
+
+    pub fn has_better_mean(&self) -> bool {
+        let direction = Direction::of(self.is_higher_better());
+        self.seed_score
+            .zip(self.best_score)
+            .is_none_or(|(seed, best)| direction.gain(seed, best) > 0.0)
     }
 
     pub fn is_proven_worse(&self) -> bool {

@@ -42,7 +42,9 @@ pub fn metrics(before: &Metrics, after: &Metrics, required: &[String]) -> Option
 }
 
 pub fn dollars(cost: f64) -> String {
-    if cost > 0.0 && cost < 0.0001 { format!("${cost:.6}") } else if cost < 1.0 {
+    if cost > 0.0 && cost < 0.0001 {
+        format!("${cost:.6}")
+    } else if cost < 1.0 {
         format!("${cost:.4}")
     } else {
         format!("${cost:.2}")
@@ -73,6 +75,10 @@ pub fn headline(result: &RunResult) -> &'static str {
             "Not proven: too few held-out rows differ to tell"
         }
         Some(_) => "Not proven: on held-out rows the difference could be chance",
+        // A requirement, or 0.3.7's rule of most rows won, can pick such a winner.
+        None if !result.has_better_mean() => {
+            "The winner scores no better than the seed on validation"
+        }
         None => "The winner leads on validation, but is untested on held-out rows",
     }
 }

@@ -185,13 +185,10 @@ async fn tell_server(context: &Context, session: &Session, closing: &mut Closing
         && let Err(undelivered) = server
             .close(ending, &session.engine.state().snapshot(), is_new)
             .await
+// A cancellation may be what ended the run.
+&& error.as_ref().is_none_or(|error| error.message != undelivered.message)
     {
-        if error
-            .as_ref()
-            .is_some_and(|error| error.message == undelivered.message)
-        {
-            // The cancellation that ended the run.
-        } else if error.is_some() || ending.reason == StopReason::Interrupted {
+        if error.is_some() || ending.reason == StopReason::Interrupted {
             context.warnings.add(undelivered.message);
         } else {
             *error = Some(undelivered);

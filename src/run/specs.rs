@@ -63,7 +63,9 @@ impl RoleSpecs {
                 "{flag}: {} is gone. If the Orizu CLI started this run, that was its own copy of the folder. Repeat the first command, with --resume added.",
                 path.display()
             ),
-            Some(path) if !is_function => Folder::read(flag, path, env, warnings).map(Some),
+            Some(path) if !is_function => {
+                Folder::read_verified(flag, path, env, warnings).map(Some)
+            }
             _ => Ok(None),
         };
         let runner = folder(
@@ -76,7 +78,10 @@ impl RoleSpecs {
             &o.scorer_runner_dir,
             functions.scorer,
         )?;
-        let reflector = folder("--reflector-dir", &o.reflector_dir, functions.reflector)?;
+        let reflector_dir = o.reflector_dir.as_ref().filter(|_| !functions.reflector);
+        let reflector = reflector_dir
+            .map(|path| Folder::read("--reflector-dir", path, warnings))
+            .transpose()?;
         let mut secrets = process::secrets(
             [&runner, &scorer, &reflector].into_iter().flatten(),
             &o.runner_env,

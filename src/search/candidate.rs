@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 /// The seed's name in events and results.
 pub const SEED_ID: &str = "seed";
+pub const BASELINE_ID: &str = "baseline";
 
 pub type TextDigest = [u8; 32];
 
@@ -34,7 +35,7 @@ impl Candidate {
     /// It shares no call with the seed even if their texts are the same, as its model may differ.
     pub fn baseline(texts: Vec<String>) -> Self {
         Self {
-            name: "baseline".into(),
+            name: BASELINE_ID.into(),
             digest: TextDigest::default(),
             ..Self::child(CandidateId::BASELINE, &[], texts)
         }

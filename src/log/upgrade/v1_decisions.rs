@@ -236,7 +236,10 @@ impl Replay {
                 scorer_response: outcome.scorer_response,
             };
             self.records.extend([
-                Record::Answered { cell, answer },
+                Record::Answered {
+                    cell,
+                    answer: answer.into(),
+                },
                 Record::Noted { cell, notes },
             ]);
         }

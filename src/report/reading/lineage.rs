@@ -3,8 +3,8 @@
 use super::files;
 use crate::json;
 use crate::log::ESTIMATES_FILE;
-use crate::report::RunResult;
-use crate::search::{SEED_ID, Status};
+use crate::report::{EvalResult, RunResult};
+use crate::search::{BASELINE_ID, SEED_ID, Status};
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::HashMap;
@@ -129,9 +129,19 @@ impl Lineage {
         });
         lineage.add(SEED_ID.into(), &[], 0, texts);
         if let Some(texts) = baseline {
-            lineage.add("baseline".into(), &[], 0, texts);
+            lineage.add(BASELINE_ID.into(), &[], 0, texts);
         }
         lineage
+    }
+
+    pub fn add_eval_scores(&mut self, result: &EvalResult) {
+        let baseline = result
+            .comparison
+            .as_ref()
+            .map(|comparison| comparison.seed_score);
+        for (entry, score) in self.candidates.iter_mut().zip([result.score, baseline]) {
+            entry.score = score;
+        }
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {

@@ -14,7 +14,7 @@ use super::result::UsageByRole;
 use super::{EVAL_KIND, EvalResult, RunResult};
 use crate::error::{Result, refuse};
 use crate::json;
-use crate::search::{Direction, SEED_ID, Status};
+use crate::search::{BASELINE_ID, Direction, SEED_ID, Status};
 use lineage::Lineage;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -46,11 +46,42 @@ pub struct Log {
     pub timeline: Timeline,
 }
 
+impl Outcome {
+    /// The candidate that the other is compared with, if there is one, and the other.
+    fn sides(&self, lineage: &Lineage) -> (Option<usize>, usize) {
+        match self {
+            Self::Eval(_) => (lineage.position(BASELINE_ID), 0),
+            Self::Run(result) => {
+                let best = lineage.position(&result.best_candidate_id).unwrap_or(0);
+                (lineage.position(SEED_ID).filter(|seed| *seed != best), best)
+            }
+        }
+    }
+
+    fn usage(&self) -> Option<UsageByRole> {
+        match self {
+            Self::Run(result) => result.usage.clone(),
+            Self::Eval(result) => Some(result.as_ref()?.usage.clone()),
+        }
+    }
+
+    fn direction(&self, start: &Value) -> Direction {
+        let task = &start["task"];
+        match self {
+            Self::Run(result) => Direction::new(result.is_higher_better(), result.unbounded),
+            Self::Eval(Some(result)) => Direction::new(result.higher_is_better, result.unbounded),
+            Self::Eval(None) => Direction::new(
+                task["scorer"]["higher_is_better"] != false,
+                task["unbounded"] == true,
+            ),
+        }
+    }
+}
+
 impl Log {
     pub fn read(folder: &Path) -> Result<Self> {
         let first_record = files::lines::<Value>(folder, "journal.jsonl").nth(1);
-        let start =
-            first_record.map_or(Value::Null, |(line, _)| line["record"]["start"].clone());
+        let start = first_record.map_or(Value::Null, |(line, _)| line["record"]["start"].clone());
         let saved = files::json(folder, "result.json");
         let is_eval = saved["kind"] == EVAL_KIND || start["options"]["evaluating"] == true;
         let mut lineage = if is_eval {
@@ -70,37 +101,28 @@ impl Log {
             .is_null()
             .then(|| crate::log::totals_so_far(folder))
             .flatten();
-        let mut usage = so_far.as_ref().map(UsageByRole::from);
-        let (outcome, before, after, higher_is_better, unbounded);
-        if is_eval {
-            let result: Option<Box<EvalResult>> = files::parse(&saved);
-            (before, after) = (lineage.position("baseline"), 0);
-            higher_is_better = start["task"]["scorer"]["higher_is_better"] != false;
-            unbounded = start["task"]["unbounded"] == true;
-            usage = usage.or_else(|| Some(result.as_ref()?.usage.clone()));
-            lineage.candidates[after].score = result.as_ref().and_then(|result| result.score);
-            if let Some(baseline) = before {
-                lineage.candidates[baseline].score = result
-                    .as_ref()
-                    .and_then(|result| Some(result.comparison.as_ref()?.seed_score));
-            }
-            outcome = Outcome::Eval(result);
+
+        let outcome = if is_eval {
+            Outcome::Eval(files::parse(&saved))
         } else {
-            let result = run_result(folder, &lineage.result, &start, saved);
-            after = lineage.position(&result.best_candidate_id).unwrap_or(0);
-            before = lineage.position(SEED_ID).filter(|seed| *seed != after);
-            (higher_is_better, unbounded) = (result.is_higher_better(), result.unbounded);
-            usage = usage.or(result.usage.clone());
-            outcome = Outcome::Run(Box::new(result));
+            Outcome::Run(run_result(folder, &lineage.result, &start, saved).into())
+        };
+        let (before, after) = outcome.sides(&lineage);
+        if let Outcome::Eval(Some(result)) = &outcome {
+            lineage.add_eval_scores(result);
         }
         Ok(Self {
+            usage: so_far
+                .as_ref()
+                .map(UsageByRole::from)
+                .or_else(|| outcome.usage()),
+            direction: outcome.direction(&start),
             folder: folder.into(),
             outcome,
             metadata: files::json(folder, "run.json")["metadata"].clone(),
             start,
-            usage,
             elapsed_ms: so_far.map(|totals| totals.elapsed_ms).or(timeline.end_ms),
-            direction: Direction::new(higher_is_better, unbounded),
+
             before,
             after,
             scores: Scores::read(folder, &lineage),
