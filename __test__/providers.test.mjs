@@ -146,6 +146,13 @@ test("only the part of a prompt that is the same for every row is marked, and th
   }
 })
 
+test("through OpenRouter, only Anthropic's models get the mark", async t => {
+  const marks = []
+  for (const model of ['openrouter/anthropic/m', 'openrouter/openai/m', 'openrouter/auto'])
+    marks.push((await scored(t, { model, prompt: LONG })).requests[0].text.includes('cache_control'))
+  assert.deepEqual(marks, [true, false, false])
+})
+
 test("other providers' cached tokens are counted apart, and cost what --price says", async t => {
   const reply = () =>
     chat('yes', { prompt_tokens: 1000, completion_tokens: 0, prompt_tokens_details: { cached_tokens: 800 } })

@@ -55,10 +55,10 @@ const PROVIDERS: [Provider; 6] = [
 
 /// A name with no prefix is Anthropic's too.
 pub fn is_anthropics(model: &str) -> bool {
-    let model = model.strip_prefix("openrouter/").unwrap_or(model);
-    model
-        .split_once('/')
-        .is_none_or(|(prefix, _)| prefix == "anthropic")
+    !model.contains('/')
+        || model
+            .trim_start_matches("openrouter/")
+            .starts_with("anthropic/")
 }
 
 #[derive(Default)]
