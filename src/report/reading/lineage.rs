@@ -98,12 +98,14 @@ fn texts_of(candidate: &Value) -> Option<Vec<String>> {
 impl Lineage {
     pub fn read(folder: &Path, start: &Value) -> Self {
         let mut lineage = Self::default();
-        for (event, _) in files::lines(folder, "events.jsonl") {
+        let events = files::lines::<EventLine>(folder, "events.jsonl").map(|(event, _)| event);
+        for event in events.skip_while(|event| event.event_type != "run_started") {
             lineage.follow(event);
         }
-        if let (Some(seed), Some(texts)) =
-            (lineage.candidates.first_mut(), files::parse(&start["seed"]))
-        {
+        let Some(seed) = lineage.candidates.first_mut() else {
+            return lineage;
+        };
+        if let Some(texts) = files::parse(&start["seed"]) {
             seed.texts = texts;
         }
         for (reflection, place) in files::lines(folder, "reflections.jsonl") {
