@@ -18,13 +18,13 @@ test('an ACL that denies the keys is refused by the run and by the worker, befor
 test('a permission that is taken away mid-run ends the run and the worker, and a resume goes on', async t => {
   const { project, url, redis, worker } = await openQueue(t, 'restricted')
   const first = await worker()
-  project.server.on.candidate = async ({ nth }) => void (nth === 10 && (await redis.call('acl setuser rows resetkeys')))
+  project.server.on.candidate = async ({ nth }) => void (nth === 10 && (await redis.call('acl setuser rows -@write')))
   const stopped = await project.run(`${RUN} --redis ${url}`)
   for (const { code, stderr } of [stopped, await first.done]) {
     assert.equal(code, 1)
     assert.match(stderr, /error: cannot use Redis.*ACL user needs/)
   }
-  await redis.call('acl setuser rows allkeys')
+  await redis.call('acl setuser rows +@all')
   await worker()
   succeeds(await project.run(`--resume ${stopped.summary.local_log_dir} --redis ${url}`))
 })

@@ -96,7 +96,13 @@ class Coordinator {
   async #sweep() {
     if (this.#sweeping || !this.#waiting.size) return
     this.#sweeping = true
-    await this.trouble.expect(this.#checkWorkers(), ...[...this.#waiting.keys()].map(jobId => this.#collect(jobId)))
+    // Collecting only reads, so it would never show that Redis is refusing the workers' writes.
+    const write = this.client.set(`${this.servingKey}:probe`, '1', 'PX', SWEEP_MS)
+    await this.trouble.expect(
+      write,
+      this.#checkWorkers(),
+      ...[...this.#waiting.keys()].map(jobId => this.#collect(jobId)),
+    )
     this.#sweeping = false
   }
 
