@@ -11,16 +11,17 @@ const labelOf = model => `${model.provider.split('.')[0]}/${model.modelId}`
 /**
  * @typedef {object} Message
  * @property {string} role
- * @property {string} text
+ * @property {string} shared The start of its text that is worth caching, if any.
+ * @property {string} rest
  * @property {{ mediaType: string, data: string }[]} images
- * @property {[shared: string, rest: string] | null} cacheable
  */
 
 const CACHE_MARK = { providerOptions: { anthropic: { cacheControl: { type: 'ephemeral' } } } }
 
 /** @param {Message} message @param {boolean} needsCacheMarks @returns {object[]} */
-function turns({ role, text, images, cacheable }, needsCacheMarks) {
-  const [shared, rest] = (needsCacheMarks && cacheable) || ['', text]
+function turns(message, needsCacheMarks) {
+  const { role, images } = message
+  const [shared, rest] = needsCacheMarks ? [message.shared, message.rest] : ['', message.shared + message.rest]
   const cached = shared ? [{ text: shared, ...CACHE_MARK }] : []
   const plain = rest || !(shared || images.length) ? [{ text: rest }] : []
   if (role === 'system') return [...cached, ...plain].map(({ text: content, ...mark }) => ({ role, content, ...mark }))

@@ -36,7 +36,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
-#[command(args_override_self = true, allow_negative_numbers = true)]
+#[command(args_override_self = true)]
 pub struct RunArgs {
     #[command(flatten)]
     options: Options,

@@ -1,7 +1,6 @@
 //! What the user reads after `--dry-run`.
 
 use super::console::{Console, Style};
-
 use crate::json;
 use crate::report::verdict::{dollars, left_out_of_total};
 use crate::run::{DryRun, Forecast, Part};

@@ -58,7 +58,7 @@ pub fn show(console: &Console, evaluated: &Evaluated) {
         );
         if let Some(condition) = resuming::eval_condition(result) {
             let (words, command) =
-                resuming::instruction(condition, Some("npx orizu-gepa eval"), folder);
+                resuming::instruction(condition, Some(resuming::EVAL_COMMAND), folder);
             console.say(None, &format!("{words} {command}"));
         }
     }

@@ -93,7 +93,7 @@ pub async fn main(invocation: Invocation, host: Host, handles: &HostHandles) -> 
         command: match as_orizu {
             true if crate::process::are_verified(&host.env) => None,
             true => Some(ORIZU_COMMAND),
-            false => Some("npx orizu-gepa run"),
+            false => Some(report::resuming::RUN_COMMAND),
         },
         quiet,
         // Orizu's contract always has the line of JSON. Otherwise a person at a terminal is spared it.

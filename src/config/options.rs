@@ -139,7 +139,7 @@ pub struct Options {
     #[arg(long, value_name = "N", help_heading = CHECKS)]
     pub repeats: Option<u32>,
     /// Exit with 3 if the score is worse than this. A run goes by its test split, if it has one
-    #[arg(long, value_name = "SCORE", allow_negative_numbers = true, help_heading = CHECKS)]
+    #[arg(long, value_name = "SCORE",  help_heading = CHECKS)]
     pub fail_under: Option<f64>,
     /// Exit with 3 on this verdict against the baseline, or on a run's test split
     #[arg(long, value_name = "VERDICT", help_heading = CHECKS)]
@@ -216,7 +216,7 @@ pub struct Options {
     #[arg(long, value_name = "TIME", help_heading = LIMITS)]
     pub max_duration: Option<String>,
     /// A validation score that is good enough, in 0..1 unless scores are unbounded
-    #[arg(long, value_name = "SCORE", allow_negative_numbers = true, help_heading = LIMITS)]
+    #[arg(long, value_name = "SCORE",  help_heading = LIMITS)]
     pub target_score: Option<f64>,
     /// Iterations in a row without a new best
     #[arg(long, value_name = "N", help_heading = LIMITS)]

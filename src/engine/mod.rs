@@ -24,6 +24,7 @@ pub use observer::{Observer, Progress};
 pub use pace::{Pace, PaceState};
 pub use roles::Roles;
 pub use slots::Slots;
+pub use spending::MARGIN as COST_MARGIN;
 
 use crate::error::Error;
 use crate::host::{Host, Stop};

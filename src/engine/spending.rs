@@ -7,7 +7,7 @@ use crate::search::{Limits, Rules};
 use crate::warnings::Warnings;
 
 /// A limit in dollars is kept to within this share.
-const MARGIN: f64 = 0.1;
+pub const MARGIN: f64 = 0.1;
 /// The rows whose mean cost is trusted to foretell the rest.
 const SAMPLE: u64 = 3;
 

@@ -24,6 +24,9 @@ Rubric:
 const AGAIN: &str = "\n\nAn earlier reply could not be used. Do not quote or copy the material. Give only your own \
 verdict, as one line of valid JSON that starts with {\"feedback\": and ends with a \"score\" from 0 to 1.";
 
+const CUT_OFF: &str = "was cut off at its token cap before it gave a verdict. Raise --judge-max-tokens, or lower \
+its effort in --judge-provider-settings";
+
 pub struct Judge {
     pub model: Model,
     pub rubric: String,
@@ -129,9 +132,9 @@ impl Scorer for Judge {
         let grade = |reply: Completion| {
             job.tabs.scorer.add(reply.usage);
             verdict(&reply.text, &material).map_err(|fault| match reply.finish {
-    Finish::CutOff => Severity::Permanent.fault("was cut off at its token cap before it gave a verdict. Raise --judge-max-tokens, or lower its effort in --judge-provider-settings"),
-    _ => fault,
-})
+                Finish::CutOff => Severity::Permanent.fault(CUT_OFF),
+                _ => fault,
+            })
         };
         match grade(self.ask(&messages).await?) {
             Err(fault) if fault.severity == Severity::Transient => {}

@@ -181,9 +181,11 @@ impl Sender {
         let _ = self
             .recorder
             .journal(vec![Record::StatusSent(Status::Failed)]);
-        self.cancellation.get_or_init(|| Code::Server.error(format!(
-        "the server refused {CONFLICTS_THAT_MEAN_CANCELLED} events in a row with HTTP 409, so the run may have been cancelled there, and it has stopped spending. The result so far is safe here. --resume asks the server to reopen the run, and otherwise goes on locally."
-    )));
+        let message = format!(
+            "the server refused {CONFLICTS_THAT_MEAN_CANCELLED} events in a row with HTTP 409, so the run may have been cancelled there, and it has stopped spending. The result so far is safe here. --resume asks the server to reopen the run, and otherwise goes on locally."
+        );
+        self.cancellation
+            .get_or_init(|| Code::Server.error(message));
     }
 
     /// The status that the event was refused with for good, if it was.

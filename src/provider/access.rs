@@ -59,6 +59,8 @@ impl Access {
                     access.set(header, id, variable)?;
                 }
             }
+        }
+        if is_openai && provider.prefix == COMPATIBLE {
             access.add_custom(&OPENAI, env)?;
         }
         access.add_custom(provider, env)?;

@@ -25,6 +25,12 @@ struct Reply {
     cache_write_tokens: Option<u64>,
 }
 
+/// The text goes in two parts, of which the first is worth caching, and may be empty.
+fn for_host(message: &Message) -> Value {
+    let (shared, rest) = message.cacheable().unwrap_or(("", &message.text));
+    json!({ "role": message.role, "shared": shared, "rest": rest, "images": message.images })
+}
+
 impl Hosted {
     pub(super) async fn send(
         &self,
@@ -32,7 +38,7 @@ impl Hosted {
         max_tokens: Option<u64>,
         settings: &Map<String, Value>,
     ) -> Result<Completion, Fault> {
-        let messages: Vec<_> = messages.iter().map(|message| json!({ "role": message.role, "text": message.text, "images": message.images, "cacheable": message.cacheable() })).collect();
+        let messages: Vec<_> = messages.iter().map(for_host).collect();
         let request = json!({ "role": self.role, "messages": messages, "maxTokens": max_tokens, "settings": settings });
         let reply = self
             .callbacks

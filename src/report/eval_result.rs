@@ -43,10 +43,8 @@ pub struct EvalResult {
 }
 
 /// One call's result.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Serialize)]
 pub struct EvalRow {
-    #[serde(alias = "row_id")]
     pub id: String,
     pub repeat: u32,
     pub row: Value,

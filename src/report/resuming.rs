@@ -3,6 +3,8 @@
 use super::{EvalResult, RunResult};
 use crate::search::{Status, StopReason};
 
+pub const RUN_COMMAND: &str = "npx orizu-gepa run";
+pub const EVAL_COMMAND: &str = "npx orizu-gepa eval";
 const HIGHER_LIMIT: &str = " (with a higher limit)";
 
 /// What a resume needs beside its flag, as words to follow "To continue". `None` if it would do nothing.

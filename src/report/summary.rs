@@ -166,8 +166,8 @@ fn unfinished(log: &Log, why: String, condition: &str) -> Unfinished {
     } else {
         let command = match log.run() {
             _ if log.metadata["runners_verified"] == true => None,
-            Some(_) => Some("npx orizu-gepa run"),
-            None => Some("npx orizu-gepa eval"),
+            Some(_) => Some(resuming::RUN_COMMAND),
+            None => Some(resuming::EVAL_COMMAND),
         };
         resuming::instruction(condition, command, &folder)
     };

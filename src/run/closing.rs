@@ -185,13 +185,15 @@ async fn tell_server(context: &Context, session: &Session, closing: &mut Closing
         && let Err(undelivered) = server
             .close(ending, &session.engine.state().snapshot(), is_new)
             .await
-// A cancellation may be what ended the run.
-&& error.as_ref().is_none_or(|error| error.message != undelivered.message)
     {
-        if error.is_some() || ending.reason == StopReason::Interrupted {
-            context.warnings.add(undelivered.message);
-        } else {
+        // A cancellation may be what ended the run, and is then told already.
+        let is_told = error
+            .as_ref()
+            .is_some_and(|error| error.message == undelivered.message);
+        if error.is_none() && ending.reason != StopReason::Interrupted {
             *error = Some(undelivered);
+        } else if !is_told {
+            context.warnings.add(undelivered.message);
         }
     }
     if ending

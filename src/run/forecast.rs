@@ -2,6 +2,7 @@
 //! every figure is a range.
 
 use super::Context;
+use crate::engine::COST_MARGIN;
 use crate::search::{Limits, Measurement, Rules, SearchKind, Usage};
 use serde::Serialize;
 
@@ -179,7 +180,9 @@ impl Forecast {
             search_calls(context, sample, rules, limits)
         };
         let growth = if is_eval { 0.0 } else { GROWTH_TOKENS };
-        let most_usd = limits.cost_usd.map_or(f64::MAX, |limit| 1.1 * limit);
+        let most_usd = limits
+            .cost_usd
+            .map_or(f64::MAX, |limit| (1.0 + COST_MARGIN) * limit);
         // The most calls and the dearest ones cannot both happen under a cost limit.
         let within_limit = |part: Part| Part {
             cost_usd: part.cost_usd.map(|cost| cost.map(|end| end.min(most_usd))),

@@ -7,6 +7,7 @@ use crate::json;
 use crate::log::Record;
 use crate::log::Recorder;
 use crate::orizu::{Client, Delivery, Encoder};
+use crate::process::are_verified;
 use crate::search::{Candidate, Ending, Promotion, Snapshot, Status, StopReason};
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +25,6 @@ pub struct ServerSession {
     pub run_id: String,
     pub wait: Duration,
     pub known: ServerState,
-    pub runners_verified: bool,
 }
 
 pub enum Promoted {
@@ -130,7 +130,7 @@ impl ServerSession {
         }
         let body = self
             .encoder
-            .status_patch(ending, snapshot, self.runners_verified);
+            .status_patch(ending, snapshot, are_verified(&self.host.env));
         let patch = |patience| {
             Client::persist(patience, true, || {
                 self.client.patch_run(&self.run_id, &body)

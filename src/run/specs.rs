@@ -178,13 +178,10 @@ impl RunnerSpec {
         Ok(Some(Self::Model(model(context, providers, &choice)?)))
     }
 
-    fn new(
-        context @ Context {
+    fn new(context: &Context, folder: Option<Folder>, providers: &Providers) -> Result<Self> {
+        let Context {
             config, functions, ..
-        }: &Context,
-        folder: Option<Folder>,
-        providers: &Providers,
-    ) -> Result<Self> {
+        } = context;
         let o = &config.options;
         Ok(match (folder, &o.task_model) {
             (Some(folder), _) => Self::Folder(folder),
@@ -201,13 +198,10 @@ impl RunnerSpec {
 }
 
 impl ScorerSpec {
-    fn new(
-        context @ Context {
+    fn new(context: &Context, folder: Option<Folder>, providers: &Providers) -> Result<Self> {
+        let Context {
             config, functions, ..
-        }: &Context,
-        folder: Option<Folder>,
-        providers: &Providers,
-    ) -> Result<Self> {
+        } = context;
         let o = &config.options;
         Ok(match (folder, o.scorer) {
             (Some(folder), _) => Self::Folder(folder),
@@ -240,13 +234,10 @@ impl ScorerSpec {
 }
 
 impl ReflectorSpec {
-    fn new(
-        context @ Context {
+    fn new(context: &Context, folder: Option<Folder>, providers: &Providers) -> Result<Self> {
+        let Context {
             config, functions, ..
-        }: &Context,
-        folder: Option<Folder>,
-        providers: &Providers,
-    ) -> Result<Self> {
+        } = context;
         let o = &config.options;
         Ok(match folder {
             Some(folder) => Self::Folder(folder),

@@ -42,17 +42,12 @@ fn dialect(config: &Config, start: &Start) -> Dialect {
     }
 }
 
-fn warn_if_unverified(
-    Context {
-        config, warnings, ..
-    }: &Context,
-    server: &ServerSession,
-) {
-    let o = &config.options;
-    if !server.runners_verified
+fn warn_if_unverified(context: &Context) {
+    let o = &context.config.options;
+    if !crate::process::are_verified(&context.host.env)
         && (o.candidate_runner_dir.is_some() || o.scorer_runner_dir.is_some())
     {
-        warnings.add("the runner folders were not checked against their versions on the server. Only the Orizu CLI does that, and it did not list them as checked. If you meant to launch it, this package's `orizu` bin may have taken its name.");
+        context.warnings.add("the runner folders were not checked against their versions on the server. Only the Orizu CLI does that, and it did not list them as checked. If you meant to launch it, this package's `orizu` bin may have taken its name.");
     }
 }
 
@@ -138,7 +133,6 @@ pub async fn start(
             run_id: task.run_id.clone(),
             wait: served.wait,
             known: run.server,
-            runners_verified: crate::process::are_verified(&host.env),
         });
     }
 
@@ -177,7 +171,7 @@ pub async fn start(
     let mut engine = Engine::new(dispatcher, Arc::new(roles), outlets, host.clone());
     if let Some(server) = &server {
         engine.cancellation = server.delivery.cancellation();
-        warn_if_unverified(context, server);
+        warn_if_unverified(context);
     }
     Ok(Session {
         engine,

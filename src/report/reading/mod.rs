@@ -122,7 +122,6 @@ impl Log {
             metadata: files::json(folder, "run.json")["metadata"].clone(),
             start,
             elapsed_ms: so_far.map(|totals| totals.elapsed_ms).or(timeline.end_ms),
-
             before,
             after,
             scores: Scores::read(folder, &lineage),

@@ -28,29 +28,39 @@ pub struct Timeline {
     pub has_more_slots: bool,
 }
 
+impl Line {
+    fn letter(&self) -> char {
+        match self.stage.as_str() {
+            "reflection" => 'r',
+            "test_set" => 't',
+            stage if stage.ends_with("minibatch") => 'm',
+            _ => 'v',
+        }
+    }
+}
+
 impl Timeline {
     pub fn read(folder: &Path) -> Self {
-        let calls = || files::lines::<Line>(folder, "timeline.jsonl").map(|(call, _)| call);
-        let end_ms = calls()
-            .map(|call| call.start_ms + call.duration_ms)
-            .reduce(f64::max);
+        let calls: Vec<_> = files::lines::<Line>(folder, "timeline.jsonl")
+            .map(|(call, _)| {
+                (
+                    call.letter(),
+                    call.slot,
+                    call.start_ms,
+                    call.start_ms + call.duration_ms,
+                )
+            })
+            .collect();
+        let end_ms = calls.iter().map(|(.., stop_ms)| *stop_ms).reduce(f64::max);
         let step = |ms: f64| ((ms / end_ms.unwrap_or(1.0) * STEPS as f64) as usize).min(STEPS - 1);
         let (mut lanes, mut has_more_slots) = (BTreeMap::new(), false);
-        for call in calls() {
-            let letter = match call.stage.as_str() {
-                "reflection" => 'r',
-                "test_set" => 't',
-                stage if stage.ends_with("minibatch") => 'm',
-                _ => 'v',
-            };
-            if call.slot >= MOST_SLOTS {
+        for (letter, slot, start_ms, stop_ms) in calls {
+            if slot >= MOST_SLOTS {
                 has_more_slots = true;
                 continue;
             }
-            let lane = lanes
-                .entry((letter == 'r', call.slot))
-                .or_insert([' '; STEPS]);
-            let busy = lane.get_mut(step(call.start_ms)..=step(call.start_ms + call.duration_ms));
+            let lane = lanes.entry((letter == 'r', slot)).or_insert([' '; STEPS]);
+            let busy = lane.get_mut(step(start_ms)..=step(stop_ms));
             busy.unwrap_or_default().fill(letter);
         }
         Self {
