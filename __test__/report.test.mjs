@@ -54,3 +54,10 @@ test('a winner that only meets a requirement is not said to lead', async t => {
   assert.equal(bestCandidate, 'Know: ant')
   assert.match(await renderReport(logDir, { markdown: true }), /^# The winner scores no better than the seed/)
 })
+
+test("the report's length of several components is their chars metric", async t => {
+  const more = { seedCandidate: { a: 'Know: ant', b: 'style' }, runner: () => 'ant', reflector: () => 'other' }
+  const { logDir, seedMetrics } = await optimize(functions({ logDir: temporaryFolder(t), ...more }).options)
+  assert.equal(seedMetrics.chars, 14)
+  assert.match(await renderReport(logDir, { markdown: true }), /Length: 14 \(characters\)/)
+})

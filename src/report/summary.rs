@@ -2,7 +2,7 @@
 
 use super::reading::{Log, Outcome};
 use super::{EvalResult, RunResult, resuming, verdict};
-use crate::search::{Status, join};
+use crate::search::{self, Status};
 use crate::text::{clock, count};
 use serde::Serialize;
 
@@ -219,7 +219,7 @@ fn time(log: &Log) -> Option<Figure> {
 }
 
 fn length(log: &Log) -> Figure {
-    let chars = |candidate: usize| join(&log.candidates[candidate].texts).chars().count();
+    let chars = |candidate: usize| search::chars(&log.candidates[candidate].texts);
     let (value, note) = match (log.before.map(chars), chars(log.after)) {
         (Some(before), after) if before > 0 && before != after => {
             let growth = 100.0 * (after as f64 / before as f64 - 1.0);

@@ -59,7 +59,7 @@ impl Candidate {
     }
 
     pub fn chars(&self) -> usize {
-        self.texts.iter().map(|text| text.chars().count()).sum()
+        chars(&self.texts)
     }
 
     pub fn text(&self) -> String {
@@ -70,6 +70,11 @@ impl Candidate {
 /// All components as one text, for the places that hold only one.
 pub fn join(texts: &[String]) -> String {
     texts.join("\n\n")
+}
+
+/// The `chars` metric. The blank lines that `join` adds are not part of it.
+pub fn chars(texts: &[String]) -> usize {
+    texts.iter().map(|text| text.chars().count()).sum()
 }
 
 fn digest<'a>(texts: impl Iterator<Item = &'a str>) -> TextDigest {

@@ -21,7 +21,7 @@ mod step;
 mod tests;
 
 pub use budget::{Budget, BudgetSummary, Limits, Preset, Spent};
-pub use candidate::{BASELINE_ID, Candidate, SEED_ID, join};
+pub use candidate::{BASELINE_ID, Candidate, SEED_ID, chars, join};
 pub use controller::{Controller, Pipeline, TargetMode, Width};
 pub use evaluation::{Evaluation, ScoredRow};
 pub use event::{Ending, Event, Promotion, RoundReport, Snapshot, Status, StopReason, Work};

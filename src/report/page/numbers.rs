@@ -5,7 +5,7 @@ use crate::report::findings;
 use crate::report::reading::{Call, Log};
 use crate::report::summary::Summary;
 use crate::search::metrics::CHARS;
-use crate::search::{Direction, join};
+use crate::search::{Direction, chars};
 use crate::text::excerpt;
 use serde_json::Number;
 
@@ -38,7 +38,7 @@ fn candidate<'a>(log: &'a Log, places: &[Option<usize>], at: usize) -> Candidate
     let mut metrics = log.scores.metrics[at].clone();
     metrics
         .entry(CHARS.into())
-        .or_insert(join(&entry.texts).chars().count() as f64);
+        .or_insert(chars(&entry.texts) as f64);
     let mut previous = 0;
     Candidate {
         id: &entry.id,
