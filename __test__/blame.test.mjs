@@ -56,7 +56,7 @@ test('a row that hangs for every candidate is set aside, with a warning', async 
   assert.match(result.warnings.join(), /row val-7 has failed for every candidate so far, so it is set aside/)
 })
 
-test("the test verdict leaves out a failure that is neither prompt's own, and counts one that is", async () => {
+test("a row that fails for both prompts is missing from the verdict, and one prompt's own failure counts", async () => {
   const runner = ({ candidate, row }) => {
     if (row.id === 'test-0' || (row.id === 'test-1' && candidate === SEED)) throw new Error('no answer')
     return row.id.startsWith('test') || candidate !== SEED ? 0.5 : 0.25
@@ -68,7 +68,7 @@ test("the test verdict leaves out a failure that is neither prompt's own, and co
     testset: rows('test', 11),
     maxIterations: 1,
   })
-  assert.deepEqual([tested.rows, tested.leftOut, tested.gain, tested.verdict], [10, 1, 0.05, 'unclear'])
+  assert.deepEqual([tested.rows, tested.missingRows, tested.gain, tested.verdict], [11, 1, 0.5 / 11, 'unclear'])
 })
 
 test('a judge that is down never makes the runner answer twice', async t => {

@@ -117,7 +117,7 @@ test('the cache is shared by runs and evals, keyed by content, and never holds a
   const project = await evalProject(t, { on: { candidate: ({ nth }) => nth === 1 && { json: { error: 'refused' } } } })
   const paid = async command => {
     const before = project.server.seen.candidate.length
-    const { summary, stderr } = succeeds(await project.command(`${command} --cache-dir cache`).done)
+    const { summary, stderr } = succeeds(await project.command(`${command} --cache-dir cache --cache-key v1`).done)
     return { calls: project.server.seen.candidate.length - before, summary, stderr }
   }
   assert.equal((await paid(EVAL)).calls, 24)
@@ -139,13 +139,17 @@ test('the cache is shared by runs and evals, keyed by content, and never holds a
     0,
   )
 
-  for (const name of readdirSync(project.path('cache/v1'), { recursive: true }).filter(name => name.length > 9)) {
+  for (const name of readdirSync(project.path('cache/v1'), { recursive: true }).filter(name => name.length > 64)) {
     const path = join(project.path('cache/v1'), name)
     writeFileSync(path, readFileSync(path, 'utf8').replace('"unsure"', '"edited"'))
   }
   assert.equal((await paid(EVAL)).calls, 6)
   project.runner('candidate', { before: '// changed' })
   assert.equal((await paid(EVAL)).calls, 24)
+  project.write('candidate/.env', 'MODEL=another')
+  assert.equal((await paid(EVAL)).calls, 24)
+  const { summary, stderr } = succeeds(await project.command(`${EVAL} --cache-dir cache`).done)
+  assert.deepEqual([summary.usage.task.cache_hits, /runner is a folder.*--cache-key/.test(stderr)], [0, true])
 })
 
 test('functions are cached only under a cacheKey', async t => {
@@ -183,7 +187,7 @@ test("a dry run's ranges hold the real bill, and a total says what it leaves out
   const limited = succeeds(
     await project.run(`${LOCAL} --price task=1,1 --price reflection=1,100 --max-cost-usd 1 --dry-run`),
   )
-  assert.equal(limited.summary.estimate.reflections.cost_usd[1], 1.1)
+  assert.equal(limited.summary.estimate.reflections.cost_usd[1], 1)
 })
 
 test('a trace reaches the scorer, the reflector and the report, and is not the output', async t => {

@@ -112,13 +112,25 @@ test('a judge that refuses schemas and then quotes the output is asked again in 
   assert.deepEqual([score, server.seen.model.length, usage.scorer.inputTokens], [0.25, 3, 200])
 })
 
-test('contains warns of an answer inside another, and label does not take it', async () => {
-  const dataset = [{ gold: 'safe' }, { gold: 'unsafe' }]
-  const scoring = scorer =>
-    evaluate({ candidate: 'a', dataset, runner: () => '**Unsafe.**', scorer, expectedField: 'gold' })
-  const [contains, label] = [await scoring('contains'), await scoring('label')]
-  assert.deepEqual([contains.score, label.score, label.warnings], [1, 0.5, []])
-  assert.match(contains.warnings.join(), /lies inside "unsafe".*inside a longer word/)
+test('contains and label do not take an answer inside a word or a longer label', async () => {
+  const dataset = ['safe', 'unsafe', 'not safe', 'safe', 'unsafe', 'not safe'].map((gold, n) => ({ n, gold }))
+  for (const scorer of ['contains', 'label']) {
+    for (const [output, right] of [
+      ['**Unsafe.**', 'unsafe'],
+      ['It is not safe.', 'not safe'],
+      ['Safe!', 'safe'],
+    ]) {
+      const result = await evaluate({ candidate: 'a', dataset, runner: () => output, scorer, expectedField: 'gold' })
+      const scored = result.rows.filter(({ score }) => score === 1).map(({ row }) => row.gold)
+      assert.deepEqual([scored, result.warnings], [[right, right], []])
+    }
+  }
+})
+
+test('a row with no label is refused', async () => {
+  const dataset = ['a', 'b', ' '].map((gold, n) => ({ n, gold }))
+  const scoring = evaluate({ candidate: 'a', dataset, runner: () => 'a', scorer: 'label', expectedField: 'gold' })
+  await assert.rejects(scoring, { code: 'INVALID_DATA', message: /row 2, "gold" is empty/ })
 })
 
 test('a dataset is checked before it is split, and the API has the limits of a file', async () => {

@@ -1,7 +1,10 @@
 import assert from 'node:assert/strict'
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { test } from 'node:test'
-import { optimize } from 'orizu-gepa'
-import { temporaryFolder } from './support/project.mjs'
+import { evaluate, optimize } from 'orizu-gepa'
+import { LIST, listedPrice } from '../js/prices.js'
+import { ROOT, jsonLines, openProject, succeeds, temporaryFolder } from './support/project.mjs'
 import { functions, rows } from './support/task.mjs'
 
 /** Rows cost a tenth of a cent, give or take half, and reflections a cent. */
@@ -47,7 +50,7 @@ for (const search of ['gepa', 'racing']) {
     for (const [maxCostUsd, testset] of [[0.06], [0.1, rows('test', 20)], [0.25, rows('test', 20)]]) {
       const { options, bill } = paying({ search, maxCostUsd, testset })
       const result = await optimize(options)
-      assert.ok(bill.usd <= 1.1 * maxCostUsd && Math.abs(result.usage.costUsd - bill.usd) < 1e-9, `${bill.usd}`)
+      assert.ok(bill.usd <= 1.01 * maxCostUsd && Math.abs(result.usage.costUsd - bill.usd) < 1e-9, `${bill.usd}`)
       assert.deepEqual(
         [result.stopReason, result.candidates.length > 1, Boolean(result.test)],
         ['max_cost', true, Boolean(testset)],
@@ -69,8 +72,75 @@ test('a limit that cannot pay for the seed and one child is called so at once', 
   assert.match(heard[0].payload.message, /20 metric calls cannot pay for the seed and one child, which take 30/)
 })
 
-test('a dollar limit with nothing reported stops the run early', async () => {
-  const { options, calls } = functions({ maxCostUsd: 1 })
-  await assert.rejects(optimize(options), { code: 'INVALID_OPTION', message: /no costs to go by/ })
+test('a dollar limit stops a run whose runner or reflector reports no cost, until it is called free', async t => {
+  const free = { input: 0, output: 0 }
+  const { options, calls } = functions({ maxCostUsd: 1, maxIterations: 4, logDir: temporaryFolder(t) })
+  const first = await optimize(options).catch(error => error)
+  assert.deepEqual(
+    [first.code, /the runner reports no cost/.test(first.message), calls.runner],
+    ['INVALID_OPTION', true, 3],
+  )
+  const resume = prices => optimize({ ...options, resume: first.result.logDir, prices })
+  await assert.rejects(resume({ task: free }), /the reflector reports no cost/)
   assert.equal(calls.reflector, 1)
+  assert.equal((await resume({ task: free, reflection: free })).stopReason, 'max_iterations')
+})
+
+test('a run that costs nothing ends under a dollar limit', async () => {
+  const prices = { task: { input: 0, output: 0 }, reflection: { input: 0, output: 0 } }
+  let made = 0
+  const { options } = functions({ maxCostUsd: 1, prices, scorer: () => 0.5, reflector: () => `child ${made++}` })
+  assert.equal((await optimize(options)).stopReason, 'budget_exhausted')
+  assert.ok(made >= 100 && made <= 120, `${made}`)
+})
+
+test('a call that reports nothing is counted at what the others cost, and the result says so', async () => {
+  const runner = ({ row, report }) => (row.topic === 'ant' || report({ costUsd: 0.01 }), 1)
+  const { usage } = await evaluate({ candidate: 'a', dataset: rows('row', 24), runner, scorer: () => 1 })
+  assert.deepEqual([usage.costUsd, usage.task.estimatedCalls, usage.unpriced], [0.24, 2, []])
+})
+
+test('well-known models have a dated price, which --price overrules', async t => {
+  const project = await openProject(t, { on: { model: () => ({ text: 'ant' }) } })
+  const evalOf = args =>
+    project.command(
+      `eval --prompt prompt.txt --dataset val.jsonl --input-field text --expected-field topic --scorer exact --max-cost-usd 1 ${args}`,
+    ).done
+  const listed = succeeds(await evalOf('--task-model openai/gpt-5-mini'))
+  // Six calls of 100 tokens in at $0.25 a million, and 10 out at $2.
+  assert.deepEqual([listed.summary.usage.cost_usd, listed.summary.usage.prices_date], [0.00027, LIST.date])
+  assert.ok(listed.stderr.includes(LIST.date))
+  const { usage } = succeeds(await evalOf('--task-model openai/gpt-5-mini --price task=1,0')).summary
+  assert.deepEqual([usage.cost_usd, usage.prices_date], [0.0006, undefined])
+
+  const before = project.server.seen.model.length
+  // On a server of the user's own, the name says nothing of the price.
+  for (const model of ['openai/no-such-model', 'openai-compatible/gpt-5-mini']) {
+    const { code, stderr } = await evalOf(`--task-model ${model}`)
+    assert.deepEqual([code, stderr.includes(`no known price for ${model}`)], [2, true])
+  }
+  assert.equal(project.server.seen.model.length, before)
+})
+
+test('the price list is the version that its date is for, and has tiers and gateways', () => {
+  const { dependencies } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'))
+  assert.equal(dependencies['@pydantic/genai-prices'], LIST.version)
+  const priceOf = (model, url = null) => listedPrice({ model, url })?.price
+  assert.deepEqual(priceOf('claude-sonnet-4-5').longInput, [
+    200000,
+    { input: 6, output: 22.5, cachedInput: 0.6, cacheWrite: 7.5 },
+  ])
+  assert.equal(priceOf('gemini/gemini-2.5-pro').rates.output, 10)
+  assert.equal(priceOf('openrouter/openai/gpt-5').rates.input, 1.25)
+  assert.equal(priceOf('openai-compatible/llama-3.3-70b-versatile', 'https://api.groq.com/openai/v1').rates.input, 0.59)
+  assert.equal(priceOf('ollama/deepseek-r1'), undefined)
+})
+
+test('a row whose input alone is dearer than the limit is never sent', async t => {
+  const project = await openProject(t, { on: { model: () => ({ text: 'ant' }) } })
+  project.write('long.jsonl', jsonLines([...rows('row', 3), { text: 'word '.repeat(50_000), topic: 'ant' }]))
+  const args = '--input-field text --expected-field topic --scorer exact --task-model openai/m --price task=100,0'
+  const { summary } = await project.command(`eval --prompt prompt.txt --dataset long.jsonl ${args} --max-cost-usd 1`)
+    .done
+  assert.deepEqual([summary.stop_reason, project.server.seen.model.length], ['max_cost', 3])
 })

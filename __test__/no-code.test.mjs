@@ -58,7 +58,7 @@ test('columns that are missing, ambiguous or would leak the answer are refused',
   const project = await ticketProject(t)
   project.write('leak.txt', '{{text}} {{topic}}')
   project.write('typo.txt', '{{txet}}')
-  project.write('wide.csv', `text,notes,topic\n${'a,b,c\n'.repeat(5)}`)
+  project.write('wide.csv', `text,notes,topic\n${[1, 2, 3, 4, 5].map(n => `a${n},b,c\n`).join('')}`)
   const cases = [
     ['--scorer exact --input-field topic', /show the task model the answer/],
     ['--scorer exact --expected-field label', /"label".*Its columns are: Text, Topic/],
@@ -103,9 +103,9 @@ test('--max-cost-usd is kept to within a tenth, and is refused if runners report
   )
   assert.equal(summary.stop_reason, 'max_cost')
   assert.ok(summary.usage.cost_usd > 0.2 && summary.usage.cost_usd <= 0.55)
-  const uncosted = await project.run(`${LOCAL} --max-cost-usd 5`)
+  const uncosted = await project.run(`${LOCAL} --max-cost-usd 5 --price reflection=1,1`)
   assert.match(uncosted.stderr, /error: --max-cost-usd cannot be kept/)
-  assert.ok(uncosted.code === 1 && project.server.seen.candidate.length <= 2)
+  assert.ok(uncosted.code === 1 && project.server.seen.candidate.length === 1)
 })
 
 test('init writes a project whose printed command works, and never overwrites', async t => {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { optimize } from 'orizu-gepa'
+import { evaluate, optimize } from 'orizu-gepa'
 import { LOCAL, openProject, succeeds, until } from './support/project.mjs'
 import { SEED, answer, functions, improve, judge, meanScore, rows } from './support/task.mjs'
 
@@ -35,7 +35,7 @@ for (const [sdk, fields] of Object.entries(SDK_ERRORS)) {
   })
 }
 
-test('an error that only sounds like a rate limit is a failure, and a spent quota ends the run', async () => {
+test("one row's error is a failure, whatever it sounds like", async () => {
   const failing =
     message =>
     ({ candidate, row }) => {
@@ -43,10 +43,16 @@ test('an error that only sounds like a rate limit is a failure, and a spent quot
       return answer(candidate, row)
     }
   const run = message => optimize(functions({ runner: failing(message), runnerRetries: 0, maxIterations: 1 }).options)
-  for (const message of ['call of overloaded f(int) is ambiguous', 'SyntaxError at line 429']) {
+  for (const message of ['call of overloaded f(int) is ambiguous', 'SyntaxError at line 429', 'insufficient_quota']) {
     assert.ok((await run(message)).errors.failedRows > 0)
   }
-  await assert.rejects(run('insufficient_quota'), { code: 'RUNNER_FAILED', message: /insufficient_quota/ })
+})
+
+test('a row that alone is rate limited, again and again, is an ordinary failure', async () => {
+  const runner = ({ row }) =>
+    row.id === 'row-5' ? Promise.reject(Object.assign(new Error('slow down'), { status: 429 })) : 1
+  const result = await evaluate({ candidate: 'a', dataset: rows('row', 10), runner, scorer: ({ output }) => output })
+  assert.deepEqual([result.status, result.score, result.errors.failedRows], ['succeeded', 0.9, 1])
 })
 
 test('task, judge and reflection models are all waited for, and the run says so', async t => {

@@ -185,3 +185,20 @@ test('a reflector folder gets the prompt, the candidate and the examples', async
     [project.lines(summary.local_log_dir, 'reflections.jsonl')[0].prompt, 0.5],
   )
 })
+
+for (const search of ['gepa', 'racing']) {
+  test(`${search}: train rows that the provider refuses are named and passed over`, async t => {
+    const refused = { status: 400, json: { error: { message: 'Bad request.' } } }
+    const project = await openProject(t, {
+      on: { model: ({ prompt }) => /train message (1|5)"/.test(prompt) && refused },
+    })
+    const { summary } = succeeds(
+      await project.run(
+        `${LOCAL} --search ${search} --max-iterations 16 --val train.jsonl`.replace('--val val.jsonl', ''),
+      ),
+    )
+    const named = summary.warnings.flatMap(warning => /refuses train row (\S+),/.exec(warning)?.[1] ?? [])
+    assert.ok(named.length > 0 && named.every(id => ['train-1', 'train-5'].includes(id)), `${named}`)
+    assert.ok(summary.best_score > 0.3, `${summary.best_score}`)
+  })
+}

@@ -258,13 +258,18 @@ test('one child that fails on every row is not an outage', async () => {
   assert.deepEqual([result.status, result.bestCandidateId, result.errors.failedRows], ['succeeded', 'seed', 30])
 })
 
-test('scores out of range are clamped with one warning, and stop the run if all the seed has are', async t => {
+test("a score out of range stops a run, unless Orizu's contract clamps it and the seed has others", async t => {
   const project = await openProject(t, { on: { scorer: ({ nth }) => nth % 2 === 0 && { json: { score: 7 } } } })
-  const some = succeeds(await project.run(ONCE))
+  const local = await project.run(ONCE)
+  assert.deepEqual(
+    [local.code, local.summary.stop_reason, /--score-range/.test(local.stderr)],
+    [1, 'scores_out_of_range', true],
+  )
+  const some = succeeds(await project.run(`${ONCE} --engine official`))
   assert.equal(some.stderr.match(/--score-range/g).length, 1)
   assert.equal(Math.max(...seedRows(project, some).map(row => row.score)), 1)
   project.server.on.scorer = () => ({ json: { score: 7 } })
-  const all = await project.run(ONCE)
+  const all = await project.run(`${ONCE} --engine official`)
   assert.deepEqual(
     [all.code, all.summary.stop_reason, all.summary.usage.reflection.calls],
     [1, 'scores_out_of_range', 0],

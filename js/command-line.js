@@ -4,6 +4,7 @@
 const { constants } = require('node:os')
 const { queueRoles } = require('./bullmq/roles.js')
 const { invalid } = require('./options.js')
+const { listedPrice } = require('./prices.js')
 const { Session } = require('./session.js')
 
 const INTERRUPTED = 130
@@ -24,6 +25,7 @@ async function commandLine(argv, { env = process.env, signal, asOrizu = false } 
   const queue = queueRoles(session, env)
   session.handlers = {
     ...queue.handlers,
+    price: listedPrice,
     stdout: text => process.stdout.write(text),
     stderr: text => process.stderr.write(text),
   }

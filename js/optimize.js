@@ -4,8 +4,9 @@ const { setImmediate: nextTurn } = require('node:timers/promises')
 const { separateModels } = require('./ai-sdk.js')
 const { describe, gepaError, unwrap } = require('./errors.js')
 const { invalid, translate } = require('./options.js')
+const { listedPrice } = require('./prices.js')
 const { roleHandlers } = require('./roles.js')
-const { asOneScorer } = require('./scorers.js')
+const { asOneScorer, sourceOf } = require('./scorers.js')
 const { Session } = require('./session.js')
 
 /** Characters of rows to serialize before the event loop gets a turn. */
@@ -76,6 +77,7 @@ function eventHandler(onEvent, warnings) {
 async function run(given) {
   const models = separateModels(given)
   const { options } = models
+  const scorerSource = sourceOf(options.scorer)
   options.scorer = asOneScorer(options.scorer)
   const { signal, onEvent, evaluator, ...rest } = options
   if (onEvent !== undefined && typeof onEvent !== 'function') throw invalid('`onEvent` must be a function.')
@@ -86,6 +88,7 @@ async function run(given) {
   const roles = ['runner', 'scorer', 'reflector', 'onEvent'].map(role => [role, typeof options[role] === 'function'])
   const functions = JSON.stringify({
     ...Object.fromEntries(roles),
+    scorerSource,
     evaluator: Boolean(evaluator),
     models: models.roles,
   })
@@ -99,6 +102,7 @@ async function run(given) {
     ...roleHandlers(session, options, await sendRows(session, arrays)),
     ...queue.handlers,
     model: models.handler,
+    price: listedPrice,
     event,
   }
   const reply = session.stoppable(signal, () => session.native.optimize(flags, functions, session.dispatch))

@@ -61,4 +61,10 @@ function asOneScorer(scorer) {
   return (/** @type {unknown} */ call) => scoreWithAll(scorer, call)
 }
 
-module.exports = { asOneScorer, grade }
+/** For telling whether a resume has the same scorer. @param {any} scorer */
+function sourceOf(scorer) {
+  const functions = [scorer].flat().map(functionOf)
+  return functions.filter(member => typeof member === 'function').join('\n')
+}
+
+module.exports = { asOneScorer, grade, sourceOf }

@@ -87,6 +87,7 @@ const optionalDependencies = Object.fromEntries(platforms.map(({ manifest }) => 
 const shipped = [
   ...main.files.filter((/** @type {string} */ name) => !name.includes('*')),
   'README.md',
+  ...main.bundleDependencies.map((/** @type {string} */ name) => `node_modules/${name}`),
   ...readdirSync('.').filter(name => name.endsWith('.d.ts')),
 ]
 pack(

@@ -36,6 +36,9 @@ impl From<Thrown> for Fault {
             Severity::Transient if matches!(thrown.status, Some(429 | 529)) => {
                 Severity::RateLimited
             }
+            Severity::Transient if matches!(thrown.status, Some(400 | 413 | 422)) => {
+                Severity::Permanent
+            }
             Severity::Transient => Severity::of_text(&thrown.message),
             severity => severity,
         };

@@ -14,6 +14,7 @@ mod http;
 mod json;
 mod log;
 mod orizu;
+mod private_folder;
 mod process;
 mod provider;
 mod reflect;

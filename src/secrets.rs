@@ -1,28 +1,27 @@
 //! Values that must reach no message, event or log.
 
-use crate::env::{Env, same_name};
+use crate::env::Env;
 use crate::error::Error;
 use crate::json;
+use crate::text::{Pattern, pattern};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 use serde_json::Value;
 
 /// Shorter values are placeholders such as `none`, and replacing them would mangle ordinary text.
 const SHORTEST: usize = 8;
-const SECRET_WORDS: [&str; 12] = [
-    "KEY",
-    "APIKEY",
-    "TOKEN",
-    "SECRET",
-    "PASSWORD",
-    "PGPASSWORD",
-    "PASS",
-    "SIG",
-    "SIGNATURE",
-    "AUTH",
-    "AUTHORIZATION",
-    "COOKIE",
-];
+/// So are plain words up to this length, such as `password` and `postgres`.
+const LONGEST_WORD: usize = 10;
+/// A value this long is no word that a prompt could have by chance.
+const SHORTEST_KEY: usize = 16;
+/// These match a name in upper case, with `_` between its words.
+static SECRET_NAME: Pattern = pattern!(
+    r"(^|_)(KEY|PASS|PAT|SIG|SIGNATURE|AUTH|AUTHORIZATION|COOKIE|JWT|CREDENTIALS?)(_?\d+)?$|_PWD$|(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|(API|ACCESS|PRIVATE)_?KEY)(_|\d|$)"
+);
+static HARMLESS_NAME: Pattern = pattern!(
+    r"_(FILE|PATH|DIR|URL|NAME|TYPE|MODE|FIELD|LIMIT|COUNT|BUDGET)$|(^|_)((CACHE|SORT|PRIMARY|PARTITION|PUBLIC)_KEY|(STOP|EOS|BOS|PAD)_TOKEN)$"
+);
+static WORD_BREAK: Pattern = pattern!("([a-z0-9])([A-Z])");
 const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_')
@@ -35,35 +34,46 @@ pub const REDACTED: &str = "[redacted]";
 pub struct Secrets(Vec<String>);
 
 pub fn sounds_secret(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    SECRET_WORDS.contains(&name.rsplit(['_', '-']).next().unwrap_or_default())
+    let name = WORD_BREAK
+        .replace_all(name, "${1}_$2")
+        .to_ascii_uppercase()
+        .replace(['-', '.'], "_");
+    SECRET_NAME.is_match(&name) && !HARMLESS_NAME.is_match(&name)
 }
 
 impl Secrets {
-    /// The providers' keys, the Orizu token, and whatever looks secret among the variables that are
-    /// `passed` to runners.
+    /// From every variable, and from those that are `passed` to runners with values of their own.
     pub fn of(env: &Env, passed: impl IntoIterator<Item = (String, String)>) -> Self {
         let mut secrets = Self::default();
-        for (name, value) in env.iter() {
-            let upper = name.to_ascii_uppercase();
-            if upper.ends_with("_API_KEY")
-                || upper.ends_with("_AUTH_TOKEN")
-                || same_name(name, "ORIZU_TOKEN")
-            {
-                secrets.add(value);
-            } else if upper.ends_with("_BASE_URL") || same_name(name, "ORIZU_API_URL") {
-                secrets.add_from_url(value);
-            } else if upper.ends_with("_CUSTOM_HEADERS") {
-                secrets.add_from_headers(value);
-            }
-        }
-        for (name, value) in passed {
-            if sounds_secret(&name) {
+        let inherited = env.iter().map(|(name, value)| (name.into(), value.into()));
+        for (name, value) in inherited.chain(passed) {
+            if name.to_ascii_uppercase().ends_with("_CUSTOM_HEADERS") {
+                secrets.add_from_headers(&value);
+            } else if sounds_secret(&name) {
                 secrets.add(&value);
             }
             secrets.add_from_url(&value);
         }
         secrets
+    }
+
+    /// Whatever is under a name that sounds secret, at any depth.
+    pub fn add_from_settings(&mut self, settings: &Value) {
+        match settings {
+            Value::String(text) => self.add_from_url(text),
+            Value::Array(items) => items.iter().for_each(|item| self.add_from_settings(item)),
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    if sounds_secret(name) {
+                        json::for_each_string(&mut field.clone(), &mut |text| {
+                            text.split_whitespace().for_each(|word| self.add(word))
+                        });
+                    }
+                    self.add_from_settings(field);
+                }
+            }
+            _ => {}
+        }
     }
 
     /// Lines of `Name: value`, where a value may start with a scheme such as `Bearer`.
@@ -93,7 +103,9 @@ impl Secrets {
 
     pub fn add(&mut self, secret: &str) {
         let secret = secret.trim();
-        if secret.len() < SHORTEST {
+        let is_word =
+            secret.len() <= LONGEST_WORD && secret.bytes().all(|byte| byte.is_ascii_lowercase());
+        if secret.len() < SHORTEST || is_word || secret == REDACTED {
             return;
         }
         let quoted = Value::from(secret).to_string();
@@ -113,12 +125,14 @@ impl Secrets {
         self.0.iter().any(|secret| text.contains(secret))
     }
 
-    /// A candidate is never edited, so what is in one cannot be kept secret. True if any was.
-    pub fn forget_those_in(&mut self, candidate: &str) -> bool {
+    pub fn is_a_key_in(&self, text: &str) -> bool {
         self.0
-            .extract_if(.., |secret| candidate.contains(secret.as_str()))
-            .count()
-            > 0
+            .iter()
+            .any(|secret| secret.len() >= SHORTEST_KEY && text.contains(secret))
+    }
+
+    pub fn forget_those_in(&mut self, text: &str) {
+        self.0.retain(|secret| !text.contains(secret));
     }
 
     pub fn scrub(&self, text: &mut String) {
@@ -197,6 +211,37 @@ mod tests {
         )];
         let text = Secrets::of(&env, passed).scrubbed("sk-12345678 hunter2hunter2 none password");
         assert_eq!(text, "[redacted] [redacted] none password");
+    }
+
+    #[test]
+    fn a_name_sounds_secret_in_any_spelling() {
+        for name in [
+            "HF_TOKEN",
+            "AWS_SECRET_ACCESS_KEY",
+            "SECRET_KEY_BASE",
+            "OPENAI_API_KEY_2",
+            "PGPASSWORD",
+            "MYSQL_PWD",
+            "GITHUB_PAT",
+            "apiKey",
+            "accessToken",
+            "x-api-key",
+            "Authorization",
+        ] {
+            assert!(sounds_secret(name), "{name}");
+        }
+        for name in [
+            "PWD",
+            "PATH",
+            "SSH_AUTH_SOCK",
+            "ORIZU_TOKEN_FILE",
+            "max_tokens",
+            "prompt_cache_key",
+            "TOKENIZERS_PARALLELISM",
+            "MONKEY",
+        ] {
+            assert!(!sounds_secret(name), "{name}");
+        }
     }
 
     #[test]

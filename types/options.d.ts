@@ -38,6 +38,8 @@ export interface OptimizeOptions<Seed extends SeedShape<Seed> = string, Row = Re
   split?: readonly [number, number, number?] | string | undefined
   /** The sheet to read, if a workbook has several. */
   sheet?: string | undefined
+  /** Rows that share this column's value stay in one split, and count as one in an interval. */
+  groupBy?: string | undefined
   /** Writes the new text: `'provider/model'`, a model object, a runner folder, or a function. */
   reflector?:
     | string
@@ -90,6 +92,8 @@ export interface EvaluateOptions<Seed extends SeedShape<Seed> = string, Row = Re
   dataset?: Rows<Row> | undefined
   /** The sheet to read, if a workbook has several. */
   sheet?: string | undefined
+  /** Rows that share this column's value stay in one split, and count as one in an interval. */
+  groupBy?: string | undefined
   /** A prompt to compare with, on the same rows. */
   baseline?: Texts<Seed> | undefined
   /** A task model to compare with, on the same rows. */
@@ -143,7 +147,7 @@ export interface RowOptions {
   runnerEnv?: readonly string[] | undefined
   /** Shares answers and scores with other runs and evals through this folder. */
   cacheDir?: string | URL | undefined
-  /** Stands for what your runner and scorer functions do, so that they are cached too. Change it when they change. */
+  /** Stands for what your functions, folders and model objects do, so that they are cached too. Change it when they change. */
   cacheKey?: string | undefined
   /** Goes on even if the seed errs or gets the worst score on every validation row. */
   allowDegenerateSeed?: boolean | undefined
@@ -186,7 +190,7 @@ export interface LimitOptions {
   maxFullEvals?: number | undefined
   maxCandidateProposals?: number | undefined
   maxIterations?: number | undefined
-  /** From the costs that functions and runner folders report, and from `prices`. */
+  /** From the costs that functions and runner folders report, from `prices`, and from a list of well-known models. */
   maxCostUsd?: number | undefined
   /** USD per million tokens, by `'provider/model'` or by role: `task`, `scorer`, `reflection`. The last two are for the provider's prompt cache. */
   prices?: Record<string, { input: number; output: number; cachedInput?: number; cacheWrite?: number }> | undefined

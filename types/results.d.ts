@@ -44,7 +44,7 @@ export interface OptimizeResult<C = string> {
   unbounded: boolean
   fixedTasks: boolean
   requirements: string[]
-  /** Those that the winner misses. If there are any, no candidate met them all. */
+  /** Those that the winner misses, on the validation rows or on the test rows. */
   unmetRequirements: string[]
   /** The candidates that no other matches in score, length and cost at once, shortest first. */
   tradeOffs: TradeOff[]
@@ -65,13 +65,22 @@ export interface OptimizeResult<C = string> {
   /** Present if `failUnder` or `failIf` was given. */
   gate?: Gate
   usage: UsageByRole
-  /** Rows with an error, those of them that got no answer at all, and reflections that gave no candidate. */
-  errors: { rows: number; failedRows: number; reflections: number }
+  errors: ErrorCounts
   pipeline: PipelineState
   warnings: string[]
   promotedPromptVersionId: string | null
   /** The run's own log folder. */
   logDir: string | null
+}
+
+export interface ErrorCounts {
+  /** Rows with an error, and those of them that got no score of their own. */
+  rows: number
+  failedRows: number
+  /** The failed rows on which it was the scorer that failed, if there are any. */
+  scorerFailures?: number
+  /** Reflections that gave no candidate. */
+  reflections: number
 }
 
 export interface TradeOff {
@@ -110,7 +119,7 @@ export interface EvaluateResult<Row = Record<string, any>, Output = any> {
   comparison: TestComparison | null
   gate: Gate | null
   usage: UsageByRole
-  errors: { rows: number; failedRows: number; reflections: number }
+  errors: ErrorCounts
   warnings: string[]
   logDir: string | null
 }
@@ -122,7 +131,7 @@ export interface EvaluatedRow<Row, Output> {
   row: Jsonified<Row>
   /** Null if the runner failed. */
   output: Jsonified<Output> | null
-  /** Null if the scorer skipped the row, or if it crashed on an unbounded scale. */
+  /** Null if the scorer skipped the row or failed on it, or if it crashed on an unbounded scale. */
   score: number | null
   metrics: Metrics
   feedback: string | null
@@ -157,7 +166,9 @@ export interface UsageByRole {
   reflection: Usage
   costUsd: number | null
   /** The roles that made calls of unknown cost, which `costUsd` therefore leaves out. */
-  unpriced: ('task' | 'scorer' | 'reflection')[]
+  unpriced: ('task' | 'baseline' | 'scorer' | 'reflection')[]
+  /** The date of the price list, if a model's price came from there. */
+  pricesDate?: string
 }
 
 export interface PartialCandidate<C = string> {
@@ -175,13 +186,16 @@ export interface PartialCandidate<C = string> {
 export interface TestComparison {
   /** The rows that were compared. */
   rows: number
-  /** Rows that are in none of these figures, because a failure on them was neither side's own. */
+  /** Rows that are not in the gain: a side has no score, or the search could learn from them. */
   leftOut: number
-  seedScore: number
-  bestScore: number
+  /** Rows that could have gone either way: the scorer gave a side no score, or both sides failed. */
+  missingRows: number
+  /** Each side's own score, as an eval would give it. These three are null if no row has a score. */
+  seedScore: number | null
+  bestScore: number | null
   /** Positive if the winner is better, in either direction of score. */
-  gain: number
-  /** The gain's 95% paired confidence interval. One row gives none. */
+  gain: number | null
+  /** The gain's 95% paired confidence interval, which allows for the missing rows. Too few rows give none. */
   interval: [low: number, high: number] | null
   verdict: 'better' | 'worse' | 'unclear' | 'unchanged'
   /** The rows on which the two scored differently. A verdict of better or worse takes at least six. */
@@ -195,6 +209,8 @@ export interface TestComparison {
   reused: boolean
   seedMetrics: Metrics
   bestMetrics: Metrics
+  /** The requirements that the winner misses on these rows. */
+  unmetRequirements: string[]
 }
 
 /** The optional fields are absent under `compat`. */
@@ -221,6 +237,8 @@ export interface Usage {
   calls: number
   /** Results that came from `cacheDir`. They are not among the calls. */
   cacheHits: number
+  /** Calls that did not say what they used, and whose tokens or cost here are an estimate. */
+  estimatedCalls: number
   inputTokens: number | null
   outputTokens: number | null
   costUsd: number | null

@@ -2,7 +2,7 @@
 
 use super::console::{Console, Style};
 use crate::json;
-use crate::report::verdict::{dollars, left_out_of_total};
+use crate::report::verdict::{dollars, left_out_of_total, listed_prices};
 use crate::run::{DryRun, Forecast, Part};
 use crate::text::{clock, count, excerpt};
 
@@ -67,6 +67,9 @@ fn show_forecast(console: &Console, forecast: &Forecast, test_name: &str) {
                 forecast.unpriced.join(" and ")
             ),
         ),
+    }
+    if let Some(date) = &forecast.prices_date {
+        console.say(None, &format!("  {}", listed_prices(date)));
     }
     if let Some(seconds) = forecast.seconds {
         console.say(

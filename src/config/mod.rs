@@ -33,7 +33,7 @@ use crate::evaluate::RowRules;
 use crate::json;
 use crate::process::Passed;
 use crate::reflect::Template;
-use crate::retry::{Price, Role, Tries};
+use crate::retry::{OnRateLimit, Price, Role, Tries};
 use crate::search::{Pipeline, Requirement};
 use crate::warnings::Warnings;
 use limits::LimitPlan;
@@ -63,6 +63,8 @@ pub struct Config {
     pub reflection_timeout: Duration,
     pub reflection_price: Option<Price>,
     pub baseline_price: Option<Price>,
+    /// The date of the price list, if a price came from there.
+    pub prices_date: Option<String>,
     pub metadata: Map<String, Value>,
 }
 
@@ -124,7 +126,11 @@ impl Config {
                 most: o
                     .reflection_retry_attempts
                     .unwrap_or(profile.reflection_attempts),
-                wait_out_limits: profile.patient,
+                on_rate_limit: if profile.patient {
+                    OnRateLimit::Wait
+                } else {
+                    OnRateLimit::Fail
+                },
             },
             reflection_timeout: seconds(
                 o.reflection_http_timeout_seconds,
@@ -132,6 +138,7 @@ impl Config {
             ),
             reflection_price: prices.reflection,
             baseline_price: prices.baseline,
+            prices_date: None,
             metadata: json::object_option("--metadata", o.metadata.as_deref())?,
             reflection_model,
             profile,

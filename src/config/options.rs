@@ -36,6 +36,9 @@ pub struct Options {
     /// The shares of --dataset for train, validation and test
     #[arg(long, value_name = "T,V,T", help_heading = INPUT)]
     pub split: Option<String>,
+    /// Keep the rows that share this column's value in one split, such as a customer's or a conversation's
+    #[arg(long, value_name = "COLUMN", help_heading = INPUT)]
+    pub group_by: Option<String>,
     /// Rows that the reflector learns from
     #[arg(long = "train", value_name = "FILE", help_heading = INPUT)]
     pub trainset: Option<PathBuf>,
@@ -122,8 +125,8 @@ pub struct Options {
     /// Share answers and scores with other runs and evals through this folder
     #[arg(long, value_name = "DIR", help_heading = RUNNING)]
     pub cache_dir: Option<PathBuf>,
-    /// Stands for what the API's functions do, in the cache.
-    #[arg(skip)]
+    /// Cache your own runners too. Change it whenever code that they import changes
+    #[arg(long, value_name = "TEXT", help_heading = RUNNING)]
     pub cache_key: Option<String>,
 
     /// A prompt to compare with, on the same rows. Repeat it as NAME=FILE for several components
@@ -206,7 +209,7 @@ pub struct Options {
     /// Iterations of any kind
     #[arg(long, value_name = "N", help_heading = LIMITS)]
     pub max_iterations: Option<u64>,
-    /// The most to spend, going by the costs that runners report and by --price
+    /// The most to spend. Well-known models need no --price
     #[arg(long, value_name = "USD", help_heading = LIMITS)]
     pub max_cost_usd: Option<f64>,
     /// USD per million input and output tokens, for a model or a role (task, scorer, reflection). A third and a fourth figure price cache reads and writes. Repeatable
@@ -373,6 +376,12 @@ pub struct Options {
 }
 
 impl Options {
+    /// The column with the right answer, named or not.
+    pub fn expected_column(&self) -> &str {
+        self.expected_field
+            .as_deref()
+            .unwrap_or(crate::data::USUAL_EXPECTED_FIELD)
+    }
     pub fn is_unbounded(&self) -> bool {
         self.score_range.as_deref() == Some("unbounded")
     }

@@ -1,7 +1,7 @@
-//! What tokens cost. There is no built-in price list, because it would be out of date within weeks.
+//! The prices that `--price` gives.
 
 use crate::error::{Result, refuse};
-use crate::retry::Price;
+use crate::retry::{Price, Rates};
 
 /// What Anthropic charges to read and to write its prompt cache, as shares of the input price.
 const ANTHROPIC_CACHE_READ: f64 = 0.1;
@@ -35,7 +35,10 @@ impl Prices {
             let mut is_used = false;
             for ((role, slot), model) in roles.into_iter().zip(models) {
                 if role == name || model == Some(name) {
-                    *slot = Some(for_model(price, model));
+                    *slot = Some(Price {
+                        rates: for_model(price, model),
+                        long_input: None,
+                    });
                     is_used = true;
                 }
             }
@@ -51,7 +54,7 @@ impl Prices {
 }
 
 /// `NAME=INPUT,OUTPUT[,CACHED[,CACHE_WRITE]]`, where the last two may be blank.
-fn parse_entry(entry: &str) -> Option<(&str, Price)> {
+fn parse_entry(entry: &str) -> Option<(&str, Rates)> {
     let (name, figures) = entry.rsplit_once('=')?;
     let figure = |text: &str| match text.trim() {
         "" => Some(None),
@@ -63,7 +66,7 @@ fn parse_entry(entry: &str) -> Option<(&str, Price)> {
     };
     let figures: Vec<_> = figures.split(',').map(figure).collect::<Option<_>>()?;
     let at = |position: usize| figures.get(position).copied().flatten();
-    let price = Price {
+    let price = Rates {
         input: at(0)?,
         output: at(1)?,
         cached_input: at(2),
@@ -73,11 +76,11 @@ fn parse_entry(entry: &str) -> Option<(&str, Price)> {
 }
 
 /// Other providers' discounts differ from model to model, so they are never guessed.
-fn for_model(price: Price, model: Option<&str>) -> Price {
+fn for_model(price: Rates, model: Option<&str>) -> Rates {
     if !model.is_some_and(crate::provider::is_anthropics) {
         return price;
     }
-    Price {
+    Rates {
         cached_input: price
             .cached_input
             .or(Some(price.input * ANTHROPIC_CACHE_READ)),

@@ -27,6 +27,8 @@ pub struct Profile {
     pub patient: bool,
     /// Seeds and replies are checked, and a run that is stuck ends.
     pub guarded: bool,
+    /// A score outside its range is clamped, where otherwise it stops the run.
+    pub clamps_scores: bool,
     /// The reflector sees rows and outputs, and not only scores and feedback.
     pub show_rows: bool,
     /// The reflector is told of other candidates, and long rows are trimmed for it.
@@ -53,6 +55,7 @@ const NATIVE: Profile = Profile {
     reflection_attempts: defaults::REFLECTION_ATTEMPTS,
     patient: true,
     guarded: true,
+    clamps_scores: false,
     show_rows: true,
     brief_reflector: true,
     newer_events: true,
@@ -64,6 +67,7 @@ const OFFICIAL: Profile = Profile {
     budget: Preset::Medium,
     iterations: None,
     show_rows: false,
+    clamps_scores: true,
     auto_threads: AutoRule::NEWER_ORIZU,
     ..NATIVE
 };
@@ -91,6 +95,7 @@ const V0_3_7: Profile = Profile {
     reflection_attempts: 1,
     patient: false,
     guarded: false,
+    clamps_scores: true,
     show_rows: true,
     brief_reflector: false,
     newer_events: false,

@@ -5,6 +5,7 @@ use super::names::flags;
 use crate::error::{Code, Result, refuse};
 use crate::json;
 use crate::search::SearchKind;
+use crate::secrets::REDACTED;
 use serde_json::{Map, Value};
 
 const METRIC_LIMITS: [&str; 3] = ["budget", "maxMetricCalls", "maxFullEvals"];
@@ -16,6 +17,23 @@ const CHANGEABLE: &str = "budget maxMetricCalls maxFullEvals maxCandidateProposa
     reflectionProviderSettings reflectionBaseUrl reflectionPromptTemplate reflectionRetryAttempts \
     reflectionHttpTimeoutSeconds maxCandidateChars dataset trainset valset testset logDir resume dryRun \
     judgeMaxTokens cacheDir cacheKey failUnder failIf edit descriptions allowDroppedVariables";
+
+/// Whether `given` is the value that the journal kept, in which secrets are hidden.
+fn is_same(kept: &Value, given: &Value) -> bool {
+    let Some((kept, given)) = kept
+        .as_str()
+        .zip(given.as_str())
+        .filter(|(kept, _)| kept.contains(REDACTED))
+    else {
+        return kept == given;
+    };
+    let pattern = kept
+        .split(REDACTED)
+        .map(regex_lite::escape)
+        .collect::<Vec<_>>()
+        .join(r#"(?:[^"\\]|\\.)+"#);
+    regex_lite::Regex::new(&format!("^{pattern}$")).is_ok_and(|pattern| pattern.is_match(given))
+}
 
 impl Options {
     /// As the journal keeps them: good from any working folder, and without the Redis password.
@@ -83,7 +101,7 @@ impl Options {
             }
         }
         for (name, value) in changes {
-            if all.get(&name) != Some(&value)
+            if !all.get(&name).is_some_and(|kept| is_same(kept, &value))
                 && !CHANGEABLE.split_whitespace().any(|other| other == name)
             {
                 let found = flags().into_iter().find(|flag| flag.field == name);

@@ -4,6 +4,7 @@ pub mod chat;
 mod deal;
 mod decode;
 mod delimited;
+pub mod groups;
 pub mod images;
 mod json_rows;
 mod labels;
@@ -41,6 +42,8 @@ pub struct Row {
     pub origin: Option<usize>,
     #[serde(skip)]
     hash: OnceLock<String>,
+    #[serde(skip)]
+    input_key: OnceLock<groups::Key>,
 }
 
 pub type Rows = Vec<Arc<Row>>;
@@ -52,6 +55,7 @@ impl Row {
             value,
             origin,
             hash: OnceLock::new(),
+            input_key: OnceLock::new(),
         })
     }
 

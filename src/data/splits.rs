@@ -1,14 +1,15 @@
 //! The train, validation and test rows of a run.
 
+use super::groups::{Grouping, Key};
 use super::{Row, Rows};
 use crate::error::{Result, refuse};
 use crate::search::{Rng, RowId, Split};
 use crate::text::count;
-use crate::warnings::Warnings;
+
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, RandomState};
+
 use std::sync::Arc;
 
 const ONE_TASK: &str = "task";
@@ -44,32 +45,25 @@ impl Shares {
     }
 }
 
-/// The same for rows that differ only in their id, or in the order of their fields.
-fn content_hash(row: &Row, hasher: &RandomState) -> u64 {
-    match &row.value {
-        Value::Object(fields) if fields.len() > 1 => {
-            let others = fields.iter().filter(|(name, _)| *name != "id");
-            others.fold(0, |sum, field| sum.wrapping_add(hasher.hash_one(field)))
-        }
-        other => hasher.hash_one(other),
-    }
-}
-
 #[derive(Default)]
 pub struct Dataset {
     pub train: Rows,
     pub validation: Rows,
     pub test: Rows,
+    pub grouping: Grouping,
+    /// How many rows were taken out of `test`, because the search could learn from them.
+    pub left_out: usize,
 }
 
 impl Dataset {
     /// Stratified, if `label_field` holds labels.
-    pub fn dealt(
+    pub fn deal(
         rows: Rows,
         Shares(shares): Shares,
         seed: i128,
         label_field: &str,
-    ) -> Result<Self> {
+        grouping: &Grouping,
+    ) -> Result<[Rows; 3]> {
         let mut seen = HashSet::new();
         if let Some(row) = rows.iter().find(|row| !seen.insert(&row.id)) {
             refuse!(
@@ -78,6 +72,7 @@ impl Dataset {
                 row.id
             );
         }
+        let groups: Vec<_> = rows.iter().map(|row| grouping.group(row)).collect();
         let one_label = || vec![String::new(); rows.len()];
         let fills_all =
             |dealt: &Vec<usize>| (0..3).all(|split| shares[split] == 0.0 || dealt.contains(&split));
@@ -85,29 +80,35 @@ impl Dataset {
             .into_iter()
             .chain([one_label()]);
         let Some(dealt) = labelings
-            .map(|labels| super::deal::deal(&labels, shares, seed))
+            .map(|labels| super::deal::deal(&groups, &labels, shares, seed))
             .find(fills_all)
         else {
+            let groups = groups.iter().collect::<HashSet<_>>().len();
+            if groups == rows.len() {
+                refuse!(
+                    InvalidData,
+                    "--dataset has {}, too few to split. Add rows, or change --split.",
+                    count(groups, "row")
+                );
+            }
             refuse!(
                 InvalidData,
-                "--dataset has {}, too few to split. Add rows, or change --split.",
-                count(rows.len(), "row")
+                "rows with the same {} stay in one split, and the {} rows have only {} ({}). Add rows that differ, or name another column with --input-field or --group-by.",
+                grouping.described(),
+                rows.len(),
+                count(groups, "value"),
+                grouping.example(&rows[0])
             );
         };
         let mut splits: [Rows; 3] = Default::default();
         rows.into_iter()
             .zip(dealt)
             .for_each(|(row, split)| splits[split].push(row));
-        let [train, validation, test] = splits;
-        Ok(Self {
-            train,
-            validation,
-            test,
-        })
+        Ok(splits)
     }
 
-    /// The split of `--compat`, and of runs that began with a version 1 journal.
-    pub fn shuffled(mut rows: Rows, Shares(shares): Shares, seed: i128) -> Result<Self> {
+    /// The split of `--compat`.
+    pub fn shuffle(mut rows: Rows, Shares(shares): Shares, seed: i128) -> Result<[Rows; 3]> {
         let size = |share: f64| {
             ((rows.len() as f64 * share / shares.iter().sum::<f64>()).round() as usize).max(1)
         };
@@ -125,11 +126,7 @@ impl Dataset {
         Rng::new(seed).shuffle(&mut rows);
         let test = rows.split_off(rows.len() - test);
         let validation = rows.split_off(rows.len() - validation);
-        Ok(Self {
-            train: rows,
-            validation,
-            test,
-        })
+        Ok([rows, validation, test])
     }
 
     /// What stands in for the rows when there are none.
@@ -191,40 +188,48 @@ impl Dataset {
         Ok(())
     }
 
-    /// A row in two splits makes the later split's score look better than it is.
-    pub fn warn_of_shared_rows(&self, warnings: &Warnings) {
-        let hasher = RandomState::new();
-        let content = |row: &Row| content_hash(row, &hasher);
-        let mut earlier: Vec<(&str, HashMap<u64, &str>)> = Vec::new();
-        for (name, rows) in self.named() {
-            let contents: HashMap<u64, &str> = rows
-                .iter()
-                .map(|row| (content(row), row.id.as_str()))
-                .collect();
-            for (other, seen) in &earlier {
-                let shared = || {
-                    contents
-                        .iter()
-                        .filter(|(content, _)| seen.contains_key(content))
-                        .map(|(_, id)| id)
-                };
-                if let Some(id) = shared().min() {
-                    let rows = count(shared().count(), "row");
-                    warnings.add(format!(
-                        "the {other} and {name} splits share {rows} (such as {name} row {id}), which flatters the {name} score."
-                    ));
-                }
-            }
-            earlier.push((name, contents));
-        }
+    /// The inputs and the groups of these rows.
+    fn keys<'a>(&self, rows: impl IntoIterator<Item = &'a Arc<Row>>) -> HashSet<Key> {
+        let both = |row: &Arc<Row>| [self.grouping.input(row), self.grouping.group(row)];
+        rows.into_iter().flat_map(both).collect()
     }
 
-    /// For each test row, the first one with the same content.
-    pub fn test_originals(&self) -> Vec<usize> {
-        let (hasher, mut first) = (RandomState::new(), HashMap::new());
-        let rows = self.test.iter().enumerate();
-        rows.map(|(index, row)| *first.entry(content_hash(row, &hasher)).or_insert(index))
-            .collect()
+    fn is_among(&self, row: &Row, keys: &HashSet<Key>) -> bool {
+        keys.contains(&self.grouping.input(row)) || keys.contains(&self.grouping.group(row))
+    }
+
+    /// The validation rows that the reflector may see as train rows.
+    pub fn validation_rows_in_train(&self) -> Vec<&Row> {
+        let train = self.keys(&self.train);
+        let rows = self.validation.iter().map(|row| &**row);
+        rows.filter(|row| self.is_among(row, &train)).collect()
+    }
+
+    /// For each test row, the first one of its group. `None` if train or validation has its input or
+    /// its group, so that it proves nothing.
+    pub fn test_groups(&self) -> Vec<Option<usize>> {
+        if self.test.is_empty() {
+            return Vec::new();
+        }
+        let searched = self.keys(self.train.iter().chain(&self.validation));
+        let mut first = HashMap::new();
+        let mut groups = Vec::new();
+        for (index, row) in self.test.iter().enumerate() {
+            let group = *first.entry(self.grouping.group(row)).or_insert(index);
+            groups.push((!self.is_among(row, &searched)).then_some(group));
+        }
+        groups
+    }
+
+    /// Takes out the test rows that prove nothing, so that they are not paid for, and gives them.
+    pub fn leave_out_seen_test_rows(&mut self) -> Rows {
+        let mut groups = self.test_groups().into_iter();
+        let seen: Rows = self
+            .test
+            .extract_if(.., |_| groups.next() == Some(None))
+            .collect();
+        self.left_out = seen.len();
+        seen
     }
 
     /// Changes if any row, id or order does.

@@ -200,9 +200,8 @@ fn a_split_follows_the_seed_and_loses_no_row() {
             &Wanted::default(),
             None,
         );
-        let data = Dataset::shuffled(rows, Shares::parse("60/20/20").unwrap(), seed).unwrap();
-        data.named()
-            .map(|(_, rows)| rows.iter().map(|row| row.id.as_str()).collect::<String>())
+        let data = Dataset::shuffle(rows, Shares::parse("60/20/20").unwrap(), seed).unwrap();
+        data.map(|rows| rows.iter().map(|row| row.id.as_str()).collect::<String>())
     };
     assert_eq!(ids(0), ["781534", "20", "96"]);
     assert_ne!(ids(1), ids(0));
@@ -217,12 +216,14 @@ fn rows_shared_between_splits_are_noticed_whatever_their_ids() {
             None,
         )
     };
-    let warnings = Warnings::default();
-    Dataset {
+    let mut data = Dataset {
         train: rows("a"),
         validation: rows("b"),
-        test: Vec::new(),
-    }
-    .warn_of_shared_rows(&warnings);
-    assert!(warnings.all()[0].contains("train and validation splits share 1 row"));
+        test: rows("c"),
+        ..Dataset::default()
+    };
+    data.grouping.input_columns = vec!["text".into()];
+    assert_eq!(data.validation_rows_in_train()[0].id, "b");
+    assert_eq!(data.leave_out_seen_test_rows()[0].id, "c");
+    assert!(data.test.is_empty());
 }

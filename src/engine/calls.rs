@@ -96,7 +96,11 @@ impl Calls {
             self.recorder.clone(),
             self.traffic.clone(),
         );
-        let (clock, lane, tabs) = (self.clock, self.row_lanes.take(), roles.row_rules.tabs());
+        let (clock, lane, tabs) = (
+            self.clock,
+            self.row_lanes.take(),
+            roles.row_rules.tabs(call.allowance),
+        );
         let running = Running::Row(lane, tabs.clone());
         let start_ms = clock.now_ms();
         let task = self.tasks.spawn(async move {
@@ -107,7 +111,7 @@ impl Calls {
         self.running.insert(task.id(), running);
     }
 
-    pub fn reflect(&mut self, request: ReflectionRequest) {
+    pub fn reflect(&mut self, request: ReflectionRequest, allowance: Option<f64>) {
         let (roles, recorder, traffic) = (
             self.roles.clone(),
             self.recorder.clone(),
@@ -116,7 +120,7 @@ impl Calls {
         let (clock, lane, tab) = (
             self.clock,
             self.reflection_lanes.take(),
-            Tab::new(roles.proposer.price),
+            Tab::new(roles.proposer.price, allowance),
         );
         let running = Running::Reflection(lane, tab.clone());
         let (round, component) = (request.round, request.component);

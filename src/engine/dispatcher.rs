@@ -1,13 +1,14 @@
 //! The engine's decisions, with no clock and no I/O: what a result means, what runs next, and when
 //! to stop.
 
+mod limits;
 mod results;
 
 use super::outage::{OutageWatch, Purpose, RowCall, RowResult};
 use super::queue::RowQueue;
 use super::row_health::{RowHealth, Treatment};
 use super::spending::Spending;
-use super::{Halt, Pace, Progress};
+use super::{Halt, Pace, Progress, Sizes};
 use crate::data::Dataset;
 use crate::error::{Code, Error};
 use crate::host::Stop;
@@ -29,13 +30,13 @@ const MOST_STEPS_AT_ONCE: usize = 2000;
 pub struct Settings {
     pub data: Arc<Dataset>,
     pub warnings: Warnings,
-    /// The scorer's scale, until the user has been warned of a score outside it.
-    pub score_range: Option<(f64, f64)>,
+    pub score_range: (f64, f64),
+    /// A score outside that range is clamped, as Orizu's contract has it. Otherwise it stops the run.
+    pub clamps_scores: bool,
     /// Otherwise a row or reflection that fails is recorded, and the run goes on.
     pub failure_ends_run: bool,
-    pub reflector_may_cost: bool,
-    /// The calls that one candidate's test takes.
-    pub test_calls: usize,
+    /// How many validation rows cost as much as one candidate's test.
+    pub test_weight: f64,
     /// There is no search, and the limits apply to the test.
     pub is_eval: bool,
 }
@@ -61,7 +62,8 @@ pub enum Input {
 pub struct Response {
     pub records: Vec<Record>,
     pub rows: Vec<RowCall>,
-    pub reflections: Vec<ReflectionRequest>,
+    /// Each with the dollars that it may spend, if there is a limit.
+    pub reflections: Vec<(ReflectionRequest, Option<f64>)>,
     pub events: Vec<Event>,
     /// Nothing more will happen, and any call still in flight is to be abandoned.
     pub is_over: bool,
@@ -77,9 +79,14 @@ pub struct Dispatcher {
     queue: RowQueue,
     /// Rows that run again. They go before the queue.
     again: VecDeque<RowCall>,
+    /// Calls that are next to start, once their money is reserved.
+    ready_rows: VecDeque<RowCall>,
+    ready_reflections: VecDeque<ReflectionRequest>,
     outage: OutageWatch,
     health: RowHealth,
     spending: Spending,
+    has_forecast: bool,
+    has_clamped: bool,
     /// The latest row to succeed, for a probe if the seed has none.
     latest_success: Option<RowRequest>,
     response: Response,
@@ -94,7 +101,7 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(state: State, pace: Pace, settings: Settings) -> Self {
+    pub fn new(state: State, pace: Pace, sizes: Sizes, settings: Settings) -> Self {
         let rules = state.rules();
         let mut health = RowHealth::new(rules.train_rows + rules.validation_rows);
         for row in state.measured_rows() {
@@ -102,12 +109,11 @@ impl Dispatcher {
         }
         Self {
             policy: Policy::new(rules),
-            spending: Spending::new(
-                rules.clone(),
-                settings.test_calls,
-                settings.reflector_may_cost,
-                settings.warnings.clone(),
-            ),
+            spending: Spending::new(settings.data.clone(), sizes),
+            has_forecast: false,
+            has_clamped: false,
+            ready_rows: VecDeque::new(),
+            ready_reflections: VecDeque::new(),
             state,
             pace,
             settings,
@@ -176,7 +182,7 @@ impl Dispatcher {
         self.cost_usd = totals.cost_usd().unwrap_or(0.0);
         self.check_limits(&totals);
         self.decide();
-        self.dispatch(&totals);
+        self.dispatch();
         self.pace
             .slots
             .account(self.rows_running, self.queue.has_waiting());
@@ -225,6 +231,9 @@ impl Dispatcher {
         self.pace.slots.account(0, false);
         self.queue.keep_test_rows();
         self.again.clear();
+        self.ready_rows.clear();
+        self.ready_reflections.clear();
+        self.spending.release_all();
         self.outage = OutageWatch::default();
         self.abandon_at_ms = None;
         self.rows_running = 0;
@@ -244,7 +253,7 @@ impl Dispatcher {
             slots: self.pace.slots.count,
             elapsed_ms: self.now_ms,
             cost_usd: self.cost_usd,
-            test_rows: self.settings.test_calls,
+            test_rows: self.settings.test_weight,
         }
     }
 
@@ -273,7 +282,7 @@ impl Dispatcher {
         self.response.has_more = true;
     }
 
-    fn dispatch(&mut self, totals: &Totals) {
+    fn dispatch(&mut self) {
         let (rows, reflections) = self.state.take_requests();
         for request in rows {
             if !self.testing || request.cell.row.split == Split::Test {
@@ -287,31 +296,26 @@ impl Dispatcher {
             return self.discard_held_rows();
         }
         if !self.testing {
-            self.reflections_running += reflections.len();
-            self.response.reflections = reflections;
+            self.ready_reflections.extend(reflections);
         }
-        while self.rows_running < self.pace.slots.count && !self.outage.is_suspected() {
-            if self.again.is_empty() && !self.queue.has_waiting() {
-                break;
-            }
-            if !self
-                .spending
-                .allows_a_row(self.state.limits(), totals, self.rows_running)
-            {
-                if self.rows_running == 0 {
-                    self.stop(StopReason::MaxCost, f64::INFINITY);
-                }
-                break;
-            }
-            match self.next_call() {
-                Some(call) => self.start(call),
-                None => break,
-            }
+        self.start_ready_calls();
+        while self.has_room_for_a_row()
+            && !self.outage.is_suspected()
+            && let Some(call) = self.next_call()
+        {
+            self.ready_rows.push_back(call);
+            self.start_ready_calls();
         }
-        let has_slot = self.rows_running < self.pace.slots.count;
-        if has_slot && self.outage.start_probe(self.now_ms, self.rows_running == 0) {
+        if self.has_room_for_a_row() && self.outage.start_probe(self.now_ms, self.rows_running == 0)
+        {
             self.probe();
+            self.start_ready_calls();
         }
+        self.stop_if_out_of_money();
+    }
+
+    fn has_room_for_a_row(&self) -> bool {
+        self.ready_rows.is_empty() && self.rows_running < self.pace.slots.count
     }
 
     fn next_call(&mut self) -> Option<RowCall> {
@@ -324,6 +328,12 @@ impl Dispatcher {
                 Treatment::Usual => (Purpose::Score, false),
                 Treatment::Suspect => (Purpose::Score, true),
                 Treatment::SetAside => (Purpose::Confirm, true),
+                // Whether a row is set aside yet depends on timing, if rounds overlap.
+                Treatment::Skip(_)
+                    if self.state.rules().reproducible && self.state.rules().overlap =>
+                {
+                    (Purpose::Confirm, true)
+                }
                 Treatment::Skip(error) => {
                     self.skip(request.cell, error.clone());
                     continue;
@@ -334,13 +344,9 @@ impl Dispatcher {
                 purpose,
                 once,
                 go: 0,
+                allowance: Default::default(),
             });
         }
-    }
-
-    fn start(&mut self, call: RowCall) {
-        self.rows_running += 1;
-        self.response.rows.push(call);
     }
 
     fn another_go(&mut self, request: RowRequest, purpose: Purpose) -> RowCall {
@@ -350,6 +356,7 @@ impl Dispatcher {
             purpose,
             once: purpose != Purpose::Score,
             go: self.goes,
+            allowance: Default::default(),
         }
     }
 
@@ -368,26 +375,7 @@ impl Dispatcher {
             return;
         };
         let call = self.another_go(request, purpose);
-        self.start(call);
-    }
-
-    fn check_limits(&mut self, totals: &Totals) {
-        if self.testing && !self.settings.is_eval {
-            return;
-        }
-        let limits = self.state.limits().clone();
-        if limits
-            .duration_ms
-            .is_some_and(|limit| self.now_ms >= limit as f64)
-        {
-            self.stop(StopReason::MaxDuration, GRACE_MS);
-        }
-        if !self.settings.is_eval && self.spending.forecast(&limits, totals) {
-            self.stop(StopReason::MaxCost, f64::INFINITY);
-        }
-        if let Err(error) = self.spending.check_costs(&limits, totals) {
-            self.stop(error, GRACE_MS);
-        }
+        self.ready_rows.push_back(call);
     }
 
     /// A stop only escalates, and the grace for the calls in flight only shortens.

@@ -232,6 +232,8 @@ mod tests {
             measurement,
             notes: Notes::default(),
             repeated: false,
+            over_limit: false,
+            under_rate_limit: false,
             timed_out,
         }
     }

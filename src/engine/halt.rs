@@ -63,6 +63,16 @@ impl Halt {
         )
     }
 
+    pub(super) fn out_of_range(score: f64, row: &str, (min, max): (f64, f64)) -> Self {
+        let message = format!(
+            "the scorer gave {score} on row {row}, outside the range {min} to {max}. If that is a slip, correct the scorer and resume. If it uses another scale, start a new run with --score-range MIN,MAX, or with unbounded."
+        );
+        Self::failure(
+            StopReason::ScoresOutOfRange,
+            Code::ScoresOutOfRange.error(message),
+        )
+    }
+
     pub(super) fn degenerate_seed(
         source: ErrorSource,
         symptom: &str,

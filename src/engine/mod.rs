@@ -3,6 +3,7 @@
 //! a resume would not find. `docs/design.md` has the whole picture.
 
 mod calls;
+mod cost_model;
 mod dispatcher;
 mod growth;
 mod halt;
@@ -12,6 +13,7 @@ mod pace;
 mod queue;
 mod roles;
 mod row_health;
+mod sizes;
 mod slots;
 mod spending;
 #[cfg(test)]
@@ -23,8 +25,8 @@ pub use halt::Halt;
 pub use observer::{Observer, Progress};
 pub use pace::{Pace, PaceState};
 pub use roles::Roles;
+pub use sizes::Sizes;
 pub use slots::Slots;
-pub use spending::MARGIN as COST_MARGIN;
 
 use crate::error::Error;
 use crate::host::{Host, Stop};
@@ -166,7 +168,7 @@ impl Engine {
         response
             .reflections
             .into_iter()
-            .for_each(|request| self.calls.reflect(request));
+            .for_each(|(request, allowance)| self.calls.reflect(request, allowance));
         for event in response.events {
             self.outlets.observer.event(&event);
             let is_decision = match &event {

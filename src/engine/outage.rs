@@ -2,7 +2,7 @@
 //! then runs again, and counts as failed only if it fails once more and the runners still work
 //! afterwards. If no other call is coming, a probe runs a row that is known to work.
 
-use crate::evaluate::Attempt;
+use crate::evaluate::{Allowance, Attempt};
 use crate::search::{RowError, RowRequest};
 
 /// With this many rows held, no new one starts.
@@ -35,6 +35,7 @@ pub struct RowCall {
     pub once: bool,
     /// Tells one row's calls apart. The first is 0.
     pub go: u32,
+    pub allowance: Allowance,
 }
 
 #[derive(Debug)]
@@ -46,6 +47,10 @@ pub struct RowResult {
 }
 
 impl RowResult {
+    fn ran_scorer(&self) -> bool {
+        let measurement = &self.attempt.measurement;
+        !measurement.cut_off && measurement.scorer_usage.cache_hits.is_none()
+    }
     pub fn is_probe(&self) -> bool {
         matches!(
             self.call.purpose,
@@ -103,17 +108,15 @@ impl OutageWatch {
             let failure = &held.attempt.measurement;
             let used_the_same_role = match failure.is_unanswered() {
                 true => success.ran_runner,
-                false => success
-                    .attempt
-                    .measurement
-                    .scorer_usage
-                    .cache_hits
-                    .is_none(),
+                false => success.ran_scorer(),
             };
             used_the_same_role && failure.span.end_ms() <= began_ms + ROUNDING_MS
         });
         let rule = |held: RowResult| {
-            if held.attempt.repeated || held.call.purpose == Purpose::Confirm {
+            // A rate limit that has only now shown itself may be why the row failed.
+            if success.attempt.under_rate_limit && !held.attempt.under_rate_limit {
+                Ruling::Recovered(held)
+            } else if held.attempt.repeated || held.call.purpose == Purpose::Confirm {
                 Ruling::Stands(held)
             } else {
                 Ruling::Confirm(held)
@@ -210,6 +213,7 @@ mod tests {
             purpose,
             once: false,
             go: 0,
+            allowance: Allowance::default(),
         }
     }
 

@@ -8,7 +8,7 @@ use crate::evaluate::{Evaluator, Job, RowRules, Tabs};
 use crate::log::{Record, Recorder, Unscored};
 use crate::reflect::{Example, Proposer, Subject};
 use crate::retry::{Tab, Traffic};
-use crate::search::{Answer, Cell, FailureKind, Reflection, ReflectionRequest, ScoredRow};
+use crate::search::{Answer, Cell, FailureKind, Reflection, ReflectionRequest, ScoredRow, Usage};
 use crate::secrets::Secrets;
 use crate::task::Task;
 use std::sync::Arc;
@@ -43,6 +43,8 @@ impl Roles {
             },
             cell,
             go: call.go,
+            is_probe: !matches!(call.purpose, Purpose::Score | Purpose::Confirm),
+            allowance: call.allowance,
             candidate_name: candidate.name.clone(),
             texts: candidate.texts.clone(),
             row: self.data.row(cell.row).clone(),
@@ -52,7 +54,11 @@ impl Roles {
         let keep = |answer: &Answer| {
             let record = match call.purpose {
                 Purpose::ProbeRunner => Record::Unscored(Box::new(Unscored {
-                    task: answer.usage,
+                    task: if answer.usage == Usage::NONE {
+                        Usage::UNREPORTED
+                    } else {
+                        answer.usage
+                    },
                     ..Unscored::default()
                 })),
                 _ => Record::Answered {
@@ -117,7 +123,7 @@ impl Roles {
                 .collect(),
             request,
         };
-        let mut reflection = self.proposer.propose(&subject, traffic, tab).await?;
+        let mut reflection = self.proposer.propose(subject, traffic, tab).await?;
         // Scrubbing would edit the candidate, and keeping it would put the secret in every log.
         if reflection
             .proposal

@@ -43,7 +43,7 @@ impl RowHealth {
 
     /// True if this result sets its row aside.
     pub fn record(&mut self, cell: Cell, measurement: &Measurement, timed_out: bool) -> bool {
-        if !measurement.failed() {
+        if !measurement.call_failed() {
             self.worked.insert(cell.row);
             self.failing.remove(&cell.row);
             return false;

@@ -23,7 +23,7 @@ pub fn result(call: RowCall, measured: Measured, start_ms: f64) -> RowResult {
     };
     let measurement = Measurement {
         error: (measured == down()).then_some(error),
-        scorer_usage: Usage {
+        task_usage: Usage {
             cost_usd: Some(0.001),
             ..Usage::default()
         },
@@ -35,10 +35,8 @@ pub fn result(call: RowCall, measured: Measured, start_ms: f64) -> RowResult {
         ..measured.into()
     };
     let attempt = Attempt {
-        measurement,
-        notes: Notes::default(),
-        repeated: false,
         timed_out: measured == down(),
+        ..Attempt::new(measurement, Notes::default())
     };
     RowResult {
         call,
@@ -66,7 +64,7 @@ fn run(limits: Limits, stop_at_ms: f64, world: impl Fn(Cell, f64) -> Option<Meas
     let data = Arc::new(Dataset {
         train: rows(30),
         validation: rows(12),
-        test: Vec::new(),
+        ..Dataset::default()
     });
     let pipeline = serde_json::from_value(json!({
         "enabled": true, "mode": "adaptive", "proposal_jobs": 1, "min_samples": 1, "ratio_cap": 2, "buffer": 2, "alpha": 0.3,
@@ -75,16 +73,17 @@ fn run(limits: Limits, stop_at_ms: f64, world: impl Fn(Cell, f64) -> Option<Meas
     let settings = Settings {
         data,
         warnings: warnings.clone(),
-        score_range: None,
+        score_range: (0.0, 1.0),
+        clamps_scores: false,
         failure_ends_run: false,
-        reflector_may_cost: true,
-        test_calls: 0,
+        test_weight: 0.0,
         is_eval: false,
     };
     let pace = Pace::new(pipeline.unwrap(), Slots::new(4, None, false));
     let dispatcher = Dispatcher::new(
         State::new(rules(), limits, vec!["seed".into()]),
         pace,
+        Sizes::default(),
         settings,
     );
     let mut run = Run {
@@ -118,15 +117,30 @@ fn run(limits: Limits, stop_at_ms: f64, world: impl Fn(Cell, f64) -> Option<Meas
             run.calls.push(cell);
             let usual = Measured::Scored(0.2 + f64::from(cell.candidate.0) / 15.0);
             let result = result(call, world(cell, now_ms).unwrap_or(usual), now_ms);
+            if !result.attempt.measurement.failed() {
+                let answer = Box::new(Answer {
+                    usage: result.attempt.measurement.task_usage,
+                    ..Answer::default()
+                });
+                run.totals.add(&Record::Answered { cell, answer });
+            }
             run.dispatcher
                 .handle_event(Input::Row(Box::new(result)), now_ms + CALL_MS);
         }
-        for ReflectionRequest {
-            round, component, ..
-        } in response.reflections
+        for (
+            ReflectionRequest {
+                round, component, ..
+            },
+            _,
+        ) in response.reflections
         {
-            let (prompt, response, usage, span) = Default::default();
+            let (prompt, response, span) = Default::default();
+            let usage = Usage {
+                cost_usd: Some(0.0),
+                ..Usage::NONE
+            };
             let reflection = Box::new(Reflection {
+                refused_rows: Vec::new(),
                 prompt,
                 response,
                 proposal: Ok(format!("{round:?}")),

@@ -8,11 +8,11 @@ use crate::json;
 use crate::retry::Fault;
 use crate::search::Answer;
 use crate::text::excerpt;
-use crate::warnings::Warnings;
+
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::sync::Once;
+use std::collections::BTreeSet;
 use unicode_normalization::UnicodeNormalization;
 
 pub(super) const QUOTED_CHARS: usize = 500;
@@ -33,8 +33,8 @@ pub struct Comparison {
     /// Without one, the expected answer is the end of a conversation in the row.
     pub expected_field: Option<String>,
     pub labels: Labels,
-    warnings: Warnings,
-    warned_of_a_match_in_a_word: Once,
+    /// For `contains`: the data's labels in lower case, if it has a few.
+    pub phrases: BTreeSet<String>,
 }
 
 /// With composed accents, since two ways to write é look the same.
@@ -66,13 +66,12 @@ pub fn acceptable_answers(expected: &Value) -> Vec<String> {
 }
 
 impl Comparison {
-    pub fn new(kind: BuiltInScorer, expected_field: Option<String>, warnings: Warnings) -> Self {
+    pub fn new(kind: BuiltInScorer, expected_field: Option<String>) -> Self {
         Self {
             kind,
             expected_field,
             labels: Labels::default(),
-            warnings,
-            warned_of_a_match_in_a_word: Once::new(),
+            phrases: BTreeSet::new(),
         }
     }
 
@@ -113,15 +112,14 @@ impl Comparison {
             .filter(|answer| !answer.is_empty() && lower.contains(answer));
         let wrong = match self.kind {
             BuiltInScorer::Json => return compare_json(output, expected),
-            BuiltInScorer::Contains => match contained.next() {
-                Some(answer) => {
-                    self.warn_if_inside_a_word(&lower, &answer);
-                    None
-                }
-                None => Some(format!(
-                    "The output should contain \"{goal}\", but was \"{shown}\"."
-                )),
-            },
+            BuiltInScorer::Contains
+                if contained.any(|answer| self.stands_alone(&answer, &lower)) =>
+            {
+                None
+            }
+            BuiltInScorer::Contains => Some(format!(
+                "The output should contain \"{goal}\" as words of its own, but was \"{shown}\"."
+            )),
             BuiltInScorer::Label => self.labels.fault(&got, &answers).map(|fault| {
                 format!("Expected the label \"{goal}\", but the output {fault}: \"{shown}\".")
             }),
@@ -135,16 +133,24 @@ impl Comparison {
         wrong.map_or((1.0, "Correct.".into()), |feedback| (0.0, feedback))
     }
 
-    fn warn_if_inside_a_word(&self, output: &str, answer: &str) {
+    /// Whether the answer is in the output other than inside a word, as in "unsafe", or inside a longer
+    /// label, as in "not spam".
+    fn stands_alone(&self, answer: &str, output: &str) -> bool {
+        // Scripts with no case have no spaces either, so they never join.
         let joins = |c: char| c.is_lowercase() || c.is_ascii_digit();
-        let mut places = output.match_indices(answer);
-        if places.all(|(at, _)| {
-            output[..at].ends_with(joins) || output[at + answer.len()..].starts_with(joins)
-        }) {
-            self.warned_of_a_match_in_a_word.call_once(|| {
-                self.warnings.add(format!("the contains scorer found \"{}\" only inside a longer word, and counted that as right. For whole words, use --scorer label.", excerpt(answer, 80)));
-            });
-        }
+        let longer = self
+            .phrases
+            .iter()
+            .filter(|label| label.len() > answer.len() && label.contains(answer));
+        let output = longer.fold(output.to_string(), |output, label| {
+            output.replace(label, " ")
+        });
+        output.match_indices(answer).any(|(at, _)| {
+            let is_joined_before = answer.starts_with(joins) && output[..at].ends_with(joins);
+            let is_joined_after =
+                answer.ends_with(joins) && output[at + answer.len()..].starts_with(joins);
+            !is_joined_before && !is_joined_after
+        })
     }
 }
 
@@ -190,7 +196,7 @@ mod tests {
     use BuiltInScorer::*;
 
     fn compare(kind: BuiltInScorer, output: &str, expected: &str) -> (f64, String) {
-        Comparison::new(kind, None, Warnings::default()).compare(&output.into(), &expected.into())
+        Comparison::new(kind, None).compare(&output.into(), &expected.into())
     }
 
     #[test]
@@ -201,6 +207,9 @@ mod tests {
             (Exact, "7", "007", 0.0),
             (Contains, "It is BILLING.", "billing", 1.0),
             (Contains, "shipping", "billing", 0.0),
+            (Contains, "unsafe", "safe", 0.0),
+            (Contains, "It is 42.", "4", 0.0),
+            (Contains, "答えは東京です", "東京", 1.0),
             (Number, "3 boxes cost $1,234.50.", "1234.5", 1.0),
             (Number, "It falls to -4", "-4", 1.0),
             (Number, "pages 3-4", "4", 1.0),
@@ -247,7 +256,7 @@ mod tests {
     #[test]
     fn a_decimal_comma_is_not_guessed_at() {
         assert!(
-            Comparison::new(Number, None, Warnings::default())
+            Comparison::new(Number, None)
                 .objection(&json!("1,5"))
                 .is_some()
         );

@@ -38,9 +38,11 @@ pub struct Store {
 impl Store {
     pub fn open(root: &Path, secrets: Secrets, warnings: Warnings) -> Result<Self> {
         let folder = root.join(VERSION);
-        std::fs::create_dir_all(&folder).map_err(|cause| {
-            Code::InvalidOption.cannot("make", &folder, cause, "Choose another --cache-dir.")
-        })?;
+        std::fs::create_dir_all(&folder)
+            .and_then(|()| crate::private_folder::mark(&folder))
+            .map_err(|cause| {
+                Code::InvalidOption.cannot("make", &folder, cause, "Choose another --cache-dir.")
+            })?;
         Ok(Self {
             folder,
             secrets,
@@ -180,12 +182,7 @@ impl Evaluator for Cached {
                 scorer_usage: HIT,
                 ..score.measured.into()
             };
-            return Ok(Attempt {
-                measurement,
-                notes: score.notes,
-                repeated: false,
-                timed_out: false,
-            });
+            return Ok(Attempt::new(measurement, score.notes));
         }
 
         let fresh = OnceLock::new();

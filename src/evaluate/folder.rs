@@ -6,7 +6,7 @@ use crate::search::Answer;
 
 use crate::json;
 use crate::process::{InstructionSet, Program};
-use crate::retry::{Fault, Severity};
+use crate::retry::{Fault, Severity, says_quota_is_spent, says_service_is_unavailable};
 use crate::search::{Usage, join};
 use crate::task::Context;
 use async_trait::async_trait;
@@ -29,6 +29,7 @@ impl Runner for Program {
             trace: output["trace"].take(),
             error,
             usage,
+            cut_off: false,
         })
     }
 
@@ -59,6 +60,10 @@ impl Scorer for Program {
         Grade::read(&output)
             .map(|grade| Grade { usage, ..grade })
             .map_err(|fault| fault.costing(usage))
+    }
+
+    fn is_told_of_errors(&self) -> bool {
+        true
     }
 
     fn input(&self, job: &Job, answer: &Answer) -> Value {
@@ -170,9 +175,10 @@ pub fn error_and_usage(output: &Value, retry: bool) -> Result<(Option<String>, U
     };
     let severity = match (Severity::of_text(&error), marked) {
         _ if !retry => return Ok((Some(error), usage)),
-        (Severity::Fatal, _) => Severity::Fatal,
+        (Severity::Permanent, _) if says_quota_is_spent(&error) => Severity::Permanent,
         (Severity::RateLimited, None | Some(true)) => Severity::RateLimited,
         (_, Some(true)) => Severity::Transient,
+        (_, None) if says_service_is_unavailable(&error) => Severity::Transient,
         _ => return Ok((Some(error), usage)),
     };
     Err(severity.fault(format!("reported: {error}")).costing(usage))

@@ -94,6 +94,10 @@ impl Scorer for Function {
                 ..Grade::default()
             });
         }
+        // Some libraries give a score of 0 beside the error that stopped them.
+        if job.rules.patient {
+            super::error_and_usage(&given, true)?;
+        }
         Grade::read(&if given.is_object() {
             given
         } else {

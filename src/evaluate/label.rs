@@ -1,6 +1,6 @@
 //! The `label` scorer: which of a task's labels an answer names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 const DENIALS: [&str; 5] = ["not", "no", "non", "never", "t"];
 
@@ -34,11 +34,17 @@ fn key(text: &str) -> Vec<String> {
 }
 
 #[derive(Default)]
-pub struct Labels(BTreeMap<Vec<String>, String>);
+pub struct Labels {
+    by_words: HashMap<Vec<String>, String>,
+    /// How many words the labels have.
+    lengths: BTreeSet<usize>,
+}
 
 impl Labels {
     pub fn add(&mut self, label: &str) {
-        self.0.entry(key(label)).or_insert_with(|| label.into());
+        let words = key(label);
+        self.lengths.insert(words.len());
+        self.by_words.entry(words).or_insert_with(|| label.into());
     }
 
     /// What is wrong with the answer, if anything.
@@ -64,10 +70,10 @@ impl Labels {
             // In a sentence, "a" is an article and not the label A.
             let is_article = lower.len() > 1
                 && (written[at] == "a" || (written[at] == "I" && at + 1 < lower.len()));
-            let found = self.0.iter().filter(|(key, _)| {
-                !key.is_empty() && lower[at..].starts_with(key) && !(is_article && key.len() == 1)
-            });
-            let found = found.max_by_key(|(key, _)| key.len());
+            let shortest = if is_article { 2 } else { 1 };
+            let mut longest_first = self.lengths.range(shortest..).rev();
+            let found = longest_first
+                .find_map(|length| self.by_words.get_key_value(lower.get(at..at + length)?));
             if let Some((_, label)) = found {
                 *named.entry(label.as_str()).or_default() |=
                     at > 0 && DENIALS.contains(&lower[at - 1].as_str());

@@ -20,8 +20,8 @@ pub use built_in::{BuiltInScorer, Comparison, acceptable_answers};
 pub use cache::{Cached, Store};
 pub use folder::error_and_usage;
 pub use function::Function;
-pub use judge::Judge;
-pub use model::{Composer, ModelRunner, conversation};
+pub use judge::{INSTRUCTIONS as JUDGE_INSTRUCTIONS, Judge};
+pub use model::{Composer, KnownAnswers, ModelRunner, conversation};
 pub use pair::Pair;
 pub use prompt::{PromptTemplate, placeholders};
 
@@ -56,6 +56,9 @@ pub struct Job {
     pub cell: Cell,
     /// Tells one row's calls apart. The first is 0.
     pub go: u32,
+    /// It is there to find out whether the service works.
+    pub is_probe: bool,
+    pub allowance: Allowance,
     pub candidate_name: String,
     pub texts: Vec<String>,
     pub row: Arc<Row>,
@@ -65,6 +68,13 @@ pub struct Job {
     pub tabs: Tabs,
 }
 
+/// The dollars that the row may have cost before a try of each role starts. `None` is no limit.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Allowance {
+    pub task: Option<f64>,
+    pub scorer: Option<f64>,
+}
+
 #[derive(Clone, Default)]
 pub struct Tabs {
     pub task: Tab,
@@ -72,10 +82,10 @@ pub struct Tabs {
 }
 
 impl RowRules {
-    pub fn tabs(&self) -> Tabs {
+    pub fn tabs(&self, allowance: Allowance) -> Tabs {
         Tabs {
-            task: Tab::new(self.task_price),
-            scorer: Tab::new(self.scorer_price),
+            task: Tab::new(self.task_price, allowance.task),
+            scorer: Tab::new(self.scorer_price, allowance.scorer),
         }
     }
 }
@@ -88,6 +98,23 @@ pub struct Attempt {
     /// It failed twice, and another call succeeded in between.
     pub repeated: bool,
     pub timed_out: bool,
+    /// It stopped short at its allowance, and has not failed.
+    pub over_limit: bool,
+    /// A rate limit is known to be in force.
+    pub under_rate_limit: bool,
+}
+
+impl Attempt {
+    pub fn new(measurement: Measurement, notes: Notes) -> Self {
+        Self {
+            measurement,
+            notes,
+            repeated: false,
+            timed_out: false,
+            over_limit: false,
+            under_rate_limit: false,
+        }
+    }
 }
 
 /// Is given a runner's answer before it is scored.
@@ -114,4 +141,8 @@ pub trait Scorer: Send + Sync {
 
     /// What it is given, for `--dry-run`.
     fn input(&self, job: &Job, answer: &Answer) -> Value;
+    /// Whether it is told of an error that the runner reported.
+    fn is_told_of_errors(&self) -> bool {
+        false
+    }
 }

@@ -1,6 +1,6 @@
 //! `--task-model`: the built-in runner.
 
-use super::{Job, PromptTemplate, Runner};
+use super::{Job, PromptTemplate, Runner, acceptable_answers};
 use crate::data::{chat, images, path};
 use crate::json;
 use crate::provider::{Finish, Message, Model, Speaker, without_thinking};
@@ -8,10 +8,12 @@ use crate::retry::{Fault, Severity};
 use crate::search::{Answer, join};
 use async_trait::async_trait;
 use serde_json::{Value, json};
+use std::collections::HashSet;
 use std::time::Duration;
+use unicode_normalization::UnicodeNormalization;
 
 /// How a prompt and a row become messages.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize)]
 pub struct Composer {
     pub template: PromptTemplate,
     pub input_field: Option<String>,
@@ -87,9 +89,35 @@ pub fn conversation(cell: &Value) -> Option<Vec<Message>> {
     chat::turns(cell)?.iter().map(message).collect()
 }
 
+/// The expected answers of all the rows, in lower case.
+pub struct KnownAnswers(HashSet<String>);
+
+impl KnownAnswers {
+    pub fn new(expected: impl Iterator<Item = Value>) -> Self {
+        let answers = expected.flat_map(|expected| acceptable_answers(&expected));
+        Self(
+            answers
+                .filter(|answer| !answer.is_empty())
+                .map(|answer| answer.to_lowercase())
+                .collect(),
+        )
+    }
+
+    /// Whether all of a reply that was cut off is exactly an answer. With none to go by, a cap of one
+    /// token can only mean that one token is the answer.
+    fn is_whole(&self, reply: &str, cap: Option<u64>) -> bool {
+        let reply = reply.trim();
+        self.0
+            .contains(&reply.nfc().collect::<String>().to_lowercase())
+            || json::parse(reply).is_ok_and(|value| value.is_object())
+            || (self.0.is_empty() && cap == Some(1) && !reply.is_empty())
+    }
+}
+
 pub struct ModelRunner {
     pub model: Model,
     pub composer: Composer,
+    pub known_answers: KnownAnswers,
     pub timeout: Duration,
 }
 
@@ -102,20 +130,21 @@ impl Runner for ModelRunner {
             Severity::Permanent.fault(format!("cannot render the prompt: {cause}"))
         })?;
         let reply = self.model.complete(&messages, self.timeout).await?;
+        let output = without_thinking(&reply.text, &prompt).unwrap_or_default();
+        let cut_off = reply.finish == Finish::CutOff
+            && !self.known_answers.is_whole(output, self.model.max_tokens());
         let error = match reply.finish {
             Finish::Whole => None,
-            Finish::CutOff => Some(
-                "the task model's reply was cut off at its token cap (--task-max-tokens)".into(),
-            ),
+            Finish::CutOff => cut_off.then(|| {
+                "the task model's reply was cut off at its token cap (--task-max-tokens)".into()
+            }),
             Finish::Aborted => Some("the service broke the task model's reply off".into()),
             Finish::Refused => Some("the task model refused".into()),
         };
-        let output = without_thinking(&reply.text, &prompt)
-            .unwrap_or_default()
-            .into();
         Ok(Answer {
-            output,
+            output: output.into(),
             error,
+            cut_off: cut_off && job.rules.patient,
             usage: reply.usage,
             ..Answer::default()
         })

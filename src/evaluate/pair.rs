@@ -2,7 +2,7 @@
 
 use super::{Attempt, Evaluator, Grade, Job, KeepAnswer, Runner, Scorer};
 use crate::error::{Code, Result};
-use crate::retry::{GaveUp, Role, Severity, Traffic, Tries};
+use crate::retry::{Fault, GaveUp, OnRateLimit, Role, Severity, Traffic, Tries};
 use crate::search::{Answer, Blame, ErrorSource, Measured, Measurement, Notes, RowError, Usage};
 use async_trait::async_trait;
 use std::sync::Arc;
@@ -24,18 +24,38 @@ impl Evaluator for Pair {
         traffic: &Traffic,
         keep: KeepAnswer<'_>,
     ) -> Result<Attempt> {
+        let attempt = self.run_and_score(job, traffic, keep).await?;
+        Ok(Attempt {
+            under_rate_limit: traffic.is_under_a_limit(Role::Runner)
+                || traffic.is_under_a_limit(Role::Scorer),
+            ..attempt
+        })
+    }
+}
+
+impl Pair {
+    async fn run_and_score(
+        &self,
+        job: &Job,
+        traffic: &Traffic,
+        keep: KeepAnswer<'_>,
+    ) -> Result<Attempt> {
         let tries = |role| Tries {
             role,
             most: job.rules.retries.saturating_add(1),
-            wait_out_limits: job.rules.patient,
+            on_rate_limit: match (job.rules.patient, job.is_probe) {
+                (false, _) => OnRateLimit::Fail,
+                (true, true) => OnRateLimit::Wait,
+                (true, false) => OnRateLimit::WaitUnlessSingledOut,
+            },
         };
         let fresh;
-        let answer = match &job.answer {
-            Some(kept) => kept,
+        let (answer, spent_usd) = match &job.answer {
+            Some(kept) => (kept, 0.0),
             None => {
                 let tab = &job.tabs.task;
                 let answer = match traffic
-                    .retry(tries(Role::Runner), tab, || self.runner.run(job))
+                    .retry(tries(Role::Runner), tab, || self.run(job))
                     .await
                 {
                     Ok(answer) => answer,
@@ -47,18 +67,52 @@ impl Evaluator for Pair {
                     ..answer
                 };
                 keep(&fresh)?;
-                &fresh
+                (&fresh, fresh.usage.cost_usd.unwrap_or(0.0))
             }
         };
-        let score = || self.scorer.score(job, answer);
+        if answer.cut_off {
+            return Ok(cut_off(answer));
+        }
+        let tab = job.tabs.scorer.after_spending(spent_usd);
         match traffic
-            .retry(tries(Role::Scorer), &job.tabs.scorer, score)
+            .retry(tries(Role::Scorer), &tab, || self.scorer.score(job, answer))
             .await
         {
             Ok(grade) => Ok(scored(job, answer, grade)),
             Err(gave_up) => failed(job, Role::Scorer, gave_up, answer.usage),
         }
     }
+
+    /// An error with no output is an answer only to a scorer that is told of it.
+    async fn run(&self, job: &Job) -> std::result::Result<Answer, Fault> {
+        let answer = self.runner.run(job).await?;
+        match &answer.error {
+            Some(error)
+                if answer.output.is_null()
+                    && job.rules.patient
+                    && !self.scorer.is_told_of_errors() =>
+            {
+                Err(Severity::Permanent
+                    .fault(format!("reported: {error}"))
+                    .costing(answer.usage))
+            }
+            _ => Ok(answer),
+        }
+    }
+}
+
+/// The model did reply, so the failure is the candidate's own, and needs no second try to show it.
+fn cut_off(answer: &Answer) -> Attempt {
+    let measurement = Measurement {
+        error: (answer.error.clone()).map(|message| RowError {
+            source: ErrorSource::Candidate,
+            message,
+        }),
+        cut_off: true,
+        task_usage: answer.usage,
+        ..Measured::Failed(Blame::Candidate).into()
+    };
+    Attempt::new(measurement, Notes::default())
 }
 
 fn scored(job: &Job, answer: &Answer, grade: Grade) -> Attempt {
@@ -77,22 +131,19 @@ fn scored(job: &Job, answer: &Answer, grade: Grade) -> Attempt {
     } else {
         Measured::Scored(score.clamp(0.0, 1.0) + 0.0)
     };
-    Attempt {
-        measurement: Measurement {
-            unclamped: (!in_range).then_some(grade.score),
-            metrics: grade.metrics,
-            error: runners_error.or(grade.error.map(from(ErrorSource::Scorer))),
-            task_usage: answer.usage,
-            scorer_usage: job.tabs.scorer.take(),
-            ..measured.into()
-        },
-        notes: Notes {
-            feedback: grade.feedback,
-            scorer_response: grade.response,
-        },
-        repeated: false,
-        timed_out: false,
-    }
+    let measurement = Measurement {
+        unclamped: (!in_range).then_some(grade.score),
+        metrics: grade.metrics,
+        error: runners_error.or(grade.error.map(from(ErrorSource::Scorer))),
+        task_usage: answer.usage,
+        scorer_usage: job.tabs.scorer.take(),
+        ..measured.into()
+    };
+    let notes = Notes {
+        feedback: grade.feedback,
+        scorer_response: grade.response,
+    };
+    Attempt::new(measurement, notes)
 }
 
 fn failed(
@@ -117,15 +168,16 @@ fn failed(
     } else {
         ErrorSource::Scorer
     };
+    let measurement = Measurement {
+        error: Some(RowError { source, message }),
+        task_usage: answered + job.tabs.task.take(),
+        scorer_usage: job.tabs.scorer.take(),
+        ..Measured::Failed(Blame::Unexplained).into()
+    };
     Ok(Attempt {
-        measurement: Measurement {
-            error: Some(RowError { source, message }),
-            task_usage: answered + job.tabs.task.take(),
-            scorer_usage: job.tabs.scorer.take(),
-            ..Measured::Failed(Blame::Unexplained).into()
-        },
-        notes: Notes::default(),
         repeated,
         timed_out: fault.severity == Severity::TimedOut,
+        over_limit: fault.severity == Severity::OverLimit,
+        ..Attempt::new(measurement, Notes::default())
     })
 }

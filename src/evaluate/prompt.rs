@@ -58,7 +58,7 @@ fn for_jinja(value: &Value) -> minijinja::Value {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize)]
 pub struct PromptTemplate {
     /// What the seed names. No other field is ever filled, so a child cannot ask for the expected answer.
     pub fields: Vec<String>,

@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::Semaphore;
 
 /// Part of the queue's name, so that a worker never takes a job in a format that it does not know.
-const JOB_FORMAT: u32 = 2;
+const JOB_FORMAT: u32 = 3;
 
 /// Runs and workers meet on a queue only if their runner folders have the same content.
 pub fn queue_name(candidate: &Folder, scorer: &Folder) -> Result<String> {
@@ -100,7 +100,7 @@ impl Worker {
     pub async fn evaluate(&self, job: &str) -> Result<String> {
         let mut job: Job = serde_json::from_str(job)
             .map_err(|cause| Code::Queue.error(format!("the job is unreadable: {cause}.")))?;
-        job.tabs = job.rules.tabs();
+        job.tabs = job.rules.tabs(job.allowance);
         // The job came over the network, and these names become paths.
         for context in [&job.task.prompt, &job.task.scorer] {
             if let Some(set) = &context.instruction_set {

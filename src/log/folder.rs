@@ -59,6 +59,7 @@ impl LogFolder {
                 }
             }
         }
+        crate::private_folder::mark(&path).map_err(|cause| unwritable(&path, cause))?;
         Ok(Self { path, secrets })
     }
 
@@ -117,6 +118,7 @@ impl LogFolder {
             train: train?,
             validation: validation?,
             test: test?,
+            ..Dataset::default()
         })
     }
 

@@ -12,12 +12,12 @@ mod totals;
 mod upgrade;
 
 pub use folder::{ESTIMATES_FILE, LogFile, LogFolder};
-pub use journal::{Journal, Opened};
+pub use journal::{FILE as JOURNAL_FILE, Journal, Opened};
 pub use outputs::Outputs;
 pub use record::{Record, Start, Unscored};
 pub use recorder::{EventSink, Recorder};
 pub use sinks::{EvaluationLog, ReflectionLog, RowResult, TimelineLog};
-pub use totals::{Totals, totals_so_far};
+pub use totals::{RoleTotals, Totals, totals_so_far};
 
 use crate::error::{Code, Error};
 use std::path::Path;

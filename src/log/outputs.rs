@@ -40,7 +40,7 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    pub(super) fn read_from(&self, journal: &Path) {
+    pub fn read_from(&self, journal: &Path) {
         self.journal.get_or_init(|| journal.into());
     }
 

@@ -23,6 +23,8 @@ pub enum Record {
     Unscored(Box<Unscored>),
     /// The options from here on, as a resume changed them.
     Options(Map<String, Value>),
+    /// A hash of the scorer's code, from here on.
+    Scorer(String),
     /// The server has the events up to this sequence number.
     Delivered(u64),
     StatusSent(Status),
@@ -56,6 +58,9 @@ pub struct Start {
     pub limits: Limits,
     pub pipeline: Pipeline,
     pub data_fingerprint: [String; 3],
+    /// How many of the given test rows were left out, and are not stored.
+    #[serde(default)]
+    pub left_out_rows: usize,
     /// The part of `run_started` that describes the settings and the machine.
     pub description: Value,
     /// The run began with a version 1 journal, and its events go on as they began.

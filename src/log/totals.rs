@@ -2,20 +2,84 @@
 
 use super::lines::{Reader, VERSION};
 use super::{Record, journal};
-use crate::search::{Measurement, Span, Step, Usage};
+use crate::search::{CandidateId, Cell, Measurement, Span, Step, Usage};
+
+/// What one role's calls have used.
+#[derive(Clone, Copy, Default)]
+pub struct RoleTotals {
+    /// As it was reported.
+    pub usage: Usage,
+    pub costed_calls: u64,
+    /// Calls that were paid for, and have no cost.
+    unknown_calls: u64,
+    /// The calls whose cost comes from estimated tokens, and that cost.
+    guessed_calls: u64,
+    guessed_usd: f64,
+}
+
+impl RoleTotals {
+    fn add(&mut self, usage: Usage) {
+        self.usage = self.usage + usage;
+        self.costed_calls += u64::from(usage.cost_usd.is_some());
+        if let (Some(usd), Some(_)) = (usage.cost_usd, usage.estimated) {
+            self.guessed_calls += 1;
+            self.guessed_usd += usd;
+        }
+        self.unknown_calls += usage.unreported.unwrap_or(0)
+            + u64::from(usage.cost_usd.is_none() && usage.has_tokens());
+    }
+
+    /// A reply was paid for, even if it does not say so.
+    fn add_reply(&mut self, usage: Usage) {
+        self.add(usage);
+        self.unknown_calls += u64::from(
+            usage.cost_usd.is_none() && !usage.has_tokens() && usage.cache_hits.is_none(),
+        );
+    }
+
+    /// It has made calls, and nothing says what any of them cost.
+    pub fn is_unpriced(&self) -> bool {
+        self.costed_calls == 0 && self.unknown_calls > 0
+    }
+
+    /// Of a call whose cost is known.
+    pub fn mean_usd(&self) -> Option<f64> {
+        Some(self.usage.cost_usd? / self.costed_calls.max(1) as f64)
+    }
+
+    /// A call of unknown cost is taken to cost what the others do. So is one with estimated tokens, if
+    /// that is more, since its text does not show the thinking that was paid for.
+    pub fn cost_usd(&self) -> Option<f64> {
+        let usd = self.usage.cost_usd?;
+        let reported_mean =
+            (usd - self.guessed_usd) / (self.costed_calls - self.guessed_calls).max(1) as f64;
+        let hidden = (reported_mean * self.guessed_calls as f64 - self.guessed_usd).max(0.0);
+        Some(usd + hidden + self.mean_usd()? * self.unknown_calls as f64)
+    }
+
+    /// The calls whose part in `cost_usd` is an estimate.
+    pub fn estimated_calls(&self) -> u64 {
+        let by_mean = if self.usage.cost_usd > Some(0.0) {
+            self.unknown_calls
+        } else {
+            0
+        };
+        self.usage.estimated.unwrap_or(0) + by_mean
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct Totals {
-    pub task: Usage,
-    pub scorer: Usage,
-    pub reflection: Usage,
+    pub task: RoleTotals,
+    /// The runner's calls for an eval's baseline, which may go to another model.
+    pub baseline: Option<RoleTotals>,
+    pub scorer: RoleTotals,
+    pub reflection: RoleTotals,
     pub rows: u64,
-    /// How many calls `task` is the sum of. It runs ahead of `rows` while answers are being scored.
-    pub runner_calls: u64,
     pub reflections: u64,
     pub errored_rows: u64,
     pub failed_rows: u64,
-    pub clamped_rows: u64,
+    pub scorer_failures: u64,
     pub first_row_error: Option<String>,
     /// When the last call ended, on the run's clock.
     pub elapsed_ms: f64,
@@ -37,19 +101,22 @@ pub fn totals_so_far(folder: &std::path::Path) -> Option<Totals> {
 impl Totals {
     pub fn add(&mut self, record: &Record) {
         match record {
-            Record::Answered { answer, .. } => self.add_runner_call(answer.usage),
-            Record::Step(Step::Measured { measurement, .. }) => self.add_row(measurement),
+            Record::Answered { cell, answer } => self.runner(*cell).add_reply(answer.usage),
+            Record::Step(Step::Baseline { .. }) => self.baseline = Some(RoleTotals::default()),
+            Record::Step(Step::Measured { cell, measurement }) => self.add_row(*cell, measurement),
             Record::Step(Step::Replied { reflection, .. }) => {
-                self.reflection = self.reflection + reflection.usage;
+                if reflection.was_answered() {
+                    self.reflection.add_reply(reflection.usage);
+                } else {
+                    self.reflection.add(reflection.usage);
+                }
                 self.reflections += 1;
                 self.reach(reflection.span);
             }
             Record::Unscored(unscored) => {
-                if unscored.task != Usage::default() {
-                    self.add_runner_call(unscored.task);
-                }
-                self.scorer = self.scorer + unscored.scorer;
-                self.reflection = self.reflection + unscored.reflection;
+                self.task.add(unscored.task);
+                self.scorer.add(unscored.scorer);
+                self.reflection.add(unscored.reflection);
                 self.rows += unscored.rows;
                 self.elapsed_ms = self.elapsed_ms.max(unscored.at_ms);
             }
@@ -57,20 +124,26 @@ impl Totals {
         }
     }
 
-    fn add_runner_call(&mut self, usage: Usage) {
-        self.task = self.task + usage;
-        self.runner_calls += u64::from(usage.cache_hits.is_none());
+    fn runner(&mut self, cell: Cell) -> &mut RoleTotals {
+        match &mut self.baseline {
+            Some(baseline) if cell.candidate == CandidateId::BASELINE => baseline,
+            _ => &mut self.task,
+        }
     }
 
-    fn add_row(&mut self, measurement: &Measurement) {
+    fn add_row(&mut self, cell: Cell, measurement: &Measurement) {
         // What an answer cost is counted with the answer, which may have been kept for long.
-        if measurement.is_unanswered() && !measurement.skipped {
-            self.add_runner_call(measurement.task_usage);
+        if measurement.is_unanswered() {
+            self.runner(cell).add(measurement.task_usage);
         }
-        self.scorer = self.scorer + measurement.scorer_usage;
+        if measurement.failed() {
+            self.scorer.add(measurement.scorer_usage);
+        } else {
+            self.scorer.add_reply(measurement.scorer_usage);
+        }
         self.rows += u64::from(!measurement.skipped);
         self.failed_rows += u64::from(measurement.failed());
-        self.clamped_rows += u64::from(measurement.unclamped.is_some());
+        self.scorer_failures += u64::from(measurement.scorer_failed());
         if let Some(error) = &measurement.error {
             self.errored_rows += 1;
             self.first_row_error
@@ -84,6 +157,15 @@ impl Totals {
     }
 
     pub fn cost_usd(&self) -> Option<f64> {
-        (self.task + self.scorer + self.reflection).cost_usd
+        let roles = [
+            self.task,
+            self.baseline.unwrap_or_default(),
+            self.scorer,
+            self.reflection,
+        ];
+        roles
+            .iter()
+            .filter_map(RoleTotals::cost_usd)
+            .reduce(|a, b| a + b)
     }
 }

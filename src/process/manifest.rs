@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 const SCRIPT_EXTENSIONS: [&str; 7] = ["js", "mjs", "cjs", "ts", "py", "sh", "rb"];
 /// Installed or generated on each machine, so they differ between copies of one runner.
-const NOT_CONTENT: [&str; 3] = ["node_modules", "__pycache__", "venv"];
+const NOT_CONTENT: [&str; 5] = ["node_modules", "__pycache__", "venv", ".venv", ".git"];
 
 const VERIFIED: &str = "ORIZU_VERIFIED_RUNNER_DIRS";
 
@@ -141,17 +141,30 @@ impl Folder {
         })
     }
 
-    /// The same for two copies of a runner, wherever they are.
+    /// The same for two copies of a runner, wherever they are. Dot files hold each machine's own settings.
     pub fn content_hash(&self) -> Result<String> {
+        self.hash(false)
+    }
+
+    pub fn hash_with_dot_files(&self) -> Result<String> {
+        self.hash(true)
+    }
+
+    fn hash(&self, dot_files: bool) -> Result<String> {
         let mut hash = Sha256::new();
-        hash_folder(&self.path, "", &mut hash).map_err(|cause| {
+        hash_folder(&self.path, "", dot_files, &mut hash).map_err(|cause| {
             Code::InvalidRunner.cannot("read", &self.path, cause, "Check its files and links.")
         })?;
         Ok(hex::encode(hash.finalize()))
     }
 }
 
-fn hash_folder(folder: &Path, prefix: &str, hash: &mut Sha256) -> std::io::Result<()> {
+fn hash_folder(
+    folder: &Path,
+    prefix: &str,
+    dot_files: bool,
+    hash: &mut Sha256,
+) -> std::io::Result<()> {
     let mut entries = std::fs::read_dir(folder)?.collect::<std::io::Result<Vec<_>>>()?;
     entries.sort_by_key(std::fs::DirEntry::file_name);
     for entry in entries {
@@ -159,11 +172,14 @@ fn hash_folder(folder: &Path, prefix: &str, hash: &mut Sha256) -> std::io::Resul
             entry.file_name().to_string_lossy().into_owned(),
             entry.path(),
         );
-        if name.starts_with('.') || NOT_CONTENT.contains(&name.as_str()) {
+        if (name.starts_with('.') && !dot_files)
+            || NOT_CONTENT.contains(&name.as_str())
+            || crate::private_folder::is_marked(&path)
+        {
             continue;
         }
         if path.is_dir() {
-            hash_folder(&path, &format!("{prefix}{name}/"), hash)?;
+            hash_folder(&path, &format!("{prefix}{name}/"), dot_files, hash)?;
         } else if path.is_file() {
             hash.update(format!(
                 "{prefix}{name}\0{}",

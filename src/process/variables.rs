@@ -6,6 +6,8 @@ use crate::warnings::Warnings;
 
 const INHERITED: &str = "PATH SystemRoot WINDIR HOME TMPDIR TEMP TMP LANG LC_ALL PYTHONPATH NODE_PATH \
     ANTHROPIC_API_KEY OPENAI_API_KEY GEMINI_API_KEY GOOGLE_API_KEY";
+/// They say where things are on this machine, and differ between two that run the same program.
+const PLACES: &str = "PATH SystemRoot WINDIR HOME TMPDIR TEMP TMP";
 
 /// Without its base URL, a gateway's key would be sent to the provider's own host.
 const BASE_URLS: [(&str, &str); 4] = [
@@ -25,7 +27,7 @@ pub struct Passed<'a> {
 
 impl Folder {
     /// The base URLs of the keys that it inherits. A key of its manifest's own is for a host of its own.
-    pub fn base_urls(&self, passed: Passed, env: &Env) -> Vec<(String, String)> {
+    fn base_urls(&self, passed: Passed, env: &Env) -> Vec<(String, String)> {
         let asked = self.variables(passed.names, env);
         let is_inherited = |key: &str| {
             let is_replaced = |(name, value): &(String, Option<String>)| {
@@ -38,6 +40,18 @@ impl Folder {
             .filter(|(key, _)| passed.base_urls && is_inherited(key))
             .filter_map(|(_, name)| Some((name.into(), env.get(name)?.into())))
             .collect()
+    }
+
+    /// All of its environment that could change what it answers.
+    pub fn settings(&self, passed: Passed, env: &Env) -> Vec<(String, String)> {
+        let mut variables = self.environment(passed, env, &Warnings::new(|_| {}));
+        let places = || {
+            PLACES
+                .split_whitespace()
+                .chain(platform::ALSO_INHERITED.iter().copied())
+        };
+        variables.retain(|(name, _)| !places().any(|place| place == name));
+        variables
     }
 
     /// Later entries win.

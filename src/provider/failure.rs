@@ -1,7 +1,7 @@
 //! What a provider's error means for the next try.
 
 use crate::http::retry_after;
-use crate::retry::{Fault, Severity};
+use crate::retry::{Fault, Severity, says_quota_is_spent};
 use crate::{json, text};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
@@ -12,6 +12,16 @@ fn retry_delay(error: &Value) -> Option<Duration> {
     let mut details = error["details"].as_array()?.iter();
     let delay = details.find_map(|detail| detail["retryDelay"].as_str())?;
     Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
+}
+
+/// Further on, a message may be quoting the row that was sent.
+pub fn starts_with_spent_quota(message: &str) -> bool {
+    says_quota_is_spent(
+        text::head(message, 80)
+            .split(['"', '\''])
+            .next()
+            .unwrap_or_default(),
+    )
 }
 
 pub fn classify(status: u16, headers: &HeaderMap, body: &Value, key_variable: &str) -> Fault {
@@ -32,17 +42,20 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &Value, key_variable: &s
         &error["status"],
         &error["details"]["error_code"],
     ];
-    let by_words = Severity::of_text(&format!("{} {said}", serde_json::json!(labels)));
+    let labels = serde_json::json!(labels).to_string();
+    let is_spent = says_quota_is_spent(&labels) || starts_with_spent_quota(&said);
+    let by_words = Severity::of_text(&format!("{labels} {said}"));
     // OpenRouter answers 403 when moderation flags one input, which says nothing of the key.
     let flagged = error["metadata"]["reasons"].is_array();
     // Gemini answers 400 to a bad key, and Anthropic to an empty account.
-    let bad_key = (matches!(status, 401 | 403) && !flagged) || said.contains("API key not valid");
+    let bad_key =
+        (matches!(status, 401 | 403) && !flagged) || said.starts_with("API key not valid");
 
     let should_retry = headers
         .get("x-should-retry")
         .and_then(|value| value.to_str().ok()?.parse::<bool>().ok());
     let (severity, fix) = match status {
-        _ if by_words == Severity::Fatal || status == 402 => {
+        _ if is_spent || status == 402 => {
             (Severity::Fatal, " The quota is spent: add credit".into())
         }
         _ if bad_key && should_retry != Some(true) => {

@@ -1,8 +1,9 @@
 //! A model object of the host's, such as one from the Vercel AI SDK.
 
+use super::failure::starts_with_spent_quota;
 use super::{Completion, Finish, Message};
 use crate::host::Callbacks;
-use crate::retry::{Fault, Severity, Tab};
+use crate::retry::{Fault, Severity, Tab, says_quota_is_spent};
 use crate::search::Usage;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -46,13 +47,21 @@ impl Hosted {
             .await
             .map_err(|thrown| {
                 let status = thrown.status;
+                // With no status, the error is not a provider's.
+                let is_spent = status.is_some()
+                    && (says_quota_is_spent(&thrown.labels)
+                        || starts_with_spent_quota(&thrown.message));
                 let fault = Fault::from(thrown);
                 match (fault.severity, status) {
+                    _ if is_spent => Fault {
+                        severity: Severity::Fatal,
+                        ..fault
+                    },
                     (Severity::Transient, Some(401..=403)) => Fault {
                         severity: Severity::Fatal,
                         ..fault
                     },
-                    (Severity::Transient, Some(400 | 404 | 413 | 422)) => Fault {
+                    (Severity::Transient, Some(404)) => Fault {
                         severity: Severity::Permanent,
                         ..fault
                     },

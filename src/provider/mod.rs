@@ -3,6 +3,7 @@
 
 mod access;
 mod catalog;
+mod estimate;
 mod failure;
 mod hosted;
 mod message;
@@ -40,13 +41,33 @@ impl Model {
         matches!(self.transport, Transport::Http(_)) && self.label.starts_with("openrouter/")
     }
 
-    /// All that decides its replies, beside the messages.
-    pub fn identity(&self) -> Value {
-        let server = match &self.transport {
-            Transport::Http(service) => service.endpoint.base.as_str().split('?').next(),
+    /// Its server, unless it is the host's object.
+    pub fn url(&self) -> Option<&str> {
+        match &self.transport {
+            Transport::Http(service) => Some(service.endpoint.base.as_str()),
             Transport::Hosted(_) => None,
+        }
+    }
+
+    pub fn max_tokens(&self) -> Option<u64> {
+        self.max_tokens
+    }
+
+    /// All that is known to be sent, beside the messages. It holds keys, so it is only ever hashed.
+    pub fn identity(&self) -> Value {
+        let headers: Vec<_> = match &self.transport {
+            Transport::Http(service) => (service.access.headers.iter())
+                .map(|(name, value)| (name.as_str(), value.as_bytes()))
+                .collect(),
+            Transport::Hosted(_) => Vec::new(),
         };
-        json!([self.label, server, self.max_tokens, self.settings])
+        json!([
+            self.label,
+            self.url(),
+            headers,
+            self.max_tokens,
+            self.settings
+        ])
     }
 
     /// One try.
@@ -78,7 +99,7 @@ impl Model {
             let given = settings.shift_remove(field).unwrap_or_default();
             settings.insert(field.into(), crate::json::merged(format, given));
         }
-        let completion = match &self.transport {
+        let mut completion = match &self.transport {
             Transport::Http(service) => {
                 service
                     .send(messages, self.max_tokens, &settings, timeout)
@@ -88,6 +109,7 @@ impl Model {
                 within(timeout, hosted.send(messages, self.max_tokens, &settings)).await?
             }
         };
+        estimate::fill_in_tokens(messages, &mut completion);
         if completion.finish == Finish::Aborted {
             return Err(Severity::Transient
                 .fault("got a reply that the service broke off")

@@ -3,6 +3,7 @@
 mod frame;
 mod patch;
 mod reflectors;
+mod refusals;
 mod reply;
 mod sections;
 mod template;
@@ -18,13 +19,15 @@ pub use variables::in_seed as variables_in_seed;
 
 use crate::data::Row;
 use crate::error::{Code, Result};
-use crate::provider::Completion;
+use crate::provider::{Completion, Finish};
 use crate::retry::{GaveUp, Price, Severity, Tab, Traffic, Tries};
 use crate::search::{
     Answer, Candidate, FailureKind, Reflection, ReflectionRequest, ScoredRow, Span, Usage,
 };
+use crate::secrets::Secrets;
 use crate::task::Task;
 use reflectors::Question;
+use refusals::Refusal;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -66,22 +69,32 @@ pub struct Proposer {
     pub tries: Tries,
     pub timeout: Duration,
     pub price: Option<Price>,
+    pub secrets: Secrets,
+}
+
+/// How one request to the reflector went.
+struct Asked {
+    reflection: Reflection,
+    refusal: Option<Refusal>,
 }
 
 impl Proposer {
     /// A reflection that fails is still a reflection. An error ends the run.
     pub async fn propose(
         &self,
-        subject: &Subject,
+        mut subject: Subject,
         traffic: &Traffic,
         tab: &Tab,
     ) -> Result<Reflection> {
-        let rules = self
-            .rules
-            .as_ref()
-            .map(|rules| &rules[subject.request.component]);
-        let prompt = self.template.render(subject, rules);
-        let mut reflection = self.ask(prompt, subject, rules, traffic, tab).await?;
+        let mut asked = self
+            .ask(self.prompt(&subject), &subject, traffic, tab)
+            .await?;
+        if asked.refusal.is_some() && self.rules.is_some() {
+            asked = self
+                .ask_with_fewer_rows(asked, &mut subject, traffic, tab)
+                .await?;
+        }
+        let mut reflection = asked.reflection;
         if let Err(failure) = &reflection.proposal
             && failure.kind == FailureKind::BadPatch
         {
@@ -89,7 +102,10 @@ impl Proposer {
                 "{}\n\nYour last reply was:\n\n{}\n\nNone of it was applied, because {}. Give all of the edits again, corrected.",
                 reflection.prompt, reflection.response, failure.message
             );
-            reflection = self.ask(prompt, subject, rules, traffic, tab).await?;
+            reflection = Reflection {
+                refused_rows: reflection.refused_rows,
+                ..self.ask(prompt, &subject, traffic, tab).await?.reflection
+            };
         }
         Ok(Reflection {
             usage: tab.take(),
@@ -97,15 +113,24 @@ impl Proposer {
         })
     }
 
+    fn rules_for(&self, subject: &Subject) -> Option<&ReplyRules> {
+        Some(&self.rules.as_ref()?[subject.request.component])
+    }
+
+    /// A row can hold a secret too.
+    fn prompt(&self, subject: &Subject) -> String {
+        self.secrets
+            .scrubbed(self.template.render(subject, self.rules_for(subject)))
+    }
+
     /// What it costs stays on the tab.
     async fn ask(
         &self,
         prompt: String,
         subject: &Subject,
-        rules: Option<&ReplyRules>,
         traffic: &Traffic,
         tab: &Tab,
-    ) -> Result<Reflection> {
+    ) -> Result<Asked> {
         let question = Question {
             prompt: &prompt,
             subject,
@@ -113,7 +138,7 @@ impl Proposer {
             timeout: self.timeout,
             tab,
         };
-        let (proposal, response) = match traffic
+        let (proposal, response, refusal) = match traffic
             .retry(self.tries, tab, || self.reflector.ask(&question))
             .await
         {
@@ -123,10 +148,15 @@ impl Proposer {
                 usage,
             }) => {
                 tab.add(usage);
-                match rules {
-                    Some(rules) => (rules.check(subject.current(), &text, finish), text),
-                    None => (Ok(text.trim().into()), text),
-                }
+                let proposal = match self.rules_for(subject) {
+                    Some(rules) => rules.check(subject.current(), &text, finish),
+                    None => Ok(text.trim().into()),
+                };
+                (
+                    proposal,
+                    text,
+                    (finish == Finish::Refused).then_some(Refusal::OfContent),
+                )
             }
             Err(GaveUp { fault, .. }) => {
                 let message = format!("the reflector {}", fault.message);
@@ -135,15 +165,24 @@ impl Proposer {
                         .error(format!("{message}."))
                         .caused_by(fault.message));
                 }
-                (Err(FailureKind::CallFailed.because(message)), String::new())
+                (
+                    Err(FailureKind::CallFailed.because(message)),
+                    String::new(),
+                    refusals::of_fault(&fault),
+                )
             }
         };
-        Ok(Reflection {
+        let reflection = Reflection {
             prompt,
             response,
             proposal,
+            refused_rows: Vec::new(),
             usage: Usage::NONE,
             span: Span::default(),
+        };
+        Ok(Asked {
+            reflection,
+            refusal,
         })
     }
 }

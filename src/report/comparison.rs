@@ -1,13 +1,14 @@
 //! Whether one candidate really beats another on the same rows.
 
 use super::labels::LabelBreakdown;
-use super::statistics::Clusters;
-use crate::search::{Direction, Evaluation, Metrics};
+use super::score::{Score, distinct_rows};
+use super::statistics::{Clusters, End, FEWEST_ROWS, Z_95};
+use crate::search::{Direction, Evaluation, Metrics, ScoredRow};
 use serde::{Deserialize, Serialize};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-/// With fewer, even a clean sweep is more than 5% likely by chance, whatever the interval says.
-const FEWEST_DIFFERING_ROWS: usize = 6;
+/// Up to this many rows say nothing of how large a difference on another row could be.
+const FEW_ROWS: f64 = 10.0;
 /// A gain of this many standard errors is found four times in five.
 const ERRORS_TO_SETTLE: f64 = 2.8;
 
@@ -24,12 +25,15 @@ pub enum Conclusion {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Comparison {
     pub rows: usize,
-    /// Rows that are in none of these figures, because a failure on them is neither side's own.
+    /// Rows that are not in the gain: a side has no score, or the search could learn from them.
     #[serde(default)]
     pub left_out: usize,
-    pub seed_score: f64,
-    pub best_score: f64,
-    pub gain: f64,
+    /// Rows that could have gone either way, which the interval and the verdict allow for.
+    #[serde(default)]
+    pub missing_rows: usize,
+    pub seed_score: Option<f64>,
+    pub best_score: Option<f64>,
+    pub gain: Option<f64>,
     pub interval: Option<[f64; 2]>,
     pub verdict: Conclusion,
     /// The rows on which the two scored differently.
@@ -49,16 +53,12 @@ pub struct Comparison {
     pub seed_metrics: Metrics,
     #[serde(default)]
     pub best_metrics: Metrics,
-}
-
-impl Comparison {
-    /// The interval leaves out zero, but rests on too few rows to be believed.
-    pub fn has_too_few_rows(&self) -> bool {
-        self.verdict == Conclusion::Unclear
-            && self
-                .interval
-                .is_some_and(|[low, high]| low > 0.0 || high < 0.0)
-    }
+    /// Those that the winner misses on these rows.
+    #[serde(default)]
+    pub unmet_requirements: Vec<String>,
+    /// A loss is not proven, but only for want of rows.
+    #[serde(skip)]
+    pub may_be_worse: bool,
 }
 
 /// How much one candidate's score on one row varies between repeats.
@@ -86,10 +86,15 @@ impl Noise {
         }
         let mut variances = Vec::new();
         for scores in by_row.values().filter(|scores| scores.len() > 1) {
-            let pairs = scores
-                .iter()
-                .flat_map(|a| scores.iter().map(move |b| (a - b).powi(2)));
-            variances.push(pairs.sum::<f64>() / (2 * scores.len() * (scores.len() - 1)) as f64);
+            // Measured from the first score, so that equal scores give exactly 0.
+            let count = scores.len() as f64;
+            let sum = |power| {
+                scores
+                    .iter()
+                    .map(|score| (score - scores[0]).powi(power))
+                    .sum::<f64>()
+            };
+            variances.push((sum(2) - sum(1).powi(2) / count) / (count - 1.0));
         }
         variances.sort_by(f64::total_cmp);
         let rows = variances.len() as f64;
@@ -102,93 +107,161 @@ impl Noise {
     }
 }
 
-/// `originals` has, for each row, the first row with the same content.
+/// What the new prompt gained on one run of one row.
+struct RowGain<'a> {
+    group: usize,
+    result: &'a ScoredRow,
+    /// `None` if a side has no score.
+    seen: Option<f64>,
+    /// The least and the most that it could be. They differ if the row is missing.
+    range: [f64; 2],
+}
+
+fn row_gains<'a>(
+    old: &Evaluation,
+    new: &'a Evaluation,
+    direction: Direction,
+    groups: &[Option<usize>],
+) -> Vec<RowGain<'a>> {
+    let [worst, best] = direction.extremes(old.scores().chain(new.scores()));
+    let score = |result: &ScoredRow| {
+        if result.is_crash() {
+            worst
+        } else {
+            result.score
+        }
+    };
+    let mut gains = Vec::new();
+    for (before, after) in old.rows.iter().zip(&new.rows) {
+        let Some(group) = groups[after.cell.row.index] else {
+            continue;
+        };
+        if before.is_skipped() && after.is_skipped() {
+            continue;
+        }
+        let both_count = before.counts() && after.counts();
+        // A failure that both prompts have may be the row's, and so says nothing of either.
+        let is_neithers = both_count && !before.is_comparable(after);
+        let [[old_worst, old_best], [new_worst, new_best]] = [before, after].map(|result| {
+            if !result.counts() || (is_neithers && result.measurement.failed()) {
+                [worst, best]
+            } else {
+                [score(result); 2]
+            }
+        });
+        gains.push(RowGain {
+            group,
+            result: after,
+            seen: both_count.then(|| direction.gain(score(before), score(after))),
+            range: [
+                direction.gain(old_best, new_worst),
+                direction.gain(old_worst, new_best),
+            ],
+        });
+    }
+    gains
+}
+
+/// The interval allows for one more row, as far from a tie as any was. If few rows were seen, or
+/// none differed, it may be as far as the scale goes.
+fn interval(least: &Clusters, most: &Clusters, direction: Direction) -> Option<[f64; 2]> {
+    let largest = least
+        .means()
+        .chain(most.means())
+        .map(f64::abs)
+        .fold(0.0, f64::max);
+    let (extreme, fewest_rows) = match direction.is_bounded() {
+        true if largest < 1e-12 => (1.0, 2),
+        true => (largest.max(FEW_ROWS / least.count() as f64).min(1.0), 2),
+        false => (largest, FEWEST_ROWS),
+    };
+    (least.count() >= fewest_rows && extreme > 0.0).then(|| {
+        [
+            least.bound(End::Low, -extreme),
+            most.bound(End::High, extreme),
+        ]
+    })
+}
+
+/// Whether these gains point to a loss, with no allowance for rows that were not seen.
+fn points_to_a_loss(gains: &Clusters) -> bool {
+    let is_clear = gains
+        .standard_error()
+        .is_some_and(|error| gains.mean() + Z_95 * error < 0.0);
+    let enough_differ = gains.count_nonzero() >= FEWEST_ROWS.min(gains.count().div_ceil(2));
+    gains.mean() < -1e-9 && (gains.count() < FEWEST_ROWS || (is_clear && enough_differ))
+}
+
+/// `groups` is `Dataset::test_groups`. The interval runs from the worst that the missing rows could
+/// be to the best, so a verdict stands only if they could not overturn it.
 pub fn paired_comparison(
     seed: &Evaluation,
     best: &Evaluation,
     direction: Direction,
-    originals: &[usize],
+    groups: &[Option<usize>],
 ) -> Comparison {
-    let (seed, best) = &with_finite_crashes(seed, best, direction);
-    let pairs: Vec<_> = seed.comparable_rows(best).collect();
-    let gains = Clusters::new(pairs.iter().map(|(seed, best)| {
-        (
-            originals[seed.cell.row.index],
-            direction.gain(seed.score, best.score),
-        )
-    }));
-    let interval = gains.interval().map(|ends| {
-        if direction.is_bounded() {
-            ends.map(|end| end.clamp(-1.0, 1.0))
-        } else {
-            ends
-        }
-    });
-    let is_enough = gains.count_nonzero() >= FEWEST_DIFFERING_ROWS;
+    let gains = row_gains(seed, best, direction, groups);
+    let seen = Clusters::new(
+        gains
+            .iter()
+            .filter_map(|gain| Some((gain.group, gain.seen?))),
+    );
+    let [least, most] =
+        [0, 1].map(|end| Clusters::new(gains.iter().map(|gain| (gain.group, gain.range[end]))));
+    let interval = interval(&least, &most, direction);
     let verdict = match interval {
         _ if seed.candidate.id == best.candidate.id => Conclusion::Unchanged,
-        Some([low, _]) if is_enough && low > 0.0 => Conclusion::Better,
-        Some([_, high]) if is_enough && high < 0.0 => Conclusion::Worse,
+        Some([low, _]) if low > 0.0 => Conclusion::Better,
+        Some([_, high]) if high < 0.0 => Conclusion::Worse,
         _ => Conclusion::Unclear,
     };
-    let compared: HashSet<_> = pairs.iter().map(|(row, _)| row.cell.row.index).collect();
-    let (seed_total, best_total) = seed.paired_totals(best);
+    let rows = distinct_rows(
+        gains
+            .iter()
+            .filter(|gain| gain.seen.is_some())
+            .map(|gain| gain.result),
+    );
+    let is_missing = |gain: &&RowGain| gain.seen.is_none() || gain.range[0] != gain.range[1];
+    let missing_rows = distinct_rows(gains.iter().filter(is_missing).map(|gain| gain.result));
+    let is_unclear = verdict == Conclusion::Unclear;
     Comparison {
-        rows: compared.len(),
-        left_out: originals.len() - compared.len(),
-        seed_score: seed_total / pairs.len().max(1) as f64,
-        best_score: best_total / pairs.len().max(1) as f64,
-        gain: gains.mean(),
+        rows,
+        left_out: groups.len() - rows,
+        missing_rows,
+        seed_score: Score::of(seed, Some(best), direction, groups).mean,
+        best_score: Score::of(best, Some(seed), direction, groups).mean,
+        gain: (rows > 0).then(|| seen.mean()),
         interval,
         verdict,
-        differing_rows: Some(gains.count_nonzero()),
-        rows_to_settle: if verdict == Conclusion::Unclear {
-            rows_to_settle(&gains)
-        } else {
-            None
+        differing_rows: Some(seen.count_nonzero()),
+        // More rows do not help if the missing ones could turn the gain round.
+        rows_to_settle: match interval {
+            Some(interval) if is_unclear && least.mean() > 0.0 => {
+                rows_to_settle(&least, interval[0])
+            }
+            Some(interval) if is_unclear && most.mean() < 0.0 => rows_to_settle(&most, interval[1]),
+            _ => None,
         },
         noise: Noise::of(best),
         labels: None,
         reused: false,
         seed_metrics: seed.metrics(),
         best_metrics: best.metrics(),
+        unmet_requirements: Vec::new(),
+        may_be_worse: is_unclear && (rows == 0 || points_to_a_loss(&least)),
     }
 }
 
-/// An interval needs numbers, so a crash counts as the worst score that either side got.
-fn with_finite_crashes(
-    a: &Evaluation,
-    b: &Evaluation,
-    direction: Direction,
-) -> (Evaluation, Evaluation) {
-    let scores = a
-        .scores()
-        .chain(b.scores())
-        .filter(|score| score.is_finite());
-    let worst = scores
-        .min_by(|a, b| direction.gain(*b, *a).total_cmp(&0.0))
-        .unwrap_or(0.0);
-    let (mut a, mut b) = (a.clone(), b.clone());
-    for row in a
-        .rows
-        .iter_mut()
-        .chain(&mut b.rows)
-        .filter(|row| row.is_crash())
-    {
-        row.score = worst;
-    }
-    (a, b)
-}
-
-/// `None` if there is no gain to prove.
-fn rows_to_settle(gains: &Clusters) -> Option<u64> {
+/// `None` if there is no gain to prove. `bound` is the end of its interval that is beyond zero.
+fn rows_to_settle(gains: &Clusters, bound: f64) -> Option<u64> {
     let (rows, gain) = (gains.count() as f64, gains.mean());
     if gain.abs() < 1e-9 {
         return None;
     }
     let by_spread = (ERRORS_TO_SETTLE * gains.standard_error().unwrap_or(0.0) / gain).powi(2);
-    let by_differing = FEWEST_DIFFERING_ROWS as f64 / gains.count_nonzero() as f64;
-    let needed = (rows * by_spread.max(by_differing)).ceil();
+    let by_interval = ((gain - bound) / gain).abs();
+    let by_differing = FEWEST_ROWS as f64 / gains.count_nonzero() as f64;
+    let needed = (rows * by_spread.max(by_interval).max(by_differing)).ceil();
     // Two digits are all that it is good for.
     let unit = 10f64.powf((needed.log10().floor() - 1.0).max(0.0));
     Some(((needed / unit).ceil() * unit) as u64)

@@ -49,7 +49,7 @@ pub struct EvalRow {
     pub repeat: u32,
     pub row: Value,
     pub output: Value,
-    /// `None` if the scorer skipped it.
+    /// `None` if the scorer skipped it, or failed on it.
     pub score: Option<f64>,
     pub metrics: crate::search::Metrics,
     pub feedback: Option<String>,
@@ -69,14 +69,10 @@ impl EvalResult {
             _ if self.stop_reason.is_some() => "The eval is unfinished".into(),
             (_, Some(Conclusion::Better)) => "The candidate beats the baseline".into(),
             (_, Some(Conclusion::Worse)) => "Keep the baseline: the candidate is worse".into(),
-            _ if self
-                .comparison
-                .as_ref()
-                .is_some_and(Comparison::has_too_few_rows) =>
-            {
-                "Not proven: too few rows differ from the baseline to tell".into()
-            }
-            (_, Some(_)) => "Not proven: the difference from the baseline could be chance".into(),
+            _ if self.comparison.as_ref().is_some_and(|comparison| comparison.missing_rows > 0) => {
+"Not proven: the difference from the baseline could be chance, or down to missing rows".into()
+}
+(_, Some(_)) => "Not proven: the difference from the baseline could be chance".into(),
             (score, None) => format!("Score: {}", verdict::score(score)),
         }
     }
@@ -113,8 +109,8 @@ impl EvalResult {
         }
         if let Some(comparison) = &self.comparison {
             sentences.push(format!(
-                "The baseline scores {:.3}. {}",
-                comparison.seed_score,
+                "The baseline scores {}. {}",
+                verdict::score(comparison.seed_score),
                 verdict::gain(comparison)
             ));
         }

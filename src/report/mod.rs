@@ -11,18 +11,19 @@ mod page;
 mod reading;
 mod result;
 pub mod resuming;
+mod score;
 mod statistics;
 mod summary;
 mod trade_offs;
 pub mod verdict;
 
-pub use comparison::{Comparison, Noise, paired_comparison};
+pub use comparison::{Comparison, Conclusion, Noise, paired_comparison};
 pub use eval_result::{EVAL_KIND, EvalResult, EvalRow, worst_rows};
 pub use gate::Gate;
 pub use labels::LabelBreakdown;
 
-pub use result::{ErrorCounts, RunResult};
-pub use statistics::Clusters;
+pub use result::{ErrorCounts, RunResult, UsageByRole};
+pub use score::{Score, distinct_rows};
 pub use trade_offs::{shorter_alternative, trade_offs};
 
 use crate::error::Result;

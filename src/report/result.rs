@@ -3,6 +3,7 @@
 use super::comparison::{Comparison, Conclusion};
 use super::gate::Gate;
 use super::trade_offs::TradeOff;
+use crate::log::{RoleTotals, Totals};
 use crate::search::{
     BudgetSummary, Direction, Metrics, SEED_ID, SearchKind, Status, StopReason, Usage,
 };
@@ -33,7 +34,7 @@ pub struct RunResult {
     pub seed_metrics: Metrics,
     pub best_metrics: Metrics,
     pub requirements: Vec<String>,
-    /// Those that the winner misses. No candidate met them all.
+    /// Those that the winner misses, on the validation rows or on the test rows.
     pub unmet_requirements: Vec<String>,
     pub trade_offs: Vec<TradeOff>,
     pub shorter_alternative: Option<TradeOff>,
@@ -82,6 +83,9 @@ pub struct UsageByRole {
     /// The roles that made calls of unknown cost, which the total therefore leaves out.
     #[serde(default)]
     pub unpriced: Vec<String>,
+    /// The date of the price list, if a model's price came from there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prices_date: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,6 +94,9 @@ pub struct RoleUsage {
     /// Results that came from `--cache-dir`. They are not among the calls.
     #[serde(default)]
     pub cache_hits: u64,
+    /// Calls that did not say what they used, and whose tokens or cost here are an estimate.
+    #[serde(default)]
+    pub estimated_calls: u64,
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
@@ -107,41 +114,55 @@ fn rounded(cost: Option<f64>) -> Option<f64> {
     cost.map(|cost| (cost * 1e9).round() / 1e9)
 }
 
-impl From<&crate::log::Totals> for UsageByRole {
-    fn from(totals: &crate::log::Totals) -> Self {
-        let role = |results: u64, usage: Usage| RoleUsage {
+impl RoleUsage {
+    fn new(results: u64, parts: &[RoleTotals]) -> Self {
+        let usage = parts.iter().fold(Usage::NONE, |sum, part| sum + part.usage);
+        Self {
             calls: results.saturating_sub(usage.cache_hits.unwrap_or(0)),
             cache_hits: usage.cache_hits.unwrap_or(0),
+            estimated_calls: parts.iter().map(RoleTotals::estimated_calls).sum(),
             input_tokens: usage.token_in,
             output_tokens: usage.token_out,
-            cost_usd: rounded(usage.cost_usd),
+            cost_usd: rounded(
+                parts
+                    .iter()
+                    .filter_map(RoleTotals::cost_usd)
+                    .reduce(|a, b| a + b),
+            ),
             cached_input_tokens: usage.token_cached,
             cache_write_tokens: usage.token_cache_write,
             cache_saving_usd: rounded(usage.saved_usd),
-        };
-        let (task, scorer) = (
-            role(totals.rows, totals.task),
-            role(totals.rows, totals.scorer),
-        );
-        let reflection = role(totals.reflections, totals.reflection);
-        let mut unpriced = Vec::new();
-        for (name, usage) in [
-            ("task", &task),
-            ("scorer", &scorer),
-            ("reflection", &reflection),
-        ] {
-            // A scorer that reports no tokens is taken to be code, which is free.
-            let is_paid = usage.calls > 0 && (name != "scorer" || usage.input_tokens.is_some());
-            if is_paid && usage.cost_usd.is_none() {
-                unpriced.push(name.into());
-            }
         }
+    }
+}
+
+impl UsageByRole {
+    pub fn new(totals: &Totals, prices_date: Option<String>) -> Self {
+        let baseline = totals.baseline.unwrap_or_default();
+        let roles = [
+            ("task", totals.task.is_unpriced()),
+            (
+                "baseline",
+                baseline.is_unpriced() && !totals.task.is_unpriced(),
+            ),
+            // A scorer that reports no tokens is taken to be code, which is free.
+            (
+                "scorer",
+                totals.scorer.is_unpriced() && totals.scorer.usage.has_tokens(),
+            ),
+            ("reflection", totals.reflection.is_unpriced()),
+        ];
         Self {
-            task,
-            scorer,
-            reflection,
+            task: RoleUsage::new(totals.rows, &[totals.task, baseline]),
+            scorer: RoleUsage::new(totals.rows, &[totals.scorer]),
+            reflection: RoleUsage::new(totals.reflections, &[totals.reflection]),
             cost_usd: rounded(totals.cost_usd()),
-            unpriced,
+            unpriced: roles
+                .into_iter()
+                .filter(|(_, is_left_out)| *is_left_out)
+                .map(|(role, _)| role.into())
+                .collect(),
+            prices_date,
         }
     }
 }
@@ -150,5 +171,12 @@ impl From<&crate::log::Totals> for UsageByRole {
 pub struct ErrorCounts {
     pub rows: u64,
     pub failed_rows: u64,
+    /// Those of the failed rows on which it was the scorer that failed.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub scorer_failures: u64,
     pub reflections: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }

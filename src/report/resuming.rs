@@ -14,7 +14,8 @@ pub fn run_condition(result: &RunResult) -> Option<&'static str> {
         && !result.test_pending;
     match result.stop_reason {
         _ if is_done => None,
-        Some(StopReason::ScoresOutOfRange | StopReason::UnknownMetric) => None,
+        Some(StopReason::UnknownMetric) => None,
+        Some(StopReason::ScoresOutOfRange) => Some(" (once the scorer is corrected)"),
         Some(reason) if reason.is_spent_budget() && result.error.is_none() => Some(HIGHER_LIMIT),
         Some(StopReason::DegenerateSeed) if result.seed_score.is_some() => {
             Some(" anyway (with --allow-degenerate-seed)")

@@ -2,6 +2,16 @@
 
 use std::collections::BTreeMap;
 
+pub const Z_95: f64 = 1.959_964;
+/// With fewer, even a clean sweep is more than 5% likely by chance.
+pub const FEWEST_ROWS: usize = 6;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Low,
+    High,
+}
+
 /// Values that belong together: the repeats of one row, and the copies of it.
 pub struct Clusters {
     /// Each one's total and size.
@@ -59,85 +69,126 @@ impl Clusters {
         (count > 1.0).then(|| (squares * count / (count - 1.0)).sqrt() / self.size())
     }
 
-    /// The mean's 95% Student's t interval.
-    pub fn interval(&self) -> Option<[f64; 2]> {
-        let margin = self.standard_error()? * t_quantile(self.count() - 1);
-        Some([self.mean() - margin, self.mean() + margin])
+    /// Each cluster's own mean.
+    pub fn means(&self) -> impl Iterator<Item = f64> {
+        self.clusters.iter().map(|(total, size)| total / size)
     }
 
-    /// Wilson's 95% interval, for values that are 0 or 1. Unlike Student's, it does not claim
-    /// certainty from a few rows that are all right.
-    pub fn share_interval(&self) -> Option<[f64; 2]> {
-        const Z: f64 = 1.959_964;
-        let (share, error) = (self.mean(), self.standard_error()?);
-        let by_spread = share * (1.0 - share) / error.powi(2) + 1.0;
-        let rows = if error > 1e-12 {
-            by_spread.min(self.size())
-        } else {
-            self.count() as f64
+    /// The low end of the mean's 95% interval, if values can be as low as `extreme`, or the high end if
+    /// they can be that high.
+    ///
+    /// Student's interval takes the spread that it saw for the true one, and so claims certainty from a
+    /// few rows that agree. This is Gaffke's bound: one more row is assumed, at the extreme, and the
+    /// bound is a quantile of the mean under random weights. For values of 0 and 1 it is the
+    /// Clopper-Pearson interval, and for their differences it agrees with the sign test.
+    pub fn bound(&self, end: End, extreme: f64) -> f64 {
+        let (mean, usual_size) = (self.mean(), self.size() / self.count().max(1) as f64);
+        // A large cluster moves the mean more than a small one does.
+        let weighted = self
+            .clusters
+            .iter()
+            .map(|(total, size)| mean + (total - size * mean) / usual_size);
+        let values: Vec<f64> = weighted.chain([extreme]).collect();
+        let count = values.len() as f64;
+        let centre = values.iter().sum::<f64>() / count;
+        let moment = |power| {
+            values
+                .iter()
+                .map(|value| (value - centre).powi(power))
+                .sum::<f64>()
+                / count
         };
-        let centre = share + Z * Z / (2.0 * rows);
-        let margin = Z * (share * (1.0 - share) / rows + (Z / (2.0 * rows)).powi(2)).sqrt();
-        Some([centre - margin, centre + margin].map(|end| end / (1.0 + Z * Z / rows)))
+        let deviation = (moment(2) / (count + 1.0)).sqrt();
+        if deviation <= 1e-12 * centre.abs() {
+            return centre;
+        }
+        // The Cornish-Fisher expansion, to the third moment.
+        let skew = 2.0 * moment(3) / ((count + 1.0) * (count + 2.0)) / deviation.powi(3);
+        let z = if end == End::Low { -Z_95 } else { Z_95 };
+        let bound = centre + deviation * (z + (z * z - 1.0) * skew / 6.0);
+        match end {
+            End::Low => bound.max(extreme).min(mean),
+            End::High => bound.min(extreme).max(mean),
+        }
     }
-}
-
-/// The 97.5% point: tabled for few degrees of freedom, and a Cornish-Fisher series beyond.
-fn t_quantile(degrees: usize) -> f64 {
-    let series = |v: f64| {
-        1.959_964
-            + 2.372_27 / v
-            + 2.822_50 / v.powi(2)
-            + 2.555_85 / v.powi(3)
-            + 1.589_53 / v.powi(4)
-    };
-    [12.706, 4.303, 3.182, 2.776]
-        .get(degrees - 1)
-        .copied()
-        .unwrap_or_else(|| series(degrees as f64))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::search::Rng;
 
-    const GAINS: [f64; 10] = [1.0, 1.0, 1.0, 1.0, -1.0, 0.0, 0.0, 0.0, 0.0, 0.0];
-
-    fn near(interval: Option<[f64; 2]>, expected: [f64; 2]) -> bool {
-        interval
-            .unwrap()
-            .iter()
-            .zip(expected)
-            .all(|(end, expected)| (end - expected).abs() < 1e-3)
+    fn interval(values: impl IntoIterator<Item = f64>, least: f64) -> [f64; 2] {
+        let clusters = Clusters::new(values.into_iter().enumerate());
+        [
+            clusters.bound(End::Low, least),
+            clusters.bound(End::High, 1.0),
+        ]
     }
 
     #[test]
-    fn quantiles_match_the_tables() {
-        for (degrees, expected) in [
-            (1, 12.706),
-            (5, 2.571),
-            (10, 2.228),
-            (30, 2.042),
-            (1000, 1.962),
+    fn a_share_gets_the_clopper_pearson_interval() {
+        for (right, rows, expected) in [
+            (10, 10, [0.692, 1.0]),
+            (8, 10, [0.444, 0.975]),
+            (30, 100, [0.212, 0.400]),
         ] {
-            assert!((t_quantile(degrees) - expected).abs() < 1e-3, "{degrees}");
+            let found = interval((0..rows).map(|row| f64::from(row < right)), 0.0);
+            assert!(
+                (0..2).all(|end| (found[end] - expected[end]).abs() < 0.02),
+                "{found:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn six_wins_prove_a_gain_and_five_do_not_however_many_rows_tie() {
+        for rows in [6, 10, 100, 5000] {
+            let low = |wins| interval((0..rows).map(|row| f64::from(row < wins)), -1.0)[0];
+            assert!(low(5) < 0.0 && low(6) > 0.0, "{rows}");
         }
     }
 
     #[test]
     fn listing_each_row_five_times_narrows_nothing() {
-        for times in [1, 5] {
-            let clusters = Clusters::new(GAINS.into_iter().enumerate().cycle().take(10 * times));
-            assert!(near(clusters.interval(), [-0.1828, 0.7828]));
-        }
-        assert_eq!(Clusters::new([(0, 1.0), (0, 0.0)]).interval(), None);
+        let gains = [1.0, 1.0, 1.0, 1.0, -1.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+        let low = |times: usize| {
+            Clusters::new(gains.into_iter().enumerate().cycle().take(10 * times))
+                .bound(End::Low, -1.0)
+        };
+        assert!((low(1) - low(5)).abs() < 1e-12);
     }
 
     #[test]
-    fn a_share_gets_wilsons_interval() {
-        let share = |right: usize| {
-            Clusters::new((0..10).map(|row| (row, f64::from(row < right)))).share_interval()
-        };
-        assert!(near(share(10), [0.7225, 1.0]) && near(share(8), [0.4902, 0.9433]));
+    fn ten_high_scoring_rows_are_covered() {
+        let mut rng = Rng::new(1);
+        for (failing, spread) in [
+            (0.05, 0.0),
+            (0.15, 0.0),
+            (0.3, 0.0),
+            (0.1, 0.1),
+            (0.25, 0.2),
+        ] {
+            let mut score = |failing| {
+                if rng.float() < failing {
+                    0.0
+                } else {
+                    1.0 - spread * rng.float()
+                }
+            };
+            let truth = |failing: f64| (1.0 - failing) * (1.0 - spread / 2.0);
+            let mut covered = [0, 0];
+            for _ in 0..2000 {
+                let scores = interval((0..10).map(|_| score(failing)), 0.0);
+                let gains = interval((0..10).map(|_| score(0.02) - score(failing)), -1.0);
+                covered[0] += usize::from((scores[0]..=scores[1]).contains(&truth(failing)));
+                covered[1] +=
+                    usize::from((gains[0]..=gains[1]).contains(&(truth(0.02) - truth(failing))));
+            }
+            assert!(
+                covered.iter().all(|count| *count >= 1900),
+                "{failing}: {covered:?}"
+            );
+        }
     }
 }

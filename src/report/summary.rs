@@ -70,7 +70,7 @@ fn of_run(log: &Log, result: &RunResult) -> Summary {
     let of_seed = |score: Option<f64>| score.filter(|_| result.is_changed());
     let mut figures = Vec::new();
     if let Some(test) = &result.test {
-        let value = change(of_seed(Some(test.seed_score)), Some(test.best_score));
+        let value = change(of_seed(test.seed_score), test.best_score);
         let note = format!("on {} that the search never saw", count(test.rows, "row"));
         figures.push(Figure {
             name: "Test score",
@@ -118,7 +118,7 @@ fn of_eval(log: &Log, result: &EvalResult) -> Summary {
             result
                 .comparison
                 .as_ref()
-                .map(|comparison| comparison.seed_score),
+                .and_then(|comparison| comparison.seed_score),
             result.score,
         ),
         note: format!("on {}", count(result.scored_rows, "row")),

@@ -2,6 +2,7 @@
 
 use super::comparison::{Comparison, Conclusion, Noise};
 use super::result::{ErrorCounts, RoleUsage, RunResult, UsageByRole};
+use crate::search::Requirement;
 use crate::search::metrics::{CHARS, COST, LATENCY};
 use crate::search::{Metrics, Status, StopReason};
 use crate::text::count;
@@ -59,6 +60,13 @@ pub fn headline(result: &RunResult) -> &'static str {
             "The run is paused, and unfinished"
         }
         _ if result.best_score.is_none() => "No result yet",
+        _ if result
+            .test
+            .as_ref()
+            .is_some_and(|test| !test.unmet_requirements.is_empty()) =>
+        {
+            "The winner misses a requirement on held-out rows"
+        }
         _ if !result.unmet_requirements.is_empty() => "No candidate met the requirements",
         _ if !result.is_changed() && result.fixed_tasks => {
             "The solution is unchanged: no candidate beat the seed"
@@ -67,12 +75,13 @@ pub fn headline(result: &RunResult) -> &'static str {
         _ if !result.is_changed() => "The prompt is unchanged: no candidate beat the seed",
         Some(Conclusion::Better) => "The winner beats the seed on held-out rows",
         Some(Conclusion::Worse) => "Keep the seed: the winner is worse on held-out rows",
-        _ if result
-            .test
-            .as_ref()
-            .is_some_and(Comparison::has_too_few_rows) =>
+        Some(_)
+            if result
+                .test
+                .as_ref()
+                .is_some_and(|test| test.missing_rows > 0) =>
         {
-            "Not proven: too few held-out rows differ to tell"
+            "Not proven: on held-out rows the difference could be chance, or down to missing rows"
         }
         Some(_) => "Not proven: on held-out rows the difference could be chance",
         // A requirement, or 0.3.7's rule of most rows won, can pick such a winner.
@@ -114,37 +123,29 @@ fn scores(result: &RunResult, seed: Option<f64>, best: Option<f64>) -> String {
     }
 }
 
-fn too_few(differing_rows: Option<usize>) -> String {
-    let evidence = match differing_rows {
-        Some(rows @ 2..) => format!(
-            "only {rows} rows differ. Between two equally good prompts, {rows} rows all go the same way 1 time in {}",
-            1u64 << (rows - 1).min(60)
-        ),
-        _ => "fewer than six rows differ, and so few can all go the same way by luck".into(),
-    };
-    format!(
-        " The interval leaves out zero, but it cannot be trusted here, because {evidence}. Proof takes at least six."
-    )
-}
-
 /// The gain, how sure it is, and what would settle it.
 pub fn gain(comparison: &Comparison) -> String {
-    let mut words = format!("The gain is {:+.3}", comparison.gain);
+    let Some(gain) = comparison.gain else {
+        return "No row has a score for both prompts, so they cannot be compared.".into();
+    };
+    let mut words = format!("The gain is {gain:+.3}");
     if let Some([low, high]) = comparison.interval {
         words += &format!(", with a 95% paired confidence interval of {low:+.3} to {high:+.3}");
     }
     words += ".";
-    if comparison.has_too_few_rows() {
-        words += &too_few(comparison.differing_rows);
+    if comparison.left_out > 0 {
+        let rows = count(comparison.left_out, "row");
+        words +=
+            &format!(" That leaves out {rows} with no score, or that the search could learn from.");
+    }
+    if comparison.missing_rows > 0 {
+        let rows = count(comparison.missing_rows, "row");
+        words += &format!(
+            " The interval allows for {rows} that could have gone either way: the scorer gave no score, or both prompts failed."
+        );
     }
     if let Some(rows) = comparison.rows_to_settle {
         words += &format!(" If the difference is real, about {rows} rows would settle it.");
-    }
-    if comparison.left_out > 0 {
-        let rows = count(comparison.left_out, "row");
-        words += &format!(
-            " That leaves out {rows} with no score, or with a failure that was neither prompt's own."
-        );
     }
     words
 }
@@ -161,11 +162,14 @@ pub fn noise(noise: &Noise) -> String {
 pub fn row_errors(errors: &ErrorCounts) -> Option<String> {
     let (rows, failed) = (count(errors.rows, "row error"), errors.failed_rows);
     (errors.rows > 0)
-        .then(|| format!("It had {rows} ({failed} with no answer, and so the worst score)."))
+        .then(|| match errors.scorer_failures {
+0 => format!("It had {rows} ({failed} with no whole answer, and so the worst score)."),
+unscored => format!("It had {rows} ({} with no whole answer, and so the worst score, and {unscored} on which the scorer failed, and so no score).", failed - unscored),
+})
 }
 
 fn test_sentences(result: &RunResult, test: &Comparison) -> Vec<String> {
-    let scores = scores(result, Some(test.seed_score), Some(test.best_score));
+    let scores = scores(result, test.seed_score, test.best_score);
     let gain = if result.is_changed() {
         format!(" {}", gain(test))
     } else {
@@ -185,6 +189,12 @@ fn test_sentences(result: &RunResult, test: &Comparison) -> Vec<String> {
     on_test_rows.remove(CHARS);
     let on_test_rows = metrics(&test.seed_metrics, &on_test_rows, &result.requirements);
     sentences.extend(on_test_rows.map(|metrics| metrics.replacen("Metrics", "Test metrics", 1)));
+    if !test.unmet_requirements.is_empty() {
+        sentences.push(format!(
+            "On the test rows it misses {}, or could with the rows that failed.",
+            test.unmet_requirements.join(" and ")
+        ));
+    }
     sentences.extend(test.noise.as_ref().map(noise));
     sentences.extend(
         test.labels
@@ -231,14 +241,23 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
             &result.best_metrics,
             &result.requirements,
         ));
-        if !result.unmet_requirements.is_empty() {
+        let is_unmet = |text: &&String| {
+            Requirement::parse(text).is_some_and(|required| !required.is_met(&result.best_metrics))
+        };
+        let unmet: Vec<_> = result
+            .unmet_requirements
+            .iter()
+            .filter(is_unmet)
+            .map(String::as_str)
+            .collect();
+        if !unmet.is_empty() {
             sentences.push(format!(
                 "The winner comes nearest, but misses {}.",
-                result.unmet_requirements.join(" and ")
+                unmet.join(" and ")
             ));
         } else if !result.requirements.is_empty() {
             sentences.push(format!(
-                "The winner meets {}.",
+                "On these rows the winner meets {}.",
                 result.requirements.join(" and ")
             ));
         }
@@ -305,6 +324,12 @@ fn usage_line(role: &str, usage: &RoleUsage) -> String {
         }
         None => {}
     }
+    if usage.estimated_calls > 0 {
+        parts.push(format!(
+            "with an estimate for {} of unknown cost",
+            count(usage.estimated_calls, "call")
+        ));
+    }
     format!("{role}: {}", parts.join(", "))
 }
 
@@ -339,5 +364,10 @@ pub fn usage_lines(usage: &UsageByRole) -> Vec<String> {
             left_out_of_total(&usage.unpriced)
         )
     }));
+    lines.extend(usage.prices_date.as_deref().map(listed_prices));
     lines
+}
+
+pub fn listed_prices(date: &str) -> String {
+    format!("prices: from the genai-prices list of {date}, unless --price gave one")
 }

@@ -14,6 +14,8 @@ pub enum Severity {
     Permanent,
     /// So would every other call, as with a bad key.
     Fatal,
+    /// It was not tried, because the limit in dollars leaves nothing for it.
+    OverLimit,
 }
 
 #[derive(Debug)]
@@ -49,14 +51,29 @@ static SPENT_QUOTA: Pattern = pattern!(&any_of(&[
     "budget_exceeded",
     "reached your specified (workspace )?api usage limits",
 ]));
+/// The service was not reached, or was not working.
+static UNAVAILABLE: Pattern = pattern!(&any_of(&[
+    r"connect(ion)?[ _]?(error|reset|refused|aborted|closed|failed|lost|timed out)|(lost|failed|unable) (the )?(connection|to connect)",
+    r"\b(econn\w+|enotfound|etimedout|eai_again|epipe|e(host|net)unreach)\b",
+    r"fetch failed|socket hang up|network ?(error|is unreachable)|(remote|server) ?disconnected|name resolution",
+    r"(api|read|connect|request) ?time(d )?out|max retries exceeded",
+    r"service ?unavailable|bad gateway|gateway time-?out|internal ?server ?error",
+    r#"\b(http|status|status_?code|error code)\W{1,4}5\d\d\b"#,
+]));
 static TOO_LARGE: Pattern = pattern!("(?i)request too large for");
 
+pub fn says_quota_is_spent(text: &str) -> bool {
+    SPENT_QUOTA.is_match(text)
+}
+
+pub fn says_service_is_unavailable(text: &str) -> bool {
+    UNAVAILABLE.is_match(text)
+}
+
 impl Severity {
-    /// What an error's own words say of it.
+    /// What an error's own words say of it. They may quote a row, so they never end a run.
     pub fn of_text(text: &str) -> Self {
-        if SPENT_QUOTA.is_match(text) {
-            Self::Fatal
-        } else if TOO_LARGE.is_match(text) {
+        if SPENT_QUOTA.is_match(text) || TOO_LARGE.is_match(text) {
             Self::Permanent
         } else if RATE_LIMIT.is_match(text) {
             Self::RateLimited
@@ -133,8 +150,32 @@ mod tests {
     }
 
     #[test]
+    fn an_unavailable_service_is_told_from_a_wrong_answer() {
+        for text in [
+            "APIConnectionError: Connection error.",
+            "connect ECONNREFUSED 127.0.0.1:80",
+            "TypeError: fetch failed",
+            "APITimeoutError: Request timed out.",
+            "Error code: 503 - {}",
+            "502 Bad Gateway",
+        ] {
+            assert!(says_service_is_unavailable(text), "{text}");
+        }
+        for text in [
+            "SyntaxError at line 503",
+            "the program timed out",
+            "expected 500 but got 3",
+        ] {
+            assert!(!says_service_is_unavailable(text), "{text}");
+        }
+    }
+
+    #[test]
     fn a_429_that_no_wait_would_cure_is_not_waited_for() {
-        assert_eq!(Severity::of_text("429 insufficient_quota"), Severity::Fatal);
+        assert_eq!(
+            Severity::of_text("429 insufficient_quota"),
+            Severity::Permanent
+        );
         let large = "429 Request too large for gpt-5 on tokens per min. See rate-limits";
         assert_eq!(Severity::of_text(large), Severity::Permanent);
     }

@@ -20,6 +20,8 @@ struct Record {
     refused_since: Option<f64>,
     held_until: f64,
     ever_refused: bool,
+    /// When a call last got through after being refused.
+    recovered_at: Option<f64>,
 }
 
 pub struct Gate {
@@ -69,8 +71,11 @@ impl Gate {
         }
     }
 
-    pub fn on_success(&self, began: f64) {
+    pub fn on_success(&self, began: f64, was_refused: bool) {
         let mut record = lock(&self.record);
+        if was_refused {
+            record.recovered_at = Some(began);
+        }
         record.pacer.on_success(began);
         record.success_began = Some(
             record
@@ -97,6 +102,13 @@ impl Gate {
         lock(&self.record)
             .success_began
             .is_some_and(|began| began >= moment)
+    }
+
+    /// Whether waiting has helped a call in the last so many seconds, which shows that a limit is real.
+    pub fn has_recovered_within(&self, seconds: f64) -> bool {
+        lock(&self.record)
+            .recovered_at
+            .is_some_and(|moment| self.now() - moment < seconds)
     }
 
     pub fn is_held_back(&self) -> bool {

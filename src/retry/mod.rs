@@ -3,10 +3,12 @@
 mod fault;
 mod gate;
 mod pacer;
+mod price;
 mod tab;
 
-pub use fault::{Fault, Severity};
-pub use tab::{Price, Tab};
+pub use fault::{Fault, Severity, says_quota_is_spent, says_service_is_unavailable};
+pub use price::{Price, Rates};
+pub use tab::Tab;
 
 use crate::http::backoff;
 use gate::Gate;
@@ -16,6 +18,11 @@ use tokio::sync::watch;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// A run stops, resumably, once every call of a role has been refused for this long.
 const MOST_MINUTES_REFUSED: u64 = 10;
+/// A row stops waiting after this many refusals, if waiting has helped no other call.
+const REFUSALS_WITH_NO_SIGN_OF_A_LIMIT: u32 = 8;
+/// Under a real limit, it stops once other calls have got through between this many of its tries.
+const TIMES_OVERTAKEN: u32 = 20;
+const FIRST_REFUSED_WAIT: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -40,12 +47,21 @@ impl Role {
     }
 }
 
+/// What a call does when it meets a rate limit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnRateLimit {
+    /// It uses up a try, as any failure does.
+    Fail,
+    Wait,
+    /// It waits, but fails if the refusals seem to be its own and not the service's.
+    WaitUnlessSingledOut,
+}
+
 #[derive(Clone, Copy)]
 pub struct Tries {
     pub role: Role,
     pub most: u32,
-    /// Otherwise a rate limit uses up a try, as any failure does.
-    pub wait_out_limits: bool,
+    pub on_rate_limit: OnRateLimit,
 }
 
 /// The last try's fault.
@@ -74,6 +90,11 @@ impl Traffic {
         self.gates[role as usize].is_held_back()
     }
 
+    /// Whether a call of this role has lately got through by waiting.
+    pub fn is_under_a_limit(&self, role: Role) -> bool {
+        self.gates[role as usize].has_recovered_within(60.0 * MOST_MINUTES_REFUSED as f64)
+    }
+
     /// `None` if the run is halted before the wait is over.
     async fn wait<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
         let halted = async { drop(self.halted.subscribe().wait_for(|halted| *halted).await) };
@@ -97,33 +118,61 @@ impl Traffic {
         let gate = &self.gates[tries.role as usize];
         let mut failures = 0;
         let mut failed_at = None;
+        let (mut refusals, mut overtaken, mut refused_at) = (0, 0, None);
         let mut last = GaveUp {
             fault: Severity::RateLimited.fault("was waiting out a rate limit"),
             repeated: false,
         };
         while let Some(began) = self.wait(gate.pass()).await {
+            if tab.is_spent() {
+                last.fault =
+                    Severity::OverLimit.fault("was not called, because the cost limit is spent");
+                break;
+            }
             last.repeated = failed_at.is_some_and(|moment| gate.has_succeeded_since(moment));
-            last.fault = match call().await {
+            last.fault = match one_try(tab, call()).await {
                 Ok(value) => {
-                    gate.on_success(began);
+                    gate.on_success(began, refusals > 0);
                     return Ok(value);
                 }
                 Err(fault) => fault,
             };
             let fault = &mut last.fault;
-            tab.add(*fault.usage);
-            if fault.severity == Severity::RateLimited && tries.wait_out_limits {
-                if gate.on_refusal(began, fault.wait).as_secs() < 60 * MOST_MINUTES_REFUSED {
-                    let pause = fault.wait.unwrap_or_default().min(gate::LONGEST_PAUSE);
+            if fault.severity == Severity::RateLimited && tries.on_rate_limit != OnRateLimit::Fail {
+                refusals += 1;
+                overtaken += u32::from(
+                    refused_at
+                        .replace(began)
+                        .is_some_and(|moment| gate.has_succeeded_since(moment)),
+                );
+                let has_lasted =
+                    gate.on_refusal(began, fault.wait).as_secs() >= 60 * MOST_MINUTES_REFUSED;
+                let mut pause = fault.wait.unwrap_or_default().min(gate::LONGEST_PAUSE);
+                if tries.on_rate_limit == OnRateLimit::WaitUnlessSingledOut {
+                    let is_limit_real = self.is_under_a_limit(tries.role);
+                    if has_lasted
+                        || overtaken >= TIMES_OVERTAKEN
+                        || (!is_limit_real && refusals >= REFUSALS_WITH_NO_SIGN_OF_A_LIMIT)
+                    {
+                        last.repeated = false;
+                        break;
+                    }
+                    // Its tries have to span a few seconds, for a real limit to show.
+                    if !is_limit_real && refusals > 2 {
+                        pause =
+                            pause.max(backoff(FIRST_REFUSED_WAIT, refusals - 3, LONGEST_BACKOFF));
+                    }
+                }
+                if !has_lasted {
                     if self.wait(tokio::time::sleep(pause)).await.is_none() {
                         break;
                     }
                     continue;
                 }
                 *fault = Severity::Fatal.fault(format!(
-                    "has met only rate limits for {MOST_MINUTES_REFUSED} minutes. Check the account's limits, and resume. In the last try, it {}",
-                    fault.message
-                ));
+            "has met only rate limits for {MOST_MINUTES_REFUSED} minutes. Check the account's limits, and resume. In the last try, it {}",
+            fault.message
+        ));
             }
             failures += 1;
             failed_at = Some(gate.now());
@@ -143,6 +192,21 @@ impl Traffic {
     }
 }
 
+/// A try that times out or is abandoned has probably been paid for, though it cannot say how much.
+async fn one_try<T>(tab: &Tab, call: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    let mut open = tab.open_try();
+    let outcome = call.await;
+    match &outcome {
+        Err(fault) if fault.severity == Severity::TimedOut => {}
+        Err(fault) => {
+            open.settle();
+            tab.add(*fault.usage);
+        }
+        Ok(_) => open.settle(),
+    }
+    outcome
+}
+
 pub async fn within<T>(
     limit: Duration,
     call: impl Future<Output = Result<T, Fault>>,
@@ -160,7 +224,7 @@ mod tests {
     const ONCE: Tries = Tries {
         role: Role::Runner,
         most: 1,
-        wait_out_limits: true,
+        on_rate_limit: OnRateLimit::Wait,
     };
 
     /// One call to a service that refuses everything for this long, and how long the call took.
@@ -180,10 +244,31 @@ mod tests {
     async fn a_minutes_window_is_waited_out_and_uses_no_try() {
         assert!(matches!(refused_for(60, ONCE).await, (Ok(()), 60..=63)));
         let impatient = Tries {
-            wait_out_limits: false,
+            on_rate_limit: OnRateLimit::Fail,
             ..ONCE
         };
         assert!(matches!(refused_for(60, impatient).await, (Err(_), 0)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_row_stops_waiting_unless_waiting_has_helped_another() {
+        let row = Tries {
+            on_rate_limit: OnRateLimit::WaitUnlessSingledOut,
+            ..ONCE
+        };
+        let (result, seconds) = refused_for(60, row).await;
+        assert!(result.unwrap_err().fault.severity == Severity::RateLimited && seconds < 10);
+
+        let (traffic, tab, began) = (Traffic::default(), Tab::default(), Instant::now());
+        for (tries, until) in [(ONCE, 60), (row, 120)] {
+            let call = || async move {
+                match began.elapsed().as_secs() < until {
+                    true => Err(Severity::RateLimited.fault("got HTTP 429")),
+                    false => Ok(()),
+                }
+            };
+            assert!(traffic.retry(tries, &tab, call).await.is_ok());
+        }
     }
 
     #[tokio::test(start_paused = true)]

@@ -1,56 +1,47 @@
 //! What a call has cost so far, over all of its tries.
 
+use super::Price;
 use crate::search::Usage;
 use crate::sync::lock;
-use serde::{Deserialize, Serialize};
+
 use std::sync::{Arc, Mutex};
-
-/// USD per million tokens.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-    /// Of input tokens that are read from the provider's prompt cache, and written to it.
-    pub cached_input: Option<f64>,
-    pub cache_write: Option<f64>,
-}
-
-fn millions(tokens: Option<u64>) -> f64 {
-    tokens.unwrap_or(0) as f64 / 1e6
-}
-
-impl Price {
-    fn of(self, usage: Usage) -> Option<f64> {
-        usage.token_in.or(usage.token_out)?;
-        let full = millions(usage.token_in) * self.input + millions(usage.token_out) * self.output;
-        Some((full - self.saving(usage).unwrap_or(0.0)).max(0.0))
-    }
-
-    /// `None` if no cached token has a price of its own.
-    fn saving(self, usage: Usage) -> Option<f64> {
-        let kinds = [
-            (usage.token_cached, self.cached_input),
-            (usage.token_cache_write, self.cache_write),
-        ];
-        kinds
-            .into_iter()
-            .filter(|(tokens, _)| tokens.is_some())
-            .filter_map(|(tokens, price)| Some(millions(tokens) * (self.input - price?)))
-            .reduce(|a, b| a + b)
-    }
-}
 
 /// Copies share one total, so whoever abandons a call can still count it.
 #[derive(Clone, Default)]
 pub struct Tab {
     price: Option<Price>,
+    /// Once the call has cost this many dollars, no further try starts.
+    allowance: Option<f64>,
     total: Arc<Mutex<Usage>>,
 }
 
+/// A try that is under way. If it is dropped with nothing reported, its cost is noted as unknown.
+pub(super) struct OpenTry<'a> {
+    tab: &'a Tab,
+    before: Option<Usage>,
+}
+
+impl OpenTry<'_> {
+    /// The try has ended, and whatever it cost will be added.
+    pub(super) fn settle(&mut self) {
+        self.before = None;
+    }
+}
+
+impl Drop for OpenTry<'_> {
+    fn drop(&mut self) {
+        let mut total = lock(&self.tab.total);
+        if self.before == Some(*total) {
+            *total = *total + Usage::UNREPORTED;
+        }
+    }
+}
+
 impl Tab {
-    pub fn new(price: Option<Price>) -> Self {
+    pub fn new(price: Option<Price>, allowance: Option<f64>) -> Self {
         Self {
             price,
+            allowance,
             total: Arc::default(),
         }
     }
@@ -59,7 +50,27 @@ impl Tab {
     pub fn repriced(&self, price: Option<Price>) -> Self {
         Self {
             price,
-            total: self.total.clone(),
+            ..self.clone()
+        }
+    }
+
+    /// The same total, with `usd` less to spend.
+    pub fn after_spending(&self, usd: f64) -> Self {
+        Self {
+            allowance: self.allowance.map(|allowance| allowance - usd),
+            ..self.clone()
+        }
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.allowance
+            .is_some_and(|allowance| lock(&self.total).cost_usd.unwrap_or(0.0) >= allowance)
+    }
+
+    pub(super) fn open_try(&self) -> OpenTry<'_> {
+        OpenTry {
+            tab: self,
+            before: Some(*lock(&self.total)),
         }
     }
 

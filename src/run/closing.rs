@@ -7,6 +7,7 @@ use crate::engine::{Engine, Halt};
 use crate::error::{Code, Error};
 use crate::host::Stop;
 use crate::log::ESTIMATES_FILE;
+use crate::report::Conclusion;
 use crate::report::RunResult;
 use crate::search::{CandidateId, Ending, Estimate, Status, Step, StopReason};
 use std::collections::BTreeMap;
@@ -161,6 +162,13 @@ async fn promote(context: &Context, session: &Session, ending: &Ending) -> Optio
     let best = session.engine.state().frontier().best()?;
     let (best, falls_short) = (&best.candidate, best.flaws.shortfall > 0.0);
     if !context.config.options.auto_promote || best.is_seed() || falls_short {
+        return None;
+    }
+    let test = result::compare(context, &session.engine, CandidateId::SEED, best.id);
+    if test.is_some_and(|test| {
+        test.verdict == Conclusion::Worse || !test.unmet_requirements.is_empty()
+    }) {
+        context.warnings.add("promotion was skipped, because on the test rows the winner is worse than the seed, or misses a requirement.");
         return None;
     }
     if ending.status == Status::Paused && ending.reason.is_spent_budget() {

@@ -2,6 +2,7 @@
 
 use crate::config::Config;
 use crate::engine::Observer;
+use crate::error::{Code, Result};
 use crate::host::Host;
 use crate::warnings::Warnings;
 use serde::Deserialize;
@@ -13,6 +14,8 @@ use std::sync::Arc;
 pub struct Functions {
     pub runner: bool,
     pub scorer: bool,
+    /// The scorer function's source text.
+    pub scorer_source: String,
     pub reflector: bool,
     pub evaluator: bool,
     pub on_event: bool,
@@ -26,4 +29,15 @@ pub struct Context {
     pub host: Host,
     pub observer: Arc<dyn Observer>,
     pub warnings: Warnings,
+}
+
+impl Context {
+    /// For input that would give wrong scores. A run that has begun must still open, so it is only warned.
+    pub fn refuse_unless_resuming(&self, problem: String) -> Result<()> {
+        if self.config.options.resume.is_none() {
+            return Err(Code::InvalidData.error(problem));
+        }
+        self.warnings.add(problem);
+        Ok(())
+    }
 }

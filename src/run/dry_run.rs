@@ -69,11 +69,13 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, cast: Cast) -> Resul
         rules: config.row_rules,
         cell,
         go: 0,
+        is_probe: true,
+        allowance: Default::default(),
         candidate_name: SEED_ID.into(),
         texts: seed,
         row: data.row(cell.row).clone(),
         answer: None,
-        tabs: config.row_rules.tabs(),
+        tabs: config.row_rules.tabs(Default::default()),
     };
     let (traffic, kept) = (Traffic::default(), OnceLock::new());
     let keep = |answer: &Answer| {

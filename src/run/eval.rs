@@ -4,10 +4,11 @@ use super::start::Session;
 use super::{Context, Outcome, result};
 use crate::engine::{Engine, Halt};
 use crate::error::Error;
-use crate::report::{Clusters, EVAL_KIND, EvalResult, EvalRow, Gate, Noise};
-use crate::search::{CandidateId, Ending, Evaluation, Measured, Status, Step, StopReason};
+use crate::report::{
+    EVAL_KIND, EvalResult, EvalRow, Gate, Noise, Score, UsageByRole, distinct_rows,
+};
+use crate::search::{CandidateId, Ending, Evaluation, Status, Step, StopReason};
 use serde::Serialize;
-use std::collections::HashSet;
 
 #[derive(Serialize)]
 pub struct Evaluated {
@@ -128,27 +129,20 @@ fn build(
     let (state, roles) = (engine.state(), &engine.roles);
     let evaluation = state.test_so_far(CandidateId::SEED);
     let results = || evaluation.iter().flat_map(|evaluation| &evaluation.rows);
-    let originals = roles.data.test_originals();
-    let counted = || results().filter(|row| row.counts() && !row.is_crash());
-    let scores = Clusters::new(counted().map(|row| (originals[row.cell.row.index], row.score)));
-    let unbounded = roles.task.unbounded;
-    let is_binary = !unbounded && counted().all(|row| row.score == 0.0 || row.score == 1.0);
-    let interval = if is_binary {
-        scores.share_interval()
-    } else {
-        scores.interval()
-    };
-    let score = (scores.count() > 0).then(|| scores.mean());
-    let scored_rows = counted()
-        .map(|row| row.cell.row)
-        .collect::<HashSet<_>>()
-        .len();
-    let skipped = results().filter(|row| row.measurement.measured == Measured::Abstained);
+    let direction = state.rules().direction;
+    let baseline = state.test_so_far(CandidateId::BASELINE);
+    let score = (evaluation.as_ref())
+        .map(|evaluation| {
+            Score::of(
+                evaluation,
+                baseline.as_ref(),
+                direction,
+                &roles.data.test_groups(),
+            )
+        })
+        .unwrap_or_default();
     let comparison = result::compare(context, engine, CandidateId::BASELINE, CandidateId::SEED);
-    let finished_score = state
-        .test_result(CandidateId::SEED)
-        .and(score)
-        .filter(|_| !results().any(|row| row.is_crash()));
+    let finished_score = state.test_result(CandidateId::SEED).and(Some(&score));
     let totals = engine.outlets.recorder.totals().clone();
     EvalResult {
         kind: EVAL_KIND.into(),
@@ -157,26 +151,17 @@ fn build(
         stop_reason: reason,
         error: error.map(|error| error.message.clone()),
         candidate: roles.task.candidate_value(&state.seed().texts),
-        score,
-        interval: interval.map(|ends| {
-            if unbounded {
-                ends
-            } else {
-                ends.map(|end| end.clamp(0.0, 1.0))
-            }
-        }),
-        unbounded,
+        score: score.mean,
+        interval: score.interval,
+        unbounded: roles.task.unbounded,
         metrics: evaluation
             .as_ref()
             .map(Evaluation::metrics)
             .unwrap_or_default(),
         higher_is_better: roles.task.scorer.higher_is_better,
         total_rows: roles.data.test.len(),
-        scored_rows,
-        skipped_rows: skipped
-            .map(|row| row.cell.row)
-            .collect::<HashSet<_>>()
-            .len(),
+        scored_rows: score.scored_rows,
+        skipped_rows: distinct_rows(results().filter(|row| row.is_skipped())),
         noise: evaluation.as_ref().and_then(Noise::of),
         labels: evaluation
             .as_ref()
@@ -185,10 +170,11 @@ fn build(
             &context.config.options,
             finished_score,
             comparison.as_ref(),
-            state.rules().direction,
+            &[],
+            direction,
         ),
         comparison,
-        usage: (&totals).into(),
+        usage: UsageByRole::new(&totals, context.config.prices_date.clone()),
         errors: result::error_counts(&totals, 0),
     }
 }

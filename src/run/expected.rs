@@ -1,5 +1,6 @@
 //! Checks on the expected answers, before any call is paid for.
 
+use super::Context;
 use super::fields::{all_rows, require};
 use crate::data::{Dataset, labels};
 use crate::error::{Result, refuse};
@@ -12,11 +13,9 @@ use std::collections::BTreeSet;
 static ASSERTION: Pattern = pattern!(
     r"^(?:not-)?(?:(?:i?contains(?:-any|-all)?|equals|regex|starts-with|javascript|python|fn|eval|llm-rubric|grade|factuality|similar|levenshtein)(?:\([\d.]+\))?:|(?:is|contains)-json\b)"
 );
-/// Every pair is compared, and with more than this they are not labels.
-const MOST_COMPARED: usize = 300;
 
 /// Refuses answers that the scorer cannot use, and tells it the labels.
-pub fn prepare(comparison: &mut Comparison, data: &Dataset, warnings: &Warnings) -> Result<()> {
+pub fn prepare(comparison: &mut Comparison, data: &Dataset, context: &Context) -> Result<()> {
     let is_unnamed = all_rows(data).all(|(_, row)| comparison.expected(&row.value).is_null());
     match &comparison.expected_field {
         Some(field) => require(data, field, "--expected-field")?,
@@ -31,6 +30,8 @@ pub fn prepare(comparison: &mut Comparison, data: &Dataset, warnings: &Warnings)
         .expected_field
         .clone()
         .unwrap_or("the final assistant turn".into());
+    let rows = data.named().map(|(_, rows)| rows.clone()).concat();
+    let has_labels = comparison.kind == BuiltInScorer::Label || labels(&rows, &field).is_some();
     let (mut all, mut empty, mut list, mut assertion) = (BTreeSet::new(), None, None, None);
     for (split, row) in all_rows(data) {
         let (expected, place) = (comparison.expected(&row.value), || {
@@ -42,7 +43,11 @@ pub fn prepare(comparison: &mut Comparison, data: &Dataset, warnings: &Warnings)
                 "{} starts with promptfoo's assertion prefix \"{prefix}\", which is not run here. Take the prefixes out, and choose the check with --scorer.",
                 place()
             );
-            if field.starts_with("__expected") {
+            // The others, such as "grade:", could start a real answer.
+            if field.starts_with("__expected")
+                || (context.config.options.resume.is_none()
+                    && (prefix.contains("contains") || prefix.contains('-')))
+            {
                 refuse!(InvalidData, "{message}");
             }
             assertion.get_or_insert(message);
@@ -56,45 +61,29 @@ pub fn prepare(comparison: &mut Comparison, data: &Dataset, warnings: &Warnings)
         }
         let answers = acceptable_answers(&expected);
         if text.trim().is_empty() {
-            empty.get_or_insert_with(|| {
-                format!("{} is empty, so only an empty output is right.", place())
-            });
+            empty.get_or_insert_with(place);
         } else if answers.len() > 1 && comparison.kind != BuiltInScorer::Json {
             list.get_or_insert_with(|| format!("{} is a list, so any one of its members counts as right. To want the whole list, use --scorer json.", place()));
         }
-        if matches!(
-            comparison.kind,
-            BuiltInScorer::Label | BuiltInScorer::Contains
-        ) {
+        if has_labels {
             all.extend(answers);
         }
     }
-    [empty, list, assertion]
-        .into_iter()
-        .flatten()
-        .for_each(|warning| warnings.add(warning));
-    match comparison.kind {
-        BuiltInScorer::Label => all.iter().for_each(|label| comparison.labels.add(label)),
-        _ => warn_of_nested_answers(&all, warnings),
+    match empty {
+    Some(place) if has_labels => context.refuse_unless_resuming(format!(
+        "{place} is empty, so every label would be wrong there. Label the row or drop it. If no label is right, write that as a word, such as none."
+    ))?,
+    Some(place) => context.warnings.add(format!("{place} is empty, so only an empty output is right.")),
+    None => {}
+}
+    list.into_iter()
+        .chain(assertion)
+        .for_each(|warning| context.warnings.add(warning));
+    for label in all {
+        comparison.labels.add(&label);
+        comparison.phrases.insert(label.to_lowercase());
     }
     Ok(())
-}
-
-fn warn_of_nested_answers(answers: &BTreeSet<String>, warnings: &Warnings) {
-    let answers: Vec<_> = answers
-        .iter()
-        .take(MOST_COMPARED)
-        .map(|answer| answer.to_lowercase())
-        .collect();
-    let mut pairs = answers
-        .iter()
-        .flat_map(|inner| answers.iter().map(move |outer| (inner, outer)));
-    if let Some((inner, outer)) =
-        pairs.find(|(inner, outer)| inner != outer && outer.contains(*inner))
-    {
-        let (inner, outer) = (excerpt(inner, 80), excerpt(outer, 80));
-        warnings.add(format!("the expected answer \"{inner}\" lies inside \"{outer}\", so the contains scorer takes the second for the first. For labels, use --scorer label."));
-    }
 }
 
 /// A label that train lacks cannot be learned, and one that a later split lacks is never measured.

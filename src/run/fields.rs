@@ -1,5 +1,6 @@
 //! The columns that reach the task model, checked before any call is paid for.
 
+use super::Context;
 use crate::config::Options;
 use crate::data::path::lookup;
 use crate::data::{Dataset, Row, chat, same_field};
@@ -10,6 +11,7 @@ use crate::text::{self, Pattern, pattern};
 use crate::warnings::Warnings;
 
 static HANDLEBARS: Pattern = pattern!(r"\{\{[#/>^]\s?\w+[^{}]*\}\}");
+static JINJA_MARK: Pattern = pattern!(r"\{%[^%]*%\}|\{\{[^{}]*\|[^{}]*\}\}");
 static OTHER_SYNTAX: Pattern = pattern!(r"<%=?[^%]+%>|\{\{\{[^{}]+\}\}\}");
 static OTHER_PLACEHOLDER: Pattern = pattern!(r"\$?\{+[^{}\n]+\}+|%\(\w+\)s|\$\w+");
 
@@ -19,7 +21,8 @@ pub fn wanted(options: &Options, seed: &[String]) -> Vec<String> {
         .expected_field
         .iter()
         .chain(&options.input_field)
-        .chain(&options.image_fields);
+        .chain(&options.image_fields)
+        .chain(&options.group_by);
     let (mut wanted, seed) = (Vec::from_iter(named.cloned()), join(seed));
     if options.task_model.is_some() && !seed.contains("{%") {
         wanted.extend(placeholders(&seed).map(|(_, name)| name.into()));
@@ -54,15 +57,11 @@ pub fn require(data: &Dataset, field: &str, asker: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn for_task_model(
-    options: &Options,
-    seed: &[String],
-    data: &Dataset,
-    warnings: &Warnings,
-) -> Result<Composer> {
+pub fn for_task_model(context: &Context, seed: &[String], data: &Dataset) -> Result<Composer> {
+    let (options, warnings) = (&context.config.options, &context.warnings);
     let (seed, expected) = (join(seed), options.expected_field.as_deref());
     let has = |field: &str| all_rows(data).any(|(_, row)| lookup(&row.value, field).is_some());
-    let template = read_template(&seed, data, &has, warnings)?;
+    let (template, unrendered) = read_template(&seed, data, &has)?;
     // A conversation has both the input and, in its last turn, the answer.
     let ends_a_chat = |field: &str| {
         all_rows(data).all(|(_, row)| chat::final_answer(&row.value[field]).is_some())
@@ -92,6 +91,7 @@ pub fn for_task_model(
             .unwrap_or_default();
         others.retain(|column| {
             *column != "id"
+                && options.group_by.as_deref() != Some(column)
                 && !is_expected(column)
                 && !options.image_fields.iter().any(|field| field == column)
         });
@@ -114,30 +114,72 @@ pub fn for_task_model(
         expected_field: options.expected_field.clone(),
         image_fields: options.image_fields.clone(),
     };
+    // Syntax that names no column may be text that the prompt is about.
+    let is_lost = |word: &str| {
+        let is_sent = composer.input_field.as_deref() == Some(word)
+            || composer.template.fields.iter().any(|field| field == word);
+        !word.is_empty() && has(word) && !is_sent && !is_expected(word)
+    };
+    for Unrendered { mark, problem } in unrendered {
+        let whole = mark
+            .trim_end_matches(")s")
+            .trim_matches(['$', '{', '}', '%', '(', ' ']);
+        if is_lost(whole)
+            || mark
+                .split(|c: char| !c.is_alphanumeric() && c != '_')
+                .any(is_lost)
+        {
+            context.refuse_unless_resuming(problem)?;
+        } else {
+            warnings.add(problem);
+        }
+    }
     check_rows(&composer, &seed, data, warnings)?;
     Ok(composer)
 }
 
-/// Names whatever looks like a placeholder and would reach the model as it is.
+/// Something that looks like a placeholder, and would reach the model as it is.
+struct Unrendered {
+    mark: String,
+    problem: String,
+}
+
 fn read_template(
     seed: &str,
     data: &Dataset,
     has: &impl Fn(&str) -> bool,
-    warnings: &Warnings,
-) -> Result<PromptTemplate> {
+) -> Result<(PromptTemplate, Vec<Unrendered>)> {
     const FIX: &str = "Write {{column}}, or use Jinja.";
-    let (template, problem) = PromptTemplate::of(seed, has);
-    if let Some(problem) = &problem {
-        warnings.add(format!("the prompt looks like a Jinja template, but is not one ({problem}), so its blocks and filters are sent as text. Liquid and Nunjucks extensions are not rendered."));
+    let (template, jinja_error) = PromptTemplate::of(seed, has);
+    let mut unrendered = Vec::new();
+    let mut add = |mark: &str, problem: String| {
+        unrendered.push(Unrendered {
+            mark: mark.into(),
+            problem,
+        })
+    };
+    if let Some(error) = &jinja_error {
+        add(
+            &JINJA_MARK.find_iter(seed).collect::<String>(),
+            format!(
+                "the prompt looks like a Jinja template, but is not one ({error}), so its blocks and filters would be sent as text. Liquid and Nunjucks extensions are not rendered."
+            ),
+        );
     }
-    if let Some(block) = HANDLEBARS.find_iter(seed).next() {
-        warnings.add(format!(
-            "the prompt's {block} is Handlebars or Mustache, which is not rendered. {FIX}"
-        ));
-    } else if let Some(mark) = OTHER_SYNTAX.find_iter(seed).next() {
-        warnings.add(format!(
-            "the prompt's {mark} is a template syntax that is not rendered. {FIX}"
-        ));
+    for block in HANDLEBARS
+        .find_iter(seed)
+        .filter(|block| !block.starts_with("{{/"))
+    {
+        add(
+            block,
+            format!("the prompt's {block} is Handlebars or Mustache, which is not rendered. {FIX}"),
+        );
+    }
+    for mark in OTHER_SYNTAX.find_iter(seed) {
+        add(
+            mark,
+            format!("the prompt's {mark} is a template syntax that is not rendered. {FIX}"),
+        );
     }
     let is_unfilled = |mark: &&str| {
         !mark.starts_with("{{")
@@ -145,10 +187,13 @@ fn read_template(
                 .trim_end_matches(")s")
                 .trim_matches(['$', '{', '}', '%', '(', ' ']))
     };
-    if let Some(mark) = OTHER_PLACEHOLDER.find_iter(seed).find(is_unfilled) {
-        warnings.add(format!(
-            "the prompt's {mark} names a column, but is not filled in. {FIX}"
-        ));
+    for mark in OTHER_PLACEHOLDER.find_iter(seed).filter(is_unfilled) {
+        add(
+            mark,
+            format!(
+                "the prompt's {mark} names a column, but is not filled in. {FIX} If it is meant as text, rename the column."
+            ),
+        );
     }
     for (_, name) in placeholders(seed).filter(|_| !template.is_jinja) {
         if has(name)
@@ -158,10 +203,15 @@ fn read_template(
         {
             require(data, name, &format!("the prompt's {{{{{name}}}}}"))?;
         } else {
-            warnings.add(format!("the prompt's {{{{{name}}}}} is not a column, so it is sent as it is. If that is meant, write it as \\{{{{{name}}}}}."));
+            add(
+                name,
+                format!(
+                    "the prompt's {{{{{name}}}}} is not a column, so it is sent as it is. If that is meant, write it as \\{{{{{name}}}}}."
+                ),
+            );
         }
     }
-    Ok(template)
+    Ok((template, unrendered))
 }
 
 fn check_rows(composer: &Composer, seed: &str, data: &Dataset, warnings: &Warnings) -> Result<()> {

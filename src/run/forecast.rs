@@ -2,7 +2,7 @@
 //! every figure is a range.
 
 use super::Context;
-use crate::engine::COST_MARGIN;
+
 use crate::search::{Limits, Measurement, Rules, SearchKind, Usage};
 use serde::Serialize;
 
@@ -39,6 +39,9 @@ pub struct Forecast {
     pub seconds: Option<Range>,
     /// The roles whose cost is not in the total.
     pub unpriced: Vec<&'static str>,
+    /// The date of the price list, if a price came from there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prices_date: Option<String>,
 }
 
 /// What the dry run found.
@@ -62,7 +65,7 @@ fn rows_part(context: &Context, sample: &Sample, calls: Range, growth: f64) -> P
     let scaled =
         |one: f64, more: f64| each(|end| calls[end] * (one * ROW_SPREAD[end] + more * end as f64));
     let price = context.config.row_rules.task_price;
-    let growth_usd = price.map_or(0.0, |price| growth * price.input / 1e6);
+    let growth_usd = price.map_or(0.0, |price| growth * price.rates.input / 1e6);
     Part {
         calls,
         input_tokens: usage
@@ -104,8 +107,9 @@ fn reflections_part(context: &Context, sample: &Sample, rules: &Rules, calls: Ra
         calls,
         input_tokens: Some(input),
         output_tokens: Some(output),
-        cost_usd: price
-            .map(|price| each(|end| (input[end] * price.input + output[end] * price.output) / 1e6)),
+        cost_usd: price.map(|price| {
+            each(|end| (input[end] * price.rates.input + output[end] * price.rates.output) / 1e6)
+        }),
         seconds: each(|end| {
             (calls[end] / REFLECTIONS_AT_ONCE[end]).ceil() * REFLECTION_SECONDS[end]
         }),
@@ -180,9 +184,7 @@ impl Forecast {
             search_calls(context, sample, rules, limits)
         };
         let growth = if is_eval { 0.0 } else { GROWTH_TOKENS };
-        let most_usd = limits
-            .cost_usd
-            .map_or(f64::MAX, |limit| (1.0 + COST_MARGIN) * limit);
+        let most_usd = limits.cost_usd.unwrap_or(f64::MAX);
         // The most calls and the dearest ones cannot both happen under a cost limit.
         let within_limit = |part: Part| Part {
             cost_usd: part.cost_usd.map(|cost| cost.map(|end| end.min(most_usd))),
@@ -215,6 +217,11 @@ impl Forecast {
         let roles = [
             ("task", lacks_cost(task_usage)),
             (
+                "baseline",
+                context.config.options.baseline_model.is_some()
+                    && context.config.baseline_price.is_none(),
+            ),
+            (
                 "scorer",
                 lacks_cost(scorer_usage) && scorer_usage.token_in.is_some(),
             ),
@@ -244,6 +251,7 @@ impl Forecast {
                 ];
                 each(|end| search[end].min(most_seconds) + test.seconds[end])
             }),
+            prices_date: context.config.prices_date.clone(),
             unpriced: roles
                 .into_iter()
                 .filter(|(_, lacks)| *lacks)

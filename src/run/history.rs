@@ -2,9 +2,10 @@
 
 use crate::error::{Result, refuse};
 use crate::log::{Opened, Outputs, Record, Start, Totals};
-use crate::search::{Ending, Promotion, State, Status, Step};
+use crate::search::{Cell, Ending, Measurement, Promotion, State, Status, Step};
 use serde_json::{Map, Value};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub struct History {
     pub folder: PathBuf,
@@ -16,6 +17,9 @@ pub struct History {
     pub state: State,
     pub outputs: Outputs,
     pub totals: Totals,
+    pub scorer_fingerprint: Option<String>,
+    /// Every result that the scorer gave.
+    pub scores: Vec<(Cell, Arc<Measurement>)>,
     /// How the run ended, unless it was killed.
     pub ending: Option<Ending>,
     pub server: ServerState,
@@ -55,6 +59,8 @@ impl History {
             start: *start,
             outputs: Outputs::default(),
             totals: Totals::default(),
+            scorer_fingerprint: None,
+            scores: Vec::new(),
             ending: None,
             server: ServerState::default(),
         };
@@ -65,6 +71,9 @@ impl History {
             history.totals.add(&record);
             history.outputs.index(record, Some(place));
         }
+        history
+            .outputs
+            .read_from(&folder.join(crate::log::JOURNAL_FILE));
         Ok(history)
     }
 
@@ -80,10 +89,16 @@ impl History {
                 };
                 server.ever_ended |= self.ending.is_some();
                 server.knows_ending = false;
+                if let Step::Measured { cell, measurement } = step
+                    && !measurement.failed()
+                {
+                    self.scores.push((*cell, measurement.clone()));
+                }
                 self.state.apply(step).map_err(|cause| cause.to_string())?;
             }
             Record::Answered { .. } | Record::Noted { .. } | Record::Unscored(_) => {}
             Record::Options(options) => self.options.clone_from(options),
+            Record::Scorer(fingerprint) => self.scorer_fingerprint = Some(fingerprint.clone()),
             Record::Delivered(sequence) => server.delivered = *sequence,
             Record::StatusSent(status) => {
                 server.closed = *status != Status::Running;

@@ -1,14 +1,16 @@
 //! The seed and the rows: from files and arrays, from the server, or from the log folder of a resumed run.
 
 use super::history::History;
-use super::{Context, expected, fields};
+use super::{Context, expected, fields, splitting};
 use crate::config::{Options, ServerRun};
+use crate::data::groups::Grouping;
 use crate::data::{self, Dataset, Rows, Wanted};
 use crate::error::{Code, Result, refuse};
 use crate::log::LogFolder;
 use crate::orizu::{self, Client, Fetched};
 use crate::search::join;
 use crate::task::{self, Task};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +20,7 @@ use tokio::task::block_in_place;
 const RESUME_FETCH_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Rows that were passed as arrays, by option, each list with the origin of its first row.
-pub type GivenRows = std::collections::HashMap<String, (usize, Vec<serde_json::Value>)>;
+pub type GivenRows = HashMap<String, (usize, Vec<serde_json::Value>)>;
 
 pub struct Inputs {
     /// A new run's has no id yet.
@@ -56,14 +58,12 @@ impl Inputs {
             context,
             given,
             resuming: history.is_some(),
-            shuffles: !context.config.profile.guarded
-                || history.is_some_and(|history| history.start.upgraded),
             sources: Default::default(),
         };
-        let (task, seed, data) = match (history, server) {
+        let (task, seed, mut data) = match (history, server) {
             (Some(history), _) => {
-                let data = files.resumed(history, server).await?;
-                let (task, seed) = (history.start.task.clone(), history.start.seed.clone());
+                let (mut task, seed) = (history.start.task.clone(), history.start.seed.clone());
+                let data = files.resumed(history, server, &mut task).await?;
                 return Ok(Self {
                     baseline: baseline(options, &task, &seed)?,
                     task,
@@ -76,8 +76,11 @@ impl Inputs {
             (None, None) => block_in_place(|| files.local())?,
         };
         data.check(&files.sources)?;
+        if context.config.profile.guarded {
+            block_in_place(|| splitting::leave_out_seen_test_rows(context, &mut data))?;
+        }
         if !task.fixed_tasks {
-            block_in_place(|| data.warn_of_shared_rows(&context.warnings));
+            block_in_place(|| splitting::warn_of_validation_rows_in_train(context, &data));
             if let (Some(field), true) = (
                 &options.expected_field,
                 files.sources[0].starts_with("--dataset"),
@@ -130,12 +133,19 @@ fn baseline(options: &Options, task: &Task, seed: &[String]) -> Result<Option<Ve
     Ok(in_order)
 }
 
+/// The rows as they were given.
+struct Given {
+    /// Train, validation and test.
+    splits: [Option<Rows>; 3],
+    /// What a run deals into splits, and what to call it.
+    dataset: Option<(Rows, String)>,
+}
+
 struct Files<'a> {
     context: &'a Context,
     given: GivenRows,
     resuming: bool,
-    /// `--dataset` is split as a version 1 log folder has it.
-    shuffles: bool,
+
     /// Where each split came from, for messages.
     sources: [String; 3],
 }
@@ -186,51 +196,21 @@ impl Files<'_> {
         .transpose()
     }
 
-    /// Train, validation and test, each if it was given.
-    fn splits(&mut self, seed: &[String]) -> Result<[Option<Rows>; 3]> {
-        let config = &self.context.config;
-        let options = &config.options;
+    fn read(&mut self, seed: &[String]) -> Result<Given> {
+        let options = &self.context.config.options;
         let mut splits = [
             self.rows("trainset", "--train", &options.trainset, seed)?,
             self.rows("valset", "--val", &options.valset, seed)?,
             self.rows("testset", "--test", &options.testset, seed)?,
         ];
-        let dataset = self.rows("dataset", "--dataset", &options.dataset, seed)?;
+        let mut dataset = self.rows("dataset", "--dataset", &options.dataset, seed)?;
         if options.evaluating {
-            splits[2] = dataset;
-        } else if let Some((rows, source)) = dataset {
-            if splits[0].is_some() || splits[1].is_some() {
-                refuse!(
-                    InvalidOption,
-                    "--dataset is split for you, so leave out --train and --val, or give only those."
-                );
-            }
-            let own_test = splits[2].is_some() || options.testset.is_some();
-            let shares = if own_test {
-                config.shares.without_test()
-            } else {
-                config.shares
-            };
-            let data = if self.shuffles {
-                Dataset::shuffled(rows, shares, config.seed())?
-            } else {
-                Dataset::dealt(
-                    rows,
-                    shares,
-                    config.seed(),
-                    options
-                        .expected_field
-                        .as_deref()
-                        .unwrap_or(crate::data::USUAL_EXPECTED_FIELD),
-                )?
-            };
-            for (split, rows) in splits
-                .iter_mut()
-                .zip([data.train, data.validation, data.test])
-                .filter(|(_, rows)| !rows.is_empty())
-            {
-                *split = Some((rows, source.clone()));
-            }
+            splits[2] = dataset.take();
+        } else if dataset.is_some() && (splits[0].is_some() || splits[1].is_some()) {
+            refuse!(
+                InvalidOption,
+                "--dataset is split for you, so leave out --train and --val, or give only those."
+            );
         }
         self.sources = splits.each_ref().map(|split| {
             split
@@ -238,7 +218,44 @@ impl Files<'_> {
                 .map(|(_, source)| source.clone())
                 .unwrap_or_default()
         });
-        Ok(splits.map(|split| split.map(|(rows, _)| rows)))
+        Ok(Given {
+            splits: splits.map(|split| split.map(|(rows, _)| rows)),
+            dataset,
+        })
+    }
+
+    fn grouping<'a>(
+        &self,
+        seed: &[String],
+        lists: impl IntoIterator<Item = &'a Rows>,
+    ) -> Result<Grouping> {
+        let rows: Vec<_> = lists.into_iter().flatten().map(|row| &**row).collect();
+        splitting::grouping(&self.context.config.options, seed, &rows)
+    }
+
+    /// Train, validation and test, each if it was given or dealt.
+    fn splits(&mut self, seed: &[String]) -> Result<([Option<Rows>; 3], Grouping)> {
+        let Given {
+            mut splits,
+            dataset,
+        } = self.read(seed)?;
+        let lists = splits
+            .iter()
+            .flatten()
+            .chain(dataset.iter().map(|(rows, _)| rows));
+        let grouping = self.grouping(seed, lists)?;
+        if let Some((rows, source)) = dataset {
+            let dealt = splitting::deal(self.context, rows, &grouping, splits[2].is_some())?;
+            for (split, rows) in dealt
+                .into_iter()
+                .enumerate()
+                .filter(|(_, rows)| !rows.is_empty())
+            {
+                splits[split] = Some(rows);
+                self.sources[split].clone_from(&source);
+            }
+        }
+        Ok((splits, grouping))
     }
 
     fn local(&mut self) -> Result<(Task, Vec<String>, Dataset)> {
@@ -254,7 +271,7 @@ impl Files<'_> {
                 .warnings
                 .add("--prompt has an empty text, so the search starts from nothing.");
         }
-        let splits = self.splits(&seed)?;
+        let (splits, grouping) = self.splits(&seed)?;
         let may_be_fixed = self.context.config.profile.guarded;
         let needs_no_rows = may_be_fixed && fields::wanted(options, &seed).is_empty();
         let fixed_tasks = splits[1].is_none() && !options.evaluating;
@@ -296,6 +313,8 @@ impl Files<'_> {
                 train,
                 validation,
                 test: test.unwrap_or_default(),
+                grouping,
+                left_out: 0,
             },
         ))
     }
@@ -315,7 +334,8 @@ impl Files<'_> {
             () = self.context.host.stopped(crate::host::Stop::Gently) => refuse!(Interrupted, "stopped before the run began. Nothing was spent."),
         };
         let seed = vec![prompt.body.clone().unwrap_or_default()];
-        let [.., test] = self.splits(&seed)?;
+        let [.., test] = self.read(&seed)?.splits;
+        let grouping = self.grouping(&seed, [&train, &validation].into_iter().chain(&test))?;
         self.sources[0] = format!("--train-split {}", run.train_split);
         self.sources[1] = format!("--val-split {}", run.val_split);
         let task = Task {
@@ -334,14 +354,18 @@ impl Files<'_> {
                 train,
                 validation,
                 test: test.unwrap_or_default(),
+                grouping,
+                left_out: 0,
             },
         ))
     }
 
+    /// The splits that the run began with. They are never dealt again.
     async fn resumed(
         &mut self,
         history: &History,
         server: Option<(&Client, &ServerRun)>,
+        task: &mut Task,
     ) -> Result<Dataset> {
         let had_own_test = history.start.options.contains_key("testset");
         if self.context.config.options.testset.is_some()
@@ -353,7 +377,11 @@ impl Files<'_> {
                 "--test cannot be added to a run that split --dataset, since its test rows were settled when it began. Leave it out, or start a new run."
             );
         }
-        let mut current = block_in_place(|| self.splits(&history.start.seed))?;
+        let start = &history.start;
+        let Given {
+            mut splits,
+            dataset,
+        } = block_in_place(|| self.read(&start.seed))?;
         if let Some((client, run)) = server
             && let Ok(Ok(fetched)) = tokio::time::timeout(
                 RESUME_FETCH_TIMEOUT,
@@ -361,35 +389,93 @@ impl Files<'_> {
             )
             .await
         {
-            (current[0], current[1]) = (Some(fetched.train), Some(fetched.validation));
+            (splits[0], splits[1]) = (Some(fetched.train), Some(fetched.validation));
             self.sources[..2].fill("the server".into());
+            for (kept, fetched) in [
+                (&mut task.prompt, fetched.prompt),
+                (&mut task.scorer, fetched.scorer),
+            ] {
+                if lacks_keys(kept) {
+                    kept.provider_settings = fetched.provider_settings;
+                }
+            }
         }
-        let unchanged = |data: &Dataset, sources: &[String; 3]| {
-            let changed = data
-                .fingerprint()
-                .iter()
-                .zip(&history.start.data_fingerprint)
-                .position(|(now, then)| now != then);
-            changed.map_or(Ok(()), |split| {
-                let (name, source) = (data.named()[split].0, &sources[split]);
-                Err(Code::CannotResume.error(format!("the {name} rows ({source}) have changed since the run began, so its scores no longer hold. Restore the data, or start a new run.")))
-            })
-        };
-        let kept = block_in_place(|| LogFolder::read_data(&history.folder))?;
-        unchanged(
-            &kept,
-            &[(); 3].map(|()| format!("the copy in {}", history.folder.display())),
-        )?;
-        // The caller's own rows are preferred, since their functions get those very objects back.
-        if history.start.task.fixed_tasks {
-            current[1] = current[0].clone();
+        if server.is_some() && (lacks_keys(&task.prompt) || lacks_keys(&task.scorer)) {
+            refuse!(
+                CannotResume,
+                "the journal does not keep the key in the prompt's provider settings, and the server did not answer. Resume when it is back."
+            );
         }
-        let [train, validation, test] = current;
-        let data = Dataset {
-            train: train.unwrap_or(kept.train),
-            validation: validation.unwrap_or(kept.validation),
-            test: test.unwrap_or(kept.test),
+        let changed = |rows: &str, source: &str| {
+            Code::CannotResume.error(format!("the {rows} ({source}) have changed since the run began, so its scores no longer hold. Restore the data, or start a new run."))
         };
-        unchanged(&data, &self.sources).map(|()| data)
+        let mut data = block_in_place(|| LogFolder::read_data(&history.folder))?;
+        let names = data.named().map(|(name, _)| format!("{name} rows"));
+        if let Some(split) = (0..3)
+            .zip(data.fingerprint())
+            .position(|(split, now)| now != start.data_fingerprint[split])
+        {
+            return Err(changed(
+                &names[split],
+                &format!("the copy in {}", history.folder.display()),
+            ));
+        }
+
+        let mut kept = [&mut data.train, &mut data.validation, &mut data.test];
+        if let Some((rows, source)) = dataset {
+            // Without a file of their own, the test rows came from here.
+            let has_own_test = had_own_test || splits[2].is_some();
+            let (dealt, left_out) = if has_own_test {
+                (2, 0)
+            } else {
+                (3, start.left_out_rows)
+            };
+            if !replace_with_given(&mut kept[..dealt], &rows, left_out) {
+                return Err(changed("rows", &source));
+            }
+        }
+        for (split, rows) in splits.iter().enumerate() {
+            let left_out = if split == 2 { start.left_out_rows } else { 0 };
+            if rows
+                .as_ref()
+                .is_some_and(|rows| !replace_with_given(&mut kept[split..=split], rows, left_out))
+            {
+                return Err(changed(&names[split], &self.sources[split]));
+            }
+        }
+        if start.task.fixed_tasks {
+            data.validation = data.train.clone();
+        }
+        data.grouping = self.grouping(&start.seed, data.named().map(|(_, rows)| rows))?;
+        data.left_out = start.left_out_rows;
+        Ok(data)
     }
+}
+
+fn lacks_keys(prompt: &task::Context) -> bool {
+    prompt
+        .provider_settings
+        .to_string()
+        .contains(crate::secrets::REDACTED)
+}
+
+/// Puts the caller's own rows in place of the stored copies, since their functions get those very
+/// objects back. False unless they are the same rows, with the `left_out` that were never stored.
+fn replace_with_given(kept: &mut [&mut Rows], given: &Rows, left_out: usize) -> bool {
+    let by_content: HashMap<_, _> = given
+        .iter()
+        .map(|row| ((row.id.as_str(), row.hash()), row))
+        .collect();
+    let mut count = left_out;
+    for row in kept.iter_mut().flat_map(|rows| rows.iter_mut()) {
+        let Some(same) = by_content
+            .get(&(row.id.as_str(), row.hash()))
+            .map(|same| Arc::clone(same))
+        else {
+            return false;
+        };
+        *row = same;
+        count += 1;
+    }
+    count == given.len()
 }

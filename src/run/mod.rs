@@ -11,13 +11,17 @@ mod eval;
 mod expected;
 mod fields;
 mod forecast;
+mod hiding;
 mod history;
 mod inputs;
 mod opening;
+mod pricing;
 mod result;
 mod roles;
+mod scorer_check;
 mod server_session;
 mod specs;
+mod splitting;
 mod start;
 mod streams;
 mod width;
@@ -77,7 +81,7 @@ pub async fn run(
         options = Options::resumed(&history.options, &options, history.start.rules.search)?;
     }
     let config = Config::new(options, &host.env, &warnings)?;
-    let context = Context {
+    let mut context = Context {
         config,
         functions,
         host,
@@ -85,6 +89,7 @@ pub async fn run(
         warnings,
     };
     let specs = RoleSpecs::read(&context)?;
+    pricing::price_models(&mut context, &specs).await?;
     let mut inputs = Inputs::load(&context, rows, history.as_ref()).await?;
     if history.is_none() {
         inputs.task.flat_row_field.clone_from(&specs.flat_row_field);
@@ -98,6 +103,9 @@ pub async fn run(
         return dry_run::try_one_row(&context, inputs, cast)
             .await
             .map(|dry_run| Outcome::Dry(Box::new(dry_run)));
+    }
+    if let Some(history) = &history {
+        scorer_check::check(&context, history, &inputs, &cast).await?;
     }
     let session = start::start(&context, inputs, cast, history).await?;
     if context.config.options.evaluating {

@@ -144,6 +144,7 @@ impl Opening {
             limits,
             pipeline: config.pipeline.clone(),
             data_fingerprint: Default::default(),
+            left_out_rows: inputs.data.left_out,
             description: secrets.scrubbed_value(describe::for_run_started(context, &rules, plan)),
             rules,
             upgraded: false,
@@ -193,6 +194,7 @@ impl Opening {
             totals,
             ending,
             server,
+            ..
         } = history;
         let mut journal = journal.into_journal()?;
         let (limits, now) = (limits(context, inputs), journaled_options(context, secrets));
@@ -225,7 +227,10 @@ impl Opening {
             }
         }
         Ok(Self {
-            start,
+            start: Start {
+                task: inputs.task.clone(),
+                ..start
+            },
             folder: Some(folder),
             journal: Some(journal),
             state,

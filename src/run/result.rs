@@ -7,8 +7,8 @@ use crate::engine::{Engine, PaceState};
 use crate::error::Error;
 use crate::log::Totals;
 use crate::report::{
-    Comparison, ErrorCounts, Gate, LabelBreakdown, RunResult, paired_comparison,
-    shorter_alternative, trade_offs,
+    Comparison, ErrorCounts, Gate, LabelBreakdown, RunResult, Score, UsageByRole,
+    paired_comparison, shorter_alternative, trade_offs,
 };
 use crate::search::metrics::{LATENCY, Metrics};
 use crate::search::{
@@ -82,29 +82,27 @@ fn winner<'a>(state: &'a State, ending: &Ending) -> (&'a Arc<Candidate>, Option<
     }
 }
 
-/// An estimate is never above the gain that was seen, which is the optimistic one.
+/// The odds that a winner is no better than the seed at all, if its lead is nil.
+const ODDS_OF_LUCK: f64 = 3.0;
+
+/// The fitted gain, times the chance that it is more than luck. It is never above the gain that was seen.
 fn estimated_gain(state: &State, best: CandidateId, estimates: &[Estimate]) -> Option<f64> {
     let (direction, frontier) = (state.rules().direction, state.frontier());
     if !direction.is_bounded() || state.rules().fixed_tasks {
         return None;
     }
     let estimate = |id| {
-        Some(
-            estimates
-                .iter()
-                .find(|estimate| estimate.candidate.id == id)?
-                .score,
-        )
+        estimates
+            .iter()
+            .find(|estimate| estimate.candidate.id == id)
     };
     let seen = direction.gain(
         frontier.get(CandidateId::SEED)?.mean,
         frontier.get(best)?.mean,
     );
-    Some(
-        direction
-            .gain(estimate(CandidateId::SEED)?, estimate(best)?)
-            .min(seen),
-    )
+    let (seed, best) = (estimate(CandidateId::SEED)?, estimate(best)?);
+    let is_real = 1.0 / (1.0 + ODDS_OF_LUCK * (-best.lead.powi(2) / 2.0).exp());
+    Some((is_real * direction.gain(seed.score, best.score)).min(seen))
 }
 
 pub fn estimates(engine: &Engine) -> Vec<Estimate> {
@@ -116,12 +114,7 @@ pub fn labels(
     engine: &Engine,
     evaluation: &Evaluation,
 ) -> Option<LabelBreakdown> {
-    let field = context
-        .config
-        .options
-        .expected_field
-        .as_deref()
-        .unwrap_or(crate::data::USUAL_EXPECTED_FIELD);
+    let field = context.config.options.expected_column();
     let (outputs, direction) = (
         &engine.outlets.recorder.outputs,
         engine.state().rules().direction,
@@ -144,22 +137,48 @@ pub fn compare(
 ) -> Option<Comparison> {
     let state = engine.state();
     let (before, after) = (state.test_result(old)?, state.test_result(new)?);
+    let (rules, data) = (state.rules(), &engine.roles.data);
+    let comparison = paired_comparison(before, after, rules.direction, &data.test_groups());
     Some(Comparison {
         labels: labels(context, engine, after),
         reused: state.candidates_tested() > if old == new { 1 } else { 2 },
-        ..paired_comparison(
-            before,
-            after,
-            state.rules().direction,
-            &engine.roles.data.test_originals(),
-        )
+        left_out: comparison.left_out + data.left_out,
+        unmet_requirements: after
+            .unmet(&rules.requirements)
+            .iter()
+            .map(ToString::to_string)
+            .collect(),
+        ..comparison
     })
+}
+
+/// What a gate goes by: the winner's test score, or its validation score if there are no test rows.
+fn final_score(engine: &Engine, best: CandidateId) -> Option<Score> {
+    let (state, data) = (engine.state(), &engine.roles.data);
+    if data.test.is_empty() {
+        let best = state.frontier().get(best)?;
+        return Some(Score {
+            mean: Some(best.mean),
+            worst_case: (best.flaws.crashes == 0).then(|| state.frontier().sure_mean(best)),
+            ..Score::default()
+        });
+    }
+    let seed = state
+        .test_result(CandidateId::SEED)
+        .filter(|_| best != CandidateId::SEED);
+    Some(Score::of(
+        state.test_result(best)?,
+        seed,
+        state.rules().direction,
+        &data.test_groups(),
+    ))
 }
 
 pub fn error_counts(totals: &Totals, reflections: u64) -> ErrorCounts {
     ErrorCounts {
         rows: totals.errored_rows,
         failed_rows: totals.failed_rows,
+        scorer_failures: totals.scorer_failures,
         reflections,
     }
 }
@@ -204,17 +223,17 @@ pub fn build(
             .unwrap_or_default()
     };
     let best_metrics = metrics_of(best.id);
-    let unmet = rules
-        .requirements
-        .iter()
-        .filter(|required| !required.is_met(&best_metrics));
-    let unmet_requirements: Vec<_> = unmet.map(ToString::to_string).collect();
+    let unmet_on_test = test
+        .as_ref()
+        .map_or(&[][..], |test| &test.unmet_requirements);
+    let unmet_requirements: Vec<_> = (rules.requirements.iter())
+        .filter(|required| {
+            !required.is_met(&best_metrics) || unmet_on_test.contains(&required.to_string())
+        })
+        .map(ToString::to_string)
+        .collect();
     let has_test_rows = !roles.data.test.is_empty();
-    let final_score = if has_test_rows {
-        test.as_ref().map(|test| test.best_score)
-    } else {
-        best_score
-    };
+    let comparable = eligible.comparable();
     RunResult {
         optimization_run_id: roles.task.run_id.as_str().into(),
         status: Some(ending.status),
@@ -230,17 +249,18 @@ pub fn build(
             .get(CandidateId::SEED)
             .map(|seed| seed.mean)
             .filter(|mean| mean.is_finite()),
-        estimated_gain: estimated_gain(state, best.id, estimates),
+        estimated_gain: estimated_gain(state, best.id, estimates)
+            .filter(|_| roles.data.validation_rows_in_train().is_empty()),
         higher_is_better: Some(roles.task.scorer.higher_is_better),
         unbounded: roles.task.unbounded,
         fixed_tasks: rules.fixed_tasks,
         seed_metrics: metrics_of(CandidateId::SEED),
         best_metrics,
         requirements: rules.requirements.iter().map(ToString::to_string).collect(),
-        trade_offs: trade_offs(eligible.members(), rules.direction),
+        trade_offs: trade_offs(&comparable, rules.direction),
         shorter_alternative: eligible
             .get(best.id)
-            .and_then(|best| shorter_alternative(eligible.members(), best, rules.direction)),
+            .and_then(|best| shorter_alternative(&comparable, best, rules.direction)),
         promoted_prompt_version_id: ending
             .promotion
             .as_ref()
@@ -248,17 +268,20 @@ pub fn build(
         test_pending: test.is_none() && has_test_rows,
         gate: Gate::judge(
             &context.config.options,
-            final_score,
+            final_score(engine, best.id).as_ref(),
             test.as_ref(),
+            &unmet_requirements,
             rules.direction,
-        )
-        .map(|gate| gate.and_meets(&unmet_requirements)),
+        ),
         unmet_requirements,
         test,
         copied_passage: copied_passage(best, state.seed(), &roles.data)
             .filter(|_| !rules.fixed_tasks),
         budget: budget.summary(context.config.profile.newer_events),
-        usage: Some((&totals).into()),
+        usage: Some(UsageByRole::new(
+            &totals,
+            context.config.prices_date.clone(),
+        )),
         errors: error_counts(&totals, budget.spent.failed_reflections),
     }
 }

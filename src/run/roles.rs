@@ -2,17 +2,18 @@
 
 use super::inputs::Inputs;
 use super::specs::{ReflectorSpec, RoleSpecs, RunnerSpec, ScorerSpec};
-use super::{Context, caching, expected, fields};
+use super::{Context, caching, expected, fields, hiding, scorer_check};
+use crate::data::chat;
 use crate::error::{Code, Result, refuse};
 use crate::evaluate::queue::{Remote, queue_name};
 use crate::evaluate::{
-    Cached, Comparison, Composer, Evaluator, Function, Judge, ModelRunner, Pair, Runner, Scorer,
-    Store, WithBaseline,
+    Cached, Comparison, Composer, Evaluator, Function, Judge, KnownAnswers, ModelRunner, Pair,
+    Runner, Scorer, Store, WithBaseline,
 };
 use crate::process::{Folder, ProcessScope, Program};
-use crate::provider::Model;
+
 use crate::reflect::{Proposer, Reflector};
-use crate::retry::{Price, Tab};
+use crate::retry::Tab;
 use crate::secrets::Secrets;
 use serde_json::json;
 use std::sync::Arc;
@@ -33,7 +34,7 @@ pub struct Cast {
     pub pair: Option<Pair>,
     pub workload: Workload,
     pub proposer: Proposer,
-    pub reflector_may_cost: bool,
+    pub scorer_fingerprint: String,
     pub secrets: Secrets,
 }
 
@@ -43,8 +44,6 @@ struct Maker<'a> {
     inputs: &'a Inputs,
     secrets: Secrets,
     scope: Option<Arc<ProcessScope>>,
-    /// If the runner is a task model.
-    composer: Option<Composer>,
 }
 
 pub async fn cast(
@@ -59,24 +58,13 @@ pub async fn cast(
         warnings,
         ..
     } = context;
-    let reflector_may_cost = check_costs(&specs, context)?;
-    let mut secrets = specs.secrets;
-    if let Some(client) = &inputs.client {
-        secrets.add(&client.token());
-    }
-    for text in inputs.seed.iter().chain(candidates) {
-        if secrets.forget_those_in(text) {
-            warnings.add(
-                "the prompt holds the value of a key or a password from the environment. A prompt is never edited, so that value is not hidden in the logs.",
-            );
-        }
-    }
+
+    let secrets = hiding::for_run(context, specs.secrets, inputs, candidates)?;
     let mut maker = Maker {
         context,
         inputs,
         secrets,
         scope: None,
-        composer: None,
     };
     let is_queued =
         (functions.evaluator || config.options.redis.is_some()) && !config.options.dry_run;
@@ -94,15 +82,26 @@ pub async fn cast(
         }
         _ => None,
     };
-    let identities = |runner| match store {
+    let composer = maker.composer(&specs.runner, &inputs.seed)?;
+    let baseline = specs.baseline.zip(inputs.baseline.as_ref());
+    let baseline_composer = baseline
+        .as_ref()
+        .map(|(spec, texts)| maker.composer(spec, texts))
+        .transpose()?
+        .flatten();
+    let identities = |runner, composer| match store {
         Some(_) => Ok((
-            caching::runner_identity(context, runner)?,
+            caching::runner_identity(context, runner, composer)?,
             caching::scorer_identity(context, &specs.scorer)?,
         )),
         None => Ok((None, None)),
     };
-    let usual_identities = identities(&specs.runner)?;
-    let baseline_identities = specs.baseline.as_ref().map(identities).transpose()?;
+    let usual_identities = identities(&specs.runner, composer.as_ref())?;
+    let baseline_identities = baseline
+        .as_ref()
+        .map(|(spec, _)| identities(spec, baseline_composer.as_ref()))
+        .transpose()?;
+    let scorer_fingerprint = scorer_check::fingerprint(context, &specs.scorer)?;
     let cached = |inner: Box<dyn Evaluator>, (runner, scorer)| match store.clone() {
         Some(store) => Box::new(Cached {
             inner,
@@ -120,16 +119,15 @@ pub async fn cast(
         )
     } else {
         let here = Pair {
-            runner: maker.runner(specs.runner, &inputs.seed)?.into(),
+            runner: maker.runner(specs.runner, composer.clone())?.into(),
             scorer: maker.scorer(specs.scorer)?.into(),
         };
         cached(Box::new(pair.insert(here).clone()), usual_identities)
     };
-    if let (Some(spec), Some(identities), Some(texts), Some(pair)) =
-        (specs.baseline, baseline_identities, &inputs.baseline, &pair)
+    if let (Some((spec, _)), Some(identities), Some(pair)) = (baseline, baseline_identities, &pair)
     {
         let baseline = Pair {
-            runner: maker.runner(spec, texts)?.into(),
+            runner: maker.runner(spec, baseline_composer)?.into(),
             scorer: pair.scorer.clone(),
         };
         let has_own_model = config.options.baseline_model.is_some();
@@ -145,7 +143,7 @@ pub async fn cast(
     }
     let mut template = config.template.clone();
     let mut rules = config.reply_rules(&inputs.task, &inputs.seed, !inputs.data.is_one_task())?;
-    if let Some(composer) = maker.composer {
+    if let Some(composer) = composer {
         rules
             .iter_mut()
             .flatten()
@@ -166,69 +164,16 @@ pub async fn cast(
         tries: config.reflection_tries,
         timeout: config.reflection_timeout,
         price: config.reflection_price,
+        secrets: maker.secrets.clone(),
     };
     Ok(Cast {
         evaluator,
         pair,
         workload,
         proposer,
-        reflector_may_cost,
+        scorer_fingerprint,
         secrets: maker.secrets,
     })
-}
-
-/// A cost limit is only as good as the costs behind it. Says whether reflections may have one.
-fn check_costs(
-    specs: &RoleSpecs,
-    Context {
-        config, warnings, ..
-    }: &Context,
-) -> Result<bool> {
-    let mut unpriced = Vec::new();
-    let mut is_priced = |model: &Model, price: Option<Price>| {
-        let is_priced = price.is_some() || model.reports_cost();
-        if !is_priced {
-            unpriced.push(model.label.clone());
-        }
-        is_priced
-    };
-    let runner = match &specs.runner {
-        RunnerSpec::Model(model) => is_priced(model, config.row_rules.task_price),
-        RunnerSpec::Function | RunnerSpec::Folder(_) => true,
-    };
-    let scorer = match &specs.scorer {
-        ScorerSpec::Judge { model, .. } => is_priced(model, config.row_rules.scorer_price),
-        ScorerSpec::BuiltIn(_) => false,
-        ScorerSpec::Function | ScorerSpec::Folder(_) => true,
-    };
-    let reflector = match &specs.reflector {
-        ReflectorSpec::Model(model) => is_priced(model, config.reflection_price),
-        ReflectorSpec::Function | ReflectorSpec::Folder(_) => !config.options.evaluating,
-    };
-    if let (Some(RunnerSpec::Model(model)), Some(_)) =
-        (&specs.baseline, &config.options.baseline_model)
-        && !is_priced(model, config.baseline_price)
-        && config.row_rules.task_price.is_some()
-    {
-        warnings.add(format!(
-            "{} has no --price, so the cost leaves out the baseline's calls.",
-            model.label
-        ));
-    }
-    if config.options.max_cost_usd.is_some() {
-        if !(runner || scorer || reflector) {
-            refuse!(
-                InvalidOption,
-                "--max-cost-usd has no costs to go by. Give --price for each model."
-            );
-        }
-        for label in unpriced {
-            warnings.add(format!(
-                "--max-cost-usd does not count {label}, which has no --price."
-            ));
-        }
-    }
-    Ok(reflector)
 }
 
 impl Maker<'_> {
@@ -273,24 +218,34 @@ impl Maker<'_> {
         })
     }
 
-    fn runner(&mut self, spec: RunnerSpec, texts: &[String]) -> Result<Box<dyn Runner>> {
-        Ok(match spec {
-            RunnerSpec::Function => self.function(),
-            RunnerSpec::Folder(folder) => self.program(folder)?,
-            RunnerSpec::Model(model) => {
-                let composer = fields::for_task_model(
-                    &self.context.config.options,
-                    texts,
-                    &self.inputs.data,
-                    &self.context.warnings,
-                )?;
-                self.composer = Some(composer.clone());
+    /// `None` unless the runner is a task model.
+    fn composer(&self, spec: &RunnerSpec, texts: &[String]) -> Result<Option<Composer>> {
+        let is_model = matches!(spec, RunnerSpec::Model(_));
+        is_model
+            .then(|| fields::for_task_model(self.context, texts, &self.inputs.data))
+            .transpose()
+    }
+
+    fn runner(&mut self, spec: RunnerSpec, composer: Option<Composer>) -> Result<Box<dyn Runner>> {
+        Ok(match (spec, composer) {
+            (RunnerSpec::Folder(folder), _) => self.program(folder)?,
+            (RunnerSpec::Model(model), Some(composer)) => {
+                let options = &self.context.config.options;
+                let expected = fields::all_rows(&self.inputs.data).map(|(_, row)| {
+                    let field = row
+                        .value
+                        .get(options.expected_column())
+                        .map(|_| options.expected_column());
+                    chat::expected_answer(&row.value, field)
+                });
                 Box::new(ModelRunner {
                     model: *model,
                     composer,
+                    known_answers: KnownAnswers::new(expected),
                     timeout: self.context.config.model_timeout,
                 })
             }
+            _ => self.function(),
         })
     }
 
@@ -312,9 +267,8 @@ impl Maker<'_> {
                 })
             }
             ScorerSpec::BuiltIn(kind) => {
-                let mut comparison =
-                    Comparison::new(kind, expected_field, self.context.warnings.clone());
-                expected::prepare(&mut comparison, &self.inputs.data, &self.context.warnings)?;
+                let mut comparison = Comparison::new(kind, expected_field);
+                expected::prepare(&mut comparison, &self.inputs.data, self.context)?;
                 Box::new(comparison)
             }
         })

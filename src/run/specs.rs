@@ -6,7 +6,7 @@ use crate::error::{Result, refuse};
 use crate::evaluate::BuiltInScorer;
 use crate::process::{self, Folder};
 use crate::provider::{Hosted, Model, ModelChoice, Providers};
-use crate::secrets::{REDACTED, Secrets};
+use crate::secrets::Secrets;
 use serde_json::Value;
 use std::path::PathBuf;
 
@@ -87,23 +87,7 @@ impl RoleSpecs {
             &o.runner_env,
             env,
         );
-        for url in [
-            &o.task_base_url,
-            &o.judge_base_url,
-            &o.reflection_base_url,
-            &o.server,
-        ]
-        .into_iter()
-        .flatten()
-        {
-            if url.contains(REDACTED) {
-                refuse!(
-                    CannotResume,
-                    "the journal does not keep the key in {url}. Give that URL again, in full."
-                );
-            }
-            secrets.add_from_url(url);
-        }
+        super::hiding::add_from_options(&mut secrets, o)?;
         let manifest = scorer
             .as_ref()
             .map_or(&Value::Null, |folder| &folder.manifest);

@@ -10,10 +10,13 @@ use super::streams::{Sources, Streams};
 use super::width::RowWidth;
 use crate::config::threads::Threads;
 use crate::config::{Config, Redact};
-use crate::engine::{Dispatcher, Engine, Outlets, Pace, Roles, Settings};
+use crate::data::Dataset;
+use crate::engine::{Dispatcher, Engine, Outlets, Pace, Roles, Settings, Sizes};
 use crate::error::Result;
-use crate::log::{Recorder, Start};
+use crate::evaluate::BuiltInScorer;
+use crate::log::{Record, Recorder, Start};
 use crate::orizu::{Delivery, Dialect, Encoder, Outbox, Redaction};
+use crate::retry::Price;
 use crate::search::{Ending, Step};
 use std::sync::{Arc, Mutex};
 
@@ -42,6 +45,28 @@ fn dialect(config: &Config, start: &Start) -> Dialect {
     }
 }
 
+/// Only a built-in model is known to be sent, and to charge for, a given part of a row.
+fn sizes(config: &Config, data: &Dataset) -> Sizes {
+    let (options, rules) = (&config.options, &config.row_rules);
+    let input_price = |model: &Option<String>, price: Option<Price>| {
+        model.as_ref().and(price).map(|price| price.rates.input)
+    };
+    let task = input_price(&options.task_model, rules.task_price);
+    let cheapest = task
+        .into_iter()
+        .chain(input_price(&options.baseline_model, config.baseline_price))
+        .reduce(f64::min);
+    let reflection = config
+        .reflection_price
+        .map_or(0.0, |price| price.rates.input);
+    match (cheapest, options.scorer) {
+        (Some(price), Some(scorer)) if scorer != BuiltInScorer::Judge => {
+            Sizes::new(data.grouping.input_columns.clone(), price, reflection)
+        }
+        _ => Sizes::new(Vec::new(), 0.0, reflection),
+    }
+}
+
 fn warn_if_unverified(context: &Context) {
     let o = &context.config.options;
     if !crate::process::are_verified(&context.host.env)
@@ -65,6 +90,9 @@ pub async fn start(
         ..
     } = context;
     let width = RowWidth::new(context, &inputs.data, cast.workload);
+    let known_scorer = history
+        .as_ref()
+        .and_then(|history| history.scorer_fingerprint.clone());
     let mut run = match history {
         Some(history) => Opening::reopen(context, &inputs, history, &cast.secrets)?,
         None => Opening::begin(context, &inputs, &width.plan, &cast.secrets).await?,
@@ -108,6 +136,9 @@ pub async fn start(
         streams.sinks,
         config.db_workers,
     )?);
+    if known_scorer.as_ref() != Some(&cast.scorer_fingerprint) {
+        recorder.journal(vec![Record::Scorer(cast.scorer_fingerprint)])?;
+    }
     for event in replayed {
         recorder.publish(event).await;
     }
@@ -136,20 +167,19 @@ pub async fn start(
         });
     }
 
+    let sizes = sizes(config, &data);
+    let test_calls = (data.test.len() * config.repeats() as usize) as f64;
     let settings = Settings {
         data: data.clone(),
         warnings: warnings.clone(),
-        score_range: Some(config.row_rules.score_range),
+        score_range: config.row_rules.score_range,
+        clamps_scores: config.profile.clamps_scores || config.server.is_some(),
         failure_ends_run: !config.profile.patient,
-        reflector_may_cost: cast.reflector_may_cost,
-        test_calls: data.test.len() * config.repeats() as usize,
+        test_weight: test_calls * sizes.test_row_weight(&data, run.state.seed()),
         is_eval: config.options.evaluating,
     };
-    let dispatcher = Dispatcher::new(
-        run.state,
-        Pace::new(run.start.pipeline, width.slots(context)),
-        settings,
-    );
+    let pace = Pace::new(run.start.pipeline, width.slots(context));
+    let dispatcher = Dispatcher::new(run.state, pace, sizes, settings);
     let roles = Roles {
         evaluator: cast.evaluator,
         proposer: cast.proposer,

@@ -11,7 +11,7 @@ pub struct ScoredRow {
     /// The call that gave it, which also finds its output.
     pub cell: Cell,
     pub measurement: Arc<Measurement>,
-    /// What it counts as in a mean. A failed row counts as the worst score.
+    /// The worst score, if it failed or has none.
     pub score: f64,
     /// An earlier evaluation paid for it.
     pub cached: bool,
@@ -34,9 +34,17 @@ impl ScoredRow {
         }
     }
 
-    /// Whether it is part of a mean.
+    /// Whether it is part of a mean. A row that the scorer skipped or failed on is not.
     pub fn counts(&self) -> bool {
-        self.measurement.measured != Measured::Abstained
+        match self.measurement.measured {
+            Measured::Abstained | Measured::Failed(Blame::Scorer) => false,
+            // Older journals blame the candidate. Their search replays as it ran, and their test is put right.
+            _ => !(self.cell.row.split == Split::Test && self.measurement.scorer_failed()),
+        }
+    }
+
+    pub fn is_skipped(&self) -> bool {
+        self.measurement.measured == Measured::Abstained
     }
 
     /// Whether it failed on an unbounded scale, where no number can stand for that.
@@ -46,10 +54,11 @@ impl ScoredRow {
 
     /// Whether the result is the candidate's own doing.
     pub fn is_evidence(&self) -> bool {
-        matches!(
-            self.measurement.measured,
-            Measured::Scored(_) | Measured::Failed(Blame::Candidate)
-        )
+        self.counts()
+            && matches!(
+                self.measurement.measured,
+                Measured::Scored(_) | Measured::Failed(Blame::Candidate)
+            )
     }
 
     /// Whether a reflector could learn from it.
@@ -59,15 +68,15 @@ impl ScoredRow {
 
     /// Whether two candidates' results on this row say which is better. A row that fails for
     /// everyone does, if just one of them gets it to work.
-    fn is_comparable(&self, other: &Self) -> bool {
+    pub fn is_comparable(&self, other: &Self) -> bool {
+        let is_unexplained =
+            |row: &Self| row.measurement.measured == Measured::Failed(Blame::Unexplained);
+        let fails_for_both = self.measurement.call_failed() && other.measurement.call_failed();
         self.counts()
             && other.counts()
-            && !matches!(
-                (self.measurement.measured, other.measurement.measured),
-                (Measured::Failed(Blame::Unexplained), _)
-                    | (_, Measured::Failed(Blame::Unexplained))
-                    | (Measured::Failed(_), Measured::Failed(_))
-            )
+            && !is_unexplained(self)
+            && !is_unexplained(other)
+            && !fails_for_both
     }
 }
 
@@ -120,22 +129,45 @@ impl Evaluation {
         Flaws::new(requirements, &means, crashes)
     }
 
+    /// The requirements that it misses, or that its failed rows could make it miss. A scorer's
+    /// metric on such a row could be as low or as high as any other, and could be 0 or 1.
+    pub fn unmet<'a>(&self, requirements: &'a [Requirement]) -> Vec<&'a Requirement> {
+        let means = self.metrics();
+        let failed = self
+            .rows
+            .iter()
+            .filter(|row| row.measurement.failed())
+            .count() as f64;
+        let is_sure = |required: &Requirement| {
+            let rows = self.rows.iter();
+            let seen: Vec<f64> = rows
+                .filter_map(|row| row.measurement.metrics.get(&required.metric).copied())
+                .collect();
+            let ends = [
+                seen.iter().copied().fold(0.0, f64::min),
+                seen.iter().copied().fold(1.0, f64::max),
+            ];
+            let mean_with =
+                |end: f64| (seen.iter().sum::<f64>() + failed * end) / (seen.len() as f64 + failed);
+            seen.is_empty()
+                || ends
+                    .into_iter()
+                    .all(|end| required.shortfall(Some(mean_with(end))) == 0.0)
+        };
+        requirements
+            .iter()
+            .filter(|required| !required.is_met(&means) || !is_sure(required))
+            .collect()
+    }
+
     pub fn paid(&self) -> impl Iterator<Item = &ScoredRow> {
         self.rows.iter().filter(|row| !row.cached)
     }
 
-    /// This candidate's result and the other's, on each row where they can be compared.
-    pub fn comparable_rows<'a>(
-        &'a self,
-        other: &'a Self,
-    ) -> impl Iterator<Item = (&'a ScoredRow, &'a ScoredRow)> {
+    /// This candidate's score and the other's, on each row where they can be compared.
+    pub fn pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (f64, f64)> {
         let rows = self.rows.iter().zip(&other.rows);
         rows.filter(|(ours, theirs)| ours.is_comparable(theirs))
-    }
-
-    /// The scores of `comparable_rows`.
-    pub fn pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (f64, f64)> {
-        self.comparable_rows(other)
             .map(|(ours, theirs)| (ours.score, theirs.score))
     }
 

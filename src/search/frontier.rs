@@ -4,6 +4,7 @@ use super::{
     BestRule, Candidate, CandidateId, Direction, Evaluation, Flaws, Metrics, Requirement, Rules,
 };
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 #[derive(Debug)]
@@ -13,6 +14,8 @@ pub struct Validated {
     pub mean: f64,
     pub metrics: Metrics,
     pub flaws: Flaws,
+    /// The rows that are not in its mean, each with whether the scorer skipped it on purpose.
+    pub unscored: BTreeMap<usize, bool>,
 }
 
 impl Validated {
@@ -23,7 +26,30 @@ impl Validated {
             mean: evaluation.mean(),
             metrics: evaluation.metrics(),
             flaws: evaluation.flaws(requirements),
+            unscored: (evaluation.rows.iter().filter(|row| !row.counts()))
+                .map(|row| (row.cell.row.index, row.is_skipped()))
+                .collect(),
         }
+    }
+
+    /// The worst and the best that its mean could be, given its rows with no score. A row that the
+    /// scorer skipped for `other` too is not missing.
+    fn mean_range(&self, other: Option<&Self>, direction: Direction) -> [f64; 2] {
+        let is_missing = |(row, skipped): &(&usize, &bool)| {
+            !(**skipped && other.is_some_and(|other| other.unscored.get(row) == Some(&true)))
+        };
+        let missing = self.unscored.iter().filter(is_missing).count() as f64;
+        if missing == 0.0 {
+            return [self.mean; 2];
+        }
+        let scored = (self.scores.len() - self.unscored.len()) as f64;
+        let seen = self
+            .scores
+            .iter()
+            .chain(other.iter().flat_map(|other| &other.scores));
+        direction
+            .extremes(seen.copied())
+            .map(|end| (scored * self.mean + missing * end) / (scored + missing))
     }
 }
 
@@ -172,16 +198,56 @@ impl Frontier {
         self.best.as_ref()
     }
 
+    /// The worst that its mean could be, beside the seed's.
+    pub fn sure_mean(&self, member: &Validated) -> f64 {
+        let seed = self
+            .get(CandidateId::SEED)
+            .filter(|_| !member.candidate.is_seed());
+        member.mean_range(seed.map(|seed| &**seed), self.direction)[0]
+    }
+
+    /// Whether its rows with no score, or the seed's, could put it behind the seed.
+    fn may_trail_the_seed(&self, member: &Validated) -> bool {
+        let Some(seed) = self
+            .get(CandidateId::SEED)
+            .filter(|seed| seed.flaws <= member.flaws)
+        else {
+            return false;
+        };
+        let [_, seeds_best] = seed.mean_range(Some(member), self.direction);
+        let has_gaps = !(seed.unscored.is_empty() && member.unscored.is_empty());
+        has_gaps
+            && !member.candidate.is_seed()
+            && self.direction.gain(seeds_best, self.sure_mean(member)) <= self.tolerance
+    }
+
+    /// The members whose means can be set beside the seed's.
+    pub fn comparable(&self) -> Vec<Arc<Validated>> {
+        let is_comparable = |member: &&Arc<Validated>| {
+            member.candidate.is_seed()
+                || self.sure_mean(member) == member.mean
+                || !self.may_trail_the_seed(member)
+        };
+        self.members.iter().filter(is_comparable).cloned().collect()
+    }
+
     fn find_best(&self) -> Option<&Arc<Validated>> {
         match self.best_rule {
-            BestRule::Mean => self.members.iter().reduce(|best, member| {
-                let scores_better = self.direction.gain(best.mean, member.mean) > self.tolerance;
-                if member.flaws < best.flaws || (member.flaws == best.flaws && scores_better) {
-                    member
-                } else {
-                    best
-                }
-            }),
+            BestRule::Mean => self
+                .members
+                .iter()
+                .filter(|member| !self.may_trail_the_seed(member))
+                .reduce(|best, member| {
+                    let scores_better = self
+                        .direction
+                        .gain(self.sure_mean(best), self.sure_mean(member))
+                        > self.tolerance;
+                    if member.flaws < best.flaws || (member.flaws == best.flaws && scores_better) {
+                        member
+                    } else {
+                        best
+                    }
+                }),
             BestRule::RowsWon => {
                 let best_first = self
                     .winners()
@@ -213,6 +279,7 @@ mod tests {
             frontier.add(Arc::new(Validated {
                 metrics: Metrics::new(),
                 flaws: Flaws::default(),
+                unscored: BTreeMap::new(),
                 candidate,
                 scores: scores.clone(),
                 mean,

@@ -24,6 +24,12 @@ pub struct Usage {
     /// Calls that `--cache-dir` answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_hits: Option<u64>,
+    /// Replies that came with no token counts, which were therefore estimated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimated: Option<u64>,
+    /// Calls that were probably paid for, and of whose cost nothing is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unreported: Option<u64>,
 }
 
 impl Usage {
@@ -36,7 +42,18 @@ impl Usage {
         cost_usd: None,
         latency_ms: None,
         cache_hits: None,
+        estimated: None,
+        unreported: None,
     };
+
+    pub const UNREPORTED: Self = Self {
+        unreported: Some(1),
+        ..Self::NONE
+    };
+
+    pub fn has_tokens(&self) -> bool {
+        self.token_in.or(self.token_out).is_some()
+    }
 }
 
 impl std::ops::Add for Usage {
@@ -56,6 +73,8 @@ impl std::ops::Add for Usage {
             cost_usd: dollars(self.cost_usd, other.cost_usd),
             latency_ms: count(self.latency_ms, other.latency_ms),
             cache_hits: count(self.cache_hits, other.cache_hits),
+            estimated: count(self.estimated, other.estimated),
+            unreported: count(self.unreported, other.unreported),
         }
     }
 }
@@ -97,6 +116,9 @@ pub struct Answer {
     /// An error that the runner reported beside its output.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// The reply stopped at its token cap, short of an answer, so it is not scored.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cut_off: bool,
     /// An agent's steps, for the scorer, the reflector and the report.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub trace: Value,
@@ -132,6 +154,8 @@ pub enum Blame {
     Candidate,
     /// The row fails for every candidate.
     Row,
+    /// The runner answered, and the scorer gave no score.
+    Scorer,
     Unexplained,
 }
 
@@ -147,6 +171,9 @@ pub struct Measurement {
     /// No call was made, because the row is set aside.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skipped: bool,
+    /// The runner worked, and the failure is that its reply was cut off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cut_off: bool,
     /// The scorer's own.
     #[serde(default, skip_serializing_if = "super::Metrics::is_empty")]
     pub metrics: super::Metrics,
@@ -162,6 +189,7 @@ impl From<Measured> for Measurement {
             unclamped: None,
             error: None,
             skipped: false,
+            cut_off: false,
             metrics: super::Metrics::new(),
             task_usage: Usage::default(),
             scorer_usage: Usage::default(),
@@ -175,10 +203,22 @@ impl Measurement {
         matches!(self.measured, Measured::Failed(_))
     }
 
+    /// A call to the runner or the scorer went wrong.
+    pub fn call_failed(&self) -> bool {
+        self.failed() && !self.cut_off
+    }
+
+    pub fn scorer_failed(&self) -> bool {
+        self.failed()
+            && self
+                .error
+                .as_ref()
+                .is_some_and(|error| error.source == ErrorSource::Scorer)
+    }
+
     /// The runner gave no answer, so there was nothing to score.
     pub fn is_unanswered(&self) -> bool {
-        let source = self.error.as_ref().map(|error| error.source);
-        self.failed() && source != Some(ErrorSource::Scorer)
+        self.call_failed() && !self.scorer_failed()
     }
 
     pub fn usage(&self) -> Usage {
@@ -192,8 +232,20 @@ pub struct Reflection {
     pub response: String,
     /// The component's new text.
     pub proposal: Result<String, Failure>,
+    /// The train rows that the reflector would not take.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused_rows: Vec<usize>,
     pub usage: Usage,
     pub span: Span,
+}
+
+impl Reflection {
+    pub fn was_answered(&self) -> bool {
+        !self
+            .proposal
+            .as_ref()
+            .is_err_and(|failure| failure.kind == FailureKind::CallFailed)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

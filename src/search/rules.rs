@@ -112,6 +112,17 @@ impl Direction {
         1.0 - self.perfect()
     }
 
+    /// The worst and the best that a row with no score might have got. On an unbounded scale, those
+    /// are the worst and the best of the scores that were `seen`.
+    pub fn extremes(self, seen: impl Iterator<Item = f64>) -> [f64; 2] {
+        if self.is_bounded() {
+            return [self.worst(), self.perfect()];
+        }
+        let mut seen: Vec<_> = seen.filter(|score| score.is_finite()).collect();
+        seen.sort_by(|a, b| self.gain(*b, *a).total_cmp(&0.0));
+        [seen.first(), seen.last()].map(|end| end.copied().unwrap_or(0.0))
+    }
+
     /// A score for which higher is better, from 0 to 1 if it is bounded. It is its own inverse.
     pub fn normalized(self, score: f64) -> f64 {
         self.gain(if self.is_bounded() { self.worst() } else { 0.0 }, score)

@@ -174,7 +174,7 @@ impl Simulation {
             slots: self.slots,
             elapsed_ms: self.now as f64,
             cost_usd: self.cost_usd,
-            test_rows: 0,
+            test_rows: 0.0,
         }
     }
 
@@ -240,6 +240,7 @@ impl Simulation {
                 round: request.round,
                 component: request.component,
                 reflection: Arc::new(Reflection {
+                    refused_rows: Vec::new(),
                     prompt: String::new(),
                     response: String::new(),
                     proposal,

@@ -15,14 +15,21 @@ use std::sync::Arc;
 
 impl Dispatcher {
     pub(super) fn on_row(&mut self, result: RowResult) {
+        self.spending.on_row(&result);
         let measurement = &result.attempt.measurement;
         if !result.is_probe() {
             self.queue.finished(result.call.request.cell);
         }
+        if result.attempt.over_limit {
+            let purpose = result.call.purpose;
+            let request = self.record_unscored(result);
+            let call = self.another_go(request, purpose);
+            return self.ready_rows.push_back(call);
+        }
         self.pace
             .slots
             .on_row(result.call.request.cell.row, &result.attempt, self.now_ms);
-        if !measurement.failed() {
+        if !measurement.call_failed() {
             return self.on_success(result);
         }
         if let (true, Some(error)) = (self.settings.failure_ends_run, &measurement.error) {
@@ -58,17 +65,29 @@ impl Dispatcher {
             return;
         }
         if let Some(score) = result.attempt.measurement.unclamped {
+            if !self.settings.clamps_scores {
+                let row = &self.settings.data.row(result.call.request.cell.row).id;
+                self.stop(
+                    Halt::out_of_range(score, row, self.settings.score_range),
+                    GRACE_MS,
+                );
+                self.record_unscored(result);
+                return;
+            }
             self.warn_of_clamping(score);
         }
-        self.latest_success = Some(result.call.request.clone());
+        if !result.attempt.measurement.cut_off {
+            self.latest_success = Some(result.call.request.clone());
+        }
         self.record_result(result);
     }
 
     fn warn_of_clamping(&mut self, score: f64) {
-        if let Some((min, max)) = self.settings.score_range.take() {
+        let (min, max) = self.settings.score_range;
+        if !std::mem::replace(&mut self.has_clamped, true) {
             self.settings.warnings.add(format!(
-                "the scorer gave {score}, outside {min}..{max}, so scores are being clamped. If it uses another scale, name it with --score-range MIN,MAX."
-            ));
+            "the scorer gave {score}, outside {min}..{max}, so scores are being clamped. If it uses another scale, name it with --score-range MIN,MAX."
+        ));
         }
     }
 
@@ -83,6 +102,7 @@ impl Dispatcher {
 
     fn record_failure(&mut self, mut result: RowResult) {
         let blame = match self.health.treatment(result.call.request.cell.row) {
+            _ if result.attempt.measurement.scorer_failed() => Blame::Scorer,
             Treatment::Usual | Treatment::Suspect => Blame::Candidate,
             Treatment::SetAside | Treatment::Skip(_) => self.blame_for_a_row_set_aside(),
         };
@@ -112,10 +132,14 @@ impl Dispatcher {
 
     /// Records a row as failed without running it.
     pub(super) fn skip(&mut self, cell: Cell, error: RowError) {
+        let blame = match error.source {
+            ErrorSource::Candidate => self.blame_for_a_row_set_aside(),
+            ErrorSource::Scorer => Blame::Scorer,
+        };
         let measurement = Measurement {
             error: Some(error),
             skipped: !self.state.rules().reproducible,
-            ..Measured::Failed(self.blame_for_a_row_set_aside()).into()
+            ..Measured::Failed(blame).into()
         };
         self.queue.finished(cell);
         self.apply(Step::Measured {
@@ -134,7 +158,7 @@ impl Dispatcher {
         self.response
             .records
             .push(Record::Unscored(Box::new(Unscored {
-                rows: 1,
+                rows: u64::from(!attempt.over_limit),
                 // An answer's cost was counted when it was kept.
                 task: if measurement.is_unanswered() {
                     measurement.task_usage
@@ -184,6 +208,13 @@ impl Dispatcher {
         component: usize,
         reflection: Reflection,
     ) {
+        self.spending.on_reflection(round, component, &reflection);
+        for &row in &reflection.refused_rows {
+            let id = &self.settings.data.train[row].id;
+            self.settings.warnings.add(format!(
+                "the reflector refuses train row {id}, so that row is passed over."
+            ));
+        }
         let failure = reflection.proposal.as_ref().err();
         if let Some(failure) = failure.filter(|failure| failure.kind == FailureKind::CallFailed) {
             if self.settings.failure_ends_run {

@@ -219,6 +219,7 @@ impl Replay {
             metrics: Default::default(),
             error: error.map(|(source, message)| RowError { source, message }),
             skipped: false,
+            cut_off: false,
             task_usage: outcome.task_usage,
             scorer_usage: outcome.scorer_usage,
             span: outcome.span,

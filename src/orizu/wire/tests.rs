@@ -19,7 +19,7 @@ fn encode(rules: Rules, iterations: u64, dialect: Dialect) -> Vec<Value> {
     let data = Dataset {
         train: rows(rules.train_rows),
         validation: rows(rules.validation_rows),
-        test: Vec::new(),
+        ..Dataset::default()
     };
     let context = Context::local("0".into(), None);
     let task = Task {

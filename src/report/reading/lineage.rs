@@ -140,7 +140,7 @@ impl Lineage {
         let baseline = result
             .comparison
             .as_ref()
-            .map(|comparison| comparison.seed_score);
+            .and_then(|comparison| comparison.seed_score);
         for (entry, score) in self.candidates.iter_mut().zip([result.score, baseline]) {
             entry.score = score;
         }

@@ -114,7 +114,7 @@ impl Log {
         Ok(Self {
             usage: so_far
                 .as_ref()
-                .map(UsageByRole::from)
+                .map(|totals| UsageByRole::new(totals, None))
                 .or_else(|| outcome.usage()),
             direction: outcome.direction(&start),
             folder: folder.into(),

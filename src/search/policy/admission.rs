@@ -2,7 +2,7 @@
 
 use super::purse::{self, Calls, Purse};
 use super::{Conditions, stop};
-use crate::search::View;
+use crate::search::{CandidateId, View};
 
 /// Rounds close in order. This bounds how far the search runs ahead of one that hangs.
 const MOST_WAITING_TO_CLOSE: u64 = 64;
@@ -70,7 +70,7 @@ fn affords_calls(view: View) -> bool {
 
 /// Only an iteration that could be paid for to its end is begun.
 fn affords_dollars(view: View, conditions: &Conditions) -> bool {
-    let Some(purse) = Purse::open(view, conditions) else {
+    let Some(purse) = Purse::open(view, conditions, CandidateId::SEED) else {
         return true;
     };
     let due = Calls {
@@ -82,5 +82,11 @@ fn affords_dollars(view: View, conditions: &Conditions) -> bool {
         reflections: 1.0,
     };
     let left = purse.left - purse.price(due);
-    purse.can_price_another(due) && left > 0.0 && purse.price(another) <= left + purse.slack
+    // Only a first child is worth the risk that the slack is needed.
+    let slack = if view.iterations_begun() == 0 {
+        purse.slack
+    } else {
+        0.0
+    };
+    purse.can_price_another(due) && purse.price(another) <= left + slack
 }

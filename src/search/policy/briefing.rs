@@ -18,7 +18,9 @@ pub fn write(
     }
     let latest_mistakes = |id, count| {
         let mistakes = view.evidence.mistakes(id);
-        mistakes[mistakes.len().saturating_sub(count)..].to_vec()
+        let mut latest = mistakes[mistakes.len().saturating_sub(count)..].to_vec();
+        latest.retain(|cell| !view.evidence.refused_rows.contains(&cell.row.index));
+        latest
     };
     let is_in_flight = |id| {
         view.in_flight()

@@ -16,10 +16,12 @@ pub fn plan(view: View) -> Plan {
     let parent = parent::select(view, &mut iteration_rng(view));
     let others = parent::others(view, parent);
     let mean = |id| Some(view.population.frontier.get(id)?.mean);
+    let mut rows = minibatch::sample(view.rules, view.iterations_begun() + 1);
+    rows.retain(|row| !view.evidence.refused_rows.contains(row));
     Plan::Mutate(Mutation {
         parent,
         components: proposal::components(view, parent),
-        rows: minibatch::sample(view.rules, view.iterations_begun() + 1),
+        rows,
         briefing: briefing::write(view, parent, &others, mean),
         others,
     })

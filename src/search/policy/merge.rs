@@ -179,6 +179,7 @@ mod tests {
         Validated {
             metrics: Default::default(),
             flaws: Default::default(),
+            unscored: Default::default(),
             candidate,
             scores: scores.to_vec(),
             mean: scores.iter().sum::<f64>() / scores.len() as f64,

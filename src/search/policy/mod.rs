@@ -28,7 +28,8 @@ pub struct Conditions {
     pub elapsed_ms: f64,
     /// All that the run has spent, calls that gave nothing included.
     pub cost_usd: f64,
-    pub test_rows: usize,
+    /// How many validation rows cost as much as one candidate's test.
+    pub test_rows: f64,
 }
 
 pub enum Policy {

@@ -25,7 +25,7 @@ pub fn reflect_or_skip(view: View, round: &Round, examples: &[ScoredRow]) -> Ste
     let has_mistake = examples
         .iter()
         .any(|row| row.is_mistake(view.rules.direction));
-    if view.rules.skip_perfect && !has_mistake {
+    if examples.is_empty() || (view.rules.skip_perfect && !has_mistake) {
         return Step::decide(round.id, Verdict::Skipped);
     }
     Step::Reflect {

@@ -1,11 +1,12 @@
 //! What a limit in dollars can still pay for, going by the costs seen so far.
 
 use super::Conditions;
-use crate::search::View;
+use crate::search::{CandidateId, View};
 
-/// The share of the limit by which a run may plan to go over, so as to finish what it began. The
-/// promise is a tenth, and costs vary.
-const SLACK: f64 = 0.06;
+/// What is kept back for a last validation and a test that cost more than planned: this share of the
+/// limit, and this many standard deviations of their cost.
+const SLACK_SHARE: f64 = 0.01;
+const SLACK_DEVIATIONS: f64 = 3.0;
 
 #[derive(Clone, Copy, Default)]
 pub struct Calls {
@@ -14,8 +15,9 @@ pub struct Calls {
 }
 
 pub struct Purse {
-    /// After what is spent, and what the test split will take.
+    /// After what is spent, what the test split will take, and the slack.
     pub left: f64,
+    /// Only for finishing what was begun.
     pub slack: f64,
     /// The mean costs, once one of each has been seen.
     pub row: Option<f64>,
@@ -23,21 +25,38 @@ pub struct Purse {
 }
 
 impl Purse {
-    /// `None` if there is no limit in dollars.
-    pub fn open(view: View, conditions: &Conditions) -> Option<Self> {
-        let limit = view.limits.cost_usd?;
+    /// `None` if there is no limit in dollars. Rows are priced so that `contender` can be validated and tested.
+    pub fn open(view: View, conditions: &Conditions, contender: CandidateId) -> Option<Self> {
+        let (limit, evidence) = (view.limits.cost_usd?, view.evidence);
         let spent = if view.rules.reproducible {
-            view.population.spent.cost_usd
+            evidence.rows.steady_total_usd() + evidence.reflections.steady_total_usd()
         } else {
             conditions.cost_usd
         };
-        let row = view.evidence.rows.mean_usd();
-        let test = 2.0 * conditions.test_rows as f64 * row.unwrap_or(0.0);
+        let own_price = |id| evidence.rows_of(id).known_mean_usd();
+        // The rows that are still to be bought are nearly all children's.
+        let usual = match evidence.childrens_rows.known_mean_usd() {
+            Some(_) => evidence.childrens_rows,
+            None => evidence.rows,
+        };
+        let row = usual
+            .mean_usd()
+            .map(|mean| mean.max(own_price(contender).unwrap_or(0.0)));
+        let best = view
+            .population
+            .frontier
+            .best()
+            .and_then(|best| own_price(best.candidate.id));
+        let winner = row.unwrap_or(0.0).max(best.unwrap_or(0.0));
+        let test = conditions.test_rows * (own_price(CandidateId::SEED).unwrap_or(winner) + winner);
+        let last_rows = view.rules.validation_rows as f64 + 2.0 * conditions.test_rows;
+        let slack =
+            SLACK_SHARE * limit + SLACK_DEVIATIONS * usual.deviation_usd() * last_rows.sqrt();
         Some(Self {
-            left: limit - spent - test,
-            slack: SLACK * limit,
+            left: limit - spent - test - slack,
+            slack,
             row,
-            reflection: view.evidence.reflections.mean_usd(),
+            reflection: evidence.reflections.mean_usd(),
         })
     }
 

@@ -6,6 +6,8 @@ use crate::search::{FailureKind, Flaws, SearchKind, StopReason, View};
 const FAILED_REFLECTIONS_IN_A_ROW: u64 = 5;
 const UNUSABLE_REPLIES_IN_A_ROW: u64 = 10;
 const IDLE_IN_A_ROW: u64 = 10;
+/// A limit in dollars would never end a run that costs nothing.
+const MOST_FREE_REFLECTIONS: u64 = 100;
 
 pub fn reason(view: View) -> Option<StopReason> {
     let View {
@@ -41,6 +43,7 @@ pub fn reason(view: View) -> Option<StopReason> {
             StopReason::MaxIterations
         } else if reached(limits.metric_calls, spent.metric_units())
             || reached(limits.proposals, spent.proposals)
+            || (is_free_and_unbounded(view) && spent.proposals >= MOST_FREE_REFLECTIONS)
         {
             StopReason::BudgetExhausted
         } else if limits.cost_usd.is_some_and(|limit| spent.cost_usd >= limit) {
@@ -57,13 +60,25 @@ pub fn reason(view: View) -> Option<StopReason> {
     )
 }
 
+fn is_free_and_unbounded(view: View) -> bool {
+    let limits = view.limits;
+    let others = [
+        limits.metric_calls,
+        limits.proposals,
+        limits.iterations,
+        limits.duration_ms,
+    ];
+    limits.cost_usd.is_some() && view.population.spent.cost_usd == 0.0 && others == [None; 4]
+}
+
 fn best_reaches(view: View, goal: f64) -> bool {
-    let best = view
-        .population
-        .frontier
+    let frontier = &view.population.frontier;
+    let best = frontier
         .best()
         .filter(|best| best.flaws == Flaws::default());
-    best.is_some_and(|best| view.rules.direction.gain(goal, best.mean) >= -view.rules.tolerance)
+    best.is_some_and(|best| {
+        view.rules.direction.gain(goal, frontier.sure_mean(best)) >= -view.rules.tolerance
+    })
 }
 
 fn is_stuck(view: View, stalls: &StallCounters) -> bool {

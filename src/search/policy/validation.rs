@@ -10,15 +10,15 @@ pub fn validate_or_defer(view: View, conditions: &Conditions, round: &Round) -> 
         .table
         .validation_cost(round.id, child, view.rules.validation_rows);
     // A reproducible run reserved the validation when the iteration began.
-    if view.rules.reproducible || is_affordable(view, conditions, cost) {
+    if view.rules.reproducible || is_affordable(view, conditions, child.id, cost) {
         Some(Step::validate(round.id))
     } else {
         Some(Step::decide(round.id, Verdict::Deferred))
     }
 }
 
-/// However many are in flight, the run overspends by less than one iteration's worst case.
-fn is_affordable(view: View, conditions: &Conditions, cost: u64) -> bool {
+/// However many are in flight, a limit in metric calls is passed by less than one iteration's worst case.
+fn is_affordable(view: View, conditions: &Conditions, child: CandidateId, cost: u64) -> bool {
     let rows = admission::rows_promised(view) + cost;
     let within_calls = view.limits.metric_calls.is_none_or(|limit| {
         admission::calls_used(view) + rows < limit.saturating_add(view.rules.worst_iteration())
@@ -27,7 +27,7 @@ fn is_affordable(view: View, conditions: &Conditions, cost: u64) -> bool {
         rows: rows as f64,
         reflections: purse::reflections_due(view),
     };
-    let purse = Purse::open(view, conditions);
+    let purse = Purse::open(view, conditions, child);
     within_calls && purse.is_none_or(|purse| purse.price(due) <= purse.left + purse.slack)
 }
 

@@ -69,6 +69,8 @@ impl State {
                 if *after_failure {
                     self.newest.stalls.reset();
                     self.closed.stalls.reset();
+                    self.newest_evidence.refused_rows.clear();
+                    self.closed_evidence.refused_rows.clear();
                 }
                 self.events.push(Event::Resumed);
             }

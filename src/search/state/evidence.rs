@@ -1,7 +1,7 @@
 //! Results one by one, for policies that do not wait for whole evaluations.
 
 use crate::search::{Candidate, CandidateId, Cell, Direction, Reflection, ScoredRow, Split};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 pub enum Fact {
@@ -13,22 +13,53 @@ pub enum Fact {
 /// What one kind of call has taken so far.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
-    pub calls: u64,
-    usd: f64,
+    calls: u64,
     ms: f64,
+    /// The calls with a cost, and the total and the squares of those costs.
+    costed: f64,
+    usd: f64,
+    usd_squares: f64,
+    /// What a failed call costs depends on how often it was tried, and so on timing. It is in no mean.
+    failed: u64,
     /// Calls that a cache answered. They would make the rest look cheaper than they are.
     free_calls: u64,
 }
 
+/// A failed call is tried again and checked with a probe, and so costs about this many.
+const CALLS_PER_FAILURE: f64 = 4.0;
+
 impl Tally {
-    fn add(&mut self, usd: Option<f64>, ms: f64) {
+    fn add(&mut self, usd: Option<f64>, ms: f64, failed: bool) {
         self.calls += 1;
-        self.usd += usd.unwrap_or(0.0);
         self.ms += ms;
+        self.failed += u64::from(failed);
+        if let (Some(usd), false) = (usd, failed) {
+            self.costed += 1.0;
+            self.usd += usd;
+            self.usd_squares += usd * usd;
+        }
     }
 
     pub fn mean_usd(self) -> Option<f64> {
-        (self.calls + self.free_calls > 0).then(|| self.usd / self.calls.max(1) as f64)
+        (self.calls + self.free_calls > 0).then(|| self.usd / self.costed.max(1.0))
+    }
+
+    /// `None` until a call has had a cost.
+    pub fn known_mean_usd(self) -> Option<f64> {
+        (self.costed > 0.0).then(|| self.usd / self.costed)
+    }
+
+    pub fn deviation_usd(self) -> f64 {
+        let variance = self
+            .known_mean_usd()
+            .map(|mean| self.usd_squares / self.costed - mean * mean);
+        variance.unwrap_or(0.0).max(0.0).sqrt()
+    }
+
+    /// About what they have all cost, by a count that timing does not change.
+    pub fn steady_total_usd(self) -> f64 {
+        (self.calls as f64 + (CALLS_PER_FAILURE - 1.0) * self.failed as f64)
+            * self.mean_usd().unwrap_or(0.0)
     }
 
     pub fn mean_ms(self) -> Option<f64> {
@@ -41,7 +72,12 @@ pub struct Evidence {
     /// It only grows, so a reader can keep its place. Test rows are never in it.
     pub facts: Vec<Fact>,
     pub rows: Tally,
+    /// Of every candidate but the seed.
+    pub childrens_rows: Tally,
+    rows_by_candidate: HashMap<CandidateId, Tally>,
     pub reflections: Tally,
+    /// The train rows that the reflector will not take.
+    pub refused_rows: HashSet<usize>,
     /// Oldest first.
     mistakes: HashMap<CandidateId, Vec<Cell>>,
     children: HashMap<CandidateId, Vec<CandidateId>>,
@@ -53,11 +89,19 @@ impl Evidence {
             return;
         }
         let measurement = &row.measurement;
-        if measurement.task_usage.cache_hits.is_some() {
+        let usd = measurement.usage().cost_usd;
+        if measurement.task_usage.cache_hits.is_some() && usd.is_none() {
             self.rows.free_calls += 1;
         } else if !measurement.skipped {
-            self.rows
-                .add(measurement.usage().cost_usd, measurement.span.duration_ms);
+            let own = self
+                .rows_by_candidate
+                .entry(row.cell.candidate)
+                .or_default();
+            let children =
+                (row.cell.candidate != CandidateId::SEED).then_some(&mut self.childrens_rows);
+            for tally in [&mut self.rows, own].into_iter().chain(children) {
+                tally.add(usd, measurement.span.duration_ms, measurement.call_failed());
+            }
         }
         if row.cell.row.split == Split::Train && row.is_mistake(direction) {
             self.mistakes
@@ -69,8 +113,19 @@ impl Evidence {
     }
 
     pub(super) fn add_reflection(&mut self, reflection: &Reflection) {
-        self.reflections
-            .add(reflection.usage.cost_usd, reflection.span.duration_ms);
+        self.reflections.add(
+            reflection.usage.cost_usd,
+            reflection.span.duration_ms,
+            false,
+        );
+        self.refused_rows.extend(&reflection.refused_rows);
+    }
+
+    pub fn rows_of(&self, candidate: CandidateId) -> Tally {
+        self.rows_by_candidate
+            .get(&candidate)
+            .copied()
+            .unwrap_or_default()
     }
 
     pub(super) fn add_child(&mut self, child: &Arc<Candidate>, examples: &[usize]) {

@@ -83,6 +83,8 @@ pub struct ScoreTable {
     direction: Direction,
     calls: Vec<Call>,
     by_cell: HashMap<Cell, usize>,
+    /// How many calls each candidate has had on each row.
+    samples: HashMap<(CandidateId, RowId), u32>,
     cache: HashMap<CacheKey, usize>,
     unsent: Vec<RowRequest>,
     /// Test rows are outside the budget, and in neither count.
@@ -99,6 +101,7 @@ impl ScoreTable {
             direction: rules.direction,
             calls: Vec::new(),
             by_cell: HashMap::new(),
+            samples: HashMap::new(),
             cache: HashMap::new(),
             unsent: Vec::new(),
             waiting: 0,
@@ -157,14 +160,13 @@ impl ScoreTable {
     }
 
     fn add_call(&mut self, candidate: &Arc<Candidate>, row: RowId, urgent: bool) {
-        let mut cell = Cell {
+        let samples = self.samples.entry((candidate.id, row)).or_default();
+        let cell = Cell {
             candidate: candidate.id,
             row,
-            sample: 0,
+            sample: *samples,
         };
-        while self.by_cell.contains_key(&cell) {
-            cell.sample += 1;
-        }
+        *samples += 1;
         self.by_cell.insert(cell, self.calls.len());
         self.calls.push(Call {
             cell,

@@ -25,6 +25,8 @@ function fieldsView(row) {
 
 /** @param {Call} call */
 export function callText({ score, failed }) {
+  // A scorer can give a score to an answer that came with an error.
+  if (failed && score !== null && (data.unbounded || goodness(score) > 0)) return `${scoreText(score)}, with an error`
   if (failed) return score === null ? 'failed' : `failed, ${scoreText(score)}`
   return score === null ? 'not scored' : scoreText(score)
 }

@@ -21,6 +21,9 @@ pub struct Allowance {
     pub rows_per_child: f64,
     /// False while a limit in dollars has no prices to go by.
     pub may_reflect: bool,
+    /// A limit that the children would have used up, had each been given its rows. Without this, a
+    /// race that finds no row worth buying would reflect for ever.
+    pub spent_on_children: Option<StopReason>,
 }
 
 /// The rows that the rounds in flight will still take.
@@ -70,7 +73,14 @@ impl Allowance {
             limit: StopReason::NoProgress,
             rows_per_child: rows_per_child(view, standings),
             may_reflect: true,
+            spent_on_children: None,
         };
+        let proposing = view
+            .in_flight()
+            .filter(|round| view.is_proposing(round))
+            .count();
+        let childrens_rows =
+            (standings.entrants.len() - 1 + proposing) as f64 * allowance.rows_per_child;
         if let Some(limit) = view.limits.metric_calls {
             let left = limit as f64 - admission::calls_used(view) as f64 - due.rows;
             // As under the paper's rule, any budget that is left after the seed buys one child.
@@ -81,14 +91,25 @@ impl Allowance {
                 view.rules.worst_iteration() - 1
             };
             allowance.tighten(StopReason::BudgetExhausted, left, slack as f64, 0.0);
+            if childrens_rows >= limit as f64 {
+                allowance.spent_on_children = Some(StopReason::BudgetExhausted);
+            }
         }
-        if let Some(purse) = Purse::open(view, conditions) {
+        if let Some(purse) = Purse::open(view, conditions, standings.leader().id) {
             // Rows that cost nothing are bounded by the reflections that they follow.
             let row = purse.row.unwrap_or(0.0).max(purse.slack * 1e-9);
             let left = (purse.left - purse.price(due)) / row;
             let reflection = purse.reflection.unwrap_or(0.0) / row;
             allowance.tighten(StopReason::MaxCost, left, purse.slack / row, reflection);
             allowance.may_reflect = purse.can_price_another(due);
+            let usual_row = view.evidence.rows.mean_usd().unwrap_or(0.0);
+            if view
+                .limits
+                .cost_usd
+                .is_some_and(|limit| childrens_rows * usual_row >= limit)
+            {
+                allowance.spent_on_children = Some(StopReason::MaxCost);
+            }
         }
         if let (Some(limit), Some(row_ms)) = (view.limits.duration_ms, view.evidence.rows.mean_ms())
         {

@@ -74,6 +74,8 @@ pub struct Estimator {
     rows: Vec<Row>,
     observations: usize,
     prior: StepPrior,
+    /// Of the difficulties.
+    row_variance: f64,
     step_variance: f64,
     drift: f64,
     /// Between two candidates on one row: the squared differences seen, and what coin tosses with
@@ -99,6 +101,7 @@ impl Estimator {
             rows: Vec::new(),
             observations: 0,
             prior,
+            row_variance: SPREAD.powi(2),
             step_variance: prior.deviation.powi(2),
             drift: 0.0,
             disagreement: 0.0,
@@ -160,7 +163,7 @@ impl Estimator {
 
     fn fit_row(&mut self, row: usize) {
         let sharpness = self.sharpness();
-        let prior = SPREAD.powi(-2);
+        let prior = 1.0 / self.row_variance;
         let row = &mut self.rows[row];
         let mut slope = -row.difficulty * prior;
         row.information = 0.0;
@@ -174,7 +177,7 @@ impl Estimator {
 
     pub fn sweep(&mut self) {
         let sharpness = self.sharpness();
-        let prior = SPREAD.powi(-2);
+        let prior = 1.0 / self.row_variance;
         let mut slopes = vec![0.0; self.nodes.len()];
         let mut precisions = vec![0.0; self.nodes.len()];
         for index in 0..self.rows.len() {
@@ -248,10 +251,26 @@ impl Estimator {
         self.drift += 0.2 * (drift - self.drift);
     }
 
+    /// Rows that are all alike look different by chance. Taking that for difficulty would credit a
+    /// candidate for each row that its rivals happened to fail, so an estimate for the user learns how
+    /// much rows really differ. The search does not, since it only has to rank.
+    pub fn learn_row_variance(&mut self) {
+        let prior = 1.0 / self.row_variance;
+        let squares: f64 = self.rows.iter().map(|row| row.difficulty.powi(2)).sum();
+        let known: f64 = self
+            .rows
+            .iter()
+            .map(|row| row.information / (row.information + prior))
+            .sum();
+        self.row_variance = ((squares + 1.0) / (known + 1.0)).min(SPREAD.powi(2));
+    }
+
     /// Moving every skill and difficulty together changes no score, so sweeps would take long over it.
     fn recentre(&mut self) {
         let total: f64 = self.rows.iter().map(|row| row.difficulty).sum();
-        let shift = (total + self.nodes[0].skill.mean) / (self.rows.len() + 1) as f64;
+        let seed_weight = self.row_variance / SPREAD.powi(2);
+        let shift = (total + seed_weight * self.nodes[0].skill.mean)
+            / (self.rows.len() as f64 + seed_weight);
         self.rows.iter_mut().for_each(|row| row.difficulty -= shift);
         self.nodes
             .iter_mut()
@@ -287,7 +306,7 @@ impl Estimator {
     }
 
     fn difficulty(&self, row: Option<usize>) -> Belief {
-        let prior = SPREAD.powi(-2);
+        let prior = 1.0 / self.row_variance;
         match row.map(|row| &self.rows[row]) {
             Some(row) => Belief {
                 mean: row.difficulty,

@@ -129,6 +129,7 @@ fn likely_mistakes(
             .iter()
             .map(|cell| cell.row.index),
     );
+    rows.retain(|row| !view.evidence.refused_rows.contains(row));
     rows.sort_unstable();
     rows.dedup();
     let siblings: Vec<_> = siblings_in_flight(view, parent).collect();

@@ -34,6 +34,8 @@ const SWEEPS: usize = 80;
 pub struct Estimate {
     pub candidate: Arc<Candidate>,
     pub score: f64,
+    /// How far its skill is ahead of the seed's, in standard deviations.
+    pub lead: f64,
     /// The train and validation rows that it has been run on.
     pub rows: usize,
     pub validation_rows: usize,
@@ -90,6 +92,7 @@ impl Race {
         standings.read(view, |_| {});
         for _ in 0..SWEEPS {
             standings.estimator.sweep();
+            standings.estimator.learn_row_variance();
         }
         let estimate = |entrant: &Entrant| {
             let train = entrant
@@ -103,6 +106,7 @@ impl Race {
                         .likely_mean(entrant)
                         .filter(|mean| mean.is_finite())?,
                 ),
+                lead: standings.lead_over_seed(entrant),
                 rows: train.count() + entrant.validation_rows,
                 validation_rows: entrant.validation_rows,
             })

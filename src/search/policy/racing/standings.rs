@@ -136,8 +136,8 @@ impl Standings {
         let mut score = rules.direction.normalized(scored.score);
         if row.split == Split::Validation && scored.cell.sample == 0 {
             entrant.validation_rows += 1;
-            if score.is_finite() {
-                entrant.validation_counted += usize::from(scored.counts());
+            if score.is_finite() && scored.counts() {
+                entrant.validation_counted += 1;
                 entrant.validation_total += score;
             }
         }
@@ -170,11 +170,12 @@ impl Standings {
         if !in_pool {
             return false;
         }
-        entrant
-            .scores
-            .insert(row, scored.is_evidence().then_some(score));
+        // Such a row counts against a winner, so a race must not favour a candidate for being skipped.
+        let is_evidence =
+            scored.is_evidence() || (scored.is_skipped() && self.rows.contains_key(&row));
+        entrant.scores.insert(row, is_evidence.then_some(score));
         let was_taught = row.split == Split::Train && entrant.taught.contains_key(&row.index);
-        if was_taught || !scored.is_evidence() {
+        if was_taught || !is_evidence {
             return false;
         }
         let row = *self

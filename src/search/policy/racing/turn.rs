@@ -16,6 +16,8 @@ const CHECKPOINT_SPACING: f64 = 4.0;
 /// In standard deviations over the seed. Below it, a validation would mostly crown luck.
 const LEAD_WORTH_VALIDATING: f64 = 0.6;
 const FEW_CHILDREN: usize = 3;
+/// In steps behind the leader.
+const NEARLY_AS_GOOD: f64 = 0.5;
 
 /// What one decision goes by.
 pub struct Turn<'a> {
@@ -62,21 +64,31 @@ impl<'a> Turn<'a> {
         if let Some(reason) = stop::reason(self.view) {
             return Some(reason);
         }
-        let since_leader = self
-            .view
-            .population
-            .spent
-            .iterations
-            .saturating_sub(self.leader.id.0.into());
         if self
             .view
             .limits
             .patience
-            .is_some_and(|patience| since_leader >= patience)
+            .is_some_and(|patience| self.iterations_since_a_gain() >= patience)
         {
             return Some(StopReason::Patience);
         }
-        (!self.affords_a_child()).then_some(self.allowance.limit)
+        (!self.affords_a_child())
+            .then_some(self.allowance.limit)
+            .or(self.allowance.spent_on_children)
+    }
+
+    /// The lead passes back and forth among equals, so it goes by the first that was nearly as good.
+    fn iterations_since_a_gain(&self) -> u64 {
+        let bar = self.standings.skill(self.leader).mean
+            - NEARLY_AS_GOOD * self.standings.estimator.step_size();
+        let first = (self.standings.entrants.iter()).find(|entrant| {
+            entrant.flaws <= self.leader.flaws && self.standings.skill(entrant).mean >= bar
+        });
+        self.view
+            .population
+            .spent
+            .iterations
+            .saturating_sub(first.unwrap_or(self.leader).id.0.into())
     }
 
     /// A reflection that is still running is no longer waited for.
@@ -97,7 +109,8 @@ impl<'a> Turn<'a> {
         let validation = self.view.rules.validation_rows as f64;
         let lesson = reflection + self.view.rules.trial_rows() as f64;
         if self.view.iterations_begun() == 0 {
-            return rows > 0.0 && rows + slack >= lesson + validation;
+            return (rows > 0.0 || self.allowance.limit == StopReason::MaxCost)
+                && rows + slack >= lesson + validation;
         }
         let owed =
             self.credit.clamp(0.0, 2.0 * rows_per_child) + self.proposing as f64 * rows_per_child;

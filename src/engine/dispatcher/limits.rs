@@ -1,0 +1,112 @@
+//! The limits on time and dollars, which apply to calls whatever the search has planned.
+
+use super::{Dispatcher, GRACE_MS};
+use crate::engine::spending::Balance;
+use crate::log::Totals;
+use crate::search::StopReason;
+
+/// The rows whose mean cost is trusted to foretell the rest.
+const SAMPLE: u64 = 3;
+
+impl Dispatcher {
+    fn balance(&self) -> Option<Balance> {
+        Some(Balance {
+            limit: self.state.limits().cost_usd?,
+            spent: self.cost_usd,
+        })
+    }
+
+    /// Starts the calls that are ready, in order, for as long as there are slots and money for them.
+    pub(super) fn start_ready_calls(&mut self) {
+        let balance = self.balance();
+        while let Some(request) = self.ready_reflections.pop_front() {
+            let allowance =
+                balance.map(|balance| self.spending.reserve_reflection(&request, balance));
+            if allowance == Some(None) {
+                self.ready_reflections.push_front(request);
+                break;
+            }
+            self.reflections_running += 1;
+            self.response
+                .reflections
+                .push((request, allowance.flatten()));
+        }
+        while self.rows_running < self.pace.slots.count
+            && let Some(mut call) = self.ready_rows.pop_front()
+        {
+            if let Some(balance) = balance {
+                let Some(allowance) = self.spending.reserve_row(&call, balance) else {
+                    self.ready_rows.push_front(call);
+                    break;
+                };
+                call.allowance = allowance;
+            }
+            self.rows_running += 1;
+            self.response.rows.push(call);
+        }
+    }
+
+    /// A call that cannot start even alone will never start.
+    pub(super) fn stop_if_out_of_money(&mut self) {
+        let is_waiting = !(self.ready_rows.is_empty() && self.ready_reflections.is_empty());
+        if is_waiting
+            && self.rows_running + self.reflections_running == 0
+            && !self.response.has_more
+        {
+            self.stop(StopReason::MaxCost, f64::INFINITY);
+            self.discard_held_rows();
+        }
+    }
+
+    pub(super) fn check_limits(&mut self, totals: &Totals) {
+        let limits = self.state.limits().clone();
+        let is_timed = !self.testing || self.settings.is_eval;
+        if is_timed
+            && limits
+                .duration_ms
+                .is_some_and(|limit| self.now_ms >= limit as f64)
+        {
+            self.stop(StopReason::MaxDuration, GRACE_MS);
+        }
+        let Some(limit) = limits.cost_usd else {
+            return;
+        };
+        if let Err(error) = self.spending.check_costs(totals) {
+            self.stop(error, GRACE_MS);
+        }
+        if !self.testing {
+            self.check_that_the_limit_is_of_use(limit, totals);
+        }
+    }
+
+    /// Says so early if it cannot pay for one child, and stops if it cannot even pay for the seed.
+    fn check_that_the_limit_is_of_use(&mut self, limit: f64, totals: &Totals) {
+        let rules = self.state.rules();
+        let validation = rules.validation_rows as u64;
+        let is_due = !self.has_forecast
+            && totals.reflections == 0
+            && totals.task.costed_calls >= SAMPLE.min(validation);
+        let (Some(task), true) = (totals.task.mean_usd(), is_due) else {
+            return;
+        };
+        self.has_forecast = true;
+        let each = task + totals.scorer.mean_usd().unwrap_or(0.0);
+        let needed = each
+            * ((validation + rules.worst_iteration()) as f64 + 2.0 * self.settings.test_weight);
+        if needed > limit {
+            let test = if self.settings.test_weight > 0.0 {
+                ", with the test split"
+            } else {
+                ""
+            };
+            self.settings.warnings.add(format!(
+                "--max-cost-usd {limit} cannot pay for the seed and one child{test}. At ${each:.4} a row those take ${needed:.4}, and a reflection more. Resume with a higher limit, or use fewer rows."
+            ));
+        }
+        // A few rows may be dearer than the rest, so only a clear shortfall stops the run.
+        let unanswered = validation.saturating_sub(totals.rows) as f64;
+        if totals.task.usage.cache_hits.is_none() && each * unanswered > 1.5 * limit {
+            self.stop(StopReason::MaxCost, f64::INFINITY);
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Keeps test rows apart from those that the search learns from.
+
+use super::Context;
+use crate::config::Options;
+use crate::data::groups::{Grouping, likely_input_columns};
+use crate::data::path::lookup;
+use crate::data::{Dataset, Row, Rows};
+use crate::error::{Result, refuse};
+use crate::evaluate::PromptTemplate;
+use crate::search::join;
+use crate::text::count;
+use std::collections::HashSet;
+
+/// A row's input is what the task model is sent, or what the options name.
+pub fn grouping(options: &Options, seed: &[String], rows: &[&Row]) -> Result<Grouping> {
+    let has = |column: &str| rows.iter().any(|row| lookup(&row.value, column).is_some());
+    if let Some(column) = options.group_by.as_ref().filter(|column| !has(column)) {
+        refuse!(
+            InvalidData,
+            "--group-by names the column \"{column}\", which no row has. Correct the name."
+        );
+    }
+    let mut input_columns = Vec::from_iter(options.input_field.clone());
+    if options.task_model.is_some() {
+        input_columns.extend(PromptTemplate::of(&join(seed), has).0.fields);
+    }
+    if input_columns.is_empty() {
+        input_columns = likely_input_columns(rows, options.expected_column());
+    }
+    input_columns.extend(options.image_fields.iter().cloned());
+    input_columns.sort();
+    input_columns.dedup();
+    Ok(Grouping {
+        input_columns,
+        group_by: options.group_by.clone(),
+    })
+}
+
+/// The train, validation and test rows of `--dataset`.
+pub fn deal(
+    context: &Context,
+    rows: Rows,
+    grouping: &Grouping,
+    has_own_test: bool,
+) -> Result<[Rows; 3]> {
+    let config = &context.config;
+    let shares = if has_own_test {
+        config.shares.without_test()
+    } else {
+        config.shares
+    };
+    if !config.profile.guarded {
+        return Dataset::shuffle(rows, shares, config.seed());
+    }
+    let (total, inputs) = (
+        rows.len(),
+        rows.iter()
+            .map(|row| grouping.input(row))
+            .collect::<HashSet<_>>()
+            .len(),
+    );
+    let splits = Dataset::deal(
+        rows,
+        shares,
+        config.seed(),
+        config.options.expected_column(),
+        grouping,
+    )?;
+    if 2 * inputs < total && grouping.group_by.is_none() {
+        context.warnings.add(format!(
+            "the {total} rows have only {inputs} different values of {}, and the rows of each stay in one split. If that is not the input, name it with --input-field.",
+            grouping.described()
+        ));
+    }
+    Ok(splits)
+}
+
+pub fn leave_out_seen_test_rows(context: &Context, data: &mut Dataset) -> Result<()> {
+    let seen = data.leave_out_seen_test_rows();
+    let Some(first) = seen.first() else {
+        return Ok(());
+    };
+    let same = match &data.grouping.group_by {
+        Some(_) => format!("input or {}", data.grouping.described()),
+        None => data.grouping.described(),
+    };
+    if data.test.is_empty() {
+        refuse!(
+            InvalidData,
+            "every test row has the same {same} as a train or validation row, so a test would prove nothing. Give test rows of their own. If that is not the input, name it with --input-field."
+        );
+    }
+    context.warnings.add(format!(
+        "the test leaves out {} (such as row {}) with the same {same} as a train or validation row.",
+        count(seen.len(), "row"),
+        first.id
+    ));
+    Ok(())
+}
+
+pub fn warn_of_validation_rows_in_train(context: &Context, data: &Dataset) {
+    let shared = data.validation_rows_in_train();
+    if let Some(first) = shared.first() {
+        context.warnings.add(format!(
+            "the train and validation splits share {} (such as validation row {}), so only a test split can show a gain.",
+            count(shared.len(), "row"),
+            first.id
+        ));
+    }
+}
