@@ -109,3 +109,25 @@ test('a resume is refused once a scorer folder gives other scores', async t => {
   const { code, stderr } = await project.run(`--resume ${summary.local_log_dir} --max-iterations 2`)
   assert.deepEqual([code, /the scorer has changed/.test(stderr)], [1, true])
 })
+
+test('on an unbounded scale, a row that the new prompt lacks could be any amount worse', async () => {
+  const more = { scoreRange: 'unbounded', failIf: 'worse' }
+  const skipped = await compare(40, (side, n) => ({ score: side === 'old' ? 10 : n < 2 ? null : 11 }), more)
+  const runner = ({ candidate, row }) => (candidate === 'new' && number(row) < 2 ? fail() : 'said')
+  const crashed = await compare(40, side => (side === 'old' ? 10 : 11), { ...more, runner })
+  for (const { comparison, gate } of [skipped, crashed]) {
+    assert.deepEqual([comparison.verdict, comparison.missingRows, gate.passed], ['unclear', 2, false])
+  }
+})
+
+test("a paid scorer's own log and a new key do not stop a resume, and an edited setting does", async t => {
+  const project = await openProject(t)
+  project.runner('scorer', { before: "fs.appendFileSync('judge.log', '.'); return { score: 0.5, cost_usd: 0.01 }" })
+  project.write('scorer/.env', 'MODEL=small\nJUDGE_API_KEY=first')
+  const { summary } = succeeds(await project.run(`${LOCAL} --max-iterations 1`))
+  const resume = iterations => project.run(`--resume ${summary.local_log_dir} --max-iterations ${iterations}`)
+  project.write('scorer/.env', 'MODEL=small\nJUDGE_API_KEY=second')
+  succeeds(await resume(2))
+  project.write('scorer/.env', 'MODEL=large\nJUDGE_API_KEY=second')
+  assert.match((await resume(3)).stderr, /the scorer has changed since the run began \(\.env\)/)
+})

@@ -47,7 +47,7 @@ test('report() refuses what is not a cost', async () => {
 
 for (const search of ['gepa', 'racing']) {
   test(`${search}: a dollar limit holds, test split included, with a winner to show`, async () => {
-    for (const [maxCostUsd, testset] of [[0.06], [0.1, rows('test', 20)], [0.25, rows('test', 20)]]) {
+    for (const [maxCostUsd, testset] of [[0.07], [0.115, rows('test', 20)], [0.25, rows('test', 20)]]) {
       const { options, bill } = paying({ search, maxCostUsd, testset })
       const result = await optimize(options)
       assert.ok(bill.usd <= 1.01 * maxCostUsd && Math.abs(result.usage.costUsd - bill.usd) < 1e-9, `${bill.usd}`)
@@ -140,7 +140,48 @@ test('a row whose input alone is dearer than the limit is never sent', async t =
   const project = await openProject(t, { on: { model: () => ({ text: 'ant' }) } })
   project.write('long.jsonl', jsonLines([...rows('row', 3), { text: 'word '.repeat(50_000), topic: 'ant' }]))
   const args = '--input-field text --expected-field topic --scorer exact --task-model openai/m --price task=100,0'
-  const { summary } = await project.command(`eval --prompt prompt.txt --dataset long.jsonl ${args} --max-cost-usd 1`)
+  const { stderr } = await project.command(`eval --prompt prompt.txt --dataset long.jsonl ${args} --max-cost-usd 1`)
     .done
-  assert.deepEqual([summary.stop_reason, project.server.seen.model.length], ['max_cost', 3])
+  assert.deepEqual([/row 3 is so long/.test(stderr), project.server.seen.model.length], [true, 0])
+})
+
+test('a free call, or tries that are paid for and fail, do not loosen the limit', async () => {
+  const worlds = {
+    'a free first row': (n, pay) => pay(n === 0 ? 0 : 0.01),
+    'paid crashes': (n, pay) => (pay(0.01), n % 2 && assert.fail('no answer')),
+  }
+  for (const [name, world] of Object.entries(worlds)) {
+    let bill = 0
+    async function runner({ row, report }) {
+      await new Promise(setImmediate)
+      world(Number(row.id.slice(4)), costUsd => ((bill += costUsd), report({ costUsd })))
+      return 1
+    }
+    const { stopReason } = await evaluate({
+      candidate: 'a',
+      dataset: rows('row', 200),
+      runner,
+      scorer: () => 1,
+      numThreads: 32,
+      maxCostUsd: 0.3,
+    })
+    assert.ok(stopReason === 'max_cost' && bill <= 0.33, `${name}: ${bill}`)
+  }
+})
+
+test('cached rows are scored even when the limit has nothing left', async t => {
+  const runner = ({ report }) => (report({ costUsd: 0.01 }), 1)
+  const options = { candidate: 'a', runner, scorer: () => 1, cacheDir: temporaryFolder(t), cacheKey: 'v1' }
+  await evaluate({ ...options, dataset: rows('old', 50) })
+  const result = await evaluate({ ...options, dataset: [...rows('new', 3), ...rows('old', 50)], maxCostUsd: 0.035 })
+  assert.deepEqual([result.status, result.usage.costUsd], ['succeeded', 0.03])
+})
+
+test('a reply that is broken off is counted', async t => {
+  const project = await openProject(t, {
+    on: { model: ({ nth }) => (nth === 2 ? { raw: '{"output": [' } : { text: 'ant' }) },
+  })
+  const args = '--input-field text --expected-field topic --scorer exact --task-model openai/m --price task=100,0'
+  const { summary } = succeeds(await project.command(`eval --prompt prompt.txt --dataset val.jsonl ${args}`).done)
+  assert.ok(summary.usage.task.estimated_calls === 1 && summary.usage.cost_usd > 0.06, JSON.stringify(summary.usage))
 })

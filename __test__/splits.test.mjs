@@ -45,3 +45,20 @@ test("test rows that are in the user's other files are neither paid for nor in t
     assert.deepEqual([tested.rows, tested.leftOut, errors.rows], [10, 2, 0])
   await assert.rejects(run({ trainset, valset, testset: copies }), /every test row has the same "text"/)
 })
+
+test('a short column that joins the input moves no row, and an unclear input is refused', async t => {
+  const words = times(120, n => ({ query: `word${n}`, gold: 'ab'[n % 2] }))
+  const before = valuesOf(await splitsOf(t, { dataset: words }), 'query')
+  assert.deepEqual(
+    valuesOf(await splitsOf(t, { dataset: words.map(row => ({ ...row, reviewed: true })) }), 'query'),
+    before,
+  )
+
+  const noted = times(240, n => ({
+    text: `my order ${n % 40} is late`,
+    note: `this one was looked at on day ${n}`,
+    gold: 'a',
+  }))
+  await assert.rejects(run({ dataset: noted }), /the same "text" and differ in other columns.*`inputField`/)
+  assert.equal(valuesOf(await splitsOf(t, { dataset: noted, inputField: 'text' }), 'text').flat().length, 40)
+})

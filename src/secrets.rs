@@ -16,11 +16,15 @@ const LONGEST_WORD: usize = 10;
 const SHORTEST_KEY: usize = 16;
 /// These match a name in upper case, with `_` between its words.
 static SECRET_NAME: Pattern = pattern!(
-    r"(^|_)(KEY|PASS|PAT|SIG|SIGNATURE|AUTH|AUTHORIZATION|COOKIE|JWT|CREDENTIALS?)(_?\d+)?$|_PWD$|(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|(API|ACCESS|PRIVATE)_?KEY)(_|\d|$)"
+    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION|COOKIE|CONNECTION_STRING|(API|ACCESS|PRIVATE)_?KEY)S?(_|\d|$)|_PWD$"
 );
+/// Such a name can as well be for a project's key or a mode of signing in, so its value has to look the part.
+static DOUBTFUL_NAME: Pattern = pattern!(r"(^|_)(KEYS?|PASS|PAT|SIG|SIGNATURE|AUTH|JWT)(_|\d|$)");
 static HARMLESS_NAME: Pattern = pattern!(
-    r"_(FILE|PATH|DIR|URL|NAME|TYPE|MODE|FIELD|LIMIT|COUNT|BUDGET)$|(^|_)((CACHE|SORT|PRIMARY|PARTITION|PUBLIC)_KEY|(STOP|EOS|BOS|PAD)_TOKEN)$"
+    r"_(FILE|PATH|DIR|SOCK|URL|NAME|TYPE|MODE|FIELD|LIMIT|COUNT|BUDGET)$|(^|_)((CACHE|SORT|PRIMARY|PARTITION|PUBLIC|PROJECT)_KEY|(STOP|EOS|BOS|PAD)_TOKENS?|(MAX|MIN|NUM)_\w*TOKENS)$"
 );
+/// In provider settings, these hold a JSON schema, whose names and values are the task's own.
+const SCHEMA_FIELDS: [&str; 4] = ["schema", "parameters", "properties", "input_schema"];
 static WORD_BREAK: Pattern = pattern!("([a-z0-9])([A-Z])");
 const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -33,43 +37,69 @@ pub const REDACTED: &str = "[redacted]";
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
 
-pub fn sounds_secret(name: &str) -> bool {
+fn has_name(pattern: &Pattern, name: &str) -> bool {
     let name = WORD_BREAK
         .replace_all(name, "${1}_$2")
         .to_ascii_uppercase()
         .replace(['-', '.'], "_");
-    SECRET_NAME.is_match(&name) && !HARMLESS_NAME.is_match(&name)
+    pattern.is_match(&name) && !HARMLESS_NAME.is_match(&name)
+}
+
+pub fn sounds_secret(name: &str) -> bool {
+    has_name(&SECRET_NAME, name) || has_name(&DOUBTFUL_NAME, name)
 }
 
 impl Secrets {
     /// From every variable, and from those that are `passed` to runners with values of their own.
     pub fn of(env: &Env, passed: impl IntoIterator<Item = (String, String)>) -> Self {
         let mut secrets = Self::default();
-        let inherited = env.iter().map(|(name, value)| (name.into(), value.into()));
-        for (name, value) in inherited.chain(passed) {
-            if name.to_ascii_uppercase().ends_with("_CUSTOM_HEADERS") {
-                secrets.add_from_headers(&value);
-            } else if sounds_secret(&name) {
-                secrets.add(&value);
-            }
-            secrets.add_from_url(&value);
+        for (name, value) in env.iter() {
+            secrets.add_named(name, value);
+        }
+        for (name, value) in passed {
+            secrets.add_named(&name, &value);
         }
         secrets
     }
 
+    fn add_named(&mut self, name: &str, value: &str) {
+        let looks_the_part = value.len() >= 20 || value.contains(|c: char| c.is_ascii_digit());
+        if name.to_ascii_uppercase().ends_with("_CUSTOM_HEADERS") {
+            self.add_from_headers(value);
+        } else if has_name(&SECRET_NAME, name) || (looks_the_part && has_name(&DOUBTFUL_NAME, name))
+        {
+            self.add(value);
+            // It may be a list of keys, a key behind a word such as `Bearer`, or a JSON file's content.
+            match json::parse(value) {
+                Ok(fields) if fields.is_object() => self.add_from_settings(&fields),
+                _ => value.split([' ', ',']).for_each(|part| self.add(part)),
+            }
+        }
+        self.add_from_url(value);
+    }
+
     /// Whatever is under a name that sounds secret, at any depth.
     pub fn add_from_settings(&mut self, settings: &Value) {
-        match settings {
-            Value::String(text) => self.add_from_url(text),
-            Value::Array(items) => items.iter().for_each(|item| self.add_from_settings(item)),
+        self.add_from_field("", settings);
+    }
+
+    fn add_from_field(&mut self, name: &str, value: &Value) {
+        match value {
+            Value::String(text) => self.add_named(name, text),
+            Value::Array(items) => items
+                .iter()
+                .for_each(|item| self.add_from_field(name, item)),
             Value::Object(fields) => {
-                for (name, field) in fields {
-                    if sounds_secret(name) {
-                        json::for_each_string(&mut field.clone(), &mut |text| {
-                            text.split_whitespace().for_each(|word| self.add(word))
-                        });
-                    }
-                    self.add_from_settings(field);
+                for (inner, field) in fields
+                    .iter()
+                    .filter(|(inner, _)| !SCHEMA_FIELDS.contains(&inner.as_str()))
+                {
+                    // A header may be given as its name and its value.
+                    let inner = value["name"]
+                        .as_str()
+                        .filter(|_| inner == "value")
+                        .unwrap_or(inner);
+                    self.add_from_field(if sounds_secret(name) { name } else { inner }, field);
                 }
             }
             _ => {}
@@ -90,6 +120,9 @@ impl Secrets {
         let Ok(url) = Url::parse(url.trim()) else {
             return;
         };
+        if url.password().is_none() && url.username().len() >= SHORTEST_KEY {
+            self.add(url.username());
+        }
         if let Some(password) = url.password() {
             self.add(password);
             self.add(&percent_encoding::percent_decode_str(password).decode_utf8_lossy());
@@ -227,6 +260,9 @@ mod tests {
             "accessToken",
             "x-api-key",
             "Authorization",
+            "OPENAI_API_KEYS",
+            "STRIPE_KEY_LIVE",
+            "GOOGLE_CREDENTIALS_JSON",
         ] {
             assert!(sounds_secret(name), "{name}");
         }
@@ -239,9 +275,29 @@ mod tests {
             "prompt_cache_key",
             "TOKENIZERS_PARALLELISM",
             "MONKEY",
+            "SONAR_PROJECT_KEY",
         ] {
             assert!(!sounds_secret(name), "{name}");
         }
+    }
+
+    #[test]
+    fn settings_and_variables_hide_keys_and_keep_the_tasks_own_words() {
+        let env = Env::from([
+            ("AUTH_HEADER", "Bearer abc123def456"),
+            ("TEAM_KEY", "PLATFORM"),
+            ("REPO", "https://ghp_0123456789abcdef@host.test/a"),
+        ]);
+        let mut secrets = Secrets::of(&env, []);
+        secrets.add_from_settings(&json!({
+        "api_keys": { "main": "first-key-value" },
+        "headers": [{ "name": "Authorization", "value": "Bearer second-key-value" }],
+        "response_format": { "schema": { "properties": { "token": { "enum": ["card_arrival"] } } } },
+    }));
+        assert_eq!(
+        secrets.scrubbed("abc123def456 ghp_0123456789abcdef first-key-value second-key-value PLATFORM card_arrival"),
+        "[redacted] [redacted] [redacted] [redacted] PLATFORM card_arrival"
+    );
     }
 
     #[test]

@@ -31,15 +31,15 @@ test('the verdict has the cost, the time and the growth beside it, and the timel
   assert.deepEqual([ends, await page.locator('#unfinished, #left-out').count()], [['verdict', 'timeline'], 0])
 })
 
-test('five of eight test rows fixed is explained, and not called chance', async t => {
+test('five of eight test rows fixed is not proven, and the report says how many would settle it', async t => {
   const testset = [...'ant ant ant bee cat dog eel fox'.split(' ').entries()].map(([id, topic]) => ({
     text: `message ${id}`,
     topic,
   }))
   const reflector = () => 'Know: ant bee cat dog eel fox'
   const { page } = await openReport(t, { testset, reflector })
-  assert.equal(await page.textContent('h1'), 'Not proven: too few held-out rows differ to tell')
-  assert.match(await page.textContent('#verdict'), /cannot be trusted here, because only 5 rows differ.*1 time in 16/)
+  assert.equal(await page.textContent('h1'), 'Not proven: on held-out rows the difference could be chance')
+  assert.match(await page.textContent('#verdict'), /interval of -0\.0\d+ to .* about 1\d rows would settle it/)
 })
 
 test(

@@ -5,11 +5,17 @@ use super::{Row, chat};
 use crate::{json, text};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 use unicode_normalization::UnicodeNormalization;
 
 /// A column of sentences with this many different values is no fixed instruction or label.
 const VARIED: usize = 20;
+/// A cell is common if this many rows have it, and this share of them.
+const COMMON_ROWS: usize = 10;
+const COMMON_SHARE: f64 = 0.05;
+/// Above this share of rows, copies in one column of a guessed input leave the guess in doubt.
+const DOUBTFUL_SHARE: f64 = 0.1;
 
 /// A hash of an input or a group. It decides a row's split, so how it is made must never change.
 pub type Key = u128;
@@ -18,6 +24,8 @@ pub type Key = u128;
 pub struct Grouping {
     /// In order of name. With none, a row is its own input.
     pub input_columns: Vec<String>,
+    /// No option names them.
+    pub is_guessed: bool,
     pub group_by: Option<String>,
 }
 
@@ -112,21 +120,80 @@ impl Grouping {
         format!("such as {}", text::excerpt(&cell.to_string(), 60))
     }
 
+    fn input_cells(&self, row: &Row) -> impl Iterator<Item = String> {
+        (self.input_columns.iter())
+            .map(|column| lookup(&row.value, column).map(plain).unwrap_or_default())
+    }
+
     pub fn input(&self, row: &Row) -> Key {
         *row.input_key.get_or_init(|| {
-            let cell = |column: &String| lookup(&row.value, column).map(plain).unwrap_or_default();
-            let cells: Vec<_> = self.input_columns.iter().map(cell).collect();
+            let cells: Vec<_> = self.input_cells(row).collect();
             if cells.iter().all(String::is_empty) {
                 key(&plain(&row.value))
             } else {
-                // Blank cells are left off, so that a column that only new rows have moves no old row.
-                key(&cells
-                    .into_iter()
-                    .filter(|cell| !cell.is_empty())
-                    .collect::<Vec<_>>()
-                    .join("\n"))
+                key(&cells.join("\n"))
             }
         })
+    }
+
+    /// What decides each row's split. Of an input with several columns, that is the cell with the most
+    /// text, leaving out common ones. So rows stay put if the input gains a column such as a language.
+    pub fn dealing_keys(&self, rows: &[Arc<Row>]) -> Vec<Key> {
+        if self.input_columns.len() < 2 || self.group_by.is_some() {
+            return rows.iter().map(|row| self.group(row)).collect();
+        }
+        let weigh = |cell: String| {
+            (
+                cell.chars().filter(|c| c.is_alphabetic()).count(),
+                cell.len(),
+                key(&cell),
+            )
+        };
+        let cells: Vec<Vec<_>> = (rows.iter())
+            .map(|row| {
+                self.input_cells(row)
+                    .filter(|cell| !cell.is_empty())
+                    .map(weigh)
+                    .collect()
+            })
+            .collect();
+        let mut counts: HashMap<Key, usize> = HashMap::new();
+        for (.., cell) in cells.iter().flatten() {
+            *counts.entry(*cell).or_default() += 1;
+        }
+        let common = COMMON_ROWS
+            .min(rows.len() / 4)
+            .max((COMMON_SHARE * rows.len() as f64) as usize);
+        let chief = |(row, cells): (&Arc<Row>, Vec<(usize, usize, Key)>)| {
+            let longest = cells
+                .into_iter()
+                .filter(|(.., cell)| counts[cell] <= common)
+                .max();
+            longest.map_or_else(|| self.input(row), |(.., cell)| cell)
+        };
+        rows.iter().zip(cells).map(chief).collect()
+    }
+
+    /// A column that may be the real input, and whose copies these keys would put in different splits.
+    pub fn doubtful_column(&self, rows: &[Arc<Row>], keys: &[Key]) -> Option<&String> {
+        let is_doubtful = |column: &&String| {
+            let mut first_keys = HashMap::new();
+            let mut scattered = 0;
+            for (row, key) in rows.iter().zip(keys) {
+                let cell = &row.value[column];
+                if cell.as_str().is_some_and(|text| {
+                    text.trim().parse::<f64>().is_err() && !text.trim().is_empty()
+                }) {
+                    scattered += usize::from(*first_keys.entry(plain(cell)).or_insert(key) != key);
+                }
+            }
+            first_keys.len() >= VARIED && scattered as f64 > DOUBTFUL_SHARE * rows.len() as f64
+        };
+        let is_open = self.is_guessed && self.group_by.is_none() && self.input_columns.len() > 1;
+        self.input_columns
+            .iter()
+            .filter(|_| is_open)
+            .find(is_doubtful)
     }
 
     /// A row whose `--group-by` cell is blank goes by its input.
@@ -150,7 +217,7 @@ mod tests {
     fn input(value: Value) -> Key {
         let grouping = Grouping {
             input_columns: vec!["ask".into()],
-            group_by: None,
+            ..Grouping::default()
         };
         grouping.input(&Row::new("0".into(), value, None))
     }

@@ -72,7 +72,16 @@ impl Dataset {
                 row.id
             );
         }
-        let groups: Vec<_> = rows.iter().map(|row| grouping.group(row)).collect();
+        let groups = grouping.dealing_keys(&rows);
+        if let Some(column) = grouping
+            .doubtful_column(&rows, &groups)
+            .filter(|_| shares[2] > 0.0)
+        {
+            refuse!(
+                InvalidData,
+                "many rows of --dataset have the same \"{column}\" and differ in other columns, so it is unclear which rows are copies. Name the column that is the input with --input-field, or one whose rows belong together with --group-by."
+            );
+        }
         let one_label = || vec![String::new(); rows.len()];
         let fills_all =
             |dealt: &Vec<usize>| (0..3).all(|split| shares[split] == 0.0 || dealt.contains(&split));

@@ -9,6 +9,9 @@ const SURPRISE_OF_FEW: f64 = 6.0;
 /// A rewrite can set a model thinking, so a new candidate may cost this many times what others do.
 const SURPRISE_OF_A_NEW_CANDIDATE: f64 = 100.0;
 
+/// With no paid call to go by, a call may cost this many whole limits, over the square of the free ones seen.
+const SURPRISE_AFTER_FREE_CALLS: f64 = 8.0;
+
 #[derive(Clone, Copy, Default)]
 pub struct Quote {
     pub likely: f64,
@@ -74,42 +77,60 @@ impl BySize {
 
 #[derive(Default)]
 pub struct CostModel {
-    all: BySize,
-    by_candidate: HashMap<CandidateId, BySize>,
+    /// A call that was free, as when the user's own cache had it, says nothing of what a paid one costs.
+    paid: BySize,
+    paid_by_candidate: HashMap<CandidateId, BySize>,
+    free_calls: HashMap<CandidateId, f64>,
 }
 
 impl CostModel {
     pub fn add(&mut self, candidate: CandidateId, bytes: f64, usd: f64) {
-        self.all.add(bytes, usd);
-        self.by_candidate
-            .entry(candidate)
-            .or_default()
-            .add(bytes, usd);
+        if usd > 0.0 {
+            self.paid.add(bytes, usd);
+            self.paid_by_candidate
+                .entry(candidate)
+                .or_default()
+                .add(bytes, usd);
+        } else {
+            *self.free_calls.entry(candidate).or_default() += 1.0;
+        }
     }
 
     /// It cannot show a candidate's thinking, so the candidate still counts as new.
     pub fn add_estimate(&mut self, bytes: f64, usd: f64) {
-        self.all.add(bytes, usd);
+        self.paid.add(bytes, usd);
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.all.0.is_empty()
+    pub fn has_been_paid(&self) -> bool {
+        !self.paid.0.is_empty()
     }
 
-    pub fn quote(&self, candidate: CandidateId, bytes: f64, usd_per_byte: f64) -> Quote {
-        let quote = match self.by_candidate.get(&candidate) {
+    pub fn has_only_been_free(&self) -> bool {
+        !self.has_been_paid() && !self.free_calls.is_empty()
+    }
+
+    pub fn quote(
+        &self,
+        candidate: CandidateId,
+        bytes: f64,
+        usd_per_byte: f64,
+        limit: f64,
+    ) -> Quote {
+        let quote = match self.paid_by_candidate.get(&candidate) {
             Some(own) => own.quote(
                 bytes,
                 usd_per_byte,
                 SURPRISE + SURPRISE_OF_FEW / own.calls(),
             ),
             None => self
-                .all
+                .paid
                 .quote(bytes, usd_per_byte, SURPRISE_OF_A_NEW_CANDIDATE),
         };
-        quote.unwrap_or(Quote {
+        quote.unwrap_or_else(|| Quote {
             likely: usd_per_byte * bytes,
-            most: f64::INFINITY,
+            most: (self.free_calls.get(&candidate)).map_or(f64::INFINITY, |calls| {
+                SURPRISE_AFTER_FREE_CALLS * limit / calls.powi(2)
+            }),
         })
     }
 }

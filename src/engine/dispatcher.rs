@@ -35,6 +35,8 @@ pub struct Settings {
     pub clamps_scores: bool,
     /// Otherwise a row or reflection that fails is recorded, and the run goes on.
     pub failure_ends_run: bool,
+    pub is_runner_free: bool,
+    pub has_cache: bool,
     /// How many validation rows cost as much as one candidate's test.
     pub test_weight: f64,
     /// There is no search, and the limits apply to the test.
@@ -109,7 +111,7 @@ impl Dispatcher {
         }
         Self {
             policy: Policy::new(rules),
-            spending: Spending::new(settings.data.clone(), sizes),
+            spending: Spending::new(settings.data.clone(), sizes, settings.is_runner_free),
             has_forecast: false,
             has_clamped: false,
             ready_rows: VecDeque::new(),
@@ -179,7 +181,7 @@ impl Dispatcher {
             .records
             .iter()
             .for_each(|record| totals.add(record));
-        self.cost_usd = totals.cost_usd().unwrap_or(0.0);
+        self.cost_usd = totals.cost_usd().unwrap_or(0.0) + self.outage.held_usd();
         self.check_limits(&totals);
         self.decide();
         self.dispatch();
@@ -345,6 +347,7 @@ impl Dispatcher {
                 once,
                 go: 0,
                 allowance: Default::default(),
+                is_answered: false,
             });
         }
     }
@@ -357,6 +360,7 @@ impl Dispatcher {
             once: purpose != Purpose::Score,
             go: self.goes,
             allowance: Default::default(),
+            is_answered: false,
         }
     }
 

@@ -36,6 +36,8 @@ pub struct RowCall {
     /// Tells one row's calls apart. The first is 0.
     pub go: u32,
     pub allowance: Allowance,
+    /// Its answer is known to be kept, so only the scorer will be called.
+    pub is_answered: bool,
 }
 
 #[derive(Debug)]
@@ -134,6 +136,19 @@ impl OutageWatch {
         self.failed_probes > 0
     }
 
+    /// What the held rows have cost that is in no total yet. An answer's cost is there already.
+    pub fn held_usd(&self) -> f64 {
+        let unrecorded = |held: &RowResult| {
+            let failure = &held.attempt.measurement;
+            if failure.is_unanswered() {
+                failure.task_usage.cost_usd
+            } else {
+                failure.scorer_usage.cost_usd
+            }
+        };
+        self.held.iter().filter_map(unrecorded).sum()
+    }
+
     pub fn is_clear(&self) -> bool {
         self.held.is_empty()
     }
@@ -214,6 +229,7 @@ mod tests {
             once: false,
             go: 0,
             allowance: Allowance::default(),
+            is_answered: false,
         }
     }
 

@@ -61,6 +61,22 @@ impl Sizes {
         text_bytes(&request.candidate) + self.of_row(data.row(request.cell.row))
     }
 
+    /// A row whose input alone costs more than `usd`, and what that costs.
+    pub fn row_dearer_than<'a>(
+        &self,
+        usd: f64,
+        data: &'a Dataset,
+    ) -> Option<(&'static str, &'a Row, f64)> {
+        let mut rows = data
+            .named()
+            .into_iter()
+            .flat_map(|(split, rows)| rows.iter().map(move |row| (split, &**row)));
+        rows.find_map(|(split, row)| {
+            let cost = self.of_row(row) * self.row_usd_per_byte;
+            (cost > usd).then_some((split, row, cost))
+        })
+    }
+
     pub fn of_reflection(&self, request: &ReflectionRequest, data: &Dataset) -> f64 {
         let texts = request.others.iter().chain([&request.parent.candidate]);
         let rows = request

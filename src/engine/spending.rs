@@ -11,7 +11,7 @@ use crate::data::Dataset;
 use crate::error::{Code, Error};
 use crate::evaluate::Allowance;
 use crate::log::Totals;
-use crate::search::{CandidateId, Cell, Reflection, ReflectionRequest, RoundId, Usage};
+use crate::search::{CandidateId, Cell, Reflection, ReflectionRequest, RoundId, RowRequest, Usage};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -19,8 +19,8 @@ const MARGIN: f64 = 0.1;
 const ROUNDING: f64 = 1e-9;
 /// A runner that has given this many answers and no cost is taken never to report one.
 const ANSWERS_WITH_NO_COST: u32 = 3;
-/// Reflections are priced by their size alone, so they are all filed under one candidate.
-const ANY_PARENT: CandidateId = CandidateId::SEED;
+/// What is not priced by its candidate is filed under this one.
+const ANY_CANDIDATE: CandidateId = CandidateId::SEED;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Call {
@@ -37,32 +37,26 @@ struct Reservation {
 #[derive(Default)]
 struct RoleCosts {
     model: CostModel,
-    /// Its latest result took no call, because a cache or the journal had it.
-    was_stored: bool,
-
-    replies_with_no_cost: u32,
+    calls_with_no_cost: u32,
 }
 
 impl RoleCosts {
-    fn note_reply(&mut self, candidate: CandidateId, bytes: f64, usage: Usage) {
+    fn note(&mut self, candidate: CandidateId, bytes: f64, usage: Usage) {
         match usage.cost_usd {
-            Some(usd) if usage.estimated.is_some() => self.model.add_estimate(bytes, usd),
+            Some(usd) if usage.estimated.is_some() && usd > 0.0 => {
+                self.model.add_estimate(bytes, usd)
+            }
             Some(usd) => self.model.add(candidate, bytes, usd),
-            None => self.replies_with_no_cost += 1,
+            None => self.calls_with_no_cost += 1,
         }
-    }
-
-    /// `None` while only stored results have been seen. The row is then tried with no call allowed,
-    /// so that stored results need not come one at a time.
-    fn quote(&self, candidate: CandidateId, bytes: f64, usd_per_byte: f64) -> Option<Quote> {
-        (!(self.was_stored && self.model.is_empty()))
-            .then(|| self.model.quote(candidate, bytes, usd_per_byte))
     }
 }
 
 pub struct Spending {
     data: Arc<Dataset>,
     sizes: Sizes,
+    /// The user has given it a price of nothing.
+    is_runner_free: bool,
     reserved: HashMap<Call, Reservation>,
     task: RoleCosts,
     scorer: RoleCosts,
@@ -77,10 +71,11 @@ pub struct Balance {
 }
 
 impl Spending {
-    pub fn new(data: Arc<Dataset>, sizes: Sizes) -> Self {
+    pub fn new(data: Arc<Dataset>, sizes: Sizes, is_runner_free: bool) -> Self {
         Self {
             data,
             sizes,
+            is_runner_free,
             reserved: HashMap::new(),
             task: RoleCosts::default(),
             scorer: RoleCosts::default(),
@@ -88,7 +83,7 @@ impl Spending {
         }
     }
 
-    /// Gives what the limit leaves for this call beside the others, or `None` if it must not start yet.
+    /// Gives what the call may spend on its tries before it has to reserve again, or `None` if it must not start yet.
     fn reserve(
         &mut self,
         call: Call,
@@ -98,56 +93,62 @@ impl Spending {
         let quote = reservation.quote;
         let others = || self.reserved.values().map(|reserved| reserved.quote);
         let left = limit - spent - others().map(|other| other.likely).sum::<f64>();
-        let is_covered = quote.most == 0.0
-            || (left > ROUNDING * limit && quote.likely <= left + ROUNDING * limit);
+        let is_covered = left > ROUNDING * limit && quote.likely <= left + ROUNDING * limit;
 
         let mut worst: Vec<_> = others().chain([quote]).map(|quote| quote.most).collect();
         worst.sort_by(f64::total_cmp);
         let dearest = worst.pop().unwrap_or(0.0);
         let all_but_one = spent + worst.iter().sum::<f64>();
-        let is_safe = quote.most == 0.0
-            || all_but_one <= limit
-            || all_but_one + dearest <= limit * (1.0 + MARGIN);
+        let is_safe = all_but_one <= limit || all_but_one + dearest <= limit * (1.0 + MARGIN);
         if !(is_covered && is_safe) {
             return None;
         }
         self.reserved.insert(call, reservation);
-        Some(left)
+        Some(left.min(quote.most))
+    }
+
+    fn quote_row(&self, request: &RowRequest, needs_runner: bool, limit: f64) -> Reservation {
+        let (candidate, bytes) = (
+            request.cell.candidate,
+            self.sizes.of_call(request, &self.data),
+        );
+        let scorer = &self.scorer.model;
+        let mut quote = scorer.quote(
+            if scorer.has_been_paid() {
+                candidate
+            } else {
+                ANY_CANDIDATE
+            },
+            bytes,
+            0.0,
+            limit,
+        );
+        if needs_runner && !self.is_runner_free {
+            quote = quote
+                + self
+                    .task
+                    .model
+                    .quote(candidate, bytes, self.sizes.row_usd_per_byte, limit);
+        }
+        Reservation { quote, bytes }
+    }
+
+    pub fn likely_cost(&self, request: &RowRequest, limit: f64) -> f64 {
+        self.quote_row(request, true, limit).quote.likely
     }
 
     pub fn reserve_row(&mut self, call: &RowCall, balance: Balance) -> Option<Allowance> {
-        let (cell, bytes) = (
-            call.request.cell,
-            self.sizes.of_call(&call.request, &self.data),
-        );
-        let task = self
-            .task
-            .quote(cell.candidate, bytes, self.sizes.row_usd_per_byte);
-        let scorer = if self.is_scorer_free() {
-            Some(Quote::default())
-        } else {
-            self.scorer.quote(cell.candidate, bytes, 0.0)
-        };
-        let quote = task.unwrap_or_default() + scorer.unwrap_or_default();
-        let left = self.reserve(
-            Call::Row(cell, call.go),
-            Reservation { quote, bytes },
-            balance,
-        )?;
-        let allowance = |quote: Option<Quote>| match quote {
-            Some(free) if free.most == 0.0 => None,
-            Some(_) => Some(left),
-            None => Some(0.0),
-        };
-        Some(Allowance {
-            task: allowance(task),
-            scorer: allowance(scorer),
-        })
+        let reservation = self.quote_row(&call.request, !call.is_answered, balance.limit);
+        let usd = self.reserve(Call::Row(call.request.cell, call.go), reservation, balance)?;
+        Some(self.allowance(usd))
     }
 
-    /// A scorer that gives scores and no costs is taken to be code.
-    fn is_scorer_free(&self) -> bool {
-        self.scorer.replies_with_no_cost > 0 && self.scorer.model.is_empty()
+    /// An answer that was paid for is not left unscored by a scorer that costs nothing.
+    pub fn allowance(&self, usd: f64) -> Allowance {
+        Allowance {
+            task: Some(usd),
+            scorer: (!self.scorer.model.has_only_been_free()).then_some(usd),
+        }
     }
 
     pub fn reserve_reflection(
@@ -156,23 +157,20 @@ impl Spending {
         balance: Balance,
     ) -> Option<f64> {
         let bytes = self.sizes.of_reflection(request, &self.data);
-        let quote =
-            self.reflection
-                .model
-                .quote(ANY_PARENT, bytes, self.sizes.reflection_usd_per_byte);
-        let left = self.reserve(
+        let quote = self.reflection.model.quote(
+            ANY_CANDIDATE,
+            bytes,
+            self.sizes.reflection_usd_per_byte,
+            balance.limit,
+        );
+        self.reserve(
             Call::Reflection(request.round, request.component),
             Reservation { quote, bytes },
             balance,
-        )?;
-        Some(if quote.most == 0.0 {
-            f64::INFINITY
-        } else {
-            left
-        })
+        )
     }
 
-    /// Frees a row's reservation, and learns from what it cost.
+    /// Frees a row's reservation, and learns from what it cost, with all of its tries.
     pub fn on_row(
         &mut self,
         RowResult {
@@ -186,28 +184,25 @@ impl Spending {
         else {
             return;
         };
-        self.task.was_stored = !ran_runner;
-        if measurement.is_unanswered() {
-            return;
+        let (task, scorer) = (measurement.task_usage, measurement.scorer_usage);
+        let was_paid = task.cost_usd > Some(0.0) || task.unreported.is_some();
+        if *ran_runner && (was_paid || !measurement.is_unanswered()) {
+            self.task.note(cell.candidate, bytes, task);
         }
-        if *ran_runner {
-            self.task
-                .note_reply(cell.candidate, bytes, measurement.task_usage);
-        }
-        self.scorer.was_stored = measurement.scorer_usage.cache_hits.is_some();
-        if !self.scorer.was_stored
-            && (!measurement.failed() || measurement.scorer_usage.cost_usd.is_some())
-        {
-            self.scorer
-                .note_reply(cell.candidate, bytes, measurement.scorer_usage);
+        if scorer.cost_usd > Some(0.0) {
+            self.scorer.note(cell.candidate, bytes, scorer);
+        } else if !measurement.failed() && scorer.cache_hits.is_none() {
+            // A scorer that gives scores and no costs is taken to be code.
+            self.scorer.model.add(ANY_CANDIDATE, bytes, 0.0);
+            self.scorer.calls_with_no_cost += u32::from(scorer.cost_usd.is_none());
         }
     }
 
     pub fn on_reflection(&mut self, round: RoundId, component: usize, reflection: &Reflection) {
         let reserved = self.reserved.remove(&Call::Reflection(round, component));
-        if let (Some(Reservation { bytes, .. }), true) = (reserved, reflection.was_answered()) {
-            self.reflection
-                .note_reply(ANY_PARENT, bytes, reflection.usage);
+        let was_paid = reflection.was_answered() || reflection.usage.cost_usd > Some(0.0);
+        if let (Some(Reservation { bytes, .. }), true) = (reserved, was_paid) {
+            self.reflection.note(ANY_CANDIDATE, bytes, reflection.usage);
         }
     }
 
@@ -241,9 +236,9 @@ impl Spending {
             } else {
                 patience
             };
-            if total.is_unpriced() && costs.replies_with_no_cost >= patience {
+            if total.costed_calls == 0 && costs.calls_with_no_cost >= patience {
                 return Err(Code::InvalidOption.error(format!(
-                    "--max-cost-usd cannot be kept, because the {name} reports no cost, and no tokens that have a price. Report one (cost_usd from a folder, or report() in a function), or give --price for the role \"{role}\": the dollars for a million input and output tokens, which are 0,0 if it is free."
+                    "--max-cost-usd cannot be kept, because the {name} reports no cost, and no tokens that have a price. Report one (cost_usd from a folder, or report() in a function, with 0 for a call that was free), or give --price for the role \"{role}\": the dollars for a million input and output tokens, which are 0,0 if it is free."
                 )));
             }
         }

@@ -76,6 +76,8 @@ fn run(limits: Limits, stop_at_ms: f64, world: impl Fn(Cell, f64) -> Option<Meas
         score_range: (0.0, 1.0),
         clamps_scores: false,
         failure_ends_run: false,
+        is_runner_free: false,
+        has_cache: false,
         test_weight: 0.0,
         is_eval: false,
     };

@@ -144,7 +144,8 @@ impl Runner for ModelRunner {
         Ok(Answer {
             output: output.into(),
             error,
-            cut_off: cut_off && job.rules.patient,
+            cut_off: (cut_off || (reply.finish == Finish::Refused && output.trim().is_empty()))
+                && job.rules.patient,
             usage: reply.usage,
             ..Answer::default()
         })

@@ -14,7 +14,7 @@ mod upgrade;
 pub use folder::{ESTIMATES_FILE, LogFile, LogFolder};
 pub use journal::{FILE as JOURNAL_FILE, Journal, Opened};
 pub use outputs::Outputs;
-pub use record::{Record, Start, Unscored};
+pub use record::{Fingerprint, Record, Start, Unscored};
 pub use recorder::{EventSink, Recorder};
 pub use sinks::{EvaluationLog, ReflectionLog, RowResult, TimelineLog};
 pub use totals::{RoleTotals, Totals, totals_so_far};

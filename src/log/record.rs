@@ -23,8 +23,8 @@ pub enum Record {
     Unscored(Box<Unscored>),
     /// The options from here on, as a resume changed them.
     Options(Map<String, Value>),
-    /// A hash of the scorer's code, from here on.
-    Scorer(String),
+    /// What the scorer is, from here on.
+    Scorer(Fingerprint),
     /// The server has the events up to this sequence number.
     Delivered(u64),
     StatusSent(Status),
@@ -32,6 +32,9 @@ pub enum Record {
     PromotionRefused,
     Promoted(Promotion),
 }
+
+/// A hash of each part of a scorer, such as a file, by its name.
+pub type Fingerprint = std::collections::BTreeMap<String, String>;
 
 /// What was paid for and gave the search nothing: a probe, a victim of an outage, or a call that
 /// was abandoned.

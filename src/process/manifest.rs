@@ -6,12 +6,12 @@ use crate::error::{Code, Result, refuse};
 use crate::warnings::Warnings;
 use crate::{json, text};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
+
 use std::path::{Path, PathBuf};
 
 const SCRIPT_EXTENSIONS: [&str; 7] = ["js", "mjs", "cjs", "ts", "py", "sh", "rb"];
 /// Installed or generated on each machine, so they differ between copies of one runner.
-const NOT_CONTENT: [&str; 5] = ["node_modules", "__pycache__", "venv", ".venv", ".git"];
+const NOT_CONTENT: [&str; 3] = ["node_modules", "__pycache__", "venv"];
 
 const VERIFIED: &str = "ORIZU_VERIFIED_RUNNER_DIRS";
 
@@ -141,29 +141,27 @@ impl Folder {
         })
     }
 
-    /// The same for two copies of a runner, wherever they are. Dot files hold each machine's own settings.
-    pub fn content_hash(&self) -> Result<String> {
-        self.hash(false)
-    }
-
-    pub fn hash_with_dot_files(&self) -> Result<String> {
-        self.hash(true)
-    }
-
-    fn hash(&self, dot_files: bool) -> Result<String> {
-        let mut hash = Sha256::new();
-        hash_folder(&self.path, "", dot_files, &mut hash).map_err(|cause| {
+    /// A hash of each of its own files, by its path inside the folder.
+    pub fn file_hashes(&self) -> Result<Vec<(String, String)>> {
+        let mut hashes = Vec::new();
+        hash_folder(&self.path, "", &mut hashes).map_err(|cause| {
             Code::InvalidRunner.cannot("read", &self.path, cause, "Check its files and links.")
         })?;
-        Ok(hex::encode(hash.finalize()))
+        Ok(hashes)
+    }
+
+    /// The same for two copies of a runner, wherever they are. Dot files hold each machine's own settings.
+    pub fn content_hash(&self) -> Result<String> {
+        let mut hashes = self.file_hashes()?;
+        hashes.retain(|(path, _)| !path.split('/').any(|name| name.starts_with('.')));
+        Ok(text::sha256(json::to_value(hashes).to_string()))
     }
 }
 
 fn hash_folder(
     folder: &Path,
     prefix: &str,
-    dot_files: bool,
-    hash: &mut Sha256,
+    hashes: &mut Vec<(String, String)>,
 ) -> std::io::Result<()> {
     let mut entries = std::fs::read_dir(folder)?.collect::<std::io::Result<Vec<_>>>()?;
     entries.sort_by_key(std::fs::DirEntry::file_name);
@@ -172,18 +170,20 @@ fn hash_folder(
             entry.file_name().to_string_lossy().into_owned(),
             entry.path(),
         );
-        if (name.starts_with('.') && !dot_files)
+        // Dot folders are tools' own, such as .git and .venv.
+        let is_tools = path.is_dir() && name.starts_with('.');
+        if is_tools
             || NOT_CONTENT.contains(&name.as_str())
             || crate::private_folder::is_marked(&path)
         {
             continue;
         }
         if path.is_dir() {
-            hash_folder(&path, &format!("{prefix}{name}/"), dot_files, hash)?;
+            hash_folder(&path, &format!("{prefix}{name}/"), hashes)?;
         } else if path.is_file() {
-            hash.update(format!(
-                "{prefix}{name}\0{}",
-                text::sha256(std::fs::read(path)?)
+            hashes.push((
+                format!("{prefix}{name}"),
+                text::sha256(std::fs::read(path)?),
             ));
         }
     }

@@ -1,13 +1,13 @@
 //! Token counts for a reply that came without them.
 
-use super::{Completion, Message};
+use super::Message;
+use crate::search::Usage;
 
 /// Most text has about four. The estimate errs on the dear side, since a limit rests on it.
 const BYTES_PER_TOKEN: usize = 3;
 const IMAGE_TOKENS: usize = 1600;
 
-pub fn fill_in_tokens(messages: &[Message], reply: &mut Completion) {
-    let usage = &mut reply.usage;
+pub fn fill_in_tokens(messages: &[Message], reply: &str, usage: &mut Usage) {
     // Some servers send zeros in place of counts.
     let input = usage.token_in.filter(|tokens| *tokens > 0);
     if usage.cost_usd.is_some() || (input.is_some() && usage.token_out.is_some()) {
@@ -22,6 +22,6 @@ pub fn fill_in_tokens(messages: &[Message], reply: &mut Completion) {
     usage.token_out = usage
         .token_out
         .filter(|tokens| *tokens > 0)
-        .or(Some(tokens(&reply.text) as u64));
+        .or(Some(tokens(reply) as u64));
     usage.estimated = Some(1);
 }

@@ -1,7 +1,7 @@
 //! What a provider's error means for the next try.
 
 use crate::http::retry_after;
-use crate::retry::{Fault, Severity, says_quota_is_spent};
+use crate::retry::{Fault, Severity, says_content_is_refused, says_quota_is_spent};
 use crate::{json, text};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
@@ -45,8 +45,9 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &Value, key_variable: &s
     let labels = serde_json::json!(labels).to_string();
     let is_spent = says_quota_is_spent(&labels) || starts_with_spent_quota(&said);
     let by_words = Severity::of_text(&format!("{labels} {said}"));
-    // OpenRouter answers 403 when moderation flags one input, which says nothing of the key.
-    let flagged = error["metadata"]["reasons"].is_array();
+    // Some answer 403 when moderation flags one input, which says nothing of the key.
+    let flagged = error["metadata"]["reasons"].is_array()
+        || (status == 403 && says_content_is_refused(&said));
     // Gemini answers 400 to a bad key, and Anthropic to an empty account.
     let bad_key =
         (matches!(status, 401 | 403) && !flagged) || said.starts_with("API key not valid");

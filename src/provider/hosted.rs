@@ -3,7 +3,7 @@
 use super::failure::starts_with_spent_quota;
 use super::{Completion, Finish, Message};
 use crate::host::Callbacks;
-use crate::retry::{Fault, Severity, Tab, says_quota_is_spent};
+use crate::retry::{Fault, Severity, Tab, says_content_is_refused, says_quota_is_spent};
 use crate::search::Usage;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -57,6 +57,12 @@ impl Hosted {
                         severity: Severity::Fatal,
                         ..fault
                     },
+                    (Severity::Transient, Some(403)) if says_content_is_refused(&fault.message) => {
+                        Fault {
+                            severity: Severity::Permanent,
+                            ..fault
+                        }
+                    }
                     (Severity::Transient, Some(401..=403)) => Fault {
                         severity: Severity::Fatal,
                         ..fault

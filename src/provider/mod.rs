@@ -99,17 +99,24 @@ impl Model {
             let given = settings.shift_remove(field).unwrap_or_default();
             settings.insert(field.into(), crate::json::merged(format, given));
         }
-        let mut completion = match &self.transport {
+        let outcome = match &self.transport {
             Transport::Http(service) => {
                 service
                     .send(messages, self.max_tokens, &settings, timeout)
-                    .await?
+                    .await
             }
             Transport::Hosted(hosted) => {
-                within(timeout, hosted.send(messages, self.max_tokens, &settings)).await?
+                within(timeout, hosted.send(messages, self.max_tokens, &settings)).await
             }
         };
-        estimate::fill_in_tokens(messages, &mut completion);
+        let mut completion = outcome.map_err(|mut fault| {
+            if fault.severity == Severity::TimedOut || fault.usage.unreported.is_some() {
+                estimate::fill_in_tokens(messages, "", &mut fault.usage);
+                fault.usage.unreported = None;
+            }
+            fault
+        })?;
+        estimate::fill_in_tokens(messages, &completion.text, &mut completion.usage);
         if completion.finish == Finish::Aborted {
             return Err(Severity::Transient
                 .fault("got a reply that the service broke off")

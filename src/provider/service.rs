@@ -4,6 +4,7 @@ use super::access::Access;
 use super::{Completion, Message, failure, reply};
 use crate::http::{self, Endpoint};
 use crate::retry::{Fault, Severity, within};
+use crate::search::Usage;
 use crate::secrets::Secrets;
 use reqwest::Response;
 use serde_json::{Map, Value};
@@ -75,13 +76,21 @@ impl Service {
         };
         let response = within(timeout, sent).await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        // A reply that began well was paid for, however it ends.
+        let billed = if (200..300).contains(&status) {
+            Usage::UNREPORTED
+        } else {
+            Usage::NONE
+        };
         let text = if body["stream"] == true {
-            self.read_stream(response, timeout).await?
+            self.read_stream(response, timeout)
+                .await
+                .map_err(|fault| fault.costing(billed))?
         } else {
             tokio::time::timeout_at(began + timeout, http::read_body(response))
                 .await
                 .map_err(|_| Fault::timeout(timeout))?
-                .map_err(|cause| self.broken(cause))?
+                .map_err(|cause| self.broken(cause).costing(billed))?
         };
         let reply = match status {
             200..300 => reply::parse(self.api, &text, cap),
@@ -89,7 +98,13 @@ impl Service {
         };
         reply.map_err(|mut error| {
             self.secrets.scrub_value(&mut error);
-            failure::classify(status, &headers, &error, self.access.key_variable)
+            let fault = failure::classify(status, &headers, &error, self.access.key_variable);
+            // An object is the provider's own error, for which it charges nothing.
+            if error.is_string() {
+                fault.costing(billed)
+            } else {
+                fault
+            }
         })
     }
 

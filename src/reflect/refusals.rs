@@ -2,14 +2,11 @@
 
 use super::{Asked, Proposer, Subject};
 use crate::error::Result;
-use crate::retry::{Fault, Severity, Tab, Traffic, says_quota_is_spent};
+use crate::retry::{Fault, Severity, Tab, Traffic, says_content_is_refused, says_quota_is_spent};
 use crate::text::{Pattern, pattern};
 
-static ABOUT_CONTENT: Pattern = pattern!(
-    r"(?i)content.?(filter|policy|management)|moderation|flagged|safety|guardrail|prohibited|inappropriate|usage polic|context.?(length|window)|too long"
-);
 static ABOUT_SETTINGS: Pattern =
-    pattern!(r"(?i)parameter|\bmodel\b|_tokens|temperature|\b(30\d|404)\b|must give the new text");
+    pattern!(r"(?i)parameter|temperature|HTTP (30\d|404)|must give the new text");
 
 /// One reflection gives up once it has met this many such rows and has had no reply.
 const MOST_ROWS_TRIED_ALONE: usize = 2;
@@ -27,7 +24,7 @@ pub fn of_fault(fault: &Fault) -> Option<Refusal> {
         || says_quota_is_spent(&fault.message)
     {
         None
-    } else if ABOUT_CONTENT.is_match(&fault.message) {
+    } else if says_content_is_refused(&fault.message) {
         Some(Refusal::OfContent)
     } else {
         (fault.severity == Severity::Permanent && !ABOUT_SETTINGS.is_match(&fault.message))

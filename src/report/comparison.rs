@@ -115,6 +115,8 @@ struct RowGain<'a> {
     seen: Option<f64>,
     /// The least and the most that it could be. They differ if the row is missing.
     range: [f64; 2],
+    /// On an unbounded scale: whether it could be any amount below that range, and above it.
+    is_open: [bool; 2],
 }
 
 fn row_gains<'a>(
@@ -152,6 +154,8 @@ fn row_gains<'a>(
         gains.push(RowGain {
             group,
             result: after,
+            is_open: [after, before]
+                .map(|loser| !direction.is_bounded() && (!both_count || loser.is_crash())),
             seen: both_count.then(|| direction.gain(score(before), score(after))),
             range: [
                 direction.gain(old_best, new_worst),
@@ -208,20 +212,23 @@ pub fn paired_comparison(
     );
     let [least, most] =
         [0, 1].map(|end| Clusters::new(gains.iter().map(|gain| (gain.group, gain.range[end]))));
+    let [may_fall, may_rise] = [0, 1].map(|end| gains.iter().any(|gain| gain.is_open[end]));
     let interval = interval(&least, &most, direction);
     let verdict = match interval {
         _ if seed.candidate.id == best.candidate.id => Conclusion::Unchanged,
-        Some([low, _]) if low > 0.0 => Conclusion::Better,
-        Some([_, high]) if high < 0.0 => Conclusion::Worse,
+        Some([low, _]) if low > 0.0 && !may_fall => Conclusion::Better,
+        Some([_, high]) if high < 0.0 && !may_rise => Conclusion::Worse,
         _ => Conclusion::Unclear,
     };
+    let interval = interval.filter(|_| verdict != Conclusion::Unclear || !(may_fall || may_rise));
     let rows = distinct_rows(
         gains
             .iter()
             .filter(|gain| gain.seen.is_some())
             .map(|gain| gain.result),
     );
-    let is_missing = |gain: &&RowGain| gain.seen.is_none() || gain.range[0] != gain.range[1];
+    let is_missing =
+        |gain: &&RowGain| gain.seen.is_none() || gain.range[0] != gain.range[1] || gain.is_open[0];
     let missing_rows = distinct_rows(gains.iter().filter(is_missing).map(|gain| gain.result));
     let is_unclear = verdict == Conclusion::Unclear;
     Comparison {
@@ -248,7 +255,7 @@ pub fn paired_comparison(
         seed_metrics: seed.metrics(),
         best_metrics: best.metrics(),
         unmet_requirements: Vec::new(),
-        may_be_worse: is_unclear && (rows == 0 || points_to_a_loss(&least)),
+        may_be_worse: is_unclear && (rows == 0 || may_fall || points_to_a_loss(&least)),
     }
 }
 

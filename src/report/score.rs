@@ -31,7 +31,7 @@ impl Score {
     ) -> Self {
         let skipped_for_other: HashSet<_> = (other.iter().flat_map(|other| &other.rows))
             .filter(|result| result.is_skipped())
-            .map(|result| result.cell.row)
+            .map(|result| (result.cell.row, result.cell.sample))
             .collect();
         let (mut scored, mut missing) = (Vec::new(), 0);
         for result in &evaluation.rows {
@@ -40,7 +40,9 @@ impl Score {
             };
             if result.counts() && !result.is_crash() {
                 scored.push((group, result));
-            } else if !(result.is_skipped() && skipped_for_other.contains(&result.cell.row)) {
+            } else if !(result.is_skipped()
+                && skipped_for_other.contains(&(result.cell.row, result.cell.sample)))
+            {
                 missing += 1;
             }
         }

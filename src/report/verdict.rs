@@ -126,7 +126,7 @@ fn scores(result: &RunResult, seed: Option<f64>, best: Option<f64>) -> String {
 /// The gain, how sure it is, and what would settle it.
 pub fn gain(comparison: &Comparison) -> String {
     let Some(gain) = comparison.gain else {
-        return "No row has a score for both prompts, so they cannot be compared.".into();
+        return "No row can be compared: each lacks a score, or is one that the search could learn from.".into();
     };
     let mut words = format!("The gain is {gain:+.3}");
     if let Some([low, high]) = comparison.interval {
@@ -141,7 +141,7 @@ pub fn gain(comparison: &Comparison) -> String {
     if comparison.missing_rows > 0 {
         let rows = count(comparison.missing_rows, "row");
         words += &format!(
-            " The interval allows for {rows} that could have gone either way: the scorer gave no score, or both prompts failed."
+            " The verdict allows for {rows} with no usable score, which could have gone either way."
         );
     }
     if let Some(rows) = comparison.rows_to_settle {
@@ -191,7 +191,7 @@ fn test_sentences(result: &RunResult, test: &Comparison) -> Vec<String> {
     sentences.extend(on_test_rows.map(|metrics| metrics.replacen("Metrics", "Test metrics", 1)));
     if !test.unmet_requirements.is_empty() {
         sentences.push(format!(
-            "On the test rows it misses {}, or could with the rows that failed.",
+            "On the test rows it misses {}, or could on the rows that have no score.",
             test.unmet_requirements.join(" and ")
         ));
     }

@@ -60,10 +60,19 @@ static UNAVAILABLE: Pattern = pattern!(&any_of(&[
     r"service ?unavailable|bad gateway|gateway time-?out|internal ?server ?error",
     r#"\b(http|status|status_?code|error code)\W{1,4}5\d\d\b"#,
 ]));
+/// The service objects to what it was sent.
+static REFUSED_CONTENT: Pattern = pattern!(&any_of(&[
+    r"content.?(filter|policy|management|violates)|moderation|flagged|safety|guardrail|prohibited|inappropriate",
+    r"usage (polic|guideline)|context.?(length|window)|(prompt|input) is too long",
+]));
 static TOO_LARGE: Pattern = pattern!("(?i)request too large for");
 
 pub fn says_quota_is_spent(text: &str) -> bool {
     SPENT_QUOTA.is_match(text)
+}
+
+pub fn says_content_is_refused(text: &str) -> bool {
+    REFUSED_CONTENT.is_match(text)
 }
 
 pub fn says_service_is_unavailable(text: &str) -> bool {
@@ -75,7 +84,7 @@ impl Severity {
     pub fn of_text(text: &str) -> Self {
         if SPENT_QUOTA.is_match(text) || TOO_LARGE.is_match(text) {
             Self::Permanent
-        } else if RATE_LIMIT.is_match(text) {
+        } else if RATE_LIMIT.is_match(text) && !REFUSED_CONTENT.is_match(text) {
             Self::RateLimited
         } else {
             Self::Transient

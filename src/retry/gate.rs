@@ -10,6 +10,9 @@ use tokio::time::Instant;
 pub const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 /// How long after a refusal the role still counts as held back.
 const LATELY: f64 = 5.0;
+/// A wait that worked shows a real limit for this many times its length, and at least this long.
+const REAL_FOR_WAITS: f64 = 4.0;
+const REAL_FOR_SECONDS: f64 = 10.0;
 
 #[derive(Default)]
 struct Record {
@@ -20,8 +23,8 @@ struct Record {
     refused_since: Option<f64>,
     held_until: f64,
     ever_refused: bool,
-    /// When a call last got through after being refused.
-    recovered_at: Option<f64>,
+    /// Until when a limit is taken to be real, because a call got through by waiting.
+    real_until: f64,
 }
 
 pub struct Gate {
@@ -71,10 +74,12 @@ impl Gate {
         }
     }
 
-    pub fn on_success(&self, began: f64, was_refused: bool) {
+    /// `first_refused` is when the call first met a refusal, if it did.
+    pub fn on_success(&self, began: f64, first_refused: Option<f64>) {
         let mut record = lock(&self.record);
-        if was_refused {
-            record.recovered_at = Some(began);
+        if let Some(moment) = first_refused {
+            let lasts = (REAL_FOR_WAITS * (began - moment)).max(REAL_FOR_SECONDS);
+            record.real_until = record.real_until.max(self.now() + lasts);
         }
         record.pacer.on_success(began);
         record.success_began = Some(
@@ -104,11 +109,8 @@ impl Gate {
             .is_some_and(|began| began >= moment)
     }
 
-    /// Whether waiting has helped a call in the last so many seconds, which shows that a limit is real.
-    pub fn has_recovered_within(&self, seconds: f64) -> bool {
-        lock(&self.record)
-            .recovered_at
-            .is_some_and(|moment| self.now() - moment < seconds)
+    pub fn is_limit_real(&self) -> bool {
+        self.now() < lock(&self.record).real_until
     }
 
     pub fn is_held_back(&self) -> bool {

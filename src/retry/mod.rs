@@ -6,11 +6,14 @@ mod pacer;
 mod price;
 mod tab;
 
-pub use fault::{Fault, Severity, says_quota_is_spent, says_service_is_unavailable};
+pub use fault::{
+    Fault, Severity, says_content_is_refused, says_quota_is_spent, says_service_is_unavailable,
+};
 pub use price::{Price, Rates};
 pub use tab::Tab;
 
 use crate::http::backoff;
+use crate::search::Usage;
 use gate::Gate;
 use std::time::Duration;
 use tokio::sync::watch;
@@ -92,7 +95,7 @@ impl Traffic {
 
     /// Whether a call of this role has lately got through by waiting.
     pub fn is_under_a_limit(&self, role: Role) -> bool {
-        self.gates[role as usize].has_recovered_within(60.0 * MOST_MINUTES_REFUSED as f64)
+        self.gates[role as usize].is_limit_real()
     }
 
     /// `None` if the run is halted before the wait is over.
@@ -118,7 +121,8 @@ impl Traffic {
         let gate = &self.gates[tries.role as usize];
         let mut failures = 0;
         let mut failed_at = None;
-        let (mut refusals, mut overtaken, mut refused_at) = (0, 0, None);
+        let (mut refusals, mut overtaken) = (0, 0);
+        let (mut first_refused, mut refused_at) = (None, None);
         let mut last = GaveUp {
             fault: Severity::RateLimited.fault("was waiting out a rate limit"),
             repeated: false,
@@ -132,7 +136,7 @@ impl Traffic {
             last.repeated = failed_at.is_some_and(|moment| gate.has_succeeded_since(moment));
             last.fault = match one_try(tab, call()).await {
                 Ok(value) => {
-                    gate.on_success(began, refusals > 0);
+                    gate.on_success(began, first_refused);
                     return Ok(value);
                 }
                 Err(fault) => fault,
@@ -140,6 +144,7 @@ impl Traffic {
             let fault = &mut last.fault;
             if fault.severity == Severity::RateLimited && tries.on_rate_limit != OnRateLimit::Fail {
                 refusals += 1;
+                first_refused.get_or_insert(began);
                 overtaken += u32::from(
                     refused_at
                         .replace(began)
@@ -197,7 +202,7 @@ async fn one_try<T>(tab: &Tab, call: impl Future<Output = Result<T, Fault>>) -> 
     let mut open = tab.open_try();
     let outcome = call.await;
     match &outcome {
-        Err(fault) if fault.severity == Severity::TimedOut => {}
+        Err(fault) if fault.severity == Severity::TimedOut && *fault.usage == Usage::NONE => {}
         Err(fault) => {
             open.settle();
             tab.add(*fault.usage);

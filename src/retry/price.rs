@@ -34,10 +34,14 @@ impl Price {
         }
     }
 
+    pub fn is_free(self) -> bool {
+        self.rates.input + self.rates.output == 0.0
+    }
+
     /// `None` with no tokens to go by, unless they are free.
     pub(super) fn of(self, usage: Usage) -> Option<f64> {
         let Rates { input, output, .. } = self.rates_for(usage);
-        if input + output > 0.0 {
+        if !self.is_free() {
             usage.token_in.or(usage.token_out)?;
         }
         let full = millions(usage.token_in) * input + millions(usage.token_out) * output;

@@ -28,7 +28,7 @@ fn folder(context: &Context, role: &str, folder: &Folder) -> Result<Option<Value
         return Ok(None);
     };
     let variables = folder.settings(context.config.passed_to_runners(), &context.host.env);
-    Ok(Some(json!([key, folder.hash_with_dot_files()?, variables])))
+    Ok(Some(json!([key, folder.file_hashes()?, variables])))
 }
 
 /// A model object does not show its server or its settings.

@@ -3,6 +3,7 @@
 use super::Context;
 use super::inputs::Inputs;
 use crate::config::Options;
+use crate::env::Env;
 use crate::error::{Result, refuse};
 use crate::json;
 use crate::secrets::{REDACTED, Secrets};
@@ -103,9 +104,15 @@ pub fn for_run(
         .chain(candidates);
     for text in texts {
         if secrets.is_a_key_in(text) && is_guarded && options.resume.is_none() {
+            let mut variables = context.host.env.iter();
+            let holder = variables.find(|(name, value)| {
+                Secrets::of(&Env::default(), [(name.to_string(), value.to_string())])
+                    .is_a_key_in(text)
+            });
+            let holder = holder.map_or("the settings", |(name, _)| name);
             refuse!(
                 InvalidOption,
-                "the prompt holds the value of a key or a password from the environment, which would reach the logs and the reflector. Take it out of the prompt, or if it is no secret, unset that variable."
+                "the prompt holds the value of a key or a password from {holder}, which would reach the logs and the reflector. Take it out of the prompt, or if it is no secret, unset that variable."
             );
         }
         // A prompt is never edited, so what is in one cannot be hidden.

@@ -17,7 +17,7 @@ pub struct History {
     pub state: State,
     pub outputs: Outputs,
     pub totals: Totals,
-    pub scorer_fingerprint: Option<String>,
+    pub scorer_fingerprint: Option<crate::log::Fingerprint>,
     /// Every result that the scorer gave.
     pub scores: Vec<(Cell, Arc<Measurement>)>,
     /// How the run ended, unless it was killed.

@@ -144,7 +144,7 @@ pub fn compare(
         reused: state.candidates_tested() > if old == new { 1 } else { 2 },
         left_out: comparison.left_out + data.left_out,
         unmet_requirements: after
-            .unmet(&rules.requirements)
+            .unmet(&rules.requirements, before)
             .iter()
             .map(ToString::to_string)
             .collect(),
@@ -159,7 +159,9 @@ fn final_score(engine: &Engine, best: CandidateId) -> Option<Score> {
         let best = state.frontier().get(best)?;
         return Some(Score {
             mean: Some(best.mean),
-            worst_case: (best.flaws.crashes == 0).then(|| state.frontier().sure_mean(best)),
+            worst_case: (best.flaws.crashes == 0
+                && (state.rules().direction.is_bounded() || best.unscored.is_empty()))
+            .then(|| state.frontier().sure_mean(best)),
             ..Score::default()
         });
     }
@@ -356,6 +358,12 @@ pub fn add_warnings(Context { warnings, .. }: &Context, engine: &Engine, result:
             "{rows} had errors. The first: {}",
             text::excerpt(error, 400)
         ));
+    }
+    if let Some(passed_over) = engine.state().frontier().passed_over() {
+        warnings.add(format!(
+        "candidate {} has a better validation mean ({:.3}) than the winner, but rows with no score could overturn that. Have the scorer give a score on every row.",
+        passed_over.candidate.name, passed_over.mean
+    ));
     }
     let population = engine.state().view().population;
     if let Some(failure) = &population.stalls.last_failure

@@ -34,7 +34,7 @@ pub struct Cast {
     pub pair: Option<Pair>,
     pub workload: Workload,
     pub proposer: Proposer,
-    pub scorer_fingerprint: String,
+    pub scorer_fingerprint: crate::log::Fingerprint,
     pub secrets: Secrets,
 }
 

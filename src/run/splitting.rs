@@ -24,7 +24,8 @@ pub fn grouping(options: &Options, seed: &[String], rows: &[&Row]) -> Result<Gro
     if options.task_model.is_some() {
         input_columns.extend(PromptTemplate::of(&join(seed), has).0.fields);
     }
-    if input_columns.is_empty() {
+    let is_guessed = input_columns.is_empty();
+    if is_guessed {
         input_columns = likely_input_columns(rows, options.expected_column());
     }
     input_columns.extend(options.image_fields.iter().cloned());
@@ -32,6 +33,7 @@ pub fn grouping(options: &Options, seed: &[String], rows: &[&Row]) -> Result<Gro
     input_columns.dedup();
     Ok(Grouping {
         input_columns,
+        is_guessed: is_guessed && options.task_model.is_none(),
         group_by: options.group_by.clone(),
     })
 }

@@ -12,7 +12,7 @@ use crate::config::threads::Threads;
 use crate::config::{Config, Redact};
 use crate::data::Dataset;
 use crate::engine::{Dispatcher, Engine, Outlets, Pace, Roles, Settings, Sizes};
-use crate::error::Result;
+use crate::error::{Result, refuse};
 use crate::evaluate::BuiltInScorer;
 use crate::log::{Record, Recorder, Start};
 use crate::orizu::{Delivery, Dialect, Encoder, Outbox, Redaction};
@@ -90,6 +90,16 @@ pub async fn start(
         ..
     } = context;
     let width = RowWidth::new(context, &inputs.data, cast.workload);
+    let sizes = sizes(config, &inputs.data);
+    let too_dear =
+        (config.options.max_cost_usd).and_then(|limit| sizes.row_dearer_than(limit, &inputs.data));
+    if let Some((split, row, usd)) = too_dear {
+        refuse!(
+            InvalidData,
+            "{split} row {} is so long that sending it once would cost about ${usd:.2}, which is more than --max-cost-usd. Shorten or drop the row, or raise the limit.",
+            row.id
+        );
+    }
     let known_scorer = history
         .as_ref()
         .and_then(|history| history.scorer_fingerprint.clone());
@@ -167,7 +177,6 @@ pub async fn start(
         });
     }
 
-    let sizes = sizes(config, &data);
     let test_calls = (data.test.len() * config.repeats() as usize) as f64;
     let settings = Settings {
         data: data.clone(),
@@ -175,6 +184,17 @@ pub async fn start(
         score_range: config.row_rules.score_range,
         clamps_scores: config.profile.clamps_scores || config.server.is_some(),
         failure_ends_run: !config.profile.patient,
+        is_runner_free: [config.row_rules.task_price]
+            .into_iter()
+            .chain(
+                config
+                    .options
+                    .baseline_model
+                    .as_ref()
+                    .map(|_| config.baseline_price),
+            )
+            .all(|price| price.is_some_and(Price::is_free)),
+        has_cache: config.options.cache_dir.is_some(),
         test_weight: test_calls * sizes.test_row_weight(&data, run.state.seed()),
         is_eval: config.options.evaluating,
     };

@@ -129,15 +129,14 @@ impl Evaluation {
         Flaws::new(requirements, &means, crashes)
     }
 
-    /// The requirements that it misses, or that its failed rows could make it miss. A scorer's
-    /// metric on such a row could be as low or as high as any other, and could be 0 or 1.
-    pub fn unmet<'a>(&self, requirements: &'a [Requirement]) -> Vec<&'a Requirement> {
+    /// The requirements that it misses, or could miss on rows that failed or that were not skipped for
+    /// `other` too. A scorer's metric on such a row could be as low or as high as any other, and could be 0 or 1.
+    pub fn unmet<'a>(&self, requirements: &'a [Requirement], other: &Self) -> Vec<&'a Requirement> {
         let means = self.metrics();
-        let failed = self
-            .rows
-            .iter()
-            .filter(|row| row.measurement.failed())
-            .count() as f64;
+        let is_missing = |(ours, theirs): &(&ScoredRow, &ScoredRow)| {
+            ours.measurement.failed() || (ours.is_skipped() && !theirs.is_skipped())
+        };
+        let failed = self.rows.iter().zip(&other.rows).filter(is_missing).count() as f64;
         let is_sure = |required: &Requirement| {
             let rows = self.rows.iter();
             let seen: Vec<f64> = rows

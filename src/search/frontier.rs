@@ -216,9 +216,23 @@ impl Frontier {
         };
         let [_, seeds_best] = seed.mean_range(Some(member), self.direction);
         let has_gaps = !(seed.unscored.is_empty() && member.unscored.is_empty());
-        has_gaps
-            && !member.candidate.is_seed()
-            && self.direction.gain(seeds_best, self.sure_mean(member)) <= self.tolerance
+        // On an unbounded scale, a row that it alone lacks could be any amount worse.
+        let is_open = !self.direction.is_bounded()
+            && member
+                .unscored
+                .keys()
+                .any(|row| !seed.unscored.contains_key(row));
+        let lead = self.direction.gain(seeds_best, self.sure_mean(member));
+        has_gaps && !member.candidate.is_seed() && (is_open || lead <= self.tolerance)
+    }
+
+    /// A member that only rows with no score keep from being the best.
+    pub fn passed_over(&self) -> Option<&Arc<Validated>> {
+        let (best, first) = (self.best()?, *self.ranked().first()?);
+        let leads = first.flaws <= best.flaws
+            && self.direction.gain(best.mean, first.mean) > self.tolerance;
+        (leads && self.best_rule == BestRule::Mean && first.unscored.len() < first.scores.len())
+            .then_some(first)
     }
 
     /// The members whose means can be set beside the seed's.

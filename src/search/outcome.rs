@@ -116,7 +116,7 @@ pub struct Answer {
     /// An error that the runner reported beside its output.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// The reply stopped at its token cap, short of an answer, so it is not scored.
+    /// A token cap or a filter stopped the reply short of an answer, so it is not scored.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cut_off: bool,
     /// An agent's steps, for the scorer, the reflector and the report.

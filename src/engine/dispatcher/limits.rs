@@ -3,10 +3,12 @@
 use super::{Dispatcher, GRACE_MS};
 use crate::engine::spending::Balance;
 use crate::log::Totals;
-use crate::search::StopReason;
+use crate::search::{CandidateId, Cell, RowRequest, Split, StopReason};
 
 /// The rows whose mean cost is trusted to foretell the rest.
 const SAMPLE: u64 = 3;
+/// A stop before this share of the limit is spent needs a reason.
+const MOSTLY_SPENT: f64 = 0.9;
 
 impl Dispatcher {
     fn balance(&self) -> Option<Balance> {
@@ -35,7 +37,12 @@ impl Dispatcher {
             && let Some(mut call) = self.ready_rows.pop_front()
         {
             if let Some(balance) = balance {
-                let Some(allowance) = self.spending.reserve_row(&call, balance) else {
+                // A first go may be in the cache, and looking there costs nothing.
+                let may_be_cached = self.settings.has_cache && call.go == 0;
+                let reserved = self.spending.reserve_row(&call, balance);
+                let Some(allowance) =
+                    reserved.or(may_be_cached.then(|| self.spending.allowance(0.0)))
+                else {
                     self.ready_rows.push_front(call);
                     break;
                 };
@@ -55,6 +62,16 @@ impl Dispatcher {
         {
             self.stop(StopReason::MaxCost, f64::INFINITY);
             self.discard_held_rows();
+            if let (Some(call), Some(Balance { limit, spent })) =
+                (self.ready_rows.front(), self.balance())
+                && spent < MOSTLY_SPENT * limit
+            {
+                self.settings.warnings.add(format!(
+                    "row {} would cost about ${:.4}, which is more than --max-cost-usd has left.",
+                    self.settings.data.row(call.request.cell.row).id,
+                    self.spending.likely_cost(&call.request, limit)
+                ));
+            }
         }
     }
 
@@ -86,11 +103,26 @@ impl Dispatcher {
         let is_due = !self.has_forecast
             && totals.reflections == 0
             && totals.task.costed_calls >= SAMPLE.min(validation);
-        let (Some(task), true) = (totals.task.mean_usd(), is_due) else {
+        if !is_due {
             return;
-        };
+        }
         self.has_forecast = true;
-        let each = task + totals.scorer.mean_usd().unwrap_or(0.0);
+        let cost_of = |index| {
+            let cell = Cell {
+                candidate: CandidateId::SEED,
+                row: Split::Validation.row(index),
+                sample: 0,
+            };
+            self.spending.likely_cost(
+                &RowRequest {
+                    cell,
+                    candidate: self.state.seed().clone(),
+                    urgent: false,
+                },
+                limit,
+            )
+        };
+        let each = (0..rules.validation_rows).map(cost_of).sum::<f64>() / validation.max(1) as f64;
         let needed = each
             * ((validation + rules.worst_iteration()) as f64 + 2.0 * self.settings.test_weight);
         if needed > limit {

@@ -2,7 +2,7 @@
 
 use super::{Dispatcher, GRACE_MS};
 use crate::engine::Halt;
-use crate::engine::outage::{Purpose, RowResult, Ruling};
+use crate::engine::outage::{Purpose, RowCall, RowResult, Ruling};
 use crate::engine::row_health::Treatment;
 use crate::error::Code;
 use crate::log::{Record, Unscored};
@@ -21,10 +21,13 @@ impl Dispatcher {
             self.queue.finished(result.call.request.cell);
         }
         if result.attempt.over_limit {
-            let purpose = result.call.purpose;
+            let (purpose, is_answered) = (result.call.purpose, measurement.scorer_failed());
             let request = self.record_unscored(result);
             let call = self.another_go(request, purpose);
-            return self.ready_rows.push_back(call);
+            return self.ready_rows.push_back(RowCall {
+                is_answered: is_answered && purpose != Purpose::ProbeRunner,
+                ..call
+            });
         }
         self.pace
             .slots

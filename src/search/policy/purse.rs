@@ -22,6 +22,11 @@ pub struct Purse {
     /// The mean costs, once one of each has been seen.
     pub row: Option<f64>,
     pub reflection: Option<f64>,
+    /// After what is spent, and nothing else.
+    unspent: f64,
+    /// What failures and their retries multiply the price of a row by.
+    overhead: f64,
+    test_rows: f64,
 }
 
 impl Purse {
@@ -33,7 +38,10 @@ impl Purse {
         } else {
             conditions.cost_usd
         };
-        let own_price = |id| evidence.rows_of(id).known_mean_usd();
+        let overhead = evidence
+            .rows
+            .overhead(spent - evidence.reflections.steady_total_usd());
+        let own_price = |id| Some(overhead * evidence.rows_of(id).known_mean_usd()?);
         // The rows that are still to be bought are nearly all children's.
         let usual = match evidence.childrens_rows.known_mean_usd() {
             Some(_) => evidence.childrens_rows,
@@ -41,7 +49,7 @@ impl Purse {
         };
         let row = usual
             .mean_usd()
-            .map(|mean| mean.max(own_price(contender).unwrap_or(0.0)));
+            .map(|mean| (overhead * mean).max(own_price(contender).unwrap_or(0.0)));
         let best = view
             .population
             .frontier
@@ -57,7 +65,23 @@ impl Purse {
             slack,
             row,
             reflection: evidence.reflections.mean_usd(),
+            unspent: limit - spent,
+            overhead,
+            test_rows: conditions.test_rows,
         })
+    }
+
+    /// Whether these last rows of its validation, and its test, can be paid for at its own price.
+    pub fn affords_winner(&self, view: View, id: CandidateId, rows: usize, due: Calls) -> bool {
+        let price = |id| {
+            let own = view.evidence.rows_of(id).known_mean_usd();
+            own.map(|mean| self.overhead * mean)
+                .or(self.row)
+                .unwrap_or(0.0)
+        };
+        let needed =
+            (rows as f64 + self.test_rows) * price(id) + self.test_rows * price(CandidateId::SEED);
+        needed + self.price(due) <= self.unspent * (1.0 + 1e-9)
     }
 
     pub fn price(&self, calls: Calls) -> f64 {

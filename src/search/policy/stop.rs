@@ -6,7 +6,7 @@ use crate::search::{FailureKind, Flaws, SearchKind, StopReason, View};
 const FAILED_REFLECTIONS_IN_A_ROW: u64 = 5;
 const UNUSABLE_REPLIES_IN_A_ROW: u64 = 10;
 const IDLE_IN_A_ROW: u64 = 10;
-/// A limit in dollars would never end a run that costs nothing.
+/// A limit in dollars would never end a run whose calls have stopped costing anything.
 const MOST_FREE_REFLECTIONS: u64 = 100;
 
 pub fn reason(view: View) -> Option<StopReason> {
@@ -43,7 +43,8 @@ pub fn reason(view: View) -> Option<StopReason> {
             StopReason::MaxIterations
         } else if reached(limits.metric_calls, spent.metric_units())
             || reached(limits.proposals, spent.proposals)
-            || (is_free_and_unbounded(view) && spent.proposals >= MOST_FREE_REFLECTIONS)
+            || (is_limited_only_in_dollars(view)
+                && stalls.free_reflections >= MOST_FREE_REFLECTIONS)
         {
             StopReason::BudgetExhausted
         } else if limits.cost_usd.is_some_and(|limit| spent.cost_usd >= limit) {
@@ -60,7 +61,7 @@ pub fn reason(view: View) -> Option<StopReason> {
     )
 }
 
-fn is_free_and_unbounded(view: View) -> bool {
+fn is_limited_only_in_dollars(view: View) -> bool {
     let limits = view.limits;
     let others = [
         limits.metric_calls,
@@ -68,7 +69,7 @@ fn is_free_and_unbounded(view: View) -> bool {
         limits.iterations,
         limits.duration_ms,
     ];
-    limits.cost_usd.is_some() && view.population.spent.cost_usd == 0.0 && others == [None; 4]
+    limits.cost_usd.is_some() && others == [None; 4]
 }
 
 fn best_reaches(view: View, goal: f64) -> bool {

@@ -62,6 +62,16 @@ impl Tally {
             * self.mean_usd().unwrap_or(0.0)
     }
 
+    /// How many times what the rows that worked cost was spent on rows in all.
+    pub fn overhead(self, spent_usd: f64) -> f64 {
+        let worked = (self.calls - self.failed) as f64 * self.mean_usd().unwrap_or(0.0);
+        if self.failed > 0 && worked > 0.0 {
+            (spent_usd / worked).max(1.0)
+        } else {
+            1.0
+        }
+    }
+
     pub fn mean_ms(self) -> Option<f64> {
         (self.calls > 0).then(|| self.ms / self.calls as f64)
     }

@@ -11,6 +11,9 @@ pub struct StallCounters {
     pub idle_iterations: u64,
     pub idle_reflections: u64,
     pub since_best: u64,
+    /// Reflections since the bill last grew, and the bill then.
+    pub free_reflections: u64,
+    cost_usd: f64,
     pub any_reply: bool,
     pub last_failure: Option<Failure>,
     /// How many of the unusable replies came before the run was resumed from a failure.
@@ -21,6 +24,11 @@ impl StallCounters {
     pub(super) fn record(&mut self, report: &RoundReport) {
         let reflected = !report.work.reflections.is_empty();
         let failure = report.verdict.failure();
+        let cost_usd = report.after.budget.spent.cost_usd;
+        self.free_reflections += u64::from(reflected);
+        if std::mem::replace(&mut self.cost_usd, cost_usd) < cost_usd {
+            self.free_reflections = 0;
+        }
         self.since_best += 1;
         if report.is_new_best() {
             self.since_best = 0;

@@ -24,6 +24,9 @@ pub struct Allowance {
     /// A limit that the children would have used up, had each been given its rows. Without this, a
     /// race that finds no row worth buying would reflect for ever.
     pub spent_on_children: Option<StopReason>,
+    /// Dollars are counted apart for a last validation, since candidates differ in price.
+    most_by_other_limits: f64,
+    purse: Option<(Purse, Calls)>,
 }
 
 /// The rows that the rounds in flight will still take.
@@ -74,6 +77,8 @@ impl Allowance {
             rows_per_child: rows_per_child(view, standings),
             may_reflect: true,
             spent_on_children: None,
+            most_by_other_limits: f64::INFINITY,
+            purse: None,
         };
         let proposing = view
             .in_flight()
@@ -110,6 +115,7 @@ impl Allowance {
             {
                 allowance.spent_on_children = Some(StopReason::MaxCost);
             }
+            allowance.purse = Some((purse, due));
         }
         if let (Some(limit), Some(row_ms)) = (view.limits.duration_ms, view.evidence.rows.mean_ms())
         {
@@ -130,7 +136,20 @@ impl Allowance {
         allowance
     }
 
+    /// Whether it can be validated as the run ends, and then tested.
+    pub fn affords_winner(&self, view: View, entrant: &Entrant) -> bool {
+        let rows = validation_cost(view, entrant);
+        let has_dollars =
+            |(purse, due): &(Purse, Calls)| purse.affords_winner(view, entrant.id, rows, *due);
+        rows == 0
+            || (rows as f64 <= self.most_by_other_limits
+                && self.purse.as_ref().is_none_or(has_dollars))
+    }
+
     fn tighten(&mut self, limit: StopReason, rows: f64, slack: f64, reflection: f64) {
+        if limit != StopReason::MaxCost {
+            self.most_by_other_limits = self.most_by_other_limits.min(rows + slack);
+        }
         if rows - reflection < self.rows - self.reflection {
             self.limit = limit;
             self.reflection = reflection;

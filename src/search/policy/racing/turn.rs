@@ -199,8 +199,8 @@ impl<'a> Turn<'a> {
         }
         let most = self.allowance.rows + self.allowance.slack;
         let mut affordable = self.standings.ranked().into_iter();
-        let finalist = affordable
-            .find(|entrant| validation_cost(self.view, entrant) as f64 <= most.max(0.0))?;
+        let finalist =
+            affordable.find(|entrant| self.allowance.affords_winner(self.view, entrant))?;
         // With rows to spare, or too few children for luck to pick among, one gets the benefit of the doubt.
         let is_short_run = most.is_infinite()
             || reason == Some(StopReason::MaxIterations)
@@ -219,7 +219,7 @@ impl<'a> Turn<'a> {
             .find(|entrant| entrant.parent.is_some())?;
         let (skill, lead) = (self.standings.skill(child), self.standings.skill(finalist));
         let is_in_doubt = skill.mean + skill.variance.sqrt() / 2.0 > lead.mean;
-        let is_affordable = validation_cost(self.view, child) as f64 <= most;
+        let is_affordable = self.allowance.affords_winner(self.view, child);
         (is_short_run && is_affordable && frontier.members().len() == 1 && is_in_doubt)
             .then_some(Plan::Validate(child.id))
     }
