@@ -17,6 +17,8 @@ use std::sync::Arc;
 
 const MARGIN: f64 = 0.1;
 const ROUNDING: f64 = 1e-9;
+/// The share of a reservation that earlier tries may use. The rest is for the last one.
+const BEFORE_THE_LAST_TRY: f64 = 2.0 / 3.0;
 /// A runner that has given this many answers and no cost is taken never to report one.
 const ANSWERS_WITH_NO_COST: u32 = 3;
 /// What is not priced by its candidate is filed under this one.
@@ -32,6 +34,8 @@ enum Call {
 struct Reservation {
     quote: Quote,
     bytes: f64,
+    /// What is set aside for it.
+    usd: f64,
 }
 
 #[derive(Default)]
@@ -83,31 +87,37 @@ impl Spending {
         }
     }
 
-    /// Gives what the call may spend on its tries before it has to reserve again, or `None` if it must not start yet.
+    /// Gives what the call may have cost before its last try starts, or `None` if it must not start yet.
     fn reserve(
         &mut self,
         call: Call,
-        reservation: Reservation,
+        quote: Quote,
+        bytes: f64,
         Balance { limit, spent }: Balance,
     ) -> Option<f64> {
-        let quote = reservation.quote;
-        let others = || self.reserved.values().map(|reserved| reserved.quote);
-        let left = limit - spent - others().map(|other| other.likely).sum::<f64>();
-        let is_covered = left > ROUNDING * limit && quote.likely <= left + ROUNDING * limit;
-
-        let mut worst: Vec<_> = others().chain([quote]).map(|quote| quote.most).collect();
-        worst.sort_by(f64::total_cmp);
-        let dearest = worst.pop().unwrap_or(0.0);
-        let all_but_one = spent + worst.iter().sum::<f64>();
-        let is_safe = all_but_one <= limit || all_but_one + dearest <= limit * (1.0 + MARGIN);
-        if !(is_covered && is_safe) {
+        let others = || self.reserved.values();
+        let left = limit - spent - others().map(|other| other.quote.likely).sum::<f64>();
+        if left <= ROUNDING * limit || quote.likely > left + ROUNDING * limit {
             return None;
         }
-        self.reserved.insert(call, reservation);
-        Some(left.min(quote.most))
+        let unreserved = limit - spent - others().map(|other| other.usd).sum::<f64>();
+        // One call at a time may go with less than the most that it could cost. It then has the margin to itself.
+        let is_one_short = others().any(|other| other.usd < other.quote.most);
+        let margin = if is_one_short { 0.0 } else { MARGIN * limit };
+        let (usd, allowance) = if quote.most <= unreserved + margin {
+            (quote.most, quote.most * BEFORE_THE_LAST_TRY)
+        } else if !is_one_short && unreserved > 0.0 {
+            (unreserved / 2.0, unreserved / 2.0)
+        } else {
+            return None;
+        };
+        self.reserved
+            .insert(call, Reservation { quote, bytes, usd });
+        Some(allowance.min(left))
     }
 
-    fn quote_row(&self, request: &RowRequest, needs_runner: bool, limit: f64) -> Reservation {
+    /// With its size.
+    fn quote_row(&self, request: &RowRequest, needs_runner: bool, limit: f64) -> (Quote, f64) {
         let (candidate, bytes) = (
             request.cell.candidate,
             self.sizes.of_call(request, &self.data),
@@ -130,16 +140,16 @@ impl Spending {
                     .model
                     .quote(candidate, bytes, self.sizes.row_usd_per_byte, limit);
         }
-        Reservation { quote, bytes }
+        (quote, bytes)
     }
 
     pub fn likely_cost(&self, request: &RowRequest, limit: f64) -> f64 {
-        self.quote_row(request, true, limit).quote.likely
+        self.quote_row(request, true, limit).0.likely
     }
 
     pub fn reserve_row(&mut self, call: &RowCall, balance: Balance) -> Option<Allowance> {
-        let reservation = self.quote_row(&call.request, !call.is_answered, balance.limit);
-        let usd = self.reserve(Call::Row(call.request.cell, call.go), reservation, balance)?;
+        let (quote, bytes) = self.quote_row(&call.request, !call.is_answered, balance.limit);
+        let usd = self.reserve(Call::Row(call.request.cell, call.go), quote, bytes, balance)?;
         Some(self.allowance(usd))
     }
 
@@ -165,7 +175,8 @@ impl Spending {
         );
         self.reserve(
             Call::Reflection(request.round, request.component),
-            Reservation { quote, bytes },
+            quote,
+            bytes,
             balance,
         )
     }

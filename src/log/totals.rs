@@ -12,19 +12,15 @@ pub struct RoleTotals {
     pub costed_calls: u64,
     /// Calls that were paid for, and have no cost.
     unknown_calls: u64,
-    /// The calls whose cost comes from estimated tokens, and that cost.
-    guessed_calls: u64,
-    guessed_usd: f64,
+    /// Those of the costed calls that were not only estimated.
+    reported_calls: u64,
 }
 
 impl RoleTotals {
     fn add(&mut self, usage: Usage) {
         self.usage = self.usage + usage;
         self.costed_calls += u64::from(usage.cost_usd.is_some());
-        if let (Some(usd), Some(_)) = (usage.cost_usd, usage.estimated) {
-            self.guessed_calls += 1;
-            self.guessed_usd += usd;
-        }
+        self.reported_calls += u64::from(usage.cost_usd > usage.estimated_usd);
         self.unknown_calls += usage.unreported.unwrap_or(0)
             + u64::from(usage.cost_usd.is_none() && usage.has_tokens());
     }
@@ -51,9 +47,14 @@ impl RoleTotals {
     /// that is more, since its text does not show the thinking that was paid for.
     pub fn cost_usd(&self) -> Option<f64> {
         let usd = self.usage.cost_usd?;
-        let reported_mean =
-            (usd - self.guessed_usd) / (self.costed_calls - self.guessed_calls).max(1) as f64;
-        let hidden = (reported_mean * self.guessed_calls as f64 - self.guessed_usd).max(0.0);
+        let estimated_usd = self.usage.estimated_usd.unwrap_or(0.0);
+        let reported_mean = (usd - estimated_usd) / self.reported_calls.max(1) as f64;
+        let estimated_calls = self
+            .usage
+            .estimated_usd
+            .and(self.usage.estimated)
+            .unwrap_or(0);
+        let hidden = (reported_mean * estimated_calls as f64 - estimated_usd).max(0.0);
         Some(usd + hidden + self.mean_usd()? * self.unknown_calls as f64)
     }
 

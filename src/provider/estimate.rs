@@ -6,6 +6,8 @@ use crate::search::Usage;
 /// Most text has about four. The estimate errs on the dear side, since a limit rests on it.
 const BYTES_PER_TOKEN: usize = 3;
 const IMAGE_TOKENS: usize = 1600;
+/// What a model is taken to have written before its call timed out.
+pub const TIMED_OUT_TOKENS: u64 = 1000;
 
 pub fn fill_in_tokens(messages: &[Message], reply: &str, usage: &mut Usage) {
     // Some servers send zeros in place of counts.

@@ -111,6 +111,13 @@ impl Model {
         };
         let mut completion = outcome.map_err(|mut fault| {
             if fault.severity == Severity::TimedOut || fault.usage.unreported.is_some() {
+                if fault.severity == Severity::TimedOut {
+                    fault.usage.token_out = Some(
+                        self.max_tokens
+                            .unwrap_or(u64::MAX)
+                            .min(estimate::TIMED_OUT_TOKENS),
+                    );
+                }
                 estimate::fill_in_tokens(messages, "", &mut fault.usage);
                 fault.usage.unreported = None;
             }

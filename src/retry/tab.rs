@@ -83,6 +83,7 @@ impl Tab {
             + Usage {
                 cost_usd,
                 saved_usd,
+                estimated_usd: usage.estimated.and(cost_usd),
                 ..usage
             };
     }

@@ -27,6 +27,9 @@ pub struct Usage {
     /// Replies that came with no token counts, which were therefore estimated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated: Option<u64>,
+    /// Their part in `cost_usd`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimated_usd: Option<f64>,
     /// Calls that were probably paid for, and of whose cost nothing is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreported: Option<u64>,
@@ -43,6 +46,7 @@ impl Usage {
         latency_ms: None,
         cache_hits: None,
         estimated: None,
+        estimated_usd: None,
         unreported: None,
     };
 
@@ -74,6 +78,7 @@ impl std::ops::Add for Usage {
             latency_ms: count(self.latency_ms, other.latency_ms),
             cache_hits: count(self.cache_hits, other.cache_hits),
             estimated: count(self.estimated, other.estimated),
+            estimated_usd: dollars(self.estimated_usd, other.estimated_usd),
             unreported: count(self.unreported, other.unreported),
         }
     }

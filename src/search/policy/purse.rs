@@ -29,6 +29,14 @@ pub struct Purse {
     test_rows: f64,
 }
 
+/// What its rows have cost, or else its nearest ancestor's. Only the seed has met every validation
+/// row, the dear ones too, so no candidate is taken to be cheaper.
+fn row_price(view: View, id: CandidateId) -> Option<f64> {
+    let mean = |id| view.evidence.rows_of(id).known_mean_usd();
+    let own = view.lineage.first_parents(id).find_map(mean)?;
+    Some(own.max(mean(CandidateId::SEED).unwrap_or(0.0)))
+}
+
 impl Purse {
     /// `None` if there is no limit in dollars. Rows are priced so that `contender` can be validated and tested.
     pub fn open(view: View, conditions: &Conditions, contender: CandidateId) -> Option<Self> {
@@ -41,7 +49,7 @@ impl Purse {
         let overhead = evidence
             .rows
             .overhead(spent - evidence.reflections.steady_total_usd());
-        let own_price = |id| Some(overhead * evidence.rows_of(id).known_mean_usd()?);
+        let own_price = |id| Some(overhead * row_price(view, id)?);
         // The rows that are still to be bought are nearly all children's.
         let usual = match evidence.childrens_rows.known_mean_usd() {
             Some(_) => evidence.childrens_rows,
@@ -58,8 +66,12 @@ impl Purse {
         let winner = row.unwrap_or(0.0).max(best.unwrap_or(0.0));
         let test = conditions.test_rows * (own_price(CandidateId::SEED).unwrap_or(winner) + winner);
         let last_rows = view.rules.validation_rows as f64 + 2.0 * conditions.test_rows;
-        let slack =
-            SLACK_SHARE * limit + SLACK_DEVIATIONS * usual.deviation_usd() * last_rows.sqrt();
+        let slack = SLACK_SHARE * limit
+            + SLACK_DEVIATIONS
+                * usual
+                    .deviation_usd()
+                    .max(evidence.rows_of(CandidateId::SEED).deviation_usd())
+                * last_rows.sqrt();
         Some(Self {
             left: limit - spent - test - slack,
             slack,
@@ -71,16 +83,18 @@ impl Purse {
         })
     }
 
-    /// Whether these last rows of its validation, and its test, can be paid for at its own price.
-    pub fn affords_winner(&self, view: View, id: CandidateId, rows: usize, due: Calls) -> bool {
-        let price = |id| {
-            let own = view.evidence.rows_of(id).known_mean_usd();
-            own.map(|mean| self.overhead * mean)
-                .or(self.row)
-                .unwrap_or(0.0)
-        };
-        let needed =
-            (rows as f64 + self.test_rows) * price(id) + self.test_rows * price(CandidateId::SEED);
+    /// Whether these last rows of its validation, and perhaps its test, can be paid for at its own price.
+    pub fn affords_winner(
+        &self,
+        view: View,
+        id: CandidateId,
+        rows: usize,
+        with_test: bool,
+        due: Calls,
+    ) -> bool {
+        let price = |id| self.overhead * row_price(view, id).unwrap_or(0.0);
+        let test_rows = if with_test { self.test_rows } else { 0.0 };
+        let needed = (rows as f64 + test_rows) * price(id) + test_rows * price(CandidateId::SEED);
         needed + self.price(due) <= self.unspent * (1.0 + 1e-9)
     }
 

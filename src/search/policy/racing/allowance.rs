@@ -136,11 +136,12 @@ impl Allowance {
         allowance
     }
 
-    /// Whether it can be validated as the run ends, and then tested.
-    pub fn affords_winner(&self, view: View, entrant: &Entrant) -> bool {
+    /// Whether it can be validated as the run ends, and perhaps tested.
+    pub fn affords_winner(&self, view: View, entrant: &Entrant, with_test: bool) -> bool {
         let rows = validation_cost(view, entrant);
-        let has_dollars =
-            |(purse, due): &(Purse, Calls)| purse.affords_winner(view, entrant.id, rows, *due);
+        let has_dollars = |(purse, due): &(Purse, Calls)| {
+            purse.affords_winner(view, entrant.id, rows, with_test, *due)
+        };
         rows == 0
             || (rows as f64 <= self.most_by_other_limits
                 && self.purse.as_ref().is_none_or(has_dollars))

@@ -198,9 +198,14 @@ impl<'a> Turn<'a> {
             return None;
         }
         let most = self.allowance.rows + self.allowance.slack;
-        let mut affordable = self.standings.ranked().into_iter();
-        let finalist =
-            affordable.find(|entrant| self.allowance.affords_winner(self.view, entrant))?;
+        let best_affordable = |with_test| {
+            let mut ranked = self.standings.ranked().into_iter();
+            ranked.find(|entrant| self.allowance.affords_winner(self.view, entrant, with_test))
+        };
+        // A winner whose test has to wait for a resume is worth more than a test of the seed alone.
+        let finalist = best_affordable(true)
+            .filter(|entrant| entrant.parent.is_some())
+            .or_else(|| best_affordable(false))?;
         // With rows to spare, or too few children for luck to pick among, one gets the benefit of the doubt.
         let is_short_run = most.is_infinite()
             || reason == Some(StopReason::MaxIterations)
@@ -219,7 +224,7 @@ impl<'a> Turn<'a> {
             .find(|entrant| entrant.parent.is_some())?;
         let (skill, lead) = (self.standings.skill(child), self.standings.skill(finalist));
         let is_in_doubt = skill.mean + skill.variance.sqrt() / 2.0 > lead.mean;
-        let is_affordable = self.allowance.affords_winner(self.view, child);
+        let is_affordable = self.allowance.affords_winner(self.view, child, true);
         (is_short_run && is_affordable && frontier.members().len() == 1 && is_in_doubt)
             .then_some(Plan::Validate(child.id))
     }
