@@ -26,18 +26,9 @@ pub async fn serve(
 ) -> Result<()> {
     check_redis_url(&args.redis)?;
     let env = &host.env;
-    let candidate = Folder::read_verified(
-        "--candidate-runner-dir",
-        &args.candidate_runner_dir,
-        env,
-        warnings,
-    )?;
-    let scorer = Folder::read_verified(
-        "--scorer-runner-dir",
-        &args.scorer_runner_dir,
-        env,
-        warnings,
-    )?;
+    let candidate =
+        Folder::read_verified("--candidate-runner-dir", &args.candidate_runner_dir, env)?;
+    let scorer = Folder::read_verified("--scorer-runner-dir", &args.scorer_runner_dir, env)?;
     let threads = Threads::parse(&args.num_threads)?;
     if threads == Threads::Adaptive {
         refuse!(

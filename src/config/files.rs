@@ -4,12 +4,11 @@ use super::Options;
 use super::values::SeedCandidate;
 use crate::data::read_text;
 use crate::error::{Code, Result, refuse};
-use crate::warnings::Warnings;
 use serde_json::Map;
 use std::path::Path;
 
 impl Options {
-    pub fn inline_files(&mut self, warnings: &Warnings) -> Result<()> {
+    pub fn inline_files(&mut self) -> Result<()> {
         let texts = [
             &mut self.reflection_prompt_template,
             &mut self.reflection_provider_settings,
@@ -22,27 +21,23 @@ impl Options {
                 .strip_prefix('@')
                 .or_else(|| Path::new(text).is_file().then_some(text.as_str()))
             {
-                *text = read_text(Path::new(path), Code::InvalidOption, warnings)?;
+                *text = read_text(Path::new(path), Code::InvalidOption)?;
             }
         }
         if !self.prompt.is_empty() {
-            self.seed_candidate = Some(read_candidate("--prompt", &self.prompt, warnings)?);
+            self.seed_candidate = Some(read_candidate("--prompt", &self.prompt)?);
         }
         if !self.baseline_files.is_empty() {
-            self.baseline = Some(read_candidate(
-                "--baseline",
-                &self.baseline_files,
-                warnings,
-            )?);
+            self.baseline = Some(read_candidate("--baseline", &self.baseline_files)?);
         }
         Ok(())
     }
 }
 
 /// One file, or `NAME=FILE` for each component.
-fn read_candidate(flag: &str, files: &[String], warnings: &Warnings) -> Result<SeedCandidate> {
+fn read_candidate(flag: &str, files: &[String]) -> Result<SeedCandidate> {
     let read = |path: &str| {
-        Ok(read_text(Path::new(path), Code::InvalidOption, warnings)?
+        Ok(read_text(Path::new(path), Code::InvalidOption)?
             .trim_end()
             .to_string())
     };

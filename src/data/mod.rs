@@ -140,7 +140,7 @@ pub fn read_rows(path: &Path, wanted: &Wanted, warnings: &Warnings) -> Result<Ro
     let values = if bytes.starts_with(b"PK\x03\x04") {
         table::rows(sheet::records(&bytes, wanted, &source)?, wanted, &source)?
     } else {
-        let text = without_wrapping(decode::decode(&bytes, &source)?);
+        let text = without_wrapping(decode::decode(&bytes, path, Code::InvalidData)?);
         match looks_like_json(&text) {
             true => json_rows::read(&text, wanted, &source)?,
             false => table::rows(delimited::records(&text, wanted, &source)?, wanted, &source)?,

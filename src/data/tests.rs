@@ -27,8 +27,8 @@ fn clean_rows() -> Vec<Value> {
 
 #[test]
 fn every_way_of_saving_gives_the_same_rows() {
-    let utf16 = |mark: &str, order: fn(u16) -> [u8; 2]| {
-        format!("{mark}{CLEAN}")
+    let utf16 = |order: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{CLEAN}")
             .encode_utf16()
             .flat_map(order)
             .collect()
@@ -41,10 +41,8 @@ fn every_way_of_saving_gives_the_same_rows() {
     let files: Vec<Vec<u8>> = vec![
         CLEAN.into(),
         format!("\u{feff}{CLEAN}").into(),
-        utf16("\u{feff}", u16::to_le_bytes),
-        utf16("\u{feff}", u16::to_be_bytes),
-        utf16("", u16::to_le_bytes),
-        encoding_rs::WINDOWS_1252.encode(CLEAN).0.into(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
         CLEAN.replace('\n', "\r\n").into(),
         CLEAN.replace('\n', "\r").into(),
         semicolons.into(),
@@ -164,7 +162,7 @@ fn a_small_file_that_would_fill_the_memory_is_refused() {
 
 #[test]
 fn an_ambiguous_file_is_refused_with_its_line() {
-    let cases: [(&[u8], &str); 8] = [
+    let cases: [(&[u8], &str); 10] = [
         (
             b"{\"train\":[{\"a\":1}],\"test\":[]}",
             "several splits (train, test)",
@@ -177,10 +175,9 @@ fn an_ambiguous_file_is_refused_with_its_line() {
         ),
         (b"a,a\n1,2\n", "line 1: two columns"),
         (b"{\"a\":1}\n{\"a\":}\n", "line 2: expected value"),
-        (
-            b"a,b\n\xc3\xa9,2\n\xe9,3\n",
-            "line 3: this line is not UTF-8",
-        ),
+        (b"a,b\n\xc3\xa9,2\n\xe9,3\n", "line 3 is not UTF-8"),
+        (b"a,b\r\xc3\xe4\xe5,2\r", "line 2 is not UTF-8"),
+        (b"a\0,\0b\0\n\0", "line 1 is not UTF-8"),
         (b"PK\x03\x04 broken", "Save it again"),
     ];
     for (file, expected) in cases {

@@ -3,7 +3,6 @@
 use crate::data::read_text;
 use crate::env::Env;
 use crate::error::{Code, Result, refuse};
-use crate::warnings::Warnings;
 use crate::{json, text};
 use serde_json::Value;
 
@@ -27,13 +26,13 @@ pub struct Folder {
 
 impl Folder {
     /// For a candidate runner or a scorer, whose results are credited to a version on the server.
-    pub fn read_verified(flag: &str, given: &Path, env: &Env, warnings: &Warnings) -> Result<Self> {
-        let folder = Self::read(flag, given, warnings)?;
+    pub fn read_verified(flag: &str, given: &Path, env: &Env) -> Result<Self> {
+        let folder = Self::read(flag, given)?;
         check_verified(flag, &folder.path, env)?;
         Ok(folder)
     }
 
-    pub fn read(flag: &str, given: &Path, warnings: &Warnings) -> Result<Self> {
+    pub fn read(flag: &str, given: &Path) -> Result<Self> {
         let path = std::path::absolute(given).unwrap_or_else(|_| given.into());
         let file = given.join("manifest.json");
         let example = r#"{"command": ["node", "run.mjs"]}"#;
@@ -53,7 +52,7 @@ impl Folder {
                 &format!("It should look like {example}."),
             )
         };
-        let manifest = json::parse(&read_text(&file, Code::InvalidRunner, warnings)?)
+        let manifest = json::parse(&read_text(&file, Code::InvalidRunner)?)
             .map_err(|cause| invalid(&cause))?;
         let strings = |value: &Value| serde_json::from_value::<Vec<String>>(value.clone()).ok();
         let command = strings(&manifest["command"])

@@ -176,11 +176,12 @@ impl Files<'_> {
                 data::identify(values, &wanted, Some(first_origin)),
                 flag.into(),
             )),
-            // A resume has its own copy of the rows, so a file may be gone. It may not be different.
-            (None, Some(path)) if !self.resuming || path.is_file() => Some((
-                data::read_rows(path, &wanted, &self.context.warnings)?,
-                format!("{flag} {}", path.display()),
-            )),
+            (None, Some(path)) => match data::read_rows(path, &wanted, &self.context.warnings) {
+                Ok(rows) => Some((rows, format!("{flag} {}", path.display()))),
+                // A resume has its own copy of the rows, so a file may be gone or unreadable. It may not hold other rows.
+                Err(_) if self.resuming => None,
+                Err(error) => return Err(error),
+            },
             _ => None,
         };
         let folder = path

@@ -75,7 +75,7 @@ pub async fn run(
         rows,
         functions,
     } = request;
-    options.inline_files(&warnings)?;
+    options.inline_files()?;
     let history = block_in_place(|| options.resume.as_deref().map(History::open).transpose())?;
     if let Some(history) = &history {
         options = Options::resumed(&history.options, &options, history.start.rules.search)?;

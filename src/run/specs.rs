@@ -45,7 +45,6 @@ impl RoleSpecs {
             config,
             functions,
             host,
-            warnings,
             ..
         } = context;
         let (o, env) = (&config.options, &host.env);
@@ -63,9 +62,7 @@ impl RoleSpecs {
                 "{flag}: {} is gone. If the Orizu CLI started this run, that was its own copy of the folder. Repeat the first command, with --resume added.",
                 path.display()
             ),
-            Some(path) if !is_function => {
-                Folder::read_verified(flag, path, env, warnings).map(Some)
-            }
+            Some(path) if !is_function => Folder::read_verified(flag, path, env).map(Some),
             _ => Ok(None),
         };
         let runner = folder(
@@ -80,7 +77,7 @@ impl RoleSpecs {
         )?;
         let reflector_dir = o.reflector_dir.as_ref().filter(|_| !functions.reflector);
         let reflector = reflector_dir
-            .map(|path| Folder::read("--reflector-dir", path, warnings))
+            .map(|path| Folder::read("--reflector-dir", path))
             .transpose()?;
         let mut secrets = process::secrets(
             [&runner, &scorer, &reflector].into_iter().flatten(),
