@@ -13,7 +13,7 @@ function paying(more) {
   const { runner, reflector } = options
   const bill = { usd: 0 }
   const charge = (call, costUsd) => ((bill.usd += costUsd), call.report({ costUsd }))
-  options.runner = call => (charge(call, 0.0005 * (1 + (calls.runner % 3))), runner(call))
+  options.runner = call => (charge(call, 0.0005 * (1 + (call.row.id.split('-')[1] % 3))), runner(call))
   options.reflector = call => (charge(call, 0.01), reflector(call))
   return { options, calls, bill }
 }
@@ -58,6 +58,19 @@ for (const search of ['gepa', 'racing']) {
     }
   })
 }
+
+test('a child that is too dear to validate ends the run for its cost, and not for lack of progress', async () => {
+  const { options, calls } = functions({ valset: rows('val', 20), search: 'gepa', maxCostUsd: 0.35, numThreads: 1 })
+  const { runner, reflector } = options
+  options.runner = call => (call.report({ costUsd: call.candidate.includes('dear') ? 0.02 : 0.001 }), runner(call))
+  options.reflector = call => {
+    call.report({ costUsd: 0.001 })
+    return reflector(call).replace(' dear', '') + (calls.reflector === 3 ? ' dear' : '')
+  }
+  const { stopReason, warnings } = await optimize(options)
+  assert.equal(stopReason, 'max_cost')
+  assert.match(warnings.join(), /could not validate/)
+})
 
 test('a limit that cannot pay for the seed and one child is called so at once', async t => {
   const { options, calls } = paying({ maxCostUsd: 0.01, logDir: temporaryFolder(t) })

@@ -1,7 +1,7 @@
 //! When another iteration of the paper's rule may start.
 
 use super::purse::{self, Calls, Purse};
-use super::{Conditions, stop};
+use super::{Conditions, stop, validation};
 use crate::search::{CandidateId, View};
 
 /// Rounds close in order. This bounds how far the search runs ahead of one that hangs.
@@ -70,6 +70,11 @@ fn affords_calls(view: View) -> bool {
 
 /// Only an iteration that could be paid for to its end is begun.
 fn affords_dollars(view: View, conditions: &Conditions) -> bool {
+    // A deferred child goes first, and needs only its validation.
+    if let Some(child) = validation::next_deferred(view).filter(|_| !view.rules.reproducible) {
+        let rows = view.rules.validation_rows as u64;
+        return validation::affords_dollars(view, conditions, child, rows);
+    }
     let Some(purse) = Purse::open(view, conditions, CandidateId::SEED) else {
         return true;
     };

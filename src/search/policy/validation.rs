@@ -23,12 +23,17 @@ fn is_affordable(view: View, conditions: &Conditions, child: CandidateId, cost: 
     let within_calls = view.limits.metric_calls.is_none_or(|limit| {
         admission::calls_used(view) + rows < limit.saturating_add(view.rules.worst_iteration())
     });
+    within_calls && affords_dollars(view, conditions, child, cost)
+}
+
+/// Whether `cost` more rows can be paid for at the child's own price.
+pub fn affords_dollars(view: View, conditions: &Conditions, child: CandidateId, cost: u64) -> bool {
     let due = Calls {
-        rows: rows as f64,
+        rows: (admission::rows_promised(view) + cost) as f64,
         reflections: purse::reflections_due(view),
     };
     let purse = Purse::open(view, conditions, child);
-    within_calls && purse.is_none_or(|purse| purse.price(due) <= purse.left + purse.slack)
+    purse.is_none_or(|purse| purse.price(due) <= purse.left + purse.slack)
 }
 
 /// The oldest deferred child that no round has taken up.
