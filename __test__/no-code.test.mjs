@@ -61,7 +61,7 @@ test('columns that are missing, ambiguous or would leak the answer are refused',
   project.write('wide.csv', `text,notes,topic\n${[1, 2, 3, 4, 5].map(n => `a${n},b,c\n`).join('')}`)
   const cases = [
     ['--scorer exact --input-field topic', /show the task model the answer/],
-    ['--scorer exact --expected-field label', /"label".*Its columns are: Text, Topic/],
+    ['--scorer exact --expected-field label', /"label".*The columns are: Text, Topic/],
     ['--scorer exact --dataset wide.csv', /--input-field must name.*text, notes/],
     ['--scorer number', /"topic" is not one number/],
     ['--scorer judge', /--judge-model and --rubric/],

@@ -62,3 +62,13 @@ test('a short column that joins the input moves no row, and an unclear input is 
   await assert.rejects(run({ dataset: noted }), /the same "text" and differ in other columns.*`inputField`/)
   assert.equal(valuesOf(await splitsOf(t, { dataset: noted, inputField: 'text' }), 'text').flat().length, 40)
 })
+
+test('a column that an option names and no row has is refused, for functions too', async () => {
+  const columns = 'which no row has. The columns are: text, customer, gold'
+  await assert.rejects(run({ dataset: TICKETS, inputField: 'txet' }), new RegExp(`"txet", ${columns}`))
+  const { runner, scorer } = ROLES
+  await assert.rejects(
+    evaluate({ candidate: 'seed', dataset: TICKETS, expectedField: 'label', runner, scorer, noLocalLog: true }),
+    new RegExp(`"label", ${columns}`),
+  )
+})

@@ -45,15 +45,19 @@ pub(super) fn decode(bytes: &[u8], path: &Path, code: Code) -> Result<String> {
         .trim_end_matches('\u{1a}')
         .replace("\r\n", "\n")
         .replace('\r', "\n");
-    // UTF-16 with no mark is valid UTF-8 that is full of NULs.
-    if let Some(start) = text.find(|c| c == '\0' || (malformed && c == '\u{fffd}')) {
+    let refusal = |start: usize, problem: &str| {
         let line = 1 + text[..start].matches('\n').count();
-        return Err(code.cannot(
-            "read",
-            path,
-            format!("line {line} is not {} text", encoding.name()),
-            "Save the file again with the encoding UTF-8, which Excel calls \"CSV UTF-8\".",
-        ));
+        let fix = "Save the file again with the encoding UTF-8, which Excel calls \"CSV UTF-8\".";
+        Err(code.cannot("read", path, format!("line {line} {problem}"), fix))
+    };
+    if let Some(start) = text.find('\0') {
+        return refusal(
+            start,
+            "has a NUL character, as binary files and unmarked UTF-16 do",
+        );
+    }
+    if let Some(start) = text.find('\u{fffd}').filter(|_| malformed) {
+        return refusal(start, &format!("is not {} text", encoding.name()));
     }
     Ok(text)
 }

@@ -177,7 +177,7 @@ fn an_ambiguous_file_is_refused_with_its_line() {
         (b"{\"a\":1}\n{\"a\":}\n", "line 2: expected value"),
         (b"a,b\n\xc3\xa9,2\n\xe9,3\n", "line 3 is not UTF-8"),
         (b"a,b\r\xc3\xe4\xe5,2\r", "line 2 is not UTF-8"),
-        (b"a\0,\0b\0\n\0", "line 1 is not UTF-8"),
+        (b"a\0,\0b\0\n\0", "line 1 has a NUL"),
         (b"PK\x03\x04 broken", "Save it again"),
     ];
     for (file, expected) in cases {

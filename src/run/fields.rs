@@ -36,7 +36,7 @@ pub(super) fn all_rows(data: &Dataset) -> impl Iterator<Item = (&'static str, &R
         .flat_map(|(split, rows)| rows.iter().map(move |row| (split, &**row)))
 }
 
-fn columns(row: &Row) -> Vec<&str> {
+pub(super) fn columns(row: &Row) -> Vec<&str> {
     row.value
         .as_object()
         .into_iter()

@@ -1,6 +1,6 @@
 //! Keeps test rows apart from those that the search learns from.
 
-use super::Context;
+use super::{Context, fields};
 use crate::config::Options;
 use crate::data::groups::{Grouping, likely_input_columns};
 use crate::data::path::lookup;
@@ -8,17 +8,28 @@ use crate::data::{Dataset, Row, Rows};
 use crate::error::{Result, refuse};
 use crate::evaluate::PromptTemplate;
 use crate::search::join;
-use crate::text::count;
+use crate::text::{self, count};
 use std::collections::HashSet;
 
 /// A row's input is what the task model is sent, or what the options name.
 pub fn grouping(options: &Options, seed: &[String], rows: &[&Row]) -> Result<Grouping> {
     let has = |column: &str| rows.iter().any(|row| lookup(&row.value, column).is_some());
-    if let Some(column) = options.group_by.as_ref().filter(|column| !has(column)) {
-        refuse!(
-            InvalidData,
-            "--group-by names the column \"{column}\", which no row has. Correct the name."
-        );
+    let named = [
+        ("--input-field", &options.input_field),
+        ("--expected-field", &options.expected_field),
+        ("--group-by", &options.group_by),
+    ];
+    for (flag, column) in named {
+        if let (Some(column), Some(row)) = (column, rows.first())
+            && !has(column)
+            && options.resume.is_none()
+        {
+            refuse!(
+                InvalidData,
+                "{flag} names the column \"{column}\", which no row has. The columns are: {}.",
+                text::excerpt(&fields::columns(row).join(", "), 300)
+            );
+        }
     }
     let mut input_columns = Vec::from_iter(options.input_field.clone());
     if options.task_model.is_some() {
