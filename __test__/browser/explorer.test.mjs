@@ -172,7 +172,7 @@ test('everything can be reached with the keyboard', async t => {
 })
 
 test('on a 390 px touch screen, a tap opens things and texts have the width', async t => {
-  const { page } = await openReport(t, { ...withBadLabel, valset: rows('val', 60), testset: rows('test', 12) }, PHONE)
+  const { page } = await openReport(t, { maxIterations: 8, valset: rows('val', 60), testset: rows('test', 12) }, PHONE)
   const width = locator => locator.boundingBox().then(box => box.width)
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 390)
   assert.ok((await width(page.locator('#rows .call dd').first())) > 280)
