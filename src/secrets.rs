@@ -290,14 +290,14 @@ mod tests {
         ]);
         let mut secrets = Secrets::of(&env, []);
         secrets.add_from_settings(&json!({
-        "api_keys": { "main": "first-key-value" },
-        "headers": [{ "name": "Authorization", "value": "Bearer second-key-value" }],
-        "response_format": { "schema": { "properties": { "token": { "enum": ["card_arrival"] } } } },
-    }));
+            "api_keys": { "main": "first-key-value" },
+            "headers": [{ "name": "Authorization", "value": "Bearer second-key-value" }],
+            "response_format": { "schema": { "properties": { "token": { "enum": ["card_arrival"] } } } },
+        }));
         assert_eq!(
-        secrets.scrubbed("abc123def456 ghp_0123456789abcdef first-key-value second-key-value PLATFORM card_arrival"),
-        "[redacted] [redacted] [redacted] [redacted] PLATFORM card_arrival"
-    );
+            secrets.scrubbed("abc123def456 ghp_0123456789abcdef first-key-value second-key-value PLATFORM card_arrival"),
+            "[redacted] [redacted] [redacted] [redacted] PLATFORM card_arrival"
+        );
     }
 
     #[test]

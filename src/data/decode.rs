@@ -42,9 +42,12 @@ pub(super) fn decode(bytes: &[u8], path: &Path, code: Code) -> Result<String> {
     let (text, encoding, malformed) = UTF_8.decode(bytes);
     let text = text
         .trim_start_matches('\u{feff}')
-        .trim_end_matches('\u{1a}')
-        .replace("\r\n", "\n")
-        .replace('\r', "\n");
+        .trim_end_matches('\u{1a}');
+    let text = if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n")
+    } else {
+        text.into()
+    };
     let refusal = |start: usize, problem: &str| {
         let line = 1 + text[..start].matches('\n').count();
         let fix = "Save the file again with the encoding UTF-8, which Excel calls \"CSV UTF-8\".";

@@ -5,11 +5,9 @@ use super::{Row, Rows};
 use crate::error::{Result, refuse};
 use crate::search::{Rng, RowId, Split};
 use crate::text::count;
-
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use std::collections::{HashMap, HashSet};
-
 use std::sync::Arc;
 
 const ONE_TASK: &str = "task";
@@ -174,6 +172,13 @@ impl Dataset {
             ("validation", &self.validation),
             ("test", &self.test),
         ]
+    }
+
+    /// Every row, with the name of its split.
+    pub fn all_rows(&self) -> impl Iterator<Item = (&'static str, &Row)> {
+        self.named()
+            .into_iter()
+            .flat_map(|(split, rows)| rows.iter().map(move |row| (split, &**row)))
     }
 
     /// `sources` says where each split came from, as a flag or a file.

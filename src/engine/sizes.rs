@@ -67,11 +67,7 @@ impl Sizes {
         usd: f64,
         data: &'a Dataset,
     ) -> Option<(&'static str, &'a Row, f64)> {
-        let mut rows = data
-            .named()
-            .into_iter()
-            .flat_map(|(split, rows)| rows.iter().map(move |row| (split, &**row)));
-        rows.find_map(|(split, row)| {
+        data.all_rows().find_map(|(split, row)| {
             let cost = self.of_row(row) * self.row_usd_per_byte;
             (cost > usd).then_some((split, row, cost))
         })

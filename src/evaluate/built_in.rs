@@ -8,7 +8,6 @@ use crate::json;
 use crate::retry::Fault;
 use crate::search::Answer;
 use crate::text::excerpt;
-
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -2,11 +2,10 @@
 
 use super::grade::reported_error;
 use super::{Grade, Job, Runner, Scorer};
-use crate::search::Answer;
-
 use crate::json;
 use crate::process::{InstructionSet, Program};
 use crate::retry::{Fault, Severity, says_quota_is_spent, says_service_is_unavailable};
+use crate::search::Answer;
 use crate::search::{Usage, join};
 use crate::task::Context;
 use async_trait::async_trait;

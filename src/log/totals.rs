@@ -58,6 +58,11 @@ impl RoleTotals {
         Some(usd + hidden + self.mean_usd()? * self.unknown_calls as f64)
     }
 
+    /// `None` if none of them has a cost.
+    pub fn sum_usd(parts: &[Self]) -> Option<f64> {
+        parts.iter().filter_map(Self::cost_usd).reduce(|a, b| a + b)
+    }
+
     /// The calls whose part in `cost_usd` is an estimate.
     pub fn estimated_calls(&self) -> u64 {
         let by_mean = if self.usage.cost_usd > Some(0.0) {
@@ -158,15 +163,7 @@ impl Totals {
     }
 
     pub fn cost_usd(&self) -> Option<f64> {
-        let roles = [
-            self.task,
-            self.baseline.unwrap_or_default(),
-            self.scorer,
-            self.reflection,
-        ];
-        roles
-            .iter()
-            .filter_map(RoleTotals::cost_usd)
-            .reduce(|a, b| a + b)
+        let baseline = self.baseline.unwrap_or_default();
+        RoleTotals::sum_usd(&[self.task, baseline, self.scorer, self.reflection])
     }
 }

@@ -5,7 +5,6 @@ use crate::env::Env;
 use crate::error::{Code, Result, refuse};
 use crate::{json, text};
 use serde_json::Value;
-
 use std::path::{Path, PathBuf};
 
 const SCRIPT_EXTENSIONS: [&str; 7] = ["js", "mjs", "cjs", "ts", "py", "sh", "rb"];

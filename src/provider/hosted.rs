@@ -52,27 +52,16 @@ impl Hosted {
                     && (says_quota_is_spent(&thrown.labels)
                         || starts_with_spent_quota(&thrown.message));
                 let fault = Fault::from(thrown);
-                match (fault.severity, status) {
-                    _ if is_spent => Fault {
-                        severity: Severity::Fatal,
-                        ..fault
-                    },
+                let severity = match (fault.severity, status) {
+                    _ if is_spent => Severity::Fatal,
                     (Severity::Transient, Some(403)) if says_content_is_refused(&fault.message) => {
-                        Fault {
-                            severity: Severity::Permanent,
-                            ..fault
-                        }
+                        Severity::Permanent
                     }
-                    (Severity::Transient, Some(401..=403)) => Fault {
-                        severity: Severity::Fatal,
-                        ..fault
-                    },
-                    (Severity::Transient, Some(404)) => Fault {
-                        severity: Severity::Permanent,
-                        ..fault
-                    },
-                    _ => fault,
-                }
+                    (Severity::Transient, Some(401..=403)) => Severity::Fatal,
+                    (Severity::Transient, Some(404)) => Severity::Permanent,
+                    (severity, _) => severity,
+                };
+                Fault { severity, ..fault }
             })?;
         let reply: Reply = serde_json::from_value(reply).map_err(|cause| {
             Severity::Fatal.fault(format!(

@@ -64,15 +64,19 @@ impl EvalResult {
             .comparison
             .as_ref()
             .map(|comparison| comparison.verdict);
+        let has_missing_rows = self
+            .comparison
+            .as_ref()
+            .is_some_and(|comparison| comparison.missing_rows > 0);
         match (self.score, verdict) {
             _ if self.status == Status::Failed => "The eval failed".into(),
             _ if self.stop_reason.is_some() => "The eval is unfinished".into(),
             (_, Some(Conclusion::Better)) => "The candidate beats the baseline".into(),
             (_, Some(Conclusion::Worse)) => "Keep the baseline: the candidate is worse".into(),
-            _ if self.comparison.as_ref().is_some_and(|comparison| comparison.missing_rows > 0) => {
-"Not proven: the difference from the baseline could be chance, or down to missing rows".into()
-}
-(_, Some(_)) => "Not proven: the difference from the baseline could be chance".into(),
+            _ if has_missing_rows => {
+                "Not proven: the difference from the baseline could be chance, or down to missing rows".into()
+            }
+            (_, Some(_)) => "Not proven: the difference from the baseline could be chance".into(),
             (score, None) => format!("Score: {}", verdict::score(score)),
         }
     }

@@ -123,12 +123,7 @@ impl RoleUsage {
             estimated_calls: parts.iter().map(RoleTotals::estimated_calls).sum(),
             input_tokens: usage.token_in,
             output_tokens: usage.token_out,
-            cost_usd: rounded(
-                parts
-                    .iter()
-                    .filter_map(RoleTotals::cost_usd)
-                    .reduce(|a, b| a + b),
-            ),
+            cost_usd: rounded(RoleTotals::sum_usd(parts)),
             cached_input_tokens: usage.token_cached,
             cache_write_tokens: usage.token_cache_write,
             cache_saving_usd: rounded(usage.saved_usd),

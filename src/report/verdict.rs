@@ -161,11 +161,16 @@ pub fn noise(noise: &Noise) -> String {
 
 pub fn row_errors(errors: &ErrorCounts) -> Option<String> {
     let (rows, failed) = (count(errors.rows, "row error"), errors.failed_rows);
-    (errors.rows > 0)
-        .then(|| match errors.scorer_failures {
-0 => format!("It had {rows} ({failed} with no whole answer, and so the worst score)."),
-unscored => format!("It had {rows} ({} with no whole answer, and so the worst score, and {unscored} on which the scorer failed, and so no score).", failed - unscored),
-})
+    if errors.rows == 0 {
+        return None;
+    }
+    Some(match errors.scorer_failures {
+        0 => format!("It had {rows} ({failed} with no whole answer, and so the worst score)."),
+        unscored => format!(
+            "It had {rows} ({} with no whole answer, and so the worst score, and {unscored} on which the scorer failed, and so no score).",
+            failed - unscored
+        ),
+    })
 }
 
 fn test_sentences(result: &RunResult, test: &Comparison) -> Vec<String> {

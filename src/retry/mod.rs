@@ -175,9 +175,9 @@ impl Traffic {
                     continue;
                 }
                 *fault = Severity::Fatal.fault(format!(
-            "has met only rate limits for {MOST_MINUTES_REFUSED} minutes. Check the account's limits, and resume. In the last try, it {}",
-            fault.message
-        ));
+                    "has met only rate limits for {MOST_MINUTES_REFUSED} minutes. Check the account's limits, and resume. In the last try, it {}",
+                    fault.message
+                ));
             }
             failures += 1;
             failed_at = Some(gate.now());

@@ -41,8 +41,8 @@ impl Price {
     /// `None` with no tokens to go by, unless they are free.
     pub(super) fn of(self, usage: Usage) -> Option<f64> {
         let Rates { input, output, .. } = self.rates_for(usage);
-        if !self.is_free() {
-            usage.token_in.or(usage.token_out)?;
+        if !self.is_free() && !usage.has_tokens() {
+            return None;
         }
         let full = millions(usage.token_in) * input + millions(usage.token_out) * output;
         Some((full - self.saving(usage).unwrap_or(0.0)).max(0.0))

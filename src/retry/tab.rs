@@ -3,7 +3,6 @@
 use super::Price;
 use crate::search::Usage;
 use crate::sync::lock;
-
 use std::sync::{Arc, Mutex};
 
 /// Copies share one total, so whoever abandons a call can still count it.

@@ -1,7 +1,7 @@
 //! Checks on the expected answers, before any call is paid for.
 
 use super::Context;
-use super::fields::{all_rows, require};
+use super::fields::require;
 use crate::data::{Dataset, labels};
 use crate::error::{Result, refuse};
 use crate::evaluate::{BuiltInScorer, Comparison, acceptable_answers};
@@ -16,7 +16,9 @@ static ASSERTION: Pattern = pattern!(
 
 /// Refuses answers that the scorer cannot use, and tells it the labels.
 pub fn prepare(comparison: &mut Comparison, data: &Dataset, context: &Context) -> Result<()> {
-    let is_unnamed = all_rows(data).all(|(_, row)| comparison.expected(&row.value).is_null());
+    let is_unnamed = data
+        .all_rows()
+        .all(|(_, row)| comparison.expected(&row.value).is_null());
     match &comparison.expected_field {
         Some(field) => require(data, field, "--expected-field")?,
         None if is_unnamed => refuse!(
@@ -33,7 +35,7 @@ pub fn prepare(comparison: &mut Comparison, data: &Dataset, context: &Context) -
     let rows = data.named().map(|(_, rows)| rows.clone()).concat();
     let has_labels = comparison.kind == BuiltInScorer::Label || labels(&rows, &field).is_some();
     let (mut all, mut empty, mut list, mut assertion) = (BTreeSet::new(), None, None, None);
-    for (split, row) in all_rows(data) {
+    for (split, row) in data.all_rows() {
         let (expected, place) = (comparison.expected(&row.value), || {
             format!("in {split} row {}, \"{field}\"", row.id)
         });
@@ -70,12 +72,12 @@ pub fn prepare(comparison: &mut Comparison, data: &Dataset, context: &Context) -
         }
     }
     match empty {
-    Some(place) if has_labels => context.refuse_unless_resuming(format!(
-        "{place} is empty, so every label would be wrong there. Label the row or drop it. If no label is right, write that as a word, such as none."
-    ))?,
-    Some(place) => context.warnings.add(format!("{place} is empty, so only an empty output is right.")),
-    None => {}
-}
+        Some(place) if has_labels => context.refuse_unless_resuming(format!(
+            "{place} is empty, so every label would be wrong there. Label the row or drop it. If no label is right, write that as a word, such as none."
+        ))?,
+        Some(place) => context.warnings.add(format!("{place} is empty, so only an empty output is right.")),
+        None => {}
+    }
     list.into_iter()
         .chain(assertion)
         .for_each(|warning| context.warnings.add(warning));

@@ -30,13 +30,7 @@ pub fn wanted(options: &Options, seed: &[String]) -> Vec<String> {
     wanted
 }
 
-pub(super) fn all_rows(data: &Dataset) -> impl Iterator<Item = (&'static str, &Row)> {
-    data.named()
-        .into_iter()
-        .flat_map(|(split, rows)| rows.iter().map(move |row| (split, &**row)))
-}
-
-pub(super) fn columns(row: &Row) -> Vec<&str> {
+fn columns(row: &Row) -> Vec<&str> {
     row.value
         .as_object()
         .into_iter()
@@ -44,10 +38,16 @@ pub(super) fn columns(row: &Row) -> Vec<&str> {
         .collect()
 }
 
+pub(super) fn column_list(row: &Row) -> String {
+    text::excerpt(&columns(row).join(", "), 300)
+}
+
 pub fn require(data: &Dataset, field: &str, asker: &str) -> Result<()> {
-    if let Some((split, row)) = all_rows(data).find(|(_, row)| lookup(&row.value, field).is_none())
+    if let Some((split, row)) = data
+        .all_rows()
+        .find(|(_, row)| lookup(&row.value, field).is_none())
     {
-        let columns = text::excerpt(&columns(row).join(", "), 300);
+        let columns = column_list(row);
         refuse!(
             InvalidData,
             "{asker} needs the column \"{field}\", which {split} row {} lacks. Its columns are: {columns}.",
@@ -60,11 +60,15 @@ pub fn require(data: &Dataset, field: &str, asker: &str) -> Result<()> {
 pub fn for_task_model(context: &Context, seed: &[String], data: &Dataset) -> Result<Composer> {
     let (options, warnings) = (&context.config.options, &context.warnings);
     let (seed, expected) = (join(seed), options.expected_field.as_deref());
-    let has = |field: &str| all_rows(data).any(|(_, row)| lookup(&row.value, field).is_some());
+    let has = |field: &str| {
+        data.all_rows()
+            .any(|(_, row)| lookup(&row.value, field).is_some())
+    };
     let (template, unrendered) = read_template(&seed, data, &has)?;
     // A conversation has both the input and, in its last turn, the answer.
     let ends_a_chat = |field: &str| {
-        all_rows(data).all(|(_, row)| chat::final_answer(&row.value[field]).is_some())
+        data.all_rows()
+            .all(|(_, row)| chat::final_answer(&row.value[field]).is_some())
     };
     let is_expected = |field: &str| {
         expected.is_some_and(|expected| same_field(expected, field) && !ends_a_chat(expected))
@@ -85,7 +89,8 @@ pub fn for_task_model(context: &Context, seed: &[String], data: &Dataset) -> Res
         .try_for_each(|field| require(data, field, "--expected-field"))?;
     let mut input_field = options.input_field.clone();
     if template.fields.is_empty() && input_field.is_none() && !data.is_one_task() {
-        let mut others = all_rows(data)
+        let mut others = data
+            .all_rows()
             .next()
             .map(|(_, row)| columns(row))
             .unwrap_or_default();
@@ -121,10 +126,7 @@ pub fn for_task_model(context: &Context, seed: &[String], data: &Dataset) -> Res
         !word.is_empty() && has(word) && !is_sent && !is_expected(word)
     };
     for Unrendered { mark, problem } in unrendered {
-        let whole = mark
-            .trim_end_matches(")s")
-            .trim_matches(['$', '{', '}', '%', '(', ' ']);
-        if is_lost(whole)
+        if is_lost(placeholder_name(&mark))
             || mark
                 .split(|c: char| !c.is_alphanumeric() && c != '_')
                 .any(is_lost)
@@ -142,6 +144,12 @@ pub fn for_task_model(context: &Context, seed: &[String], data: &Dataset) -> Res
 struct Unrendered {
     mark: String,
     problem: String,
+}
+
+/// What is inside `{name}`, `${name}`, `$name` or `%(name)s`.
+fn placeholder_name(mark: &str) -> &str {
+    mark.trim_end_matches(")s")
+        .trim_matches(['$', '{', '}', '%', '(', ' '])
 }
 
 fn read_template(
@@ -181,12 +189,7 @@ fn read_template(
             format!("the prompt's {mark} is a template syntax that is not rendered. {FIX}"),
         );
     }
-    let is_unfilled = |mark: &&str| {
-        !mark.starts_with("{{")
-            && has(mark
-                .trim_end_matches(")s")
-                .trim_matches(['$', '{', '}', '%', '(', ' ']))
-    };
+    let is_unfilled = |mark: &&str| !mark.starts_with("{{") && has(placeholder_name(mark));
     for mark in OTHER_PLACEHOLDER.find_iter(seed).filter(is_unfilled) {
         add(
             mark,
@@ -223,7 +226,7 @@ fn check_rows(composer: &Composer, seed: &str, data: &Dataset, warnings: &Warnin
         .chain(&composer.image_fields)
         .collect();
     let (mut empty, mut odd_chat) = (None, None);
-    for (split, row) in all_rows(data) {
+    for (split, row) in data.all_rows() {
         if composer.template.is_jinja
             && let Err(cause) = composer.messages(seed, &row.value)
         {
@@ -231,7 +234,7 @@ fn check_rows(composer: &Composer, seed: &str, data: &Dataset, warnings: &Warnin
                 InvalidData,
                 "the prompt's Jinja fails on {split} row {}: {cause}. The row's columns are: {}.",
                 row.id,
-                text::excerpt(&columns(row).join(", "), 300)
+                column_list(row)
             );
         }
         let is_empty = |field: &&String| {

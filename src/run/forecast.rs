@@ -2,7 +2,6 @@
 //! every figure is a range.
 
 use super::Context;
-
 use crate::search::{Limits, Measurement, Rules, SearchKind, Usage};
 use serde::Serialize;
 

@@ -361,9 +361,9 @@ pub fn add_warnings(Context { warnings, .. }: &Context, engine: &Engine, result:
     }
     if let Some(passed_over) = engine.state().frontier().passed_over() {
         warnings.add(format!(
-        "candidate {} has a better validation mean ({:.3}) than the winner, but rows with no score could overturn that. Have the scorer give a score on every row.",
-        passed_over.candidate.name, passed_over.mean
-    ));
+            "candidate {} has a better validation mean ({:.3}) than the winner, but rows with no score could overturn that. Have the scorer give a score on every row.",
+            passed_over.candidate.name, passed_over.mean
+        ));
     }
     let population = engine.state().view().population;
     if let Some(failure) = &population.stalls.last_failure

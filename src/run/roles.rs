@@ -11,7 +11,6 @@ use crate::evaluate::{
     Runner, Scorer, Store, WithBaseline,
 };
 use crate::process::{Folder, ProcessScope, Program};
-
 use crate::reflect::{Proposer, Reflector};
 use crate::retry::Tab;
 use crate::secrets::Secrets;
@@ -230,12 +229,9 @@ impl Maker<'_> {
         Ok(match (spec, composer) {
             (RunnerSpec::Folder(folder), _) => self.program(folder)?,
             (RunnerSpec::Model(model), Some(composer)) => {
-                let options = &self.context.config.options;
-                let expected = fields::all_rows(&self.inputs.data).map(|(_, row)| {
-                    let field = row
-                        .value
-                        .get(options.expected_column())
-                        .map(|_| options.expected_column());
+                let column = self.context.config.options.expected_column();
+                let expected = self.inputs.data.all_rows().map(|(_, row)| {
+                    let field = row.value.get(column).map(|_| column);
                     chat::expected_answer(&row.value, field)
                 });
                 Box::new(ModelRunner {

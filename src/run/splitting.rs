@@ -8,7 +8,7 @@ use crate::data::{Dataset, Row, Rows};
 use crate::error::{Result, refuse};
 use crate::evaluate::PromptTemplate;
 use crate::search::join;
-use crate::text::{self, count};
+use crate::text::count;
 use std::collections::HashSet;
 
 /// A row's input is what the task model is sent, or what the options name.
@@ -27,7 +27,7 @@ pub fn grouping(options: &Options, seed: &[String], rows: &[&Row]) -> Result<Gro
             refuse!(
                 InvalidData,
                 "{flag} names the column \"{column}\", which no row has. The columns are: {}.",
-                text::excerpt(&fields::columns(row).join(", "), 300)
+                fields::column_list(row)
             );
         }
     }

@@ -89,8 +89,8 @@ impl Dispatcher {
         let (min, max) = self.settings.score_range;
         if !std::mem::replace(&mut self.has_clamped, true) {
             self.settings.warnings.add(format!(
-            "the scorer gave {score}, outside {min}..{max}, so scores are being clamped. If it uses another scale, name it with --score-range MIN,MAX."
-        ));
+                "the scorer gave {score}, outside {min}..{max}, so scores are being clamped. If it uses another scale, name it with --score-range MIN,MAX."
+            ));
         }
     }
 
