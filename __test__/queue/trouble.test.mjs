@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { test } from 'node:test'
-import { succeeds, until } from '../support/project.mjs'
+import { LOCAL, succeeds, until } from '../support/project.mjs'
 import { RUN, openQueue } from '../support/redis.mjs'
 
 test('an ACL that denies the keys is refused by the run and by the worker, before anything is spent', async t => {
@@ -64,4 +64,21 @@ test('a Redis that stops answering is named, mid-run and at the start', async t 
   const late = await project.run(`${RUN} --redis ${url}`)
   assert.deepEqual([late.code, /it gave no answer/.test(late.stderr)], [1, true])
   assert.match(succeeds(await running.done).stderr, /is not answering/)
+})
+
+test('a dollar limit holds across workers, with uneven costs and paid failures', async t => {
+  const { project, url, worker } = await openQueue(t)
+  project.runner('candidate', {
+    before: `const cost_usd = input.row.topic === 'cat' ? 0.005 : 0.001
+      fs.appendFileSync(${JSON.stringify(project.path('bill.txt'))}, cost_usd + '\\n')
+      if (input.row.topic === 'dog') return { error: 'Connection error.', cost_usd }
+      return { model_response: JSON.stringify(input.prompt).includes(input.row.topic) ? input.row.topic : 'unsure', cost_usd }`,
+  })
+  await Promise.all([worker(), worker()])
+  const { summary } = await project.run(`${LOCAL} --redis ${url} --price reflection=0,0 --max-cost-usd 0.1`)
+  const calls = project.read('bill.txt').trim().split('\n')
+  const bill = calls.reduce((total, usd) => total + Number(usd), 0)
+  assert.equal(summary.stop_reason, 'max_cost')
+  assert.ok(bill > 0.05 && bill <= 0.11, `${bill}`)
+  assert.equal(summary.usage.cost_usd.toFixed(6), bill.toFixed(6))
 })
