@@ -13,6 +13,14 @@ import { TOKEN, startServer } from './support/server.mjs'
 const asReleased = candidates =>
   candidates.map(({ id, parentIds, iteration, candidate, score }) => ({ id, parentIds, iteration, candidate, score }))
 
+/** A resume writes the events afresh, with today's wording and further budget figures. */
+const outline = events =>
+  events
+    .trim()
+    .split('\n')
+    .map(line => JSON.parse(line, (key, value) => (NEWER_FIELDS.test(key) ? undefined : value)))
+const NEWER_FIELDS = /^(decision_rule|failure_reason|approx_metric_call_limit|iteration_budget|iterations_remaining)$/
+
 function unpack(t, name) {
   const [from, folder] = [join(ROOT, '__test__/fixtures/v1', name), temporaryFolder(t)]
   for (const file of readdirSync(from)) {
@@ -47,7 +55,8 @@ for (const [name, { roles, extension, exact }] of Object.entries(RUNS)) {
     const result = await resume(extension)
 
     assert.equal(result.status, 'succeeded')
-    assert.ok(old.read('events.jsonl').startsWith(old.events))
+    const oldEvents = outline(old.events)
+    assert.deepEqual(outline(old.read('events.jsonl')).slice(0, oldEvents.length), oldEvents)
     assert.equal(old.read('journal.v1.jsonl'), old.journal)
     assert.match(old.read('journal.jsonl'), /^\{"format":"orizu-gepa-journal","version":2\}/)
     const paid = paidFor(old)

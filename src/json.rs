@@ -5,12 +5,14 @@ mod loose;
 pub use loose::{embedded, parse_loosely, with_strings, without_non_numbers};
 
 use crate::error::refuse;
-use crate::text::{Pattern, pattern};
-use regex_lite::Captures;
+use crate::text::regex;
+use heck::ToLowerCamelCase;
+use regex_lite::{Captures, Regex};
 use serde::Serialize;
 use serde_json::{Map, Number, Value};
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::sync::LazyLock;
 
 /// Leaves room for the levels that our own logs add, under the parser's limit of 128.
 pub const MAX_DEPTH: usize = 100;
@@ -67,8 +69,8 @@ pub fn within_depth(value: Value) -> Result<Value, String> {
 
 /// JS and Python write half a surrogate pair when a text was cut inside an emoji. That should not cost a row.
 pub fn mend_surrogates(text: &str) -> Cow<'_, str> {
-    static ESCAPES: Pattern =
-        pattern!(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})");
+    static ESCAPES: LazyLock<Regex> =
+        regex!(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})");
     if !text.contains("\\ud") && !text.contains("\\uD") {
         return text.into();
     }
@@ -76,7 +78,7 @@ pub fn mend_surrogates(text: &str) -> Cow<'_, str> {
         Some(_) => r"\ufffd".to_string(),
         None => found[0].to_string(),
     };
-    ESCAPES.replace_all(text, mend).into()
+    ESCAPES.replace_all(text, mend)
 }
 
 pub fn to_value(value: impl Serialize) -> Value {
@@ -112,26 +114,12 @@ pub fn merged(mut base: Value, more: Value) -> Value {
     base
 }
 
-pub fn camel_case(name: &str) -> String {
-    let capitalized = |word: &str| {
-        word.chars()
-            .take(1)
-            .flat_map(char::to_uppercase)
-            .chain(word.chars().skip(1))
-            .collect::<String>()
-    };
-    name.split('_')
-        .map(String::from)
-        .reduce(|name, word| name + &capitalized(&word))
-        .unwrap_or_default()
-}
-
 /// Only the object's own keys: deeper ones may be the user's.
 pub fn camel_keys(value: Value) -> Value {
     match value {
         Value::Object(fields) => fields
             .into_iter()
-            .map(|(key, field)| (camel_case(&key), field))
+            .map(|(key, field)| (key.to_lower_camel_case(), field))
             .collect(),
         other => other,
     }

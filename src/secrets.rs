@@ -3,10 +3,12 @@
 use crate::env::Env;
 use crate::error::Error;
 use crate::json;
-use crate::text::{Pattern, pattern};
+use crate::text::regex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex_lite::Regex;
 use reqwest::Url;
 use serde_json::Value;
+use std::sync::LazyLock;
 
 /// Shorter values are placeholders such as `none`, and replacing them would mangle ordinary text.
 const SHORTEST: usize = 8;
@@ -15,17 +17,18 @@ const LONGEST_WORD: usize = 10;
 /// A value this long is no word that a prompt could have by chance.
 const SHORTEST_KEY: usize = 16;
 /// These match a name in upper case, with `_` between its words.
-static SECRET_NAME: Pattern = pattern!(
+static SECRET_NAME: LazyLock<Regex> = regex!(
     r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION|COOKIE|CONNECTION_STRING|(API|ACCESS|PRIVATE)_?KEY)S?(_|\d|$)|_PWD$"
 );
 /// Such a name can as well be for a project's key or a mode of signing in, so its value has to look the part.
-static DOUBTFUL_NAME: Pattern = pattern!(r"(^|_)(KEYS?|PASS|PAT|SIG|SIGNATURE|AUTH|JWT)(_|\d|$)");
-static HARMLESS_NAME: Pattern = pattern!(
+static DOUBTFUL_NAME: LazyLock<Regex> =
+    regex!(r"(^|_)(KEYS?|PASS|PAT|SIG|SIGNATURE|AUTH|JWT)(_|\d|$)");
+static HARMLESS_NAME: LazyLock<Regex> = regex!(
     r"_(FILE|PATH|DIR|SOCK|URL|NAME|TYPE|MODE|FIELD|LIMIT|COUNT|BUDGET)$|(^|_)((CACHE|SORT|PRIMARY|PARTITION|PUBLIC|PROJECT)_KEY|(STOP|EOS|BOS|PAD)_TOKENS?|(MAX|MIN|NUM)_\w*TOKENS)$"
 );
 /// In provider settings, these hold a JSON schema, whose names and values are the task's own.
 const SCHEMA_FIELDS: [&str; 4] = ["schema", "parameters", "properties", "input_schema"];
-static WORD_BREAK: Pattern = pattern!("([a-z0-9])([A-Z])");
+static WORD_BREAK: LazyLock<Regex> = regex!("([a-z0-9])([A-Z])");
 const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_')
@@ -37,7 +40,7 @@ pub const REDACTED: &str = "[redacted]";
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
 
-fn has_name(pattern: &Pattern, name: &str) -> bool {
+fn has_name(pattern: &Regex, name: &str) -> bool {
     let name = WORD_BREAK
         .replace_all(name, "${1}_$2")
         .to_ascii_uppercase()

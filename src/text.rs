@@ -74,46 +74,29 @@ pub fn count(number: impl std::fmt::Display, noun: &str) -> String {
 
 /// One word of a command that the user can paste into their shell.
 pub fn shell_word(word: &str) -> String {
-    let plain = |c: char| {
-        c.is_ascii_alphanumeric() || "_-./:=@".contains(c) || (cfg!(windows) && c == '\\')
-    };
-    match word.chars().all(plain) {
-        true => word.into(),
-        false if cfg!(windows) => format!("\"{word}\""),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+    if !cfg!(windows) {
+        return shlex::try_quote(word).unwrap_or_default().into();
+    }
+    if word
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || r"_-./:=@\".contains(c))
+    {
+        word.into()
+    } else {
+        format!("\"{word}\"")
     }
 }
 
-/// A regular expression that is compiled on first use. One with a mistake in it matches nothing.
-pub struct Pattern(pub std::sync::LazyLock<Option<regex_lite::Regex>>);
-
-macro_rules! pattern {
+/// A regular expression of ours, for a `static`. It is compiled on first use.
+macro_rules! regex {
     ($source:expr) => {
-        $crate::text::Pattern(std::sync::LazyLock::new(|| {
-            let compiled = regex_lite::Regex::new($source);
-            debug_assert!(compiled.is_ok(), "{compiled:?}");
-            compiled.ok()
-        }))
+        std::sync::LazyLock::new(|| {
+            #[allow(clippy::expect_used)]
+            regex_lite::Regex::new($source).expect("the pattern is a constant")
+        })
     };
 }
-pub(crate) use pattern;
-
-impl Pattern {
-    pub fn is_match(&self, text: &str) -> bool {
-        self.0.as_ref().is_some_and(|regex| regex.is_match(text))
-    }
-
-    pub fn replace_all(&self, text: &str, with: impl regex_lite::Replacer) -> String {
-        self.0
-            .as_ref()
-            .map_or(text.into(), |regex| regex.replace_all(text, with).into())
-    }
-
-    pub fn find_iter<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
-        let matches = self.0.iter().flat_map(move |regex| regex.find_iter(text));
-        matches.map(|found| found.as_str())
-    }
-}
+pub(crate) use regex;
 
 #[cfg(test)]
 mod tests {
@@ -143,6 +126,10 @@ mod tests {
     #[cfg(unix)]
     #[test]
     fn a_path_stays_one_shell_word() {
-        assert_eq!(shell_word("my logs/$(x)'s"), r"'my logs/$(x)'\''s'");
+        let path = "my logs/$(x)'s";
+        let printed = std::process::Command::new("sh")
+            .args(["-c", &format!("printf %s {}", shell_word(path))])
+            .output();
+        assert_eq!(printed.unwrap().stdout, path.as_bytes());
     }
 }

@@ -1,7 +1,7 @@
 //! One option has two names: a flag, and the API's camelCase.
 
 use super::Options;
-use crate::json;
+
 use clap::Args;
 
 pub(super) struct Flag {
@@ -19,7 +19,7 @@ pub(super) fn flags() -> Vec<Flag> {
         let field = match arg.get_id().as_str() {
             "prompt" => "seedCandidate".into(),
             "baseline_files" => "baseline".into(),
-            other => json::camel_case(other),
+            other => heck::ToLowerCamelCase::to_lower_camel_case(other),
         };
         let option = match field.as_str() {
             "candidateRunnerDir" => "runner.dir",

@@ -3,6 +3,7 @@
 use super::table::{Record, find_named_header, usual};
 use super::{Size, Source, Wanted};
 use crate::error::Result;
+use std::borrow::Cow;
 
 /// On a tie the earlier wins: tabs and semicolons turn up in prose less often than commas do.
 const DELIMITERS: [u8; 4] = *b"\t;,|";
@@ -18,26 +19,16 @@ pub fn records(text: &str, wanted: &Wanted, source: &Source) -> Result<Vec<Recor
         .to_ascii_lowercase()
         .as_bytes()
     {
-        [b's', b'e', b'p', b'=', delimiter, ..] => (*delimiter, rest, 2),
+        [b's', b'e', b'p', b'=', delimiter @ ..0x80, ..] => (*delimiter, rest, 2),
         _ => (
             detect(crate::text::head(text, SAMPLE_CHARS), wanted),
             text,
             1,
         ),
     };
-    let unpadded = is_padded(crate::text::head(text, SAMPLE_CHARS), delimiter)
-        .then(|| without_padding(text, delimiter));
-    let text = unpadded.as_deref().unwrap_or(text);
-    if let Some((line, problem)) = misplaced_quote(text, delimiter) {
-        let fix = "Put the whole cell in quotes, and double each quote inside it";
-        return Err(source.at(line + first_line, format!("{problem}. {fix}")));
-    }
-    if let Some(line) = too_wide(text, delimiter) {
-        return Err(source.at(
-            line + first_line,
-            format!("there are more than {WIDEST_LINE} columns. Keep those the run needs"),
-        ));
-    }
+    let is_padded = is_padded(crate::text::head(text, SAMPLE_CHARS), delimiter);
+    let text = &checked(text, delimiter, is_padded)
+        .map_err(|(line, problem)| source.at(line + first_line, problem))?;
     let (mut records, mut size) = (Vec::new(), Size::default());
     for record in split(text, delimiter, first_line).filter(Record::has_text) {
         size.rows = records.len();
@@ -46,26 +37,6 @@ pub fn records(text: &str, wanted: &Wanted, source: &Source) -> Result<Vec<Recor
         records.push(record);
     }
     Ok(records)
-}
-
-/// The parser would hold all of such a line's cells before it gave any.
-fn too_wide(text: &str, delimiter: u8) -> Option<usize> {
-    let (mut line, mut cells, mut quoted, mut may_open) = (0, 1, false, true);
-    for byte in text.bytes() {
-        let toggles = byte == b'"' && (quoted || may_open);
-        quoted ^= toggles;
-        may_open = !quoted && (toggles || byte == delimiter || byte == b'\n');
-        line += usize::from(byte == b'\n');
-        cells = if byte == b'\n' && !quoted {
-            1
-        } else {
-            cells + usize::from(byte == delimiter && !quoted)
-        };
-        if cells > WIDEST_LINE {
-            return Some(line);
-        }
-    }
-    None
 }
 
 fn split(text: &str, delimiter: u8, first_line: usize) -> impl Iterator<Item = Record> {
@@ -135,46 +106,56 @@ fn is_padded(text: &str, delimiter: u8) -> bool {
         == Some(true)
 }
 
-fn without_padding(text: &str, delimiter: u8) -> String {
-    let (mut quoted, mut may_open, mut padding) = (false, true, false);
-    let kept = |c: &char| {
-        if padding && *c == ' ' {
-            return false;
-        }
-        // As in the parser, a quote opens only at a cell's start, or as the second of a doubled pair.
-        let toggles = *c == '"' && (quoted || may_open);
-        quoted ^= toggles;
-        padding = !quoted && *c == char::from(delimiter);
-        may_open = !quoted && (toggles || padding || *c == '\n');
-        true
-    };
-    text.chars().filter(kept).collect()
-}
-
-/// The parser reads on past a stray quote, which would silently merge rows or drop the quotes from a cell.
-fn misplaced_quote(text: &str, delimiter: u8) -> Option<(usize, &'static str)> {
-    let mut bytes = text.bytes().peekable();
-    let (mut line, mut opened_on, mut at_cell_start) = (0, None, true);
-    while let Some(byte) = bytes.next() {
+/// The text, without the spaces after its delimiters if it `is_padded`, or else a line and what is wrong on it.
+/// The parser would read on past a stray quote, silently merging rows, and would hold all of a very wide line.
+fn checked(
+    text: &str,
+    delimiter: u8,
+    is_padded: bool,
+) -> std::result::Result<Cow<'_, str>, (usize, String)> {
+    const FIX: &str = "Put the whole cell in quotes, and double each quote inside it";
+    let bytes = text.as_bytes();
+    let spaces_from = |at: usize| bytes[at..].iter().take_while(|byte| **byte == b' ').count();
+    let (mut unpadded, mut copied) = (String::new(), 0);
+    let (mut at, mut line, mut cells) = (0, 0, 1);
+    let (mut opened_on, mut is_cell_start) = (None, true);
+    while let Some(&byte) = bytes.get(at) {
+        at += 1;
         line += usize::from(byte == b'\n');
         match (opened_on, byte) {
-            (None, b'"') if at_cell_start => opened_on = Some(line),
-            (Some(opened), b'"') if bytes.next_if_eq(&b'"').is_none() => {
-                while bytes.next_if_eq(&b' ').is_some() {}
-                if bytes
-                    .peek()
-                    .is_some_and(|next| ![delimiter, b'\n'].contains(next))
-                {
-                    return Some((
-                        opened,
-                        "a cell starts with a quote, but goes on after the closing one",
-                    ));
+            (None, b'"') if is_cell_start => opened_on = Some(line),
+            (None, b'\n') => cells = 1,
+            (None, _) if byte == delimiter => {
+                cells += 1;
+                if is_padded {
+                    unpadded += &text[copied..at];
+                    at += spaces_from(at);
+                    copied = at;
+                }
+            }
+            (Some(_), b'"') if bytes.get(at) == Some(&b'"') => at += 1,
+            (Some(opened), b'"') => {
+                let next = bytes.get(at + spaces_from(at));
+                if next.is_some_and(|next| ![delimiter, b'\n'].contains(next)) {
+                    let problem = "a cell starts with a quote, but goes on after the closing one";
+                    return Err((opened, format!("{problem}. {FIX}")));
                 }
                 opened_on = None;
             }
             _ => {}
         }
-        at_cell_start = byte == delimiter || byte == b'\n';
+        if cells > WIDEST_LINE {
+            let fix = "Keep those the run needs";
+            return Err((
+                line,
+                format!("there are more than {WIDEST_LINE} columns. {fix}"),
+            ));
+        }
+        is_cell_start = byte == delimiter || byte == b'\n';
     }
-    opened_on.map(|line| (line, "a quote opens here and never closes"))
+    match opened_on {
+        Some(line) => Err((line, format!("a quote opens here and never closes. {FIX}"))),
+        None if is_padded => Ok((unpadded + &text[copied..]).into()),
+        None => Ok(text.into()),
+    }
 }

@@ -3,7 +3,7 @@
 use super::groups::{Grouping, Key};
 use super::{Row, Rows};
 use crate::error::{Result, refuse};
-use crate::search::{Rng, RowId, Split};
+use crate::search::{RowId, Split};
 use crate::text::count;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -112,28 +112,6 @@ impl Dataset {
             .zip(dealt)
             .for_each(|(row, split)| splits[split].push(row));
         Ok(splits)
-    }
-
-    /// The split of `--compat`.
-    pub fn shuffle(mut rows: Rows, Shares(shares): Shares, seed: i128) -> Result<[Rows; 3]> {
-        let size = |share: f64| {
-            ((rows.len() as f64 * share / shares.iter().sum::<f64>()).round() as usize).max(1)
-        };
-        let (validation, test) = (
-            size(shares[1]),
-            if shares[2] > 0.0 { size(shares[2]) } else { 0 },
-        );
-        if rows.len() <= validation + test {
-            refuse!(
-                InvalidData,
-                "--dataset has {}, too few to split. Add rows, or change --split.",
-                count(rows.len(), "row")
-            );
-        }
-        Rng::new(seed).shuffle(&mut rows);
-        let test = rows.split_off(rows.len() - test);
-        let validation = rows.split_off(rows.len() - validation);
-        Ok([rows, validation, test])
     }
 
     /// What stands in for the rows when there are none.

@@ -190,21 +190,6 @@ fn an_ambiguous_file_is_refused_with_its_line() {
 }
 
 #[test]
-fn a_split_follows_the_seed_and_loses_no_row() {
-    let ids = |seed| {
-        let rows = identify(
-            (0..10).map(|n| json!({"n": n})).collect(),
-            &Wanted::default(),
-            None,
-        );
-        let data = Dataset::shuffle(rows, Shares::parse("60/20/20").unwrap(), seed).unwrap();
-        data.map(|rows| rows.iter().map(|row| row.id.as_str()).collect::<String>())
-    };
-    assert_eq!(ids(0), ["781534", "20", "96"]);
-    assert_ne!(ids(1), ids(0));
-}
-
-#[test]
 fn rows_shared_between_splits_are_noticed_whatever_their_ids() {
     let rows = |id| {
         identify(

@@ -1,21 +1,24 @@
 //! The number that a text gives as its answer, read as a person would.
 
-use crate::text::{Pattern, pattern};
+use crate::text::regex;
+use regex_lite::Regex;
+use std::sync::LazyLock;
 
-static NUMBER: Pattern = pattern!(
+static NUMBER: LazyLock<Regex> = regex!(
     r"(?:\B-)?(?:(?:\d+ )?\d+/\d+\b|(?:(?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?|\B\.\d+)(?:[eE][-+]?\d+)?)(?: ?%)?"
 );
-static LATEX_FRACTION: Pattern =
-    pattern!(r"(-?)\\[dtc]?frac\s*(?:\{\s*(-?[\d.,]+)\s*\}|(\d))\s*(?:\{\s*([\d.,]+)\s*\}|(\d))");
-static TIMES_TEN: Pattern =
-    pattern!(r"(\d)\s*(?:\\times|\\cdot|[×x*])\s*10\s*\^\s*\{?([-+]?\d+)\}?");
-static LATEX_MARK: Pattern = pattern!(r"\\(?:text\w*|math\w+|mbox|left|right)\b|\\[!;:() ]|[{}]");
-static THIN_SPACE: Pattern = pattern!(r"(\d)(?:\\,|\x{202f}|\x{a0}|\x{2009})(\d{3})");
-static UNIT_POWER: Pattern =
-    pattern!(r"([A-Za-z)])\s*\^\s*\(?-?\d+\)?|\b([kcm]?m|ft|in|CO|H|O)[23]\b");
-static CURRENCY: Pattern = pattern!(r"-(?:[A-Z]{0,2}\\?[$€£¥₹]|(?:USD|EUR|GBP) ?)");
-static STATED: Pattern =
-    pattern!(r"(?im)^#### *[-$€£]*\d[\d,./]* *$|\banswer(?: is:?|[*]*:)[*\s$€£\\(]*-?[$€£]?\d.*$");
+static LATEX_FRACTION: LazyLock<Regex> =
+    regex!(r"(-?)\\[dtc]?frac\s*(?:\{\s*(-?[\d.,]+)\s*\}|(\d))\s*(?:\{\s*([\d.,]+)\s*\}|(\d))");
+static TIMES_TEN: LazyLock<Regex> =
+    regex!(r"(\d)\s*(?:\\times|\\cdot|[×x*])\s*10\s*\^\s*\{?([-+]?\d+)\}?");
+static LATEX_MARK: LazyLock<Regex> =
+    regex!(r"\\(?:text\w*|math\w+|mbox|left|right)\b|\\[!;:() ]|[{}]");
+static THIN_SPACE: LazyLock<Regex> = regex!(r"(\d)(?:\\,|\x{202f}|\x{a0}|\x{2009})(\d{3})");
+static UNIT_POWER: LazyLock<Regex> =
+    regex!(r"([A-Za-z)])\s*\^\s*\(?-?\d+\)?|\b([kcm]?m|ft|in|CO|H|O)[23]\b");
+static CURRENCY: LazyLock<Regex> = regex!(r"-(?:[A-Z]{0,2}\\?[$€£¥₹]|(?:USD|EUR|GBP) ?)");
+static STATED: LazyLock<Regex> =
+    regex!(r"(?im)^#### *[-$€£]*\d[\d,./]* *$|\banswer(?: is:?|[*]*:)[*\s$€£\\(]*-?[$€£]?\d.*$");
 
 #[derive(Clone, Copy, Debug)]
 pub struct Number {
@@ -41,9 +44,13 @@ pub fn answers(text: &str) -> Vec<Number> {
         return boxed;
     }
     // "The answer is 3 * 6 = 18" and "3 or 4" do not state their first number.
-    let stated = STATED.find_iter(text).last().filter(|line| {
-        !line.contains(" or ") && !line.split('(').next().unwrap_or(line).contains('=')
-    });
+    let stated = STATED
+        .find_iter(text)
+        .map(|found| found.as_str())
+        .last()
+        .filter(|line| {
+            !line.contains(" or ") && !line.split('(').next().unwrap_or(line).contains('=')
+        });
     let first = stated.and_then(|line| numbers(line).first().copied());
     first.map_or_else(|| numbers(text), |number| vec![number])
 }
@@ -83,9 +90,13 @@ fn numbers(text: &str) -> Vec<Number> {
         (&UNIT_POWER, "$1$2"),
         (&CURRENCY, "-"),
     ] {
-        text = pattern.replace_all(&text, plain);
+        text = pattern.replace_all(&text, plain).into();
     }
-    NUMBER.find_iter(&text).filter_map(read).collect()
+    NUMBER
+        .find_iter(&text)
+        .map(|found| found.as_str())
+        .filter_map(read)
+        .collect()
 }
 
 fn read(written: &str) -> Option<Number> {

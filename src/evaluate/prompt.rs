@@ -2,13 +2,15 @@
 
 use crate::data::path::lookup;
 use crate::json;
-use crate::text::{Pattern, pattern};
+use crate::text::regex;
 use minijinja::{Environment, UndefinedBehavior};
+use regex_lite::Regex;
 use serde_json::Value;
 use std::ops::Range;
+use std::sync::LazyLock;
 
-static JINJA: Pattern = pattern!(r"\{%.*%\}|\{\{[^{}]*\|\s*[a-z_]+[^{}]*\}\}");
-static EXPRESSION: Pattern = pattern!(r#"^[^\s"':{}][^":{}]*$|^[\w.]+\[["'][^{}]*$"#);
+static JINJA: LazyLock<Regex> = regex!(r"\{%.*%\}|\{\{[^{}]*\|\s*[a-z_]+[^{}]*\}\}");
+static EXPRESSION: LazyLock<Regex> = regex!(r#"^[^\s"':{}][^":{}]*$|^[\w.]+\[["'][^{}]*$"#);
 /// Steps of the template engine for one row, which ends a child's endless loop.
 const FUEL: u64 = 1_000_000;
 /// In a Jinja text, the list that holds the columns whose names Jinja cannot spell.

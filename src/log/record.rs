@@ -66,7 +66,4 @@ pub struct Start {
     pub left_out_rows: usize,
     /// The part of `run_started` that describes the settings and the machine.
     pub description: Value,
-    /// The run began with a version 1 journal, and its events go on as they began.
-    #[serde(default)]
-    pub upgraded: bool,
 }

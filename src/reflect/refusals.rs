@@ -3,10 +3,12 @@
 use super::{Asked, Proposer, Subject};
 use crate::error::Result;
 use crate::retry::{Fault, Severity, Tab, Traffic, says_content_is_refused, says_quota_is_spent};
-use crate::text::{Pattern, pattern};
+use crate::text::regex;
+use regex_lite::Regex;
+use std::sync::LazyLock;
 
-static ABOUT_SETTINGS: Pattern =
-    pattern!(r"(?i)parameter|temperature|HTTP (30\d|404)|must give the new text");
+static ABOUT_SETTINGS: LazyLock<Regex> =
+    regex!(r"(?i)parameter|temperature|HTTP (30\d|404)|must give the new text");
 
 /// One reflection gives up once it has met this many such rows and has had no reply.
 const MOST_ROWS_TRIED_ALONE: usize = 2;

@@ -1,14 +1,16 @@
 //! The template variables of a text, as opposed to the braces of any code in it.
 
 use crate::evaluate::placeholders;
-use crate::text::{Pattern, pattern};
+use crate::text::regex;
+use regex_lite::Regex;
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
-static SINGLE: Pattern = pattern!(r"\$?\{+[A-Za-z_][\w.]*\}");
-static SHELL: Pattern = pattern!(r"^\$\{[A-Z_][A-Z\d_]*\}$");
+static SINGLE: LazyLock<Regex> = regex!(r"\$?\{+[A-Za-z_][\w.]*\}");
+static SHELL: LazyLock<Regex> = regex!(r"^\$\{[A-Z_][A-Z\d_]*\}$");
 /// A line on which braces are a language's own interpolation, or LaTeX's arguments.
-static INTERPOLATING: Pattern =
-    pattern!(r#"\b(?:f|rf|fr)["']|\.format\(|\w!\(|[=(]\s*`|\breturn `|\\[a-z]+\{|^\s*import\b"#);
+static INTERPOLATING: LazyLock<Regex> =
+    regex!(r#"\b(?:f|rf|fr)["']|\.format\(|\w!\(|[=(]\s*`|\breturn `|\\[a-z]+\{|^\s*import\b"#);
 
 /// Each `{{name}}`, `{name}` and `${name}`, spelled without inner spaces.
 pub fn in_seed(text: &str) -> BTreeSet<String> {
@@ -42,6 +44,7 @@ pub fn in_seed(text: &str) -> BTreeSet<String> {
 pub fn anywhere(text: &str) -> BTreeSet<String> {
     let single = SINGLE
         .find_iter(text)
+        .map(|found| found.as_str())
         .filter(|variable| !variable.contains("{{"));
     let double = placeholders(text).map(|(_, name)| format!("{{{{{name}}}}}"));
     double.chain(single.map(String::from)).collect()

@@ -1,19 +1,21 @@
 //! Takes the new text out of what a model says around it. Whatever the parent has too is part of
 //! the text, however much it looks like chatter.
 
-use crate::text::{Pattern, pattern};
+use crate::text::regex;
+use regex_lite::Regex;
+use std::sync::LazyLock;
 
-static ANNOUNCEMENT: Pattern = pattern!(
+static ANNOUNCEMENT: LazyLock<Regex> = regex!(
     r"(?i)^[#*_\s]*(?:(?:.{0,200}\b(?:here(?:['’]s| is| are)|below is|I(?:['’]ve| have))\b.{0,60})?\b(?:(?:improved|revised|updated|new|better|refined|optimi[sz]ed|rewritten|final),? (?:\S+ ){0,2}(?:prompt|version|instructions?|program|code|text))\b(?:.{0,160}:|[.!:]?)|(?:sure|certainly|of course|absolutely)[!,.].{0,200}:|here(?:['’]s| is) (?:the|my|your) (?:prompt|rewrite|revision):)[*_\s]*$"
 );
-static SIGN_OFF: Pattern = pattern!(
+static SIGN_OFF: LazyLock<Regex> = regex!(
     r"(?i)^[#*_\s]*(?:let me know if (?:you|this|that)|(?:I )?hope (?:this|that) helps|would you like me to|this (?:new|revised|updated|improved) (?:version|prompt)|this version |(?:key|main|summary of(?: the)?) (?:changes|improvements)\b|changes(?: made)?[*_]*:|what (?:I )?changed\b|I(?:['’]ve| have)? (?:added|changed|kept|clarified) )"
 );
-static OPENING_TAG: Pattern = pattern!(
+static OPENING_TAG: LazyLock<Regex> = regex!(
     r"(?i)<(?:current|(?:improved|revised|updated|new|optimi[sz]ed|final)[_-]?(?:system_)?(?:prompt|version|instructions?|program|code|text))>"
 );
-static PLAIN_TAG: Pattern =
-    pattern!(r"(?i)^<(?:prompt|answer|output|response|result|text|instructions?)>");
+static PLAIN_TAG: LazyLock<Regex> =
+    regex!(r"(?i)^<(?:prompt|answer|output|response|result|text|instructions?)>");
 const MUSING_TAGS: [&str; 4] = ["reasoning", "analysis", "scratchpad", "reflection"];
 /// A line of the parent that is this long is not in a reply by chance.
 const TELLING_LINE: usize = 10;
@@ -62,8 +64,8 @@ fn without_musing<'a>(reply: &'a str, parent: &str) -> &'a str {
 }
 
 fn inside_tags<'a>(reply: &'a str, parent: &str) -> Option<&'a str> {
-    let plain = PLAIN_TAG.find_iter(reply).next();
-    let open = plain.or_else(|| OPENING_TAG.find_iter(reply).next())?;
+    let plain = PLAIN_TAG.find(reply).map(|found| found.as_str());
+    let open = plain.or_else(|| OPENING_TAG.find(reply).map(|found| found.as_str()))?;
     let close = open.replacen('<', "</", 1);
     let (before, rest) = reply.split_once(open)?;
     let (inside, after) = rest.rsplit_once(&close)?;

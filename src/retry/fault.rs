@@ -1,7 +1,9 @@
 //! What went wrong with one try of a call, and what that means for the next.
 
 use crate::search::Usage;
-use crate::text::{Pattern, pattern};
+use crate::text::regex;
+use regex_lite::Regex;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,7 +35,7 @@ fn any_of(alternatives: &[&str]) -> String {
 }
 
 /// Compilers speak of overloads and parsers of line 429, so those need their context.
-static RATE_LIMIT: Pattern = pattern!(&any_of(&[
+static RATE_LIMIT: LazyLock<Regex> = regex!(&any_of(&[
     r"rate[ _-]?limit(s|ed|error|exceeded|_\w+)?\b",
     r"too[ _-]?many[ _-]?(concurrent )?requests",
     r"resource(_| | has been )?exhausted",
@@ -44,7 +46,7 @@ static RATE_LIMIT: Pattern = pattern!(&any_of(&[
     r"(^|: )[45]29( (client |status |\{)|\W*$)",
 ]));
 /// These come as a 429, but no wait would help.
-static SPENT_QUOTA: Pattern = pattern!(&any_of(&[
+static SPENT_QUOTA: LazyLock<Regex> = regex!(&any_of(&[
     "insufficient_quota",
     "spend_limit_reached",
     "credit balance is too low",
@@ -52,7 +54,7 @@ static SPENT_QUOTA: Pattern = pattern!(&any_of(&[
     "reached your specified (workspace )?api usage limits",
 ]));
 /// The service was not reached, or was not working.
-static UNAVAILABLE: Pattern = pattern!(&any_of(&[
+static UNAVAILABLE: LazyLock<Regex> = regex!(&any_of(&[
     r"connect(ion)?[ _]?(error|reset|refused|aborted|closed|failed|lost|timed out)|(lost|failed|unable) (the )?(connection|to connect)",
     r"\b(econn\w+|enotfound|etimedout|eai_again|epipe|e(host|net)unreach)\b",
     r"fetch failed|socket hang up|network ?(error|is unreachable)|(remote|server) ?disconnected|name resolution",
@@ -61,11 +63,11 @@ static UNAVAILABLE: Pattern = pattern!(&any_of(&[
     r#"\b(http|status|status_?code|error code)\W{1,4}5\d\d\b"#,
 ]));
 /// The service objects to what it was sent.
-static REFUSED_CONTENT: Pattern = pattern!(&any_of(&[
+static REFUSED_CONTENT: LazyLock<Regex> = regex!(&any_of(&[
     r"content.?(filter|policy|management|violates)|moderation|flagged|safety|guardrail|prohibited|inappropriate",
     r"usage (polic|guideline)|context.?(length|window)|(prompt|input) is too long",
 ]));
-static TOO_LARGE: Pattern = pattern!("(?i)request too large for");
+static TOO_LARGE: LazyLock<Regex> = regex!("(?i)request too large for");
 
 pub fn says_quota_is_spent(text: &str) -> bool {
     SPENT_QUOTA.is_match(text)

@@ -6,11 +6,13 @@ use crate::data::{Dataset, labels};
 use crate::error::{Result, refuse};
 use crate::evaluate::{BuiltInScorer, Comparison, acceptable_answers};
 use crate::json;
-use crate::text::{Pattern, excerpt, pattern};
+use crate::text::{excerpt, regex};
 use crate::warnings::Warnings;
+use regex_lite::Regex;
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
-static ASSERTION: Pattern = pattern!(
+static ASSERTION: LazyLock<Regex> = regex!(
     r"^(?:not-)?(?:(?:i?contains(?:-any|-all)?|equals|regex|starts-with|javascript|python|fn|eval|llm-rubric|grade|factuality|similar|levenshtein)(?:\([\d.]+\))?:|(?:is|contains)-json\b)"
 );
 
@@ -40,7 +42,7 @@ pub fn prepare(comparison: &mut Comparison, data: &Dataset, context: &Context) -
             format!("in {split} row {}, \"{field}\"", row.id)
         });
         let text = json::as_text(&expected);
-        if let Some(prefix) = ASSERTION.find_iter(&text).next() {
+        if let Some(prefix) = ASSERTION.find(&text).map(|found| found.as_str()) {
             let message = format!(
                 "{} starts with promptfoo's assertion prefix \"{prefix}\", which is not run here. Take the prefixes out, and choose the check with --scorer.",
                 place()

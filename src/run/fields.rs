@@ -7,13 +7,15 @@ use crate::data::{Dataset, Row, chat, same_field};
 use crate::error::{Result, refuse};
 use crate::evaluate::{Composer, PromptTemplate, conversation, placeholders};
 use crate::search::join;
-use crate::text::{self, Pattern, pattern};
+use crate::text::{self, regex};
 use crate::warnings::Warnings;
+use regex_lite::Regex;
+use std::sync::LazyLock;
 
-static HANDLEBARS: Pattern = pattern!(r"\{\{[#/>^]\s?\w+[^{}]*\}\}");
-static JINJA_MARK: Pattern = pattern!(r"\{%[^%]*%\}|\{\{[^{}]*\|[^{}]*\}\}");
-static OTHER_SYNTAX: Pattern = pattern!(r"<%=?[^%]+%>|\{\{\{[^{}]+\}\}\}");
-static OTHER_PLACEHOLDER: Pattern = pattern!(r"\$?\{+[^{}\n]+\}+|%\(\w+\)s|\$\w+");
+static HANDLEBARS: LazyLock<Regex> = regex!(r"\{\{[#/>^]\s?\w+[^{}]*\}\}");
+static JINJA_MARK: LazyLock<Regex> = regex!(r"\{%[^%]*%\}|\{\{[^{}]*\|[^{}]*\}\}");
+static OTHER_SYNTAX: LazyLock<Regex> = regex!(r"<%=?[^%]+%>|\{\{\{[^{}]+\}\}\}");
+static OTHER_PLACEHOLDER: LazyLock<Regex> = regex!(r"\$?\{+[^{}\n]+\}+|%\(\w+\)s|\$\w+");
 
 /// The columns that the options and the prompt name.
 pub fn wanted(options: &Options, seed: &[String]) -> Vec<String> {
@@ -168,7 +170,10 @@ fn read_template(
     };
     if let Some(error) = &jinja_error {
         add(
-            &JINJA_MARK.find_iter(seed).collect::<String>(),
+            &JINJA_MARK
+                .find_iter(seed)
+                .map(|found| found.as_str())
+                .collect::<String>(),
             format!(
                 "the prompt looks like a Jinja template, but is not one ({error}), so its blocks and filters would be sent as text. Liquid and Nunjucks extensions are not rendered."
             ),
@@ -176,6 +181,7 @@ fn read_template(
     }
     for block in HANDLEBARS
         .find_iter(seed)
+        .map(|found| found.as_str())
         .filter(|block| !block.starts_with("{{/"))
     {
         add(
@@ -183,14 +189,18 @@ fn read_template(
             format!("the prompt's {block} is Handlebars or Mustache, which is not rendered. {FIX}"),
         );
     }
-    for mark in OTHER_SYNTAX.find_iter(seed) {
+    for mark in OTHER_SYNTAX.find_iter(seed).map(|found| found.as_str()) {
         add(
             mark,
             format!("the prompt's {mark} is a template syntax that is not rendered. {FIX}"),
         );
     }
     let is_unfilled = |mark: &&str| !mark.starts_with("{{") && has(placeholder_name(mark));
-    for mark in OTHER_PLACEHOLDER.find_iter(seed).filter(is_unfilled) {
+    for mark in OTHER_PLACEHOLDER
+        .find_iter(seed)
+        .map(|found| found.as_str())
+        .filter(is_unfilled)
+    {
         add(
             mark,
             format!(

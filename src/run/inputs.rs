@@ -73,9 +73,7 @@ impl Inputs {
             (None, None) => block_in_place(|| files.local())?,
         };
         data.check(&files.sources)?;
-        if context.config.profile.guarded {
-            block_in_place(|| splitting::leave_out_seen_test_rows(context, &mut data))?;
-        }
+        block_in_place(|| splitting::leave_out_seen_test_rows(context, &mut data))?;
         if !task.fixed_tasks {
             block_in_place(|| splitting::warn_of_validation_rows_in_train(context, &data));
             if let (Some(field), true) = (

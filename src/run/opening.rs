@@ -147,7 +147,6 @@ impl Opening {
             left_out_rows: inputs.data.left_out,
             description: secrets.scrubbed_value(describe::for_run_started(context, &rules, plan)),
             rules,
-            upgraded: false,
         };
         let folder = log_root
             .map(|root| LogFolder::create(root, &start.task.run_id, secrets.clone()))

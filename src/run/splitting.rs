@@ -62,9 +62,7 @@ pub fn deal(
     } else {
         config.shares
     };
-    if !config.profile.guarded {
-        return Dataset::shuffle(rows, shares, config.seed());
-    }
+
     let (total, inputs) = (
         rows.len(),
         rows.iter()

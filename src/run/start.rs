@@ -14,7 +14,7 @@ use crate::data::Dataset;
 use crate::engine::{Dispatcher, Engine, Outlets, Pace, Roles, Settings, Sizes};
 use crate::error::{Result, refuse};
 use crate::evaluate::BuiltInScorer;
-use crate::log::{Record, Recorder, Start};
+use crate::log::{Record, Recorder};
 use crate::orizu::{Delivery, Dialect, Encoder, Outbox, Redaction};
 use crate::retry::Price;
 use crate::search::{Ending, Step};
@@ -33,7 +33,7 @@ pub struct Session {
     _spool: Option<tempfile::TempDir>,
 }
 
-fn dialect(config: &Config, start: &Start) -> Dialect {
+fn dialect(config: &Config) -> Dialect {
     Dialect {
         redaction: match (config.options.redact, config.options.log_row_snapshots) {
             (Some(Redact::All), _) => Redaction::All,
@@ -41,7 +41,6 @@ fn dialect(config: &Config, start: &Start) -> Dialect {
             _ => Redaction::Rows,
         },
         newer_events: config.profile.newer_events,
-        as_first_released: start.upgraded || !config.profile.newer_events,
     }
 }
 
@@ -113,7 +112,7 @@ pub async fn start(
         folder.as_ref().map(|folder| folder.path.as_path()),
     );
 
-    let dialect = dialect(config, &run.start);
+    let dialect = dialect(config);
     let (task, data, outputs) = (
         Arc::new(run.start.task),
         Arc::new(inputs.data),

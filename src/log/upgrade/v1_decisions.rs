@@ -65,8 +65,7 @@ impl Replay {
                 self.step(step)?;
                 return Ok(std::mem::take(&mut self.records));
             }
-            v1::Record::Start(mut start) => {
-                start.upgraded = true;
+            v1::Record::Start(start) => {
                 self.state = Some(State::new(
                     start.rules.clone(),
                     start.limits.clone(),

@@ -138,7 +138,7 @@ impl Encoder {
     fn status_update(&self, ending: &Ending, snapshot: &Snapshot) -> Value {
         let scorer = &self.task.scorer;
         let metadata = match ending.status {
-            Status::Failed if self.dialect.as_first_released => {
+            Status::Failed if !self.dialect.newer_events => {
                 json!({ "error": self.error(ending) })
             }
             Status::Failed => {

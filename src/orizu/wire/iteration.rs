@@ -249,11 +249,7 @@ impl Encoder {
         let decision = json!({
             "accepted": report.verdict.accepted(),
             "proceed_to_full_eval": report.work.validation.is_some(),
-            "decision_rule": if self.dialect.as_first_released {
-                "The child's total is compared with the parent's, over the rows that the parent got an answer on."
-            } else {
-                "The child's total is compared with the parent's, leaving out rows whose failure is neither one's own."
-            },
+            "decision_rule": "The child's total is compared with the parent's, leaving out rows whose failure is neither one's own.",
         });
         let trial = [
             extension(

@@ -26,10 +26,8 @@ pub enum Redaction {
 #[derive(Clone, Copy)]
 pub struct Dialect {
     pub redaction: Redaction,
-    /// Has the events and fields that Orizu added after 0.3.7, and cuts long outputs as it does.
+    /// Has the events and fields that Orizu added after 0.3.7, and cuts long outputs and frontiers.
     pub newer_events: bool,
-    /// Lists the whole frontier however long it is, and keeps the first release's wording.
-    pub as_first_released: bool,
 }
 
 #[derive(Clone)]
@@ -151,11 +149,7 @@ impl Encoder {
     }
 
     fn summary(&self, budget: &Budget) -> Value {
-        let mut summary = budget.summary(self.dialect.newer_events);
-        if self.dialect.as_first_released {
-            summary.outlook = None;
-        }
-        json::to_value(summary)
+        json::to_value(budget.summary(self.dialect.newer_events))
     }
 
     fn setting(&self, name: &str) -> &Value {

@@ -115,7 +115,7 @@ impl Encoder {
         mut list: Vec<(&'a Arc<Validated>, T)>,
         count: usize,
     ) -> Vec<(&'a Arc<Validated>, T)> {
-        if self.dialect.as_first_released || list.len() <= count {
+        if !self.dialect.newer_events || list.len() <= count {
             return list;
         }
         let mut ranked: Vec<_> = list.iter().map(|(member, _)| *member).collect();
@@ -135,7 +135,7 @@ impl Encoder {
     pub(super) fn pareto_front_updated(&self, snapshot: &Snapshot) -> Line {
         let frontier = &snapshot.frontier;
         let mut winners = frontier.winners();
-        let is_cut = !self.dialect.as_first_released && frontier.members().len() > MOST_LISTED;
+        let is_cut = self.dialect.newer_events && frontier.members().len() > MOST_LISTED;
         let listed = self.best_of(winners.clone(), MOST_LISTED);
         let most_holders = if is_cut { MOST_HOLDERS } else { usize::MAX };
         if is_cut {

@@ -7,7 +7,6 @@ use crate::task::Context;
 const TODAY: Dialect = Dialect {
     redaction: Redaction::Rows,
     newer_events: true,
-    as_first_released: false,
 };
 
 fn encode(rules: Rules, iterations: u64, dialect: Dialect) -> Vec<Value> {
@@ -130,7 +129,7 @@ fn the_frontiers_event_stops_growing_and_says_so() {
     let whole = last(
         40,
         Dialect {
-            as_first_released: true,
+            newer_events: false,
             ..TODAY
         },
     );

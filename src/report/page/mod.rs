@@ -9,7 +9,9 @@ mod room;
 mod selection;
 
 use super::reading::Log;
-use crate::text::{Pattern, pattern};
+use crate::text::regex;
+use regex_lite::Regex;
+use std::sync::LazyLock;
 
 /// They are modules for the type checker's sake, and one script in the page, so a file comes after those that it imports.
 const SCRIPTS: [&str; 13] = [
@@ -27,7 +29,7 @@ const SCRIPTS: [&str; 13] = [
     include_str!("browser/timeline.js"),
     include_str!("browser/main.js"),
 ];
-static MODULE_SYNTAX: Pattern = pattern!(r"(?m)^import [^']*'[^']*'\r?\n|^export ");
+static MODULE_SYNTAX: LazyLock<Regex> = regex!(r"(?m)^import [^']*'[^']*'\r?\n|^export ");
 
 pub fn render(log: &Log) -> String {
     format!(
