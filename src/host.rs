@@ -2,7 +2,7 @@
 //! on stopping.
 
 use crate::env::Env;
-use crate::retry::{Fault, Severity, Tab};
+use crate::retry::{Fault, Severity, UsageMeter};
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::Value;
@@ -52,9 +52,9 @@ impl From<Thrown> for Fault {
 
 #[async_trait]
 pub trait Callbacks: Send + Sync {
-    /// Calls the function in `role`, and puts what it reports on `tab`. Dropping the future aborts
+    /// Calls the function in `role`, and puts what it reports on `meter`. Dropping the future aborts
     /// that call's signal.
-    async fn call(&self, role: &str, argument: Value, tab: &Tab) -> Result<Value, Thrown>;
+    async fn call(&self, role: &str, argument: Value, meter: &UsageMeter) -> Result<Value, Thrown>;
 
     /// The same, with no reply. Notices arrive in order.
     fn notify(&self, role: &str, argument: Value);

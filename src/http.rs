@@ -121,7 +121,7 @@ pub async fn read_body(response: Response) -> Result<String, String> {
     Ok(body.text())
 }
 
-/// Without the URL, whose query could hold a key.
+/// An error's text, without the URL, whose query could hold a key.
 pub fn describe(error: reqwest::Error) -> String {
     chain(&error.without_url())
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 /// A prompt as the server describes it. This is also the format of `prompt_context.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Context {
+pub struct PromptVersion {
     pub body: Option<String>,
     pub body_kind: String,
     pub provider_settings: Value,
@@ -21,7 +21,7 @@ pub struct Context {
     pub instruction_set: Option<InstructionSet>,
 }
 
-impl Context {
+impl PromptVersion {
     pub fn local(body: String, model: Option<&str>) -> Self {
         Self {
             body: Some(body),
@@ -45,8 +45,8 @@ impl Context {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
     pub run_id: String,
-    pub prompt: Context,
-    pub scorer: Context,
+    pub prompt: PromptVersion,
+    pub scorer: PromptVersion,
     /// The components' names, unless the candidate is a plain text.
     pub components: Option<Vec<String>>,
     /// Under the `flat_row` contract, the field of the scorer's row that holds the output.

@@ -5,7 +5,7 @@ const { createRequire } = require('node:module')
 const { join } = require('node:path')
 const { setTimeout: sleep } = require('node:timers/promises')
 const { describe } = require('../errors.js')
-const { Trouble, isRefusal } = require('./trouble.js')
+const { RedisErrors, isRefusal } = require('./redis-errors.js')
 
 /**
  * @typedef {object} Settings
@@ -103,7 +103,7 @@ async function connect(settings) {
   /** @type {typeof import('bullmq')} */
   const bullmq = peer('bullmq')
   const dialer = new Dialer(settings)
-  const trouble = new Trouble(dialer.url.host, settings.warn)
+  const errors = new RedisErrors(dialer.url.host, settings.warn)
   // Workers keep this key alive. CLIENT LIST would count those of other databases too, and may be denied.
   const servingKey = `bull:${settings.queue}:serving`
   const silence = sleep(CONNECT_MS, undefined, { ref: false }).then(() =>
@@ -111,12 +111,12 @@ async function connect(settings) {
   )
   const { client, skipVersionCheck } = await Promise.race([openChecked(dialer, servingKey), silence]).catch(error => {
     dialer.client?.disconnect()
-    throw trouble.explain(describe(dialer.lastError ?? error))
+    throw errors.explain(describe(dialer.lastError ?? error))
   })
   dialer.worked = true
-  client.on('reconnecting', trouble.lostConnection)
-  client.on('node error', trouble.lostConnection)
-  return { bullmq, client, servingKey, trouble, options: { connection: client, skipVersionCheck } }
+  client.on('reconnecting', errors.lostConnection)
+  client.on('node error', errors.lostConnection)
+  return { bullmq, client, servingKey, errors, options: { connection: client, skipVersionCheck } }
 }
 
 /** Closing talks to Redis, which may be down. @param {Promise<unknown>} closing */

@@ -2,7 +2,7 @@
 // Puts a run's rows on the queue, and collects each outcome exactly once.
 
 const { briefly, connect } = require('./connection.js')
-const { isRefusal } = require('./trouble.js')
+const { isRefusal } = require('./redis-errors.js')
 
 /** Events can be missed and Redis can lose its data, so every row outstanding is looked up this often. */
 const SWEEP_MS = 1000
@@ -32,21 +32,21 @@ class Coordinator {
    * @param {import('./connection.js').Settings} settings
    * @param {Awaited<ReturnType<typeof connect>>} connection
    */
-  constructor(settings, { bullmq, client, options, servingKey, trouble }) {
+  constructor(settings, { bullmq, client, options, servingKey, errors }) {
     this.settings = settings
     this.client = client
     this.servingKey = servingKey
-    this.trouble = trouble
-    this.queue = new bullmq.Queue(settings.queue, options).on('error', trouble.note)
+    this.errors = errors
+    this.queue = new bullmq.Queue(settings.queue, options).on('error', errors.note)
     // Without events, each outcome waits for a sweep.
     this.events = new bullmq.QueueEvents(settings.queue, options).on('error', error => {
       if (isRefusal(error)) settings.warn(`Redis refuses the queue's events, so results come late: ${error.message}`)
     })
     const onFinished = (/** @type {{ jobId: string }} */ { jobId }) => {
-      if (this.#waiting.has(jobId)) this.#collect(jobId).catch(trouble.note)
+      if (this.#waiting.has(jobId)) this.#collect(jobId).catch(errors.note)
     }
     this.events.on('completed', onFinished).on('failed', onFinished)
-    trouble.lasting.catch(refusal => {
+    errors.lasting.catch(refusal => {
       this.#refusal = refusal
       for (const waiter of this.#waiting.values()) waiter.reject(refusal)
     })
@@ -77,7 +77,7 @@ class Coordinator {
   /** If Redis refuses it, the next sweep tries again. @param {string} jobId @param {string} row */
   #add(jobId, row) {
     const options = { jobId, removeOnComplete: KEEP, removeOnFail: KEEP }
-    return this.queue.add('row', { row }, options).catch(this.trouble.note)
+    return this.queue.add('row', { row }, options).catch(this.errors.note)
   }
 
   /** @param {string} jobId */
@@ -98,7 +98,7 @@ class Coordinator {
     this.#sweeping = true
     // Collecting only reads, so it would never show that Redis is refusing the workers' writes.
     const write = this.client.set(`${this.servingKey}:probe`, '1', 'PX', SWEEP_MS)
-    await this.trouble.expect(
+    await this.errors.expect(
       write,
       this.#checkWorkers(),
       ...[...this.#waiting.keys()].map(jobId => this.#collect(jobId)),

@@ -3,7 +3,7 @@
 
 const { setTimeout: sleep } = require('node:timers/promises')
 const { briefly, connect } = require('./connection.js')
-const { isRefusal } = require('./trouble.js')
+const { isRefusal } = require('./redis-errors.js')
 
 /** A killed worker's rows go to another within about twice this. The event loop is free, so locks renew on time. */
 const LOCK_MS = 5000
@@ -18,7 +18,7 @@ const SAVE_AGAIN_MS = 250
  * @param {(job: string) => Promise<string>} evaluate
  */
 async function startWorker(settings, evaluate) {
-  const { bullmq, client, options, servingKey, trouble } = await connect(settings)
+  const { bullmq, client, options, servingKey, errors } = await connect(settings)
   let isClosed = false
   /** The outcome is paid for, so it is held until Redis takes it. @param {import('bullmq').Job} job @param {string} outcome */
   async function save(job, outcome) {
@@ -27,7 +27,7 @@ async function startWorker(settings, evaluate) {
       await job.updateData({ outcome })
     } catch (error) {
       if (!isRefusal(error) || isClosed) throw error
-      trouble.note(error)
+      errors.note(error)
       await sleep(SAVE_AGAIN_MS)
       await save(job, outcome)
     }
@@ -57,15 +57,15 @@ async function startWorker(settings, evaluate) {
     maxStalledCount: MOST_STALLS,
     ...(settings.rowsPerMinute && { limiter: { max: settings.rowsPerMinute, duration: 60_000 } }),
   })
-  worker.on('error', trouble.note)
+  worker.on('error', errors.note)
   // A Redis that is out of memory still lets a key be renewed.
   const renew = async () =>
     (await client.pexpire(servingKey, SERVING_MS)) || client.set(servingKey, '1', 'PX', SERVING_MS)
-  const beat = () => trouble.expect(renew())
+  const beat = () => errors.expect(renew())
   await beat()
   const heartbeat = setInterval(beat, HEARTBEAT_MS)
   return {
-    refused: trouble.lasting,
+    refused: errors.lasting,
     async drain() {
       clearInterval(heartbeat)
       // BullMQ's own wait would also sit out the rate limiter's delay.

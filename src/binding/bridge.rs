@@ -3,7 +3,7 @@
 
 use crate::host::{Callbacks, Thrown};
 use crate::json;
-use crate::retry::Tab;
+use crate::retry::UsageMeter;
 use crate::search::Usage;
 use crate::sync::lock;
 use async_trait::async_trait;
@@ -22,7 +22,7 @@ pub type Dispatch = ThreadsafeFunction<String, (), String, Status, false>;
 #[derive(Default)]
 pub struct Awaited {
     next_id: AtomicU32,
-    replies: Mutex<HashMap<u32, (oneshot::Sender<String>, Tab)>>,
+    replies: Mutex<HashMap<u32, (oneshot::Sender<String>, UsageMeter)>>,
 }
 
 impl Awaited {
@@ -34,8 +34,8 @@ impl Awaited {
 
     /// It counts at once, so a call that then hangs or throws is still paid for.
     pub fn report(&self, id: u32, usage: Usage) {
-        if let Some((_, tab)) = lock(&self.replies).get(&id) {
-            tab.add(usage);
+        if let Some((_, meter)) = lock(&self.replies).get(&id) {
+            meter.add(usage);
         }
     }
 }
@@ -69,12 +69,12 @@ impl Bridge {
 
 #[async_trait]
 impl Callbacks for Bridge {
-    async fn call(&self, role: &str, argument: Value, tab: &Tab) -> Result<Value, Thrown> {
+    async fn call(&self, role: &str, argument: Value, meter: &UsageMeter) -> Result<Value, Thrown> {
         let (id, (caller, reply)) = (
             self.awaited.next_id.fetch_add(1, Relaxed),
             oneshot::channel(),
         );
-        lock(&self.awaited.replies).insert(id, (caller, tab.clone()));
+        lock(&self.awaited.replies).insert(id, (caller, meter.clone()));
         let _pending = Pending(self, id);
         self.dispatch.call(
             format!("[\"{role}\",{argument},{id}]"),

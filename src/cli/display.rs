@@ -3,7 +3,7 @@
 use super::console::{Console, Style};
 use crate::engine::{Observer, Progress};
 use crate::report::verdict::dollars;
-use crate::search::{Event, Plan, RoundReport, Verdict};
+use crate::search::{Event, RoundPlan, RoundReport, Verdict};
 use crate::sync::lock;
 use crate::text::{clock, count, excerpt};
 use std::path::Path;
@@ -197,10 +197,10 @@ fn round_line(report: &RoundReport) -> Option<String> {
         _ => "rejected, as it did no better than its parent on a few rows".into(),
     };
     let subject = match &work.plan {
-        Plan::Heat(_) => return None,
-        Plan::Validate(leader) => format!("the leader, from iteration {}:", leader.0),
-        Plan::Merge(_) => format!("iteration {} (a merge):", work.iteration),
-        Plan::Mutate(_) | Plan::Revisit(_) => format!("iteration {}:", work.iteration),
+        RoundPlan::RowBatch(_) => return None,
+        RoundPlan::Validate(leader) => format!("the leader, from iteration {}:", leader.0),
+        RoundPlan::Merge(_) => format!("iteration {} (a merge):", work.iteration),
+        RoundPlan::Mutate(_) | RoundPlan::Revisit(_) => format!("iteration {}:", work.iteration),
     };
     let best = report.after.frontier.best().map_or(0.0, |best| best.mean);
     let calls = count(report.after.budget.spent.metric_calls, "call");

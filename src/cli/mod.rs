@@ -48,7 +48,7 @@ pub struct Invocation {
 
 /// How a run presents itself.
 #[derive(Clone, Copy)]
-struct Manner {
+struct OutputMode {
     /// What to type to run it again. The Orizu CLI needs all of its arguments each time, and has changed them.
     command: Option<&'static str>,
     quiet: bool,
@@ -89,7 +89,7 @@ pub async fn main(invocation: Invocation, host: Host, handles: &HostHandles) -> 
         Command::Run(args) | Command::Eval(args) => (args.quiet, args.json),
         _ => (false, false),
     };
-    let manner = Manner {
+    let manner = OutputMode {
         command: match as_orizu {
             true if crate::process::are_verified(&host.env) => None,
             true => Some(ORIZU_COMMAND),
@@ -140,7 +140,7 @@ fn complain(console: &Console, error: &Error) -> Code {
 
 async fn optimize(
     options: Result<Options>,
-    manner: Manner,
+    manner: OutputMode,
     host: &Host,
     console: &Console,
     display: Arc<Display>,

@@ -33,7 +33,7 @@ pub fn show(console: &Console, finished: &Finished) {
     for line in result.usage.iter().flat_map(verdict::usage_lines) {
         console.say(Style::Dim, &format!("  {line}"));
     }
-    let rows = count(pipeline.pace.slots, "row");
+    let rows = count(pipeline.concurrency.slots, "row");
     console.say(
         Style::Dim,
         &format!(

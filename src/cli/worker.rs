@@ -9,7 +9,7 @@ use crate::evaluate::Pair;
 use crate::evaluate::queue::{Worker, queue_name};
 use crate::host::{Host, Stop};
 use crate::process::{self, Folder, Passed, ProcessScope, Program};
-use crate::retry::Tab;
+use crate::retry::UsageMeter;
 use crate::text::count;
 use crate::warnings::Warnings;
 use serde_json::{Value, json};
@@ -61,15 +61,15 @@ pub async fn serve(
     serving.send_replace(Some(Arc::new(Worker::new(pair, slots, secrets))));
 
     let settings = json!({ "redis": args.redis, "queue": queue, "slots": slots, "rowsPerMinute": args.max_rows_per_minute });
-    let tab = Tab::default();
+    let meter = UsageMeter::default();
     let served = async {
-        host.callbacks.call("serve", settings, &tab).await?;
+        host.callbacks.call("serve", settings, &meter).await?;
         console.say(
             None,
             &format!("Serving queue {queue} with {}.", count(slots, "slot")),
         );
         // This call ends only if Redis refuses something that it will go on refusing.
-        let mut refused = host.callbacks.call("watch", Value::Null, &tab);
+        let mut refused = host.callbacks.call("watch", Value::Null, &meter);
         tokio::select! {
             outcome = &mut refused => return outcome,
             () = host.stopped(Stop::Gently) => {}
@@ -80,7 +80,7 @@ pub async fn serve(
         );
         tokio::select! {
             outcome = refused => outcome,
-            outcome = host.callbacks.call("drain", Value::Null, &tab) => outcome,
+            outcome = host.callbacks.call("drain", Value::Null, &meter) => outcome,
             () = host.stopped(Stop::Now) => Ok(Value::Null),
         }
     }

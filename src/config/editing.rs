@@ -3,7 +3,7 @@
 use super::values::Edit;
 use super::{Config, Options, defaults};
 use crate::error::{Code, Result, refuse};
-use crate::reflect::{Frame, ReplyRules, is_patch, variables_in_seed};
+use crate::reflect::{FixedParts, ReplyRules, is_patch, variables_in_seed};
 use crate::search::Requirement;
 use crate::search::metrics::{COST, LATENCY};
 use crate::task::Task;
@@ -87,10 +87,10 @@ impl Config {
         }
         let mut all = Vec::new();
         for (component, text) in seed.iter().enumerate() {
-            let frame = match Frame::of(text) {
-                Ok(frame) => frame,
+            let fixed_parts = match FixedParts::of(text) {
+                Ok(fixed_parts) => fixed_parts,
                 // A run that has begun must open, whatever its seed.
-                Err(_) if frozen.contains(&component) || o.resume.is_some() => Frame::None,
+                Err(_) if frozen.contains(&component) || o.resume.is_some() => FixedParts::None,
                 Err(problem) => refuse!(
                     InvalidOption,
                     "in the text \"{}\", {problem}. Give each region one marker of each kind, on lines of their own.",
@@ -99,7 +99,7 @@ impl Config {
             };
             let chars = text.chars().count();
             // A user's template has its own words on how to reply.
-            let suits_patches = (frame == Frame::Regions || chars > LONG_TEXT)
+            let suits_patches = (fixed_parts == FixedParts::Regions || chars > LONG_TEXT)
                 && o.reflection_prompt_template.is_none()
                 && !is_patch(text);
             let is_guarded = has_rows && !o.allow_dropped_variables;
@@ -112,7 +112,7 @@ impl Config {
                 } else {
                     Default::default()
                 },
-                frame,
+                fixed_parts,
                 template: Default::default(),
                 asks_for_patch: o.edit.map_or(suits_patches, |edit| edit == Edit::Patch),
             });

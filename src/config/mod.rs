@@ -105,7 +105,9 @@ impl Config {
             row_rules: RowRules {
                 timeout: seconds(o.runner_timeout_seconds, defaults::RUNNER_TIMEOUT_SECONDS),
                 retries: o.runner_retries.unwrap_or(profile.runner_retries),
-                patient: profile.patient,
+                waits_out_rate_limits: profile.patient,
+                errors_are_failures: profile.patient,
+                cut_offs_are_failures: profile.patient,
                 score_range: o
                     .score_range
                     .as_deref()

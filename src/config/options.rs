@@ -372,7 +372,7 @@ pub struct Options {
     pub compat: Option<Compat>,
     /// The newer Orizu CLI's defaults: a medium budget, more threads, and no row text for the reflector. legacy adds 0.3.7's search rules
     #[arg(long, value_name = "ENGINE", help_heading = COMPAT)]
-    pub engine: Option<Engine>,
+    pub engine: Option<OrizuEngine>,
 }
 
 impl Options {

@@ -1,7 +1,7 @@
 //! The defaults that `--compat` and `--engine` choose between, side by side.
 
 use super::threads::AutoRule;
-use super::values::Engine;
+use super::values::OrizuEngine;
 use super::{Options, defaults};
 use crate::search::{BestRule, Preset, SearchKind};
 
@@ -106,8 +106,8 @@ impl Profile {
     pub fn of(options: &Options) -> Self {
         match (options.compat, options.engine) {
             (Some(_), _) => V0_3_7,
-            (None, Some(Engine::Official)) => OFFICIAL,
-            (None, Some(Engine::Legacy)) => LEGACY,
+            (None, Some(OrizuEngine::Official)) => OFFICIAL,
+            (None, Some(OrizuEngine::Legacy)) => LEGACY,
             (None, None) => NATIVE,
         }
     }

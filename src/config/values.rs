@@ -65,7 +65,7 @@ pub enum Compat {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
-pub enum Engine {
+pub enum OrizuEngine {
     Official,
     Legacy,
 }

@@ -1,6 +1,6 @@
 //! CSV and its relatives.
 
-use super::table::{Record, find_named_header, usual};
+use super::table::{Line, find_named_header, usual};
 use super::{Size, Source, Wanted};
 use crate::error::Result;
 use std::borrow::Cow;
@@ -12,7 +12,7 @@ const SAMPLE_CHARS: usize = 1 << 20;
 /// As wide as a spreadsheet can be, empty cells and all.
 const WIDEST_LINE: usize = 16_384;
 
-pub fn records(text: &str, wanted: &Wanted, source: &Source) -> Result<Vec<Record>> {
+pub fn records(text: &str, wanted: &Wanted, source: &Source) -> Result<Vec<Line>> {
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
     let (delimiter, text, first_line) = match first
         .trim_matches(['"', ' '])
@@ -30,7 +30,7 @@ pub fn records(text: &str, wanted: &Wanted, source: &Source) -> Result<Vec<Recor
     let text = &checked(text, delimiter, is_padded)
         .map_err(|(line, problem)| source.at(line + first_line, problem))?;
     let (mut records, mut size) = (Vec::new(), Size::default());
-    for record in split(text, delimiter, first_line).filter(Record::has_text) {
+    for record in split(text, delimiter, first_line).filter(Line::has_text) {
         size.rows = records.len();
         size.cells += record.cells.len();
         source.check_size(&size)?;
@@ -39,7 +39,7 @@ pub fn records(text: &str, wanted: &Wanted, source: &Source) -> Result<Vec<Recor
     Ok(records)
 }
 
-fn split(text: &str, delimiter: u8, first_line: usize) -> impl Iterator<Item = Record> {
+fn split(text: &str, delimiter: u8, first_line: usize) -> impl Iterator<Item = Line> {
     let mut builder = csv::ReaderBuilder::new();
     builder
         .has_headers(false)
@@ -59,7 +59,7 @@ fn split(text: &str, delimiter: u8, first_line: usize) -> impl Iterator<Item = R
                 .skip(byte)
                 .take_while(|byte| *byte == b'\n')
                 .count();
-            Record {
+            Line {
                 line: line + blank_lines + first_line - 1,
                 cells: record.iter().map(String::from).collect(),
             }
@@ -70,7 +70,7 @@ fn split(text: &str, delimiter: u8, first_line: usize) -> impl Iterator<Item = R
 fn detect(text: &str, wanted: &Wanted) -> u8 {
     let fit = |delimiter: u8| {
         let sample: Vec<_> = split(text, delimiter, 1)
-            .filter(Record::has_text)
+            .filter(Line::has_text)
             .take(SAMPLE)
             .collect();
         let width = usual(sample.iter().map(|record| record.cells.len()));

@@ -22,9 +22,9 @@ pub type Key = u128;
 
 #[derive(Clone, Default)]
 pub struct Grouping {
-    /// In order of name. With none, a row is its own input.
+    /// The columns that make up a row's input, in order of name. With none, a row is its own input.
     pub input_columns: Vec<String>,
-    /// No option names them.
+    /// The input columns were guessed, since no option names them.
     pub is_guessed: bool,
     pub group_by: Option<String>,
 }
@@ -36,7 +36,8 @@ pub fn key(text: &str) -> Key {
         .fold(0, |key, byte| key << 8 | Key::from(*byte))
 }
 
-/// Without what differs between copies: case, spacing, the order of fields, and a conversation's answer.
+/// A cell's text, without what differs between copies: case, spacing, the order of fields, and a
+/// conversation's answer.
 fn plain(cell: &Value) -> String {
     let mut cell = chat::without_final_answer(cell).unwrap_or_else(|| cell.clone());
     cell.sort_all_objects();

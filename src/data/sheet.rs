@@ -1,6 +1,6 @@
 //! Excel workbooks.
 
-use super::table::{MAX_COLUMNS, Record, find_named_header};
+use super::table::{Line, MAX_COLUMNS, find_named_header};
 use super::{Source, Wanted};
 use crate::error::Result;
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
@@ -12,7 +12,7 @@ const SAVE_AGAIN: &str = "Save it again as .xlsx or CSV.";
 
 type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
 
-pub fn records(bytes: &[u8], wanted: &Wanted, source: &Source) -> Result<Vec<Record>> {
+pub fn records(bytes: &[u8], wanted: &Wanted, source: &Source) -> Result<Vec<Line>> {
     let archive = zip::ZipArchive::new(Cursor::new(bytes))
         .map_err(|cause| source.unreadable(cause, SAVE_AGAIN))?;
     if archive
@@ -39,13 +39,13 @@ pub fn records(bytes: &[u8], wanted: &Wanted, source: &Source) -> Result<Vec<Rec
         }
     }
     // A sheet of notes, or one with broken formulas, does not matter if another plainly holds the data.
-    let has_fields = |sheet: &Result<Vec<Record>>| {
+    let has_fields = |sheet: &Result<Vec<Line>>| {
         sheet
             .as_ref()
             .is_ok_and(|r| find_named_header(r, wanted).is_some())
     };
     let is_table =
-        |sheet: &Result<Vec<Record>>| sheet.as_ref().map_or(true, |records| records.len() > 1);
+        |sheet: &Result<Vec<Line>>| sheet.as_ref().map_or(true, |records| records.len() > 1);
     let by_fields = sheets.iter().any(has_fields);
     sheets.retain(|sheet| {
         if by_fields {
@@ -78,10 +78,10 @@ fn read_sheet(
     name: &str,
     size: &mut super::Size,
     source: &Source,
-) -> Result<Vec<Record>> {
+) -> Result<Vec<Line>> {
     let unreadable = |cause| source.unreadable(cause, SAVE_AGAIN);
     let mut reader = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
-    let mut records = Vec::<Record>::new();
+    let mut records = Vec::<Line>::new();
     while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(unreadable)? {
         let (line, column) = (
             cell.get_position().0 as usize + 1,
@@ -100,7 +100,7 @@ fn read_sheet(
             continue;
         }
         if records.last().is_none_or(|record| record.line != line) {
-            records.push(Record {
+            records.push(Line {
                 line,
                 cells: Vec::new(),
             });

@@ -9,12 +9,12 @@ use std::collections::{BTreeMap, HashSet};
 pub const MAX_COLUMNS: usize = 1000;
 const MOST_TITLE_LINES: usize = 30;
 
-pub struct Record {
+pub struct Line {
     pub line: usize,
     pub cells: Vec<String>,
 }
 
-impl Record {
+impl Line {
     fn filled(&self) -> impl Iterator<Item = usize> {
         (0..self.cells.len()).filter(|&column| !self.cells[column].trim().is_empty())
     }
@@ -38,8 +38,8 @@ pub fn usual(numbers: impl Iterator<Item = usize>) -> usize {
         .map_or(0, |(number, _)| number)
 }
 
-pub fn find_named_header(records: &[Record], wanted: &Wanted) -> Option<usize> {
-    let names = |record: &Record| {
+pub fn find_named_header(records: &[Line], wanted: &Wanted) -> Option<usize> {
+    let names = |record: &Line| {
         wanted
             .fields
             .iter()
@@ -52,12 +52,12 @@ pub fn find_named_header(records: &[Record], wanted: &Wanted) -> Option<usize> {
 }
 
 /// The first line as wide as the data. A title is narrower, or is a comment, or ends a block of such lines.
-fn guess_header(records: &[Record]) -> usize {
+fn guess_header(records: &[Line]) -> usize {
     let (width, filled) = (
-        usual(records.iter().map(Record::width)),
+        usual(records.iter().map(Line::width)),
         usual(records.iter().map(|r| r.filled().count())),
     );
-    let is_header = |(position, pair): (usize, &[Record])| {
+    let is_header = |(position, pair): (usize, &[Line])| {
         let (record, first) = (&pair[0], pair[0].cells[0].trim());
         let ends_a_block = position > 0 && pair[1].line > record.line + 1;
         let remark = first.starts_with("# ") || first.ends_with(':');
@@ -74,8 +74,8 @@ fn guess_header(records: &[Record]) -> usize {
         .unwrap_or(0)
 }
 
-pub fn rows(mut records: Vec<Record>, wanted: &Wanted, source: &Source) -> Result<Vec<Value>> {
-    records.retain(Record::has_text);
+pub fn rows(mut records: Vec<Line>, wanted: &Wanted, source: &Source) -> Result<Vec<Value>> {
+    records.retain(Line::has_text);
     let titles = find_named_header(&records, wanted).unwrap_or_else(|| guess_header(&records));
     let mut records = records.into_iter().skip(titles);
     let Some(header) = records.next() else {
@@ -88,7 +88,7 @@ pub fn rows(mut records: Vec<Record>, wanted: &Wanted, source: &Source) -> Resul
             header.line
         ));
     }
-    let records: Vec<Record> = records
+    let records: Vec<Line> = records
         .filter(|record| record.cells != header.cells)
         .collect();
     let columns = columns(&header, &records, source)?;
@@ -108,7 +108,7 @@ pub fn rows(mut records: Vec<Record>, wanted: &Wanted, source: &Source) -> Resul
             short.line
         ));
     }
-    let row = |mut record: Record| {
+    let row = |mut record: Line| {
         let mut cell = |column: usize| {
             record
                 .cells
@@ -127,7 +127,7 @@ pub fn rows(mut records: Vec<Record>, wanted: &Wanted, source: &Source) -> Resul
 }
 
 /// Each column that has a name or any data.
-fn columns(header: &Record, records: &[Record], source: &Source) -> Result<Vec<(usize, String)>> {
+fn columns(header: &Line, records: &[Line], source: &Source) -> Result<Vec<(usize, String)>> {
     if header.width() > MAX_COLUMNS {
         return Err(source.at(
             header.line,
@@ -151,7 +151,7 @@ fn columns(header: &Record, records: &[Record], source: &Source) -> Result<Vec<(
     let used: HashSet<usize> = records
         .iter()
         .chain([header])
-        .flat_map(Record::filled)
+        .flat_map(Line::filled)
         .collect();
     let mut columns: Vec<(usize, String)> = Vec::new();
     for column in (0..header.width()).filter(|column| used.contains(column)) {

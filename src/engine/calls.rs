@@ -4,9 +4,9 @@ use super::Roles;
 use super::dispatcher::Input;
 use super::outage::RowCall;
 use crate::error::{Code, Result};
-use crate::evaluate::Tabs;
+use crate::evaluate::RowMeters;
 use crate::log::{Record, Recorder, Unscored};
-use crate::retry::{Tab, Traffic};
+use crate::retry::{RateLimiters, UsageMeter};
 use crate::search::{ReflectionRequest, Span, Usage};
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
@@ -38,41 +38,41 @@ impl Clock {
 
 /// Numbers the calls that run side by side, always with the lowest number free.
 #[derive(Default)]
-struct Lanes {
+struct SlotNumbers {
     free: BinaryHeap<Reverse<usize>>,
     busy: usize,
 }
 
-impl Lanes {
+impl SlotNumbers {
     fn take(&mut self) -> usize {
         self.busy += 1;
-        self.free.pop().map_or(self.busy - 1, |Reverse(lane)| lane)
+        self.free.pop().map_or(self.busy - 1, |Reverse(slot)| slot)
     }
 
-    fn give_back(&mut self, lane: usize) {
+    fn give_back(&mut self, slot: usize) {
         self.busy -= 1;
-        self.free.push(Reverse(lane));
+        self.free.push(Reverse(slot));
     }
 }
 
-/// A call's lane, and what it has cost so far.
+/// A call's slot, and what it has cost so far.
 enum Running {
-    Row(usize, Tabs),
-    Reflection(usize, Tab),
+    Row(usize, RowMeters),
+    Reflection(usize, UsageMeter),
 }
 
-pub struct Calls {
+pub struct RunningCalls {
     roles: Arc<Roles>,
     recorder: Arc<Recorder>,
     clock: Clock,
     tasks: JoinSet<Result<Input>>,
     running: HashMap<Id, Running>,
-    row_lanes: Lanes,
-    reflection_lanes: Lanes,
-    pub traffic: Arc<Traffic>,
+    row_slots: SlotNumbers,
+    reflection_slots: SlotNumbers,
+    pub limiters: Arc<RateLimiters>,
 }
 
-impl Calls {
+impl RunningCalls {
     pub fn new(roles: Arc<Roles>, recorder: Arc<Recorder>) -> Self {
         let earlier_ms = recorder.totals().elapsed_ms;
         Self {
@@ -84,50 +84,51 @@ impl Calls {
             },
             tasks: JoinSet::new(),
             running: HashMap::new(),
-            row_lanes: Lanes::default(),
-            reflection_lanes: Lanes::default(),
-            traffic: Arc::default(),
+            row_slots: SlotNumbers::default(),
+            reflection_slots: SlotNumbers::default(),
+            limiters: Arc::default(),
         }
     }
 
     pub fn evaluate(&mut self, call: RowCall) {
-        let (roles, recorder, traffic) = (
+        let (roles, recorder, limiters) = (
             self.roles.clone(),
             self.recorder.clone(),
-            self.traffic.clone(),
+            self.limiters.clone(),
         );
-        let (clock, lane, tabs) = (
+        let (clock, slot, meters) = (
             self.clock,
-            self.row_lanes.take(),
-            roles.row_rules.tabs(call.allowance),
+            self.row_slots.take(),
+            roles.row_rules.meters(call.spend_limit),
         );
-        let running = Running::Row(lane, tabs.clone());
+        let running = Running::Row(slot, meters.clone());
         let start_ms = clock.now_ms();
         let task = self.tasks.spawn(async move {
-            let mut result = roles.evaluate(call, tabs, &traffic, &recorder).await?;
-            result.attempt.measurement.span = clock.span(start_ms, lane);
+            let mut result = roles.evaluate(call, meters, &limiters, &recorder).await?;
+            result.attempt.measurement.span = clock.span(start_ms, slot);
             Ok(Input::Row(Box::new(result)))
         });
         self.running.insert(task.id(), running);
     }
 
-    pub fn reflect(&mut self, request: ReflectionRequest, allowance: Option<f64>) {
-        let (roles, recorder, traffic) = (
+    pub fn reflect(&mut self, request: ReflectionRequest, spend_limit: Option<f64>) {
+        let (roles, recorder, limiters) = (
             self.roles.clone(),
             self.recorder.clone(),
-            self.traffic.clone(),
+            self.limiters.clone(),
         );
-        let (clock, lane, tab) = (
+        let (clock, slot, meter) = (
             self.clock,
-            self.reflection_lanes.take(),
-            Tab::new(roles.proposer.price, allowance),
+            self.reflection_slots.take(),
+            UsageMeter::new(roles.proposer.price, spend_limit),
         );
-        let running = Running::Reflection(lane, tab.clone());
+        let running = Running::Reflection(slot, meter.clone());
         let (round, component) = (request.round, request.component);
         let start_ms = clock.now_ms();
         let task = self.tasks.spawn(async move {
-            let mut reflection = Box::new(roles.reflect(request, &tab, &traffic, &recorder).await?);
-            reflection.span = clock.span(start_ms, lane);
+            let mut reflection =
+                Box::new(roles.reflect(request, &meter, &limiters, &recorder).await?);
+            reflection.span = clock.span(start_ms, slot);
             Ok(Input::Reflection {
                 round,
                 component,
@@ -160,21 +161,21 @@ impl Calls {
         result.unwrap_or_else(|error| Input::CallEnded { was_row, error })
     }
 
-    /// Whatever is still on its tabs was paid for nothing.
+    /// Frees a call's slot. Usage that is still on its meters is in no result, so it is journaled apart.
     fn release(&mut self, running: Running) {
         let mut unscored = Unscored {
             at_ms: self.now_ms(),
             ..Unscored::default()
         };
         match running {
-            Running::Row(lane, tabs) => {
-                self.row_lanes.give_back(lane);
-                unscored.task = tabs.task.take();
-                unscored.scorer = tabs.scorer.take();
+            Running::Row(slot, meters) => {
+                self.row_slots.give_back(slot);
+                unscored.task = meters.task.take();
+                unscored.scorer = meters.scorer.take();
             }
-            Running::Reflection(lane, tab) => {
-                self.reflection_lanes.give_back(lane);
-                unscored.reflection = tab.take();
+            Running::Reflection(slot, meter) => {
+                self.reflection_slots.give_back(slot);
+                unscored.reflection = meter.take();
             }
         }
         if unscored.task + unscored.scorer + unscored.reflection != Usage::default() {

@@ -15,7 +15,7 @@ const SURPRISE_AFTER_FREE_CALLS: f64 = 8.0;
 #[derive(Clone, Copy, Default)]
 pub struct Quote {
     pub likely: f64,
-    /// It is infinite if there is nothing to go by.
+    /// The most that the call could cost. It is infinite if no call has been seen.
     pub most: f64,
 }
 
@@ -31,7 +31,7 @@ impl std::ops::Add for Quote {
 }
 
 #[derive(Default)]
-struct Tally {
+struct CostSample {
     calls: f64,
     bytes: f64,
     usd: f64,
@@ -40,7 +40,7 @@ struct Tally {
 
 /// Calls, by the power of two of their size.
 #[derive(Default)]
-struct BySize(BTreeMap<u32, Tally>);
+struct BySize(BTreeMap<u32, CostSample>);
 
 fn class(bytes: f64) -> u32 {
     bytes.max(1.0).log2() as u32
@@ -96,7 +96,8 @@ impl CostModel {
         }
     }
 
-    /// It cannot show a candidate's thinking, so the candidate still counts as new.
+    /// Adds a cost that was only estimated. That leaves out thinking, so its candidate still counts as
+    /// unseen.
     pub fn add_estimate(&mut self, bytes: f64, usd: f64) {
         self.paid.add(bytes, usd);
     }

@@ -4,11 +4,11 @@
 mod limits;
 mod results;
 
-use super::outage::{OutageWatch, Purpose, RowCall, RowResult};
+use super::cost_limit::CostLimit;
+use super::outage::{FinishedCall, OutageWatch, Purpose, RowCall};
 use super::queue::RowQueue;
 use super::row_health::{RowHealth, Treatment};
-use super::spending::Spending;
-use super::{Halt, Pace, Progress, Sizes};
+use super::{Concurrency, Halt, InputSizes, Progress};
 use crate::data::Dataset;
 use crate::error::{Code, Error};
 use crate::host::Stop;
@@ -33,7 +33,8 @@ pub struct Settings {
     pub score_range: (f64, f64),
     /// A score outside that range is clamped, as Orizu's contract has it. Otherwise it stops the run.
     pub clamps_scores: bool,
-    /// Otherwise a row or reflection that fails is recorded, and the run goes on.
+    /// The first row or reflection that fails ends the run. If not set, failures are recorded and the run
+    /// goes on.
     pub failure_ends_run: bool,
     pub is_runner_free: bool,
     pub has_cache: bool,
@@ -44,13 +45,13 @@ pub struct Settings {
 }
 
 pub enum Input {
-    Row(Box<RowResult>),
+    Row(Box<FinishedCall>),
     Reflection {
         round: RoundId,
         component: usize,
         reflection: Box<Reflection>,
     },
-    /// A call met something that every other call would meet too.
+    /// A call hit an error that would hit every call, such as a bad key.
     CallEnded {
         was_row: bool,
         error: Error,
@@ -76,7 +77,7 @@ pub struct Response {
 pub struct Dispatcher {
     state: State,
     policy: Policy,
-    pub pace: Pace,
+    pub concurrency: Concurrency,
     settings: Settings,
     queue: RowQueue,
     /// Rows that run again. They go before the queue.
@@ -86,7 +87,7 @@ pub struct Dispatcher {
     ready_reflections: VecDeque<ReflectionRequest>,
     outage: OutageWatch,
     health: RowHealth,
-    spending: Spending,
+    cost_limit: CostLimit,
     has_forecast: bool,
     has_clamped: bool,
     /// The latest row to succeed, for a probe if the seed has none.
@@ -94,7 +95,7 @@ pub struct Dispatcher {
     response: Response,
     rows_running: usize,
     reflections_running: usize,
-    goes: u32,
+    attempts_started: u32,
     testing: bool,
     halt: Option<Halt>,
     abandon_at_ms: Option<f64>,
@@ -103,7 +104,12 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(state: State, pace: Pace, sizes: Sizes, settings: Settings) -> Self {
+    pub fn new(
+        state: State,
+        concurrency: Concurrency,
+        sizes: InputSizes,
+        settings: Settings,
+    ) -> Self {
         let rules = state.rules();
         let mut health = RowHealth::new(rules.train_rows + rules.validation_rows);
         for row in state.measured_rows() {
@@ -111,13 +117,13 @@ impl Dispatcher {
         }
         Self {
             policy: Policy::new(rules),
-            spending: Spending::new(settings.data.clone(), sizes, settings.is_runner_free),
+            cost_limit: CostLimit::new(settings.data.clone(), sizes, settings.is_runner_free),
             has_forecast: false,
             has_clamped: false,
             ready_rows: VecDeque::new(),
             ready_reflections: VecDeque::new(),
             state,
-            pace,
+            concurrency,
             settings,
             queue: RowQueue::default(),
             again: VecDeque::new(),
@@ -127,7 +133,7 @@ impl Dispatcher {
             response: Response::default(),
             rows_running: 0,
             reflections_running: 0,
-            goes: 0,
+            attempts_started: 0,
             testing: false,
             halt: None,
             abandon_at_ms: None,
@@ -185,7 +191,7 @@ impl Dispatcher {
         self.check_limits(&totals);
         self.decide();
         self.dispatch();
-        self.pace
+        self.concurrency
             .slots
             .account(self.rows_running, self.queue.has_waiting());
         let is_idle = self.rows_running + self.reflections_running == 0;
@@ -208,7 +214,7 @@ impl Dispatcher {
         self.response.events = self.state.take_events();
         for event in &self.response.events {
             if let Event::Round(report) = event {
-                self.pace.observe(&report.work);
+                self.concurrency.observe(&report.work);
             }
         }
         std::mem::take(&mut self.response)
@@ -230,12 +236,12 @@ impl Dispatcher {
 
     /// After the search or the test is over. What a halt left waiting is for a resume to run.
     pub fn end_phase(&mut self) -> Option<Halt> {
-        self.pace.slots.account(0, false);
+        self.concurrency.slots.account(0, false);
         self.queue.keep_test_rows();
         self.again.clear();
         self.ready_rows.clear();
         self.ready_reflections.clear();
-        self.spending.release_all();
+        self.cost_limit.release_all();
         self.outage = OutageWatch::default();
         self.abandon_at_ms = None;
         self.rows_running = 0;
@@ -251,8 +257,8 @@ impl Dispatcher {
 
     fn conditions(&self) -> Conditions {
         Conditions {
-            width: self.pace.width(&self.state),
-            slots: self.pace.slots.count,
+            iterations_at_once: self.concurrency.iterations_at_once(&self.state),
+            slots: self.concurrency.slots.count,
             elapsed_ms: self.now_ms,
             cost_usd: self.cost_usd,
             test_rows: self.settings.test_weight,
@@ -269,7 +275,7 @@ impl Dispatcher {
         }
     }
 
-    /// This goes on while halting, so that a pause changes no plan.
+    /// Applies the policy's next steps. It does so while halting too, so that a pause changes no plan.
     fn decide(&mut self) {
         if self.testing {
             return;
@@ -317,7 +323,7 @@ impl Dispatcher {
     }
 
     fn has_room_for_a_row(&self) -> bool {
-        self.ready_rows.is_empty() && self.rows_running < self.pace.slots.count
+        self.ready_rows.is_empty() && self.rows_running < self.concurrency.slots.count
     }
 
     fn next_call(&mut self) -> Option<RowCall> {
@@ -325,7 +331,9 @@ impl Dispatcher {
             return Some(call);
         }
         loop {
-            let request = self.queue.pop(self.pace.evaluation_jobs(&self.state))?;
+            let request = self
+                .queue
+                .pop(self.concurrency.evaluation_jobs(&self.state))?;
             let (purpose, once) = match self.health.treatment(request.cell.row) {
                 Treatment::Usual => (Purpose::Score, false),
                 Treatment::Suspect => (Purpose::Score, true),
@@ -345,21 +353,21 @@ impl Dispatcher {
                 request,
                 purpose,
                 once,
-                go: 0,
-                allowance: Default::default(),
+                attempt_number: 0,
+                spend_limit: Default::default(),
                 is_answered: false,
             });
         }
     }
 
     fn another_go(&mut self, request: RowRequest, purpose: Purpose) -> RowCall {
-        self.goes += 1;
+        self.attempts_started += 1;
         RowCall {
             request,
             purpose,
             once: purpose != Purpose::Score,
-            go: self.goes,
-            allowance: Default::default(),
+            attempt_number: self.attempts_started,
+            spend_limit: Default::default(),
             is_answered: false,
         }
     }
@@ -372,9 +380,9 @@ impl Dispatcher {
         let (request, purpose) = if let Some(proven) = self.proven_row() {
             (proven.clone(), self.outage.probe_purpose())
         } else if let Some(fresh) = self.next_call() {
-            (fresh.request, Purpose::Scout)
+            (fresh.request, Purpose::ScoreAsProbe)
         } else if let Some(held) = self.outage.take_oldest() {
-            (self.record_unscored(held), Purpose::Scout)
+            (self.record_unscored(held), Purpose::ScoreAsProbe)
         } else {
             return;
         };
@@ -388,7 +396,7 @@ impl Dispatcher {
         if self
             .halt
             .as_ref()
-            .is_none_or(|current| current.gravity() < halt.gravity())
+            .is_none_or(|current| current.priority() < halt.priority())
         {
             self.halt = Some(halt);
         }
@@ -407,11 +415,11 @@ impl Dispatcher {
                 "a rate limit is holding the {} back. Its calls wait their turn, and no score suffers.",
                 role.name()
             ));
-        } else if self.pace.slots.take_hint() {
+        } else if self.concurrency.slots.take_hint() {
             warnings.add("rows are waiting for slots most of the time. If your runners mostly wait on a model, try --num-threads adaptive.");
         }
         let rows_are_held = held_back.is_some_and(|role| role != Role::Reflector);
-        self.pace.slots.on_tick(self.now_ms, rows_are_held)
+        self.concurrency.slots.on_tick(self.now_ms, rows_are_held)
     }
 
     pub fn progress(&self, totals: &Totals) -> Progress {
@@ -430,7 +438,7 @@ impl Dispatcher {
             iterations: undecided.filter(|round| round.plan.is_iteration()).count(),
             reflections: self.reflections_running,
             rows: self.rows_running,
-            slots: self.pace.slots.count,
+            slots: self.concurrency.slots.count,
             errors: totals.errored_rows + budget.spent.failed_reflections,
             cost_usd: totals.cost_usd(),
             budget,

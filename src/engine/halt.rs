@@ -10,9 +10,9 @@ pub struct Halt {
     pub seed_fault: Option<ErrorSource>,
 }
 
-/// A stop only escalates, in this order.
+/// A stop can be replaced only by one that is later in this list.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Gravity {
+pub enum StopPriority {
     Limit,
     Interruption,
     Error,
@@ -43,13 +43,13 @@ impl Halt {
         }
     }
 
-    pub fn gravity(&self) -> Gravity {
+    pub fn priority(&self) -> StopPriority {
         if self.error.is_some() {
-            Gravity::Error
+            StopPriority::Error
         } else if self.reason == StopReason::Interrupted {
-            Gravity::Interruption
+            StopPriority::Interruption
         } else {
-            Gravity::Limit
+            StopPriority::Limit
         }
     }
 
@@ -95,7 +95,7 @@ impl Halt {
         }
     }
 
-    /// For a search that ended by itself.
+    /// The halt, with any error, for a search that ended by itself.
     pub(super) fn explain(reason: Option<StopReason>, state: &State) -> Self {
         let Some(reason) = reason else {
             let message =

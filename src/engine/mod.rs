@@ -2,30 +2,30 @@
 //! what came back, and only then acts on it, so no event and no further call rests on anything that
 //! a resume would not find. `docs/design.md` has the whole picture.
 
+mod adaptive_slots;
 mod calls;
+mod concurrency;
+mod cost_limit;
 mod cost_model;
 mod dispatcher;
-mod growth;
 mod halt;
+mod input_sizes;
 mod observer;
 mod outage;
-mod pace;
 mod queue;
 mod roles;
 mod row_health;
-mod sizes;
 mod slots;
-mod spending;
 #[cfg(test)]
 mod tests;
 
+pub use adaptive_slots::AdaptiveSlots;
+pub use concurrency::{Concurrency, ConcurrencyState};
 pub use dispatcher::{Dispatcher, Settings};
-pub use growth::Growth;
 pub use halt::Halt;
+pub use input_sizes::InputSizes;
 pub use observer::{Observer, Progress};
-pub use pace::{Pace, PaceState};
 pub use roles::Roles;
-pub use sizes::Sizes;
 pub use slots::Slots;
 
 use crate::error::Error;
@@ -35,7 +35,7 @@ use crate::log::{LogFile, LogFolder, Recorder};
 use crate::retry::Role;
 use crate::search::{CandidateId, Event, State, Step};
 use crate::sync::lock;
-use calls::Calls;
+use calls::RunningCalls;
 use dispatcher::{Input, Response};
 use serde_json::json;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -45,8 +45,8 @@ use tokio::time::MissedTickBehavior;
 const TICK: Duration = Duration::from_millis(100);
 const TICKS_PER_SYNC: u32 = 10;
 
-/// Where the engine's work shows.
-pub struct Outlets {
+/// Where the engine writes its records, events and progress.
+pub struct Sinks {
     pub recorder: Arc<Recorder>,
     pub folder: Option<LogFolder>,
     pub controller_log: Option<Arc<Mutex<LogFile>>>,
@@ -56,22 +56,22 @@ pub struct Outlets {
 pub struct Engine {
     pub dispatcher: Dispatcher,
     pub roles: Arc<Roles>,
-    pub outlets: Outlets,
-    /// Whoever sets this halts the run, as the server's side does if the run is cancelled there.
+    pub sinks: Sinks,
+    /// An error from outside that halts the run, such as its cancellation on the server.
     pub cancellation: Arc<OnceLock<Error>>,
     host: Host,
-    calls: Calls,
+    calls: RunningCalls,
     saved_best: Option<CandidateId>,
     ticks: u32,
 }
 
 impl Engine {
-    pub fn new(dispatcher: Dispatcher, roles: Arc<Roles>, outlets: Outlets, host: Host) -> Self {
+    pub fn new(dispatcher: Dispatcher, roles: Arc<Roles>, sinks: Sinks, host: Host) -> Self {
         Self {
-            calls: Calls::new(roles.clone(), outlets.recorder.clone()),
+            calls: RunningCalls::new(roles.clone(), sinks.recorder.clone()),
             dispatcher,
             roles,
-            outlets,
+            sinks,
             host,
             cancellation: Arc::default(),
             saved_best: None,
@@ -118,12 +118,12 @@ impl Engine {
             if let Some(error) = self.cancellation.get() {
                 self.handle(Input::Fatal(error.clone()));
             }
-            let totals = self.outlets.recorder.totals().clone();
+            let totals = self.sinks.recorder.totals().clone();
             let response = self.dispatcher.poll(self.calls.now_ms(), totals);
             let Response {
                 is_over, has_more, ..
             } = response;
-            self.calls.traffic.set_halted(self.dispatcher.is_halting());
+            self.calls.limiters.set_halted(self.dispatcher.is_halting());
             if let Err(error) = self.carry_out(response).await {
                 self.handle(Input::Fatal(error));
                 self.calls.abandon().await;
@@ -158,7 +158,7 @@ impl Engine {
     }
 
     async fn carry_out(&mut self, response: Response) -> Result<(), Error> {
-        let recorder = self.outlets.recorder.clone();
+        let recorder = self.sinks.recorder.clone();
         recorder.journal(response.records)?;
         recorder.check()?;
         response
@@ -168,16 +168,16 @@ impl Engine {
         response
             .reflections
             .into_iter()
-            .for_each(|(request, allowance)| self.calls.reflect(request, allowance));
+            .for_each(|(request, spend_limit)| self.calls.reflect(request, spend_limit));
         for event in response.events {
-            self.outlets.observer.event(&event);
+            self.sinks.observer.event(&event);
             let is_decision = match &event {
                 Event::Round(report) => report.work.plan.is_iteration(),
                 other => matches!(other, Event::Started(_)),
             };
             recorder.publish(event).await;
             if is_decision {
-                self.log_pace().await;
+                self.log_concurrency().await;
             }
         }
         self.save_best().await;
@@ -185,7 +185,7 @@ impl Engine {
     }
 
     async fn save_best(&mut self) {
-        let Some(folder) = self.outlets.folder.as_ref() else {
+        let Some(folder) = self.sinks.folder.as_ref() else {
             return;
         };
         let state = self.dispatcher.state();
@@ -196,15 +196,15 @@ impl Engine {
         if self.saved_best.replace(best.id) != Some(best.id) {
             let (folder, text) = (folder.clone(), best.text());
             let components = self.roles.task.named_texts(&best.texts);
-            self.outlets
+            self.sinks
                 .recorder
                 .later(move || folder.write_best(&text, components))
                 .await;
         }
     }
 
-    async fn log_pace(&self) {
-        let Some(log) = self.outlets.controller_log.clone() else {
+    async fn log_concurrency(&self) {
+        let Some(log) = self.sinks.controller_log.clone() else {
             return;
         };
         let moment = json!({
@@ -213,33 +213,33 @@ impl Engine {
         });
         let line = json::merged(
             moment,
-            json::to_value(self.dispatcher.pace.state(self.state())),
+            json::to_value(self.dispatcher.concurrency.state(self.state())),
         );
-        self.outlets
+        self.sinks
             .recorder
             .later(move || lock(&log).append([line]))
             .await;
     }
 
     async fn tick(&mut self) {
-        let traffic = &self.calls.traffic;
+        let limiters = &self.calls.limiters;
         let held_back = Role::ALL
             .into_iter()
-            .find(|&role| traffic.is_held_back(role));
+            .find(|&role| limiters.is_held_back(role));
         if self.dispatcher.on_tick(held_back) {
-            self.log_pace().await;
+            self.log_concurrency().await;
         }
         self.ticks += 1;
         if self.ticks.is_multiple_of(TICKS_PER_SYNC) {
-            self.outlets.recorder.sync().await;
+            self.sinks.recorder.sync().await;
         }
-        let totals = self.outlets.recorder.totals().clone();
+        let totals = self.sinks.recorder.totals().clone();
         let progress = Progress {
             elapsed_ms: self.calls.now_ms(),
             session_ms: self.calls.session_ms(),
             held_back,
             ..self.dispatcher.progress(&totals)
         };
-        self.outlets.observer.progress(&progress);
+        self.sinks.observer.progress(&progress);
     }
 }

@@ -1,10 +1,10 @@
-//! Who follows a run as it goes.
+//! The interface through which the terminal and the API follow a run.
 
 use crate::retry::Role;
 use crate::search::{Budget, Event};
 use std::path::Path;
 
-/// A resume does not repeat to it what is replayed.
+/// Is told of a run's progress, but not of the events that a resume replays.
 pub trait Observer: Send + Sync {
     fn started(&self, _run_id: &str, _log_folder: Option<&Path>) {}
     fn event(&self, _event: &Event) {}

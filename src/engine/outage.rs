@@ -2,7 +2,7 @@
 //! then runs again, and counts as failed only if it fails once more and the runners still work
 //! afterwards. If no other call is coming, a probe runs a row that is known to work.
 
-use crate::evaluate::{Allowance, Attempt};
+use crate::evaluate::{Attempt, SpendLimits};
 use crate::search::{RowError, RowRequest};
 
 /// With this many rows held, no new one starts.
@@ -20,8 +20,8 @@ pub enum Purpose {
     Score,
     /// The row has failed before, and others have succeeded since.
     Confirm,
-    /// A row that is wanted anyway, and serves as a probe because nothing is known to work.
-    Scout,
+    /// A row that the search needs. It doubles as a probe, because no row is yet known to work.
+    ScoreAsProbe,
     ProbeRunner,
     /// It scores an answer that is kept, so a scorer that is down costs no runner's call.
     ProbeScorer,
@@ -34,21 +34,21 @@ pub struct RowCall {
     /// It gets no retries.
     pub once: bool,
     /// Tells one row's calls apart. The first is 0.
-    pub go: u32,
-    pub allowance: Allowance,
+    pub attempt_number: u32,
+    pub spend_limit: SpendLimits,
     /// Its answer is known to be kept, so only the scorer will be called.
     pub is_answered: bool,
 }
 
 #[derive(Debug)]
-pub struct RowResult {
+pub struct FinishedCall {
     pub call: RowCall,
     pub attempt: Attempt,
     /// False if it only scored a kept answer.
     pub ran_runner: bool,
 }
 
-impl RowResult {
+impl FinishedCall {
     fn ran_scorer(&self) -> bool {
         let measurement = &self.attempt.measurement;
         !measurement.cut_off && measurement.scorer_usage.cache_hits.is_none()
@@ -64,15 +64,15 @@ impl RowResult {
 #[derive(Debug)]
 pub enum Ruling {
     /// The failure is the candidate's, or the row's.
-    Stands(RowResult),
-    Confirm(RowResult),
+    Stands(FinishedCall),
+    Confirm(FinishedCall),
     /// There was an outage and it has passed, so the row starts afresh.
-    Recovered(RowResult),
+    Recovered(FinishedCall),
 }
 
 #[derive(Default)]
 pub struct OutageWatch {
-    held: Vec<RowResult>,
+    held: Vec<FinishedCall>,
     probing: bool,
     failed_probes: u32,
     next_probe_ms: f64,
@@ -80,8 +80,8 @@ pub struct OutageWatch {
 
 impl OutageWatch {
     /// Takes a call that failed. A probe is given back, as no row waits for it.
-    pub fn on_failure(&mut self, result: RowResult) -> Option<RowResult> {
-        if result.is_probe() || result.call.purpose == Purpose::Scout {
+    pub fn on_failure(&mut self, result: FinishedCall) -> Option<FinishedCall> {
+        if result.is_probe() || result.call.purpose == Purpose::ScoreAsProbe {
             let wait_ms = FIRST_PROBE_WAIT_MS * f64::from(1 << self.failed_probes);
             self.next_probe_ms = result.attempt.measurement.span.end_ms() + wait_ms;
             self.failed_probes += 1;
@@ -95,8 +95,8 @@ impl OutageWatch {
     }
 
     /// What a call that succeeded shows about those that are held.
-    pub fn on_success(&mut self, success: &RowResult) -> Vec<Ruling> {
-        if success.is_probe() || success.call.purpose == Purpose::Scout {
+    pub fn on_success(&mut self, success: &FinishedCall) -> Vec<Ruling> {
+        if success.is_probe() || success.call.purpose == Purpose::ScoreAsProbe {
             self.probing = false;
             if std::mem::take(&mut self.failed_probes) > 0 {
                 return self.held.drain(..).map(Ruling::Recovered).collect();
@@ -114,7 +114,7 @@ impl OutageWatch {
             };
             used_the_same_role && failure.span.end_ms() <= began_ms + ROUNDING_MS
         });
-        let rule = |held: RowResult| {
+        let rule = |held: FinishedCall| {
             // A rate limit that has only now shown itself may be why the row failed.
             if success.attempt.under_rate_limit && !held.attempt.under_rate_limit {
                 Ruling::Recovered(held)
@@ -138,7 +138,7 @@ impl OutageWatch {
 
     /// What the held rows have cost that is in no total yet. An answer's cost is there already.
     pub fn held_usd(&self) -> f64 {
-        let unrecorded = |held: &RowResult| {
+        let unrecorded = |held: &FinishedCall| {
             let failure = &held.attempt.measurement;
             if failure.is_unanswered() {
                 failure.task_usage.cost_usd
@@ -162,7 +162,7 @@ impl OutageWatch {
         self.failed_probes >= most
     }
 
-    /// If it says yes, the caller starts one. `idle` means that no other row is running.
+    /// Whether a probe is due, which the caller must then start. `idle` means that no other row is running.
     pub fn start_probe(&mut self, now_ms: f64, idle: bool) -> bool {
         let is_needed = !self.held.is_empty() && (idle || self.is_suspected());
         let is_due = is_needed && !self.probing && now_ms >= self.next_probe_ms;
@@ -185,7 +185,7 @@ impl OutageWatch {
             .all(|held| held.call.request.candidate.is_seed())
     }
 
-    pub fn take_oldest(&mut self) -> Option<RowResult> {
+    pub fn take_oldest(&mut self) -> Option<FinishedCall> {
         (!self.held.is_empty()).then(|| self.held.remove(0))
     }
 
@@ -199,7 +199,7 @@ impl OutageWatch {
         (count, example.and_then(|failure| failure.error.as_ref()))
     }
 
-    pub fn take_held(&mut self) -> Vec<RowResult> {
+    pub fn take_held(&mut self) -> Vec<FinishedCall> {
         self.failed_probes = 0;
         self.next_probe_ms = 0.0;
         std::mem::take(&mut self.held)
@@ -227,13 +227,13 @@ mod tests {
             request,
             purpose,
             once: false,
-            go: 0,
-            allowance: Allowance::default(),
+            attempt_number: 0,
+            spend_limit: SpendLimits::default(),
             is_answered: false,
         }
     }
 
-    fn success(purpose: Purpose, start_ms: f64) -> RowResult {
+    fn success(purpose: Purpose, start_ms: f64) -> FinishedCall {
         result(call(purpose), Measured::Scored(0.5), start_ms)
     }
 
@@ -242,7 +242,7 @@ mod tests {
         let mut watch = OutageWatch::default();
         watch.on_failure(result(call(Purpose::Score), down(), 100.0));
         assert!(watch.on_success(&success(Purpose::Score, 105.0)).is_empty());
-        let only_scored = RowResult {
+        let only_scored = FinishedCall {
             ran_runner: false,
             ..success(Purpose::Score, 120.0)
         };

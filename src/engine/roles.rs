@@ -1,13 +1,13 @@
-//! Who makes the calls, and on what. Secrets are taken out here, before the journal, the reflector
-//! or any log can see them.
+//! Makes one call to the runner and scorer, or to the reflector. Secrets are taken out here, before the
+//! journal, the reflector or any log can see them.
 
-use super::outage::{Purpose, RowCall, RowResult};
+use super::outage::{FinishedCall, Purpose, RowCall};
 use crate::data::Dataset;
 use crate::error::Result;
-use crate::evaluate::{Evaluator, Job, RowRules, Tabs};
+use crate::evaluate::{Evaluator, Job, RowMeters, RowRules};
 use crate::log::{Record, Recorder, Unscored};
 use crate::reflect::{Example, Proposer, Subject};
-use crate::retry::{Tab, Traffic};
+use crate::retry::{RateLimiters, UsageMeter};
 use crate::search::{Answer, Cell, FailureKind, Reflection, ReflectionRequest, ScoredRow, Usage};
 use crate::secrets::Secrets;
 use crate::task::Task;
@@ -26,10 +26,10 @@ impl Roles {
     pub(super) async fn evaluate(
         &self,
         call: RowCall,
-        tabs: Tabs,
-        traffic: &Traffic,
+        meters: RowMeters,
+        limiters: &RateLimiters,
         recorder: &Recorder,
-    ) -> Result<RowResult> {
+    ) -> Result<FinishedCall> {
         let (cell, candidate) = (call.request.cell, &call.request.candidate);
         let kept = match call.purpose {
             Purpose::ProbeRunner => None,
@@ -42,14 +42,14 @@ impl Roles {
                 ..self.row_rules
             },
             cell,
-            go: call.go,
+            attempt_number: call.attempt_number,
             is_probe: !matches!(call.purpose, Purpose::Score | Purpose::Confirm),
-            allowance: call.allowance,
+            spend_limit: call.spend_limit,
             candidate_name: candidate.name.clone(),
             texts: candidate.texts.clone(),
             row: self.data.row(cell.row).clone(),
             answer: kept.map(Arc::unwrap_or_clone),
-            tabs,
+            meters,
         };
         let keep = |answer: &Answer| {
             let record = match call.purpose {
@@ -68,7 +68,7 @@ impl Roles {
             };
             recorder.journal(vec![record])
         };
-        let mut attempt = self.evaluator.evaluate(&job, traffic, &keep).await?;
+        let mut attempt = self.evaluator.evaluate(&job, limiters, &keep).await?;
         self.secrets.scrub_value(&mut attempt.notes.scorer_response);
         let error = attempt
             .measurement
@@ -79,7 +79,7 @@ impl Roles {
             self.secrets.scrub(text);
         }
         let is_cached = attempt.measurement.task_usage.cache_hits.is_some();
-        Ok(RowResult {
+        Ok(FinishedCall {
             ran_runner: job.answer.is_none() && !is_cached,
             call,
             attempt,
@@ -100,8 +100,8 @@ impl Roles {
     pub(super) async fn reflect(
         &self,
         request: ReflectionRequest,
-        tab: &Tab,
-        traffic: &Traffic,
+        meter: &UsageMeter,
+        limiters: &RateLimiters,
         recorder: &Recorder,
     ) -> Result<Reflection> {
         let outputs = &recorder.outputs;
@@ -111,19 +111,19 @@ impl Roles {
             feedback: outputs.notes(scored.cell).feedback.clone(),
             scored: scored.clone(),
         };
-        let complaint = |(cell, error): &(Cell, Option<String>)| {
+        let remark = |(cell, error): &(Cell, Option<String>)| {
             outputs.notes(*cell).feedback.clone().or(error.clone())
         };
         let subject = Subject {
             task: self.task.clone(),
             examples: request.parent.rows.iter().map(example).collect(),
-            complaints: request.mistakes.iter().filter_map(complaint).collect(),
-            attempt_complaints: (request.attempts.iter())
-                .map(|(_, mistakes)| mistakes.iter().filter_map(complaint).collect())
+            feedback: request.mistakes.iter().filter_map(remark).collect(),
+            attempt_feedback: (request.attempts.iter())
+                .map(|(_, mistakes)| mistakes.iter().filter_map(remark).collect())
                 .collect(),
             request,
         };
-        let mut reflection = self.proposer.propose(subject, traffic, tab).await?;
+        let mut reflection = self.proposer.propose(subject, limiters, meter).await?;
         // Scrubbing would edit the candidate, and keeping it would put the secret in every log.
         if reflection
             .proposal

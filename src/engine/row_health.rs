@@ -18,11 +18,11 @@ struct Failures {
 
 pub enum Treatment<'a> {
     Usual,
-    /// It has failed for another candidate, so retries are unlikely to help.
+    /// The row has failed for another candidate, so retries are unlikely to help.
     Suspect,
-    /// A crash is cheap, so each candidate still gets one try to fix it.
+    /// The row crashes for every candidate. That is cheap, so each still gets one try.
     SetAside,
-    /// A timeout is not cheap.
+    /// The row times out for every candidate. That is slow, so it is no longer run.
     Skip(&'a RowError),
 }
 

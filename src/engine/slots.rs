@@ -1,6 +1,6 @@
 //! The number of rows that may run at once, and how well those slots are used.
 
-use super::Growth;
+use super::AdaptiveSlots;
 use crate::evaluate::Attempt;
 use crate::search::RowId;
 use std::time::Instant;
@@ -10,7 +10,7 @@ const HINT_AFTER_SECONDS: f64 = 5.0;
 
 pub struct Slots {
     pub count: usize,
-    growth: Option<Growth>,
+    adaptive: Option<AdaptiveSlots>,
     /// More slots might help, and the user has not been told.
     may_hint: bool,
     since: Instant,
@@ -24,10 +24,10 @@ pub struct Slots {
 }
 
 impl Slots {
-    pub fn new(count: usize, growth: Option<Growth>, may_hint: bool) -> Self {
+    pub fn new(count: usize, adaptive: Option<AdaptiveSlots>, may_hint: bool) -> Self {
         Self {
             count,
-            growth,
+            adaptive,
             may_hint,
             since: Instant::now(),
             running: 0,
@@ -69,17 +69,17 @@ impl Slots {
     }
 
     pub fn on_row(&mut self, row: RowId, attempt: &Attempt, now_ms: f64) {
-        if let Some(growth) = &mut self.growth {
-            self.count = growth.on_row(self.count, self.starved, row, attempt, now_ms);
+        if let Some(adaptive) = &mut self.adaptive {
+            self.count = adaptive.on_row(self.count, self.starved, row, attempt, now_ms);
         }
     }
 
     /// True if the count changed.
     pub fn on_tick(&mut self, now_ms: f64, held_back: bool) -> bool {
-        let Some(growth) = &mut self.growth else {
+        let Some(adaptive) = &mut self.adaptive else {
             return false;
         };
-        let count = growth.on_tick(self.count, self.starved, held_back, now_ms);
+        let count = adaptive.on_tick(self.count, self.starved, held_back, now_ms);
         std::mem::replace(&mut self.count, count) != count
     }
 }

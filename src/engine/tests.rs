@@ -1,7 +1,7 @@
 //! The dispatcher on a fake clock, where every call takes 10 ms.
 
 use super::dispatcher::Input;
-use super::outage::{RowCall, RowResult};
+use super::outage::{FinishedCall, RowCall};
 use super::*;
 use crate::data::{Dataset, Row};
 use crate::evaluate::Attempt;
@@ -16,7 +16,7 @@ pub fn down() -> Measured {
     Measured::Failed(Blame::Unexplained)
 }
 
-pub fn result(call: RowCall, measured: Measured, start_ms: f64) -> RowResult {
+pub fn result(call: RowCall, measured: Measured, start_ms: f64) -> FinishedCall {
     let error = RowError {
         source: ErrorSource::Candidate,
         message: "it is down".into(),
@@ -38,7 +38,7 @@ pub fn result(call: RowCall, measured: Measured, start_ms: f64) -> RowResult {
         timed_out: measured == down(),
         ..Attempt::new(measurement, Notes::default())
     };
-    RowResult {
+    FinishedCall {
         call,
         attempt,
         ran_runner: true,
@@ -81,11 +81,11 @@ fn run(limits: Limits, stop_at_ms: f64, world: impl Fn(Cell, f64) -> Option<Meas
         test_weight: 0.0,
         is_eval: false,
     };
-    let pace = Pace::new(pipeline.unwrap(), Slots::new(4, None, false));
+    let concurrency = Concurrency::new(pipeline.unwrap(), Slots::new(4, None, false));
     let dispatcher = Dispatcher::new(
         State::new(rules(), limits, vec!["seed".into()]),
-        pace,
-        Sizes::default(),
+        concurrency,
+        InputSizes::default(),
         settings,
     );
     let mut run = Run {

@@ -2,7 +2,7 @@
 
 use super::{Attempt, Evaluator, Job, KeepAnswer};
 use crate::error::Result;
-use crate::retry::{Price, Tab, Traffic};
+use crate::retry::{Price, RateLimiters, UsageMeter};
 use crate::search::CandidateId;
 use async_trait::async_trait;
 
@@ -17,14 +17,14 @@ impl Evaluator for WithBaseline {
     async fn evaluate(
         &self,
         job: &Job,
-        traffic: &Traffic,
+        limiters: &RateLimiters,
         keep: KeepAnswer<'_>,
     ) -> Result<Attempt> {
         if job.cell.candidate != CandidateId::BASELINE {
-            return self.usual.evaluate(job, traffic, keep).await;
+            return self.usual.evaluate(job, limiters, keep).await;
         }
         let mut job = job.clone();
-        job.tabs.task = Tab::repriced(&job.tabs.task, self.baseline_price);
-        self.baseline.evaluate(&job, traffic, keep).await
+        job.meters.task = UsageMeter::repriced(&job.meters.task, self.baseline_price);
+        self.baseline.evaluate(&job, limiters, keep).await
     }
 }

@@ -27,7 +27,7 @@ pub enum BuiltInScorer {
     Judge,
 }
 
-pub struct Comparison {
+pub struct AnswerMatcher {
     pub kind: BuiltInScorer,
     /// Without one, the expected answer is the end of a conversation in the row.
     pub expected_field: Option<String>,
@@ -36,7 +36,7 @@ pub struct Comparison {
     pub phrases: BTreeSet<String>,
 }
 
-/// With composed accents, since two ways to write é look the same.
+/// A value as text with composed accents, since two ways to write é look the same.
 fn plain(value: &Value) -> String {
     json::optional_text(value)
         .unwrap_or_default()
@@ -64,7 +64,7 @@ pub fn acceptable_answers(expected: &Value) -> Vec<String> {
     }
 }
 
-impl Comparison {
+impl AnswerMatcher {
     pub fn new(kind: BuiltInScorer, expected_field: Option<String>) -> Self {
         Self {
             kind,
@@ -174,7 +174,7 @@ fn compare_numbers(output: &str, answers: &[String]) -> Option<String> {
 }
 
 #[async_trait]
-impl Scorer for Comparison {
+impl Scorer for AnswerMatcher {
     async fn score(&self, job: &Job, answer: &Answer) -> Result<Grade, Fault> {
         let (score, feedback) = self.compare(&answer.output, &self.expected(&job.row.value));
         Ok(Grade {
@@ -195,7 +195,7 @@ mod tests {
     use BuiltInScorer::*;
 
     fn compare(kind: BuiltInScorer, output: &str, expected: &str) -> (f64, String) {
-        Comparison::new(kind, None).compare(&output.into(), &expected.into())
+        AnswerMatcher::new(kind, None).compare(&output.into(), &expected.into())
     }
 
     #[test]
@@ -255,7 +255,7 @@ mod tests {
     #[test]
     fn a_decimal_comma_is_not_guessed_at() {
         assert!(
-            Comparison::new(Number, None)
+            AnswerMatcher::new(Number, None)
                 .objection(&json!("1,5"))
                 .is_some()
         );

@@ -4,7 +4,7 @@
 
 use super::{Attempt, Evaluator, Job, KeepAnswer};
 use crate::error::{Code, Result};
-use crate::retry::Traffic;
+use crate::retry::RateLimiters;
 use crate::search::{Answer, Measured, Measurement, Notes, Usage};
 use crate::secrets::Secrets;
 use crate::text::sha256;
@@ -21,7 +21,7 @@ use std::sync::OnceLock;
 const VERSION: &str = "v1";
 
 #[derive(Serialize, Deserialize)]
-struct Score {
+struct CachedScore {
     measured: Measured,
     unclamped: Option<f64>,
     metrics: crate::search::Metrics,
@@ -66,7 +66,7 @@ impl Store {
 
     fn put(&self, key: &str, value: impl Serialize) {
         let body = crate::json::to_value(value).to_string();
-        // Scrubbed, it would no longer be what the runner or the scorer said.
+        // An entry with a secret is not stored, since redacting it would change the result.
         if self.secrets.are_in(&body) {
             return;
         }
@@ -155,11 +155,11 @@ impl Evaluator for Cached {
     async fn evaluate(
         &self,
         job: &Job,
-        traffic: &Traffic,
+        limiters: &RateLimiters,
         keep: KeepAnswer<'_>,
     ) -> Result<Attempt> {
-        // A probe, or a second go, is there to find out whether the service works now.
-        let may_read = job.go == 0;
+        // A probe, or a later attempt, is there to find out whether the service works now.
+        let may_read = job.attempt_number == 0;
         let mut job = job.clone();
         let answer_key = self.answer_key(&job);
         if let (true, None, Some(key)) = (may_read, &job.answer, &answer_key)
@@ -173,7 +173,7 @@ impl Evaluator for Cached {
         if let (true, Some(answer)) = (may_read, &job.answer)
             && let Some(score) = self
                 .score_key(&job, answer)
-                .and_then(|key| self.store.get::<Score>(&key))
+                .and_then(|key| self.store.get::<CachedScore>(&key))
         {
             let measurement = Measurement {
                 unclamped: score.unclamped,
@@ -200,7 +200,7 @@ impl Evaluator for Cached {
             fresh.get_or_init(|| answer.clone());
             Ok(())
         };
-        let attempt = self.inner.evaluate(&job, traffic, &keep_and_share).await?;
+        let attempt = self.inner.evaluate(&job, limiters, &keep_and_share).await?;
         let Measurement {
             measured,
             unclamped,
@@ -212,7 +212,7 @@ impl Evaluator for Cached {
         {
             self.store.put(
                 &key,
-                Score {
+                CachedScore {
                     measured: *measured,
                     unclamped: *unclamped,
                     metrics: attempt.measurement.metrics.clone(),

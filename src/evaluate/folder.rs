@@ -7,7 +7,7 @@ use crate::process::{InstructionSet, Program};
 use crate::retry::{Fault, Severity, says_quota_is_spent, says_service_is_unavailable};
 use crate::search::Answer;
 use crate::search::{Usage, join};
-use crate::task::Context;
+use crate::task::PromptVersion;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ impl Runner for Program {
                 job.rules.timeout,
             )
             .await?;
-        let (error, usage) = error_and_usage(&output, job.rules.patient)?;
+        let (error, usage) = error_and_usage(&output, job.rules.errors_are_failures)?;
         Ok(Answer {
             output: output["model_response"].take(),
             raw_response: output["raw_api_response"].take(),
@@ -55,7 +55,7 @@ impl Scorer for Program {
             job.task.scorer.instruction_set.as_ref(),
         );
         let output = self.call(&input, set, job.rules.timeout).await?;
-        let (_, usage) = error_and_usage(&output, job.rules.patient)?;
+        let (_, usage) = error_and_usage(&output, job.rules.errors_are_failures)?;
         Grade::read(&output)
             .map(|grade| Grade { usage, ..grade })
             .map_err(|fault| fault.costing(usage))
@@ -120,7 +120,7 @@ fn candidate_set(job: &Job) -> Option<InstructionSet> {
         .map(|set| set.with_candidate(&join(&job.texts)))
 }
 
-fn envelope(job: &Job, context: &Context, row: Value, set: Option<&InstructionSet>) -> Value {
+fn envelope(job: &Job, context: &PromptVersion, row: Value, set: Option<&InstructionSet>) -> Value {
     let mut input = context.runner_input(&job.task.run_id, row);
     if let Some(set) = set {
         input["instruction_set"] = set.runner_input();
@@ -128,7 +128,7 @@ fn envelope(job: &Job, context: &Context, row: Value, set: Option<&InstructionSe
     input
 }
 
-impl Context {
+impl PromptVersion {
     pub fn runner_input(&self, run_id: &str, row: Value) -> Value {
         let body = self
             .body

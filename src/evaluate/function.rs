@@ -3,7 +3,7 @@
 use super::{Grade, Job, Runner, Scorer};
 use crate::data::Row;
 use crate::host::Callbacks;
-use crate::retry::{Fault, Tab, within};
+use crate::retry::{Fault, UsageMeter, within};
 use crate::search::Answer;
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -23,10 +23,10 @@ impl Function {
         role: &str,
         argument: Value,
         timeout: Duration,
-        tab: &Tab,
+        meter: &UsageMeter,
     ) -> Result<Value, Fault> {
         within(timeout, async {
-            Ok(self.callbacks.call(role, argument, tab).await?)
+            Ok(self.callbacks.call(role, argument, meter).await?)
         })
         .await
     }
@@ -52,7 +52,7 @@ impl Runner for Function {
                 "runner",
                 Self::argument(job),
                 job.rules.timeout,
-                &job.tabs.task,
+                &job.meters.task,
             )
             .await?;
         Ok(Answer {
@@ -84,7 +84,7 @@ impl Scorer for Function {
             }
         }
         let given = self
-            .call("scorer", argument, job.rules.timeout, &job.tabs.scorer)
+            .call("scorer", argument, job.rules.timeout, &job.meters.scorer)
             .await?;
         if given["abstains"] == true {
             let feedback = crate::json::optional_text(&given["feedback"]);
@@ -95,7 +95,7 @@ impl Scorer for Function {
             });
         }
         // Some libraries give a score of 0 beside the error that stopped them.
-        if job.rules.patient {
+        if job.rules.errors_are_failures {
             super::error_and_usage(&given, true)?;
         }
         Grade::read(&if given.is_object() {

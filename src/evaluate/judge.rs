@@ -32,7 +32,7 @@ pub struct Judge {
     pub rubric: String,
     pub timeout: Duration,
     pub expected_field: Option<String>,
-    /// Its server has refused structured output, and answered without it.
+    /// The judge's server has refused structured output, so it is no longer asked for.
     pub lacks_schemas: AtomicBool,
 }
 
@@ -130,14 +130,15 @@ impl Scorer for Judge {
         let mut messages = self.messages(job, answer);
         let material = [&answer.output, &answer.trace, &job.row.value];
         let grade = |reply: Completion| {
-            job.tabs.scorer.add(reply.usage);
+            job.meters.scorer.add(reply.usage);
             verdict(&reply.text, &material).map_err(|fault| match reply.finish {
                 Finish::CutOff => Severity::Permanent.fault(CUT_OFF),
                 _ => fault,
             })
         };
         match grade(self.ask(&messages).await?) {
-            Err(fault) if fault.severity == Severity::Transient && !job.tabs.scorer.is_spent() => {}
+            Err(fault)
+                if fault.severity == Severity::Transient && !job.meters.scorer.is_spent() => {}
             outcome => return outcome,
         }
         messages[0].text += AGAIN;

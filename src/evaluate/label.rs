@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 const DENIALS: [&str; 5] = ["not", "no", "non", "never", "t"];
 
-/// Without case, markup and punctuation, but `C++`, `C#` and `-1` stay themselves. Scripts with no
-/// spaces go a character at a time.
+/// A text's words, without case, markup and punctuation, but `C++`, `C#` and `-1` stay themselves. Scripts
+/// with no spaces go a character at a time.
 fn words(text: &str) -> Vec<String> {
     let (mut words, mut word, mut chars) = (Vec::new(), String::new(), text.chars().peekable());
     while let Some(c) = chars.next() {

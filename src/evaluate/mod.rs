@@ -16,7 +16,7 @@ mod prompt;
 pub mod queue;
 
 pub use baseline::WithBaseline;
-pub use built_in::{BuiltInScorer, Comparison, acceptable_answers};
+pub use built_in::{AnswerMatcher, BuiltInScorer, acceptable_answers};
 pub use cache::{Cached, Store};
 pub use folder::error_and_usage;
 pub use function::Function;
@@ -27,7 +27,7 @@ pub use prompt::{PromptTemplate, placeholders};
 
 use crate::data::Row;
 use crate::error::Result;
-use crate::retry::{Fault, Price, Tab, Traffic};
+use crate::retry::{Fault, Price, RateLimiters, UsageMeter};
 use crate::search::{Answer, Cell, Measurement, Notes};
 use crate::task::Task;
 use async_trait::async_trait;
@@ -41,8 +41,12 @@ use std::time::Duration;
 pub struct RowRules {
     pub timeout: Duration,
     pub retries: u32,
-    /// A rate limit is waited out, and a reported `error` that is marked `retryable` is a failed try.
-    pub patient: bool,
+
+    pub waits_out_rate_limits: bool,
+    /// An `error` that a runner or a scorer reports can make its try a failure.
+    pub errors_are_failures: bool,
+    /// A reply that is cut off gets the worst score, and is not shown to the scorer.
+    pub cut_offs_are_failures: bool,
     pub score_range: (f64, f64),
     pub task_price: Option<Price>,
     pub scorer_price: Option<Price>,
@@ -55,42 +59,43 @@ pub struct Job {
     pub rules: RowRules,
     pub cell: Cell,
     /// Tells one row's calls apart. The first is 0.
-    pub go: u32,
-    /// It is there to find out whether the service works.
+    pub attempt_number: u32,
+    /// The call only tests whether the service works.
     pub is_probe: bool,
-    pub allowance: Allowance,
+    pub spend_limit: SpendLimits,
     pub candidate_name: String,
     pub texts: Vec<String>,
     pub row: Arc<Row>,
-    /// What the runner gave on an earlier go, so that only the scorer is called.
+    /// What the runner gave in an earlier attempt, so that only the scorer is called.
     pub answer: Option<Answer>,
     #[serde(skip)]
-    pub tabs: Tabs,
+    pub meters: RowMeters,
 }
 
 /// The dollars that the row may have cost before a try of each role starts. `None` is no limit.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Allowance {
+pub struct SpendLimits {
     pub task: Option<f64>,
     pub scorer: Option<f64>,
 }
 
 #[derive(Clone, Default)]
-pub struct Tabs {
-    pub task: Tab,
-    pub scorer: Tab,
+pub struct RowMeters {
+    pub task: UsageMeter,
+    pub scorer: UsageMeter,
 }
 
 impl RowRules {
-    pub fn tabs(&self, allowance: Allowance) -> Tabs {
-        Tabs {
-            task: Tab::new(self.task_price, allowance.task),
-            scorer: Tab::new(self.scorer_price, allowance.scorer),
+    pub fn meters(&self, spend_limit: SpendLimits) -> RowMeters {
+        RowMeters {
+            task: UsageMeter::new(self.task_price, spend_limit.task),
+            scorer: UsageMeter::new(self.scorer_price, spend_limit.scorer),
         }
     }
 }
 
-/// How one go at a row ended. A failure is unexplained until the engine has weighed it.
+/// How one attempt at a row ended. The engine decides later whether a failure is the candidate's or an
+/// outage.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Attempt {
     pub measurement: Measurement,
@@ -98,7 +103,7 @@ pub struct Attempt {
     /// It failed twice, and another call succeeded in between.
     pub repeated: bool,
     pub timed_out: bool,
-    /// It stopped short at its allowance, and has not failed.
+    /// It stopped at its spend limit, which is not a failure.
     pub over_limit: bool,
     /// A rate limit is known to be in force.
     pub under_rate_limit: bool,
@@ -117,14 +122,18 @@ impl Attempt {
     }
 }
 
-/// Is given a runner's answer before it is scored.
+/// Stores a runner's answer before it is scored, so that it is never paid for twice.
 pub type KeepAnswer<'a> = &'a (dyn Fn(&Answer) -> Result<()> + Sync);
 
 #[async_trait]
 pub trait Evaluator: Send + Sync {
     /// A row that fails is still an attempt. An error ends the run.
-    async fn evaluate(&self, job: &Job, traffic: &Traffic, keep: KeepAnswer<'_>)
-    -> Result<Attempt>;
+    async fn evaluate(
+        &self,
+        job: &Job,
+        limiters: &RateLimiters,
+        keep: KeepAnswer<'_>,
+    ) -> Result<Attempt>;
 }
 
 #[async_trait]

@@ -145,7 +145,7 @@ impl Runner for ModelRunner {
             output: output.into(),
             error,
             cut_off: (cut_off || (reply.finish == Finish::Refused && output.trim().is_empty()))
-                && job.rules.patient,
+                && job.rules.cut_offs_are_failures,
             usage: reply.usage,
             ..Answer::default()
         })

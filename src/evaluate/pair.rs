@@ -2,7 +2,7 @@
 
 use super::{Attempt, Evaluator, Grade, Job, KeepAnswer, Runner, Scorer};
 use crate::error::{Code, Result};
-use crate::retry::{Fault, GaveUp, OnRateLimit, Role, Severity, Traffic, Tries};
+use crate::retry::{Fault, GaveUp, OnRateLimit, RateLimiters, Role, Severity, Tries};
 use crate::search::{Answer, Blame, ErrorSource, Measured, Measurement, Notes, RowError, Usage};
 use async_trait::async_trait;
 use std::sync::Arc;
@@ -21,13 +21,13 @@ impl Evaluator for Pair {
     async fn evaluate(
         &self,
         job: &Job,
-        traffic: &Traffic,
+        limiters: &RateLimiters,
         keep: KeepAnswer<'_>,
     ) -> Result<Attempt> {
-        let attempt = self.run_and_score(job, traffic, keep).await?;
+        let attempt = self.run_and_score(job, limiters, keep).await?;
         Ok(Attempt {
-            under_rate_limit: traffic.is_under_a_limit(Role::Runner)
-                || traffic.is_under_a_limit(Role::Scorer),
+            under_rate_limit: limiters.is_under_a_limit(Role::Runner)
+                || limiters.is_under_a_limit(Role::Scorer),
             ..attempt
         })
     }
@@ -37,13 +37,13 @@ impl Pair {
     async fn run_and_score(
         &self,
         job: &Job,
-        traffic: &Traffic,
+        limiters: &RateLimiters,
         keep: KeepAnswer<'_>,
     ) -> Result<Attempt> {
         let tries = |role| Tries {
             role,
             most: job.rules.retries.saturating_add(1),
-            on_rate_limit: match (job.rules.patient, job.is_probe) {
+            on_rate_limit: match (job.rules.waits_out_rate_limits, job.is_probe) {
                 (false, _) => OnRateLimit::Fail,
                 (true, true) => OnRateLimit::Wait,
                 (true, false) => OnRateLimit::WaitUnlessSingledOut,
@@ -53,17 +53,17 @@ impl Pair {
         let (answer, spent_usd) = match &job.answer {
             Some(kept) => (kept, 0.0),
             None => {
-                let tab = &job.tabs.task;
-                let answer = match traffic
-                    .retry(tries(Role::Runner), tab, || self.run(job))
+                let meter = &job.meters.task;
+                let answer = match limiters
+                    .retry(tries(Role::Runner), meter, || self.run(job))
                     .await
                 {
                     Ok(answer) => answer,
                     Err(gave_up) => return failed(job, Role::Runner, gave_up, Usage::default()),
                 };
-                tab.add(answer.usage);
+                meter.add(answer.usage);
                 fresh = Answer {
-                    usage: tab.take(),
+                    usage: meter.take(),
                     ..answer
                 };
                 keep(&fresh)?;
@@ -73,9 +73,11 @@ impl Pair {
         if answer.cut_off {
             return Ok(cut_off(answer));
         }
-        let tab = job.tabs.scorer.after_spending(spent_usd);
-        match traffic
-            .retry(tries(Role::Scorer), &tab, || self.scorer.score(job, answer))
+        let meter = job.meters.scorer.after_spending(spent_usd);
+        match limiters
+            .retry(tries(Role::Scorer), &meter, || {
+                self.scorer.score(job, answer)
+            })
             .await
         {
             Ok(grade) => Ok(scored(job, answer, grade)),
@@ -89,7 +91,7 @@ impl Pair {
         match &answer.error {
             Some(error)
                 if answer.output.is_null()
-                    && job.rules.patient
+                    && job.rules.errors_are_failures
                     && !self.scorer.is_told_of_errors() =>
             {
                 Err(Severity::Permanent
@@ -122,7 +124,7 @@ fn scored(job: &Job, answer: &Answer, grade: Grade) -> Attempt {
         grade.abstains || job.task.unbounded || (-ROUNDING..=1.0 + ROUNDING).contains(&score);
     let from = |source| move |message| RowError { source, message };
     let runners_error = answer.error.clone().map(from(ErrorSource::Candidate));
-    job.tabs.scorer.add(grade.usage);
+    job.meters.scorer.add(grade.usage);
     // Adding zero turns -0 into 0.
     let measured = if grade.abstains {
         Measured::Abstained
@@ -136,7 +138,7 @@ fn scored(job: &Job, answer: &Answer, grade: Grade) -> Attempt {
         metrics: grade.metrics,
         error: runners_error.or(grade.error.map(from(ErrorSource::Scorer))),
         task_usage: answer.usage,
-        scorer_usage: job.tabs.scorer.take(),
+        scorer_usage: job.meters.scorer.take(),
         ..measured.into()
     };
     let notes = Notes {
@@ -170,8 +172,8 @@ fn failed(
     };
     let measurement = Measurement {
         error: Some(RowError { source, message }),
-        task_usage: answered + job.tabs.task.take(),
-        scorer_usage: job.tabs.scorer.take(),
+        task_usage: answered + job.meters.task.take(),
+        scorer_usage: job.meters.scorer.take(),
         ..Measured::Failed(Blame::Unexplained).into()
     };
     Ok(Attempt {

@@ -5,7 +5,7 @@ use super::{Attempt, Evaluator, Job, KeepAnswer, Pair};
 use crate::error::{Code, Result};
 use crate::host::Callbacks;
 use crate::process::Folder;
-use crate::retry::{Role, Traffic};
+use crate::retry::{RateLimiters, Role};
 use crate::search::Answer;
 use crate::secrets::Secrets;
 use crate::text::sha256;
@@ -47,10 +47,10 @@ pub struct Remote {
 
 #[async_trait]
 impl Evaluator for Remote {
-    async fn evaluate(&self, job: &Job, _: &Traffic, keep: KeepAnswer<'_>) -> Result<Attempt> {
+    async fn evaluate(&self, job: &Job, _: &RateLimiters, keep: KeepAnswer<'_>) -> Result<Attempt> {
         // A resumed run makes the same job again, and so finds the one that it left on the queue.
 
-        let id = sha256(json!([job.cell, job.row.id, job.go]).to_string());
+        let id = sha256(json!([job.cell, job.row.id, job.attempt_number]).to_string());
         let request = json!({
             "run": &sha256(&job.task.run_id)[..16],
             "id": &id[..24],
@@ -59,7 +59,7 @@ impl Evaluator for Remote {
         });
         let reply = self
             .callbacks
-            .call("evaluator", request, &job.tabs.task)
+            .call("evaluator", request, &job.meters.task)
             .await;
         let reply = reply.map_err(|thrown| Code::Queue.error(thrown.message))?;
         let reply: Reply = serde_json::from_str(reply.as_str().unwrap_or_default()).map_err(|cause| {
@@ -84,7 +84,7 @@ pub struct Worker {
     pair: Pair,
     pool: Semaphore,
     secrets: Secrets,
-    traffic: Traffic,
+    limiters: RateLimiters,
 }
 
 impl Worker {
@@ -93,14 +93,14 @@ impl Worker {
             pair,
             pool: Semaphore::new(slots),
             secrets,
-            traffic: Traffic::default(),
+            limiters: RateLimiters::default(),
         }
     }
 
     pub async fn evaluate(&self, job: &str) -> Result<String> {
         let mut job: Job = serde_json::from_str(job)
             .map_err(|cause| Code::Queue.error(format!("the job is unreadable: {cause}.")))?;
-        job.tabs = job.rules.tabs(job.allowance);
+        job.meters = job.rules.meters(job.spend_limit);
         // The job came over the network, and these names become paths.
         for context in [&job.task.prompt, &job.task.scorer] {
             if let Some(set) = &context.instruction_set {
@@ -113,13 +113,13 @@ impl Worker {
             kept.get_or_init(|| answer.clone());
             Ok(())
         };
-        let attempt = self.pair.evaluate(&job, &self.traffic, &keep).await?;
+        let attempt = self.pair.evaluate(&job, &self.limiters, &keep).await?;
         let reply = Reply {
             answer: kept.into_inner(),
             attempt,
             held_back: Role::ALL
                 .into_iter()
-                .any(|role| self.traffic.is_held_back(role)),
+                .any(|role| self.limiters.is_held_back(role)),
         };
         Ok(self.secrets.scrubbed_value(reply).to_string())
     }

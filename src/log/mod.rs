@@ -16,7 +16,7 @@ pub use journal::{FILE as JOURNAL_FILE, Journal, Opened};
 pub use outputs::Outputs;
 pub use record::{Fingerprint, Record, Start, Unscored};
 pub use recorder::{EventSink, Recorder};
-pub use sinks::{EvaluationLog, ReflectionLog, RowResult, TimelineLog};
+pub use sinks::{EvaluationLog, ReflectionLog, RowDetails, TimelineLog};
 pub use totals::{RoleTotals, Totals, totals_so_far};
 
 use crate::error::{Code, Error};

@@ -11,14 +11,14 @@ use tokio::sync::{mpsc, oneshot};
 /// When a queue is full the search waits, so a slow disk cannot fill the memory.
 const QUEUE: usize = 256;
 
-type Work = Box<dyn FnOnce() + Send>;
+type WriteTask = Box<dyn FnOnce() + Send>;
 
 pub trait EventSink: Send {
     fn write(&mut self, event: &Event) -> Result<()>;
 }
 
 pub struct Recorder {
-    threads: Vec<mpsc::Sender<Work>>,
+    threads: Vec<mpsc::Sender<WriteTask>>,
     journal: Mutex<Option<Journal>>,
     pub outputs: Arc<Outputs>,
     totals: Mutex<Totals>,
@@ -26,8 +26,8 @@ pub struct Recorder {
     failure: Arc<Mutex<Option<Error>>>,
 }
 
-fn start_thread() -> Result<mpsc::Sender<Work>> {
-    let (sender, mut receiver) = mpsc::channel::<Work>(QUEUE);
+fn start_thread() -> Result<mpsc::Sender<WriteTask>> {
+    let (sender, mut receiver) = mpsc::channel::<WriteTask>(QUEUE);
     let work = move || {
         while let Some(work) = receiver.blocking_recv() {
             work();

@@ -5,8 +5,8 @@ use crate::data::{Dataset, Row};
 use crate::error::Result;
 use crate::json;
 use crate::search::{
-    Answer, Blame, ErrorSource, Evaluation, Event, Failure, Measured, Notes, Plan, ScoredRow, Span,
-    Split, Work,
+    Answer, Blame, ErrorSource, Evaluation, Event, Failure, Measured, Notes, RoundPlan, ScoredRow,
+    Span, Split, Work,
 };
 use crate::task::Task;
 use serde::Serialize;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 /// A row's result with nothing left out.
 #[derive(Serialize)]
-pub struct RowResult<'a> {
+pub struct RowDetails<'a> {
     row_id: &'a str,
     pub row: Option<&'a Value>,
     output: &'a Value,
@@ -32,7 +32,7 @@ pub struct RowResult<'a> {
     cached: bool,
 }
 
-impl<'a> RowResult<'a> {
+impl<'a> RowDetails<'a> {
     pub fn new(row: &'a Row, scored: &'a ScoredRow, answer: &'a Answer, notes: &'a Notes) -> Self {
         let measurement = &scored.measurement;
         let (usage, error) = (measurement.usage(), measurement.error.as_ref());
@@ -65,7 +65,7 @@ struct EvaluationLine<'a> {
     candidate_id: &'a str,
     parent_candidate_id: Option<&'a String>,
     #[serde(flatten)]
-    result: RowResult<'a>,
+    result: RowDetails<'a>,
     #[serde(skip_serializing_if = "Value::is_null")]
     trace: &'a Value,
     #[serde(skip_serializing_if = "crate::search::Metrics::is_empty")]
@@ -95,8 +95,8 @@ struct Staged<'a> {
 
 fn stages_of(work: &Work) -> Vec<Staged<'_>> {
     let trial = match work.plan {
-        Plan::Merge(_) => "merge_minibatch",
-        Plan::Heat(_) => "race",
+        RoundPlan::Merge(_) => "merge_minibatch",
+        RoundPlan::RowBatch(_) => "race",
         _ => "child_minibatch",
     };
     let is_seed = work
@@ -181,7 +181,12 @@ impl EventSink for EvaluationLog {
                     } else {
                         None
                     },
-                    result: RowResult::new(self.data.row(scored.cell.row), scored, &answer, &notes),
+                    result: RowDetails::new(
+                        self.data.row(scored.cell.row),
+                        scored,
+                        &answer,
+                        &notes,
+                    ),
                     trace: &answer.trace,
                     metrics: &scored.measurement.metrics,
                     blame: if let Measured::Failed(blame) = scored.measurement.measured {

@@ -114,7 +114,8 @@ impl Client {
             .await
     }
 
-    /// Tries again for up to `patience`. A call with no idempotency key is repeated only if it surely did nothing.
+    /// Retries for up to `patience`. A call with no idempotency key is repeated only if it surely did
+    /// nothing.
     pub async fn persist<F>(
         patience: Duration,
         idempotent: bool,

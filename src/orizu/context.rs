@@ -6,13 +6,13 @@ use crate::data::{Row, Rows};
 use crate::error::{Code, Result, refuse};
 use crate::json;
 use crate::process::InstructionSet;
-use crate::task::Context;
+use crate::task::PromptVersion;
 use serde_json::{Value, json};
 use std::time::Duration;
 
 pub struct Fetched {
-    pub prompt: Context,
-    pub scorer: Context,
+    pub prompt: PromptVersion,
+    pub scorer: PromptVersion,
     pub train: Rows,
     pub validation: Rows,
 }
@@ -68,7 +68,7 @@ pub async fn fetch(client: &Client, run: &ServerRun, patience: Duration) -> Resu
             .into_iter()
             .find(|value| !value.is_null())
     };
-    let scorer = Context {
+    let scorer = PromptVersion {
         scorer_version_id: either("versionId", "version_id")
             .and_then(json::optional_text)
             .or(Some(run.scorer_version_id.clone())),
@@ -88,7 +88,7 @@ pub async fn fetch(client: &Client, run: &ServerRun, patience: Duration) -> Resu
     })
 }
 
-fn context(reply: &Value) -> Result<Context> {
+fn context(reply: &Value) -> Result<PromptVersion> {
     let Some(prompt) = reply.get("prompt").filter(|prompt| prompt.is_object()) else {
         refuse!(
             Server,
@@ -99,7 +99,7 @@ fn context(reply: &Value) -> Result<Context> {
     let set = [&reply["instructionSet"], &prompt["instructionSet"]]
         .into_iter()
         .find(|set| !set.is_null());
-    Ok(Context {
+    Ok(PromptVersion {
         body: text("body"),
         body_kind: text("bodyKind").unwrap_or("text".into()),
         provider_settings: prompt
@@ -111,7 +111,7 @@ fn context(reply: &Value) -> Result<Context> {
         runner_version_id: text("runnerVersionId"),
         prompt_id: text("promptId"),
         instruction_set: set.map(InstructionSet::parse).transpose()?,
-        ..Context::local(String::new(), None)
+        ..PromptVersion::local(String::new(), None)
     })
 }
 

@@ -95,7 +95,7 @@ impl Running {
             .for_each(|tail| lock(&tail.0).clear());
     }
 
-    /// Ends the tree, and adds its last words to `fault`.
+    /// Kills the process tree, and adds the end of its output to `fault`.
     pub async fn explain(&mut self, fault: Fault) -> Fault {
         if let Some(tree) = self.tree.take() {
             tree.kill_tree().await;

@@ -1,6 +1,8 @@
 //! Runner folders: programs in any language that answer one JSON input with one JSON output.
 
 mod child;
+#[cfg(unix)]
+mod escaped;
 mod instruction_set;
 mod manifest;
 mod one_shot;
@@ -8,8 +10,6 @@ mod persistent;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
-#[cfg(unix)]
-mod strays;
 mod variables;
 
 pub use instruction_set::InstructionSet;

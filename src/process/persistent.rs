@@ -11,7 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 
 /// How long a reply may trail the exit of the process that wrote it.
-const LAST_WORDS: Duration = Duration::from_millis(100);
+const REPLY_AFTER_EXIT: Duration = Duration::from_millis(100);
 
 pub struct Worker {
     running: Running,
@@ -73,7 +73,7 @@ impl Worker {
         };
         let exit = async {
             let status = running.exited().await;
-            tokio::time::sleep(LAST_WORDS).await;
+            tokio::time::sleep(REPLY_AFTER_EXIT).await;
             Err(describe_exit(status))
         };
         let reply = async {

@@ -1,7 +1,7 @@
 //! Process trees on Linux and macOS: each runner leads a process group. What leaves the group is known by a mark
 //! that it inherits in its environment.
 
-use super::strays;
+use super::escaped;
 use crate::sync::lock;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -95,7 +95,7 @@ impl Tree {
     /// Also kills what has left the group. That takes a look at every process, too slow to do after each good call.
     pub async fn kill_tree(self) {
         let _ = tokio::task::spawn_blocking(move || {
-            strays::kill(&format!("{MARK}={}", self.mark));
+            escaped::kill(&format!("{MARK}={}", self.mark));
             drop(self);
         })
         .await;

@@ -14,7 +14,7 @@ fn retry_delay(error: &Value) -> Option<Duration> {
     Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
 }
 
-/// Further on, a message may be quoting the row that was sent.
+/// Only the start of a message is read, since the rest may quote the row that was sent.
 pub fn starts_with_spent_quota(message: &str) -> bool {
     says_quota_is_spent(
         text::head(message, 80)

@@ -3,7 +3,7 @@
 use super::failure::starts_with_spent_quota;
 use super::{Completion, Finish, Message};
 use crate::host::Callbacks;
-use crate::retry::{Fault, Severity, Tab, says_content_is_refused, says_quota_is_spent};
+use crate::retry::{Fault, Severity, UsageMeter, says_content_is_refused, says_quota_is_spent};
 use crate::search::Usage;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -43,7 +43,7 @@ impl Hosted {
         let request = json!({ "role": self.role, "messages": messages, "maxTokens": max_tokens, "settings": settings });
         let reply = self
             .callbacks
-            .call("model", request, &Tab::default())
+            .call("model", request, &UsageMeter::default())
             .await
             .map_err(|thrown| {
                 let status = thrown.status;

@@ -43,7 +43,8 @@ impl Service {
         loop {
             let body = self.body(messages, max_tokens, settings);
             match self.post(&body, max_tokens, timeout).await {
-                // Only the refusal tells a reasoning model from another, and it costs nothing.
+                // A reasoning model refuses `max_tokens`. That is free, and the only way to know, so the call
+                // is sent again.
                 Err(fault) if self.asks_for_other_cap(&body, &fault) => {
                     self.refuses_max_tokens.store(true, Relaxed);
                 }

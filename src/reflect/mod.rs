@@ -1,6 +1,6 @@
 //! Reflection: from a parent's results on a minibatch to a new text for one of its components.
 
-mod frame;
+mod fixed_parts;
 mod patch;
 mod reflectors;
 mod refusals;
@@ -10,7 +10,7 @@ mod template;
 mod variables;
 mod wrapping;
 
-pub use frame::Frame;
+pub use fixed_parts::FixedParts;
 pub use patch::is_patch;
 pub use reflectors::Reflector;
 pub use reply::ReplyRules;
@@ -20,7 +20,7 @@ pub use variables::in_seed as variables_in_seed;
 use crate::data::Row;
 use crate::error::{Code, Result};
 use crate::provider::{Completion, Finish};
-use crate::retry::{GaveUp, Price, Severity, Tab, Traffic, Tries};
+use crate::retry::{GaveUp, Price, RateLimiters, Severity, Tries, UsageMeter};
 use crate::search::{
     Answer, Candidate, FailureKind, Reflection, ReflectionRequest, ScoredRow, Span, Usage,
 };
@@ -45,8 +45,8 @@ pub struct Subject {
     pub task: Arc<Task>,
     pub examples: Vec<Example>,
     /// The feedback on the request's other mistakes, and on those of each failed attempt.
-    pub complaints: Vec<String>,
-    pub attempt_complaints: Vec<Vec<String>>,
+    pub feedback: Vec<String>,
+    pub attempt_feedback: Vec<Vec<String>>,
 }
 
 impl Subject {
@@ -83,15 +83,15 @@ impl Proposer {
     pub async fn propose(
         &self,
         mut subject: Subject,
-        traffic: &Traffic,
-        tab: &Tab,
+        limiters: &RateLimiters,
+        meter: &UsageMeter,
     ) -> Result<Reflection> {
         let mut asked = self
-            .ask(self.prompt(&subject), &subject, traffic, tab)
+            .ask(self.prompt(&subject), &subject, limiters, meter)
             .await?;
         if asked.refusal.is_some() && self.rules.is_some() {
             asked = self
-                .ask_with_fewer_rows(asked, &mut subject, traffic, tab)
+                .ask_with_fewer_rows(asked, &mut subject, limiters, meter)
                 .await?;
         }
         let mut reflection = asked.reflection;
@@ -104,11 +104,14 @@ impl Proposer {
             );
             reflection = Reflection {
                 refused_rows: reflection.refused_rows,
-                ..self.ask(prompt, &subject, traffic, tab).await?.reflection
+                ..self
+                    .ask(prompt, &subject, limiters, meter)
+                    .await?
+                    .reflection
             };
         }
         Ok(Reflection {
-            usage: tab.take(),
+            usage: meter.take(),
             ..reflection
         })
     }
@@ -123,23 +126,23 @@ impl Proposer {
             .scrubbed(self.template.render(subject, self.rules_for(subject)))
     }
 
-    /// What it costs stays on the tab.
+    /// One request, with its retries. Its cost is added to `meter`.
     async fn ask(
         &self,
         prompt: String,
         subject: &Subject,
-        traffic: &Traffic,
-        tab: &Tab,
+        limiters: &RateLimiters,
+        meter: &UsageMeter,
     ) -> Result<Asked> {
         let question = Question {
             prompt: &prompt,
             subject,
             template: &self.template,
             timeout: self.timeout,
-            tab,
+            meter,
         };
-        let (proposal, response, refusal) = match traffic
-            .retry(self.tries, tab, || self.reflector.ask(&question))
+        let (proposal, response, refusal) = match limiters
+            .retry(self.tries, meter, || self.reflector.ask(&question))
             .await
         {
             Ok(Completion {
@@ -147,7 +150,7 @@ impl Proposer {
                 finish,
                 usage,
             }) => {
-                tab.add(usage);
+                meter.add(usage);
                 let proposal = match self.rules_for(subject) {
                     Some(rules) => rules.check(subject.current(), &text, finish),
                     None => Ok(text.trim().into()),

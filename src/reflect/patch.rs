@@ -13,7 +13,7 @@ the lines to put in their place
 
 Each SEARCH must match in exactly one place, so include enough lines to make it unique. To add something, search for the line beside it, and repeat that line in the replacement.";
 
-/// Models miscount the marks.
+/// Whether a line is a block's marker. Models miscount its characters, so the length may vary.
 fn is_mark(line: &str, mark: char, word: &str) -> bool {
     let line = line.trim();
     let rest = line.trim_start_matches(mark);

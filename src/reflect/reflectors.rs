@@ -5,9 +5,9 @@ use crate::evaluate::{Function, error_and_usage};
 use crate::json;
 use crate::process::Program;
 use crate::provider::{Completion, Finish, Model, Speaker};
-use crate::retry::{Fault, Severity, Tab};
+use crate::retry::{Fault, Severity, UsageMeter};
 use crate::search::Usage;
-use crate::task::Context;
+use crate::task::PromptVersion;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -17,7 +17,7 @@ pub struct Question<'a> {
     pub subject: &'a Subject,
     pub template: &'a Template,
     pub timeout: Duration,
-    pub tab: &'a Tab,
+    pub meter: &'a UsageMeter,
 }
 
 impl Question<'_> {
@@ -58,7 +58,7 @@ impl Reflector for Function {
             json!({ "prompt": question.prompt, "origins": origins }),
         );
         let reply = self
-            .call("reflector", argument, question.timeout, question.tab)
+            .call("reflector", argument, question.timeout, question.meter)
             .await?;
         whole(reply, Usage::default())
     }
@@ -71,7 +71,8 @@ impl Reflector for Program {
         if let (None, Some(row)) = (&task.components, row.as_object_mut()) {
             row.shift_remove("component");
         }
-        let input = Context::local(question.prompt.into(), None).runner_input(&task.run_id, row);
+        let input =
+            PromptVersion::local(question.prompt.into(), None).runner_input(&task.run_id, row);
         let mut output = self.call(&input, None, question.timeout).await?;
         match error_and_usage(&output, true)? {
             (Some(error), usage) => Err(Severity::Permanent

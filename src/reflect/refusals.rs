@@ -2,7 +2,9 @@
 
 use super::{Asked, Proposer, Subject};
 use crate::error::Result;
-use crate::retry::{Fault, Severity, Tab, Traffic, says_content_is_refused, says_quota_is_spent};
+use crate::retry::{
+    Fault, RateLimiters, Severity, UsageMeter, says_content_is_refused, says_quota_is_spent,
+};
 use crate::text::regex;
 use regex_lite::Regex;
 use std::sync::LazyLock;
@@ -41,19 +43,21 @@ impl Proposer {
         &self,
         mut asked: Asked,
         subject: &mut Subject,
-        traffic: &Traffic,
-        tab: &Tab,
+        limiters: &RateLimiters,
+        meter: &UsageMeter,
     ) -> Result<Asked> {
-        let ask =
-            async |subject: &Subject| self.ask(self.prompt(subject), subject, traffic, tab).await;
+        let ask = async |subject: &Subject| {
+            self.ask(self.prompt(subject), subject, limiters, meter)
+                .await
+        };
         // Feedback on other rows can quote them.
-        let had_feedback = !subject.complaints.is_empty()
+        let had_feedback = !subject.feedback.is_empty()
             || subject
-                .attempt_complaints
+                .attempt_feedback
                 .iter()
                 .any(|feedback| !feedback.is_empty());
-        subject.complaints.clear();
-        subject.attempt_complaints.iter_mut().for_each(Vec::clear);
+        subject.feedback.clear();
+        subject.attempt_feedback.iter_mut().for_each(Vec::clear);
         if had_feedback {
             asked = ask(subject).await?;
         }

@@ -1,6 +1,6 @@
 //! What a reply must be to become a candidate.
 
-use super::frame::Frame;
+use super::fixed_parts::FixedParts;
 use super::{patch, variables, wrapping};
 use crate::provider::{Finish, without_thinking};
 use crate::search::{Failure, FailureKind};
@@ -13,7 +13,7 @@ pub struct ReplyRules {
     pub max_chars: usize,
     /// The seed's template variables, which a child must keep.
     pub variables: BTreeSet<String>,
-    pub frame: Frame,
+    pub fixed_parts: FixedParts,
     /// How the task model's prompt is rendered.
     pub template: crate::evaluate::PromptTemplate,
     /// Either kind of reply is taken, whichever was asked for.
@@ -30,7 +30,7 @@ impl ReplyRules {
         };
         format!(
             "{}{form}",
-            rules.map_or("", |rules| rules.frame.instruction())
+            rules.map_or("", |rules| rules.fixed_parts.instruction())
         )
     }
 
@@ -77,9 +77,9 @@ impl ReplyRules {
     fn patched(&self, parent: &str, reply: &str) -> Result<String, Failure> {
         let refused = |reason| FailureKind::BadPatch.because(reason);
         let text = patch::apply(parent, reply).map_err(refused)?;
-        match self.frame.fit(parent, &text) {
+        match self.fixed_parts.fit(parent, &text) {
             Ok(fitted) if fitted.split_whitespace().eq(text.split_whitespace()) => Ok(fitted),
-            _ if self.frame == Frame::FrontMatter => {
+            _ if self.fixed_parts == FixedParts::FrontMatter => {
                 Err(refused("a block changes the front matter".into()))
             }
             _ => Err(refused(
@@ -93,7 +93,7 @@ impl ReplyRules {
         if text.is_empty() {
             return Ok(String::new());
         }
-        self.frame.fit(parent, text).map_err(|problem| {
+        self.fixed_parts.fit(parent, text).map_err(|problem| {
             FailureKind::BrokenFrame.because(format!(
                 "the reply does not keep the text's fixed parts: {problem}"
             ))
@@ -109,7 +109,7 @@ mod tests {
         let rules = ReplyRules {
             max_chars: 60,
             variables: variables::in_seed(seed),
-            frame: Frame::None,
+            fixed_parts: FixedParts::None,
             template: Default::default(),
             asks_for_patch: false,
         };

@@ -99,28 +99,23 @@ pub fn other_components(subject: &Subject, descriptions: &[(usize, String)]) -> 
     section(&lead, body)
 }
 
-/// As a JSON string, so that feedback cannot pass for a part of the prompt.
-fn quoted(complaint: &str) -> String {
-    serde_json::Value::from(excerpt(complaint.trim(), ERROR_CHARS)).to_string()
+/// Feedback as a JSON string, so that it cannot pass for a part of the prompt.
+fn quoted(remark: &str) -> String {
+    serde_json::Value::from(excerpt(remark.trim(), ERROR_CHARS)).to_string()
 }
 
 pub fn common_errors(subject: &Subject) -> String {
     let mut counts: Vec<(String, usize)> = Vec::new();
-    for complaint in subject
-        .complaints
-        .iter()
-        .rev()
-        .map(|complaint| quoted(complaint))
-    {
-        match counts.iter_mut().find(|(known, _)| *known == complaint) {
+    for remark in subject.feedback.iter().rev().map(|remark| quoted(remark)) {
+        match counts.iter_mut().find(|(known, _)| *known == remark) {
             Some((_, count)) => *count += 1,
-            None => counts.push((complaint, 1)),
+            None => counts.push((remark, 1)),
         }
     }
     counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    let line = |(complaint, count): &(String, usize)| match count {
-        1 => format!("- {complaint}\n"),
-        _ => format!("- {complaint} ({count} times)\n"),
+    let line = |(remark, count): &(String, usize)| match count {
+        1 => format!("- {remark}\n"),
+        _ => format!("- {remark} ({count} times)\n"),
     };
     let body = counts.iter().take(COMMON_ERRORS).map(line).collect();
     section(
@@ -131,11 +126,11 @@ pub fn common_errors(subject: &Subject) -> String {
 
 pub fn failed_attempts(subject: &Subject) -> String {
     let mut body = String::new();
-    for ((attempt, _), complaints) in subject
+    for ((attempt, _), feedback) in subject
         .request
         .attempts
         .iter()
-        .zip(&subject.attempt_complaints)
+        .zip(&subject.attempt_feedback)
     {
         let before = format!("{}\n", subject.current());
         let after = format!("{}\n", attempt.texts[subject.request.component]);
@@ -159,8 +154,8 @@ pub fn failed_attempts(subject: &Subject) -> String {
             "\n<attempt>\n{}\n</attempt>\n",
             excerpt(changes.trim_end(), DIFF_CHARS)
         );
-        for complaint in complaints {
-            body += &format!("- {}\n", quoted(complaint));
+        for remark in feedback {
+            body += &format!("- {}\n", quoted(remark));
         }
     }
     let lead = "These edits were tried lately and did not help, so try something else. Each shows the lines added (+) and removed (-), and then feedback that it got.";

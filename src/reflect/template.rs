@@ -164,7 +164,7 @@ impl Template {
             (
                 "<reply_format>",
                 rules.is_some_and(|rules| {
-                    rules.asks_for_patch || rules.frame == super::Frame::Regions
+                    rules.asks_for_patch || rules.fixed_parts == super::FixedParts::Regions
                 }),
             ),
         ] {

@@ -17,8 +17,8 @@ static OPENING_TAG: LazyLock<Regex> = regex!(
 static PLAIN_TAG: LazyLock<Regex> =
     regex!(r"(?i)^<(?:prompt|answer|output|response|result|text|instructions?)>");
 const MUSING_TAGS: [&str; 4] = ["reasoning", "analysis", "scratchpad", "reflection"];
-/// A line of the parent that is this long is not in a reply by chance.
-const TELLING_LINE: usize = 10;
+/// A line of this length is distinctive: a reply that has it must be quoting the parent.
+const DISTINCTIVE_LINE: usize = 10;
 
 pub fn unwrapped<'a>(reply: &'a str, parent: &str) -> &'a str {
     let reply = without_musing(reply, parent);
@@ -51,7 +51,7 @@ fn quotes_parent(text: &str, parent: &str) -> bool {
     parent
         .lines()
         .map(str::trim)
-        .any(|line| line.len() >= TELLING_LINE && text.contains(line))
+        .any(|line| line.len() >= DISTINCTIVE_LINE && text.contains(line))
 }
 
 fn without_musing<'a>(reply: &'a str, parent: &str) -> &'a str {

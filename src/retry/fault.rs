@@ -12,9 +12,9 @@ pub enum Severity {
     TimedOut,
     /// A rate limit or an overload. It says nothing of the call, which only has to wait.
     RateLimited,
-    /// Another try would go the same way.
+    /// Another try would fail in the same way.
     Permanent,
-    /// So would every other call, as with a bad key.
+    /// Every other call would fail too, as with a bad key.
     Fatal,
     /// It was not tried, because the limit in dollars leaves nothing for it.
     OverLimit,
@@ -82,7 +82,7 @@ pub fn says_service_is_unavailable(text: &str) -> bool {
 }
 
 impl Severity {
-    /// What an error's own words say of it. They may quote a row, so they never end a run.
+    /// Classifies an error by its text. The text may quote a row, so the result is never `Fatal`.
     pub fn of_text(text: &str) -> Self {
         if SPENT_QUOTA.is_match(text) || TOO_LARGE.is_match(text) {
             Self::Permanent

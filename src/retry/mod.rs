@@ -1,20 +1,20 @@
 //! Trying a call again, and waiting out rate limits: shared by runners, scorers and reflectors.
 
 mod fault;
-mod gate;
 mod pacer;
 mod price;
-mod tab;
+mod rate_limiter;
+mod usage_meter;
 
 pub use fault::{
     Fault, Severity, says_content_is_refused, says_quota_is_spent, says_service_is_unavailable,
 };
 pub use price::{Price, Rates};
-pub use tab::Tab;
+pub use usage_meter::UsageMeter;
 
 use crate::http::backoff;
 use crate::search::Usage;
-use gate::Gate;
+use rate_limiter::RateLimiter;
 use std::time::Duration;
 use tokio::sync::watch;
 
@@ -75,14 +75,14 @@ pub struct GaveUp {
     pub repeated: bool,
 }
 
-/// What calls in flight and the engine tell each other.
+/// A rate limiter for each role, and the signal that ends all waiting.
 #[derive(Default)]
-pub struct Traffic {
-    gates: [Gate; 3],
+pub struct RateLimiters {
+    by_role: [RateLimiter; 3],
     halted: watch::Sender<bool>,
 }
 
-impl Traffic {
+impl RateLimiters {
     /// While it is halted, no call waits for another try.
     pub fn set_halted(&self, halted: bool) {
         self.halted
@@ -90,12 +90,12 @@ impl Traffic {
     }
 
     pub fn is_held_back(&self, role: Role) -> bool {
-        self.gates[role as usize].is_held_back()
+        self.by_role[role as usize].is_held_back()
     }
 
     /// Whether a call of this role has lately got through by waiting.
     pub fn is_under_a_limit(&self, role: Role) -> bool {
-        self.gates[role as usize].is_limit_real()
+        self.by_role[role as usize].is_limit_real()
     }
 
     /// `None` if the run is halted before the wait is over.
@@ -108,17 +108,17 @@ impl Traffic {
         }
     }
 
-    /// What the failed tries cost goes on `tab`.
+    /// What the failed tries cost goes on `meter`.
     pub async fn retry<T, F>(
         &self,
         tries: Tries,
-        tab: &Tab,
+        meter: &UsageMeter,
         call: impl Fn() -> F,
     ) -> Result<T, GaveUp>
     where
         F: Future<Output = Result<T, Fault>>,
     {
-        let gate = &self.gates[tries.role as usize];
+        let limiter = &self.by_role[tries.role as usize];
         let mut failures = 0;
         let mut failed_at = None;
         let (mut refusals, mut overtaken) = (0, 0);
@@ -127,16 +127,16 @@ impl Traffic {
             fault: Severity::RateLimited.fault("was waiting out a rate limit"),
             repeated: false,
         };
-        while let Some(began) = self.wait(gate.pass()).await {
-            if tab.is_spent() {
+        while let Some(began) = self.wait(limiter.wait_to_start()).await {
+            if meter.is_spent() {
                 last.fault =
                     Severity::OverLimit.fault("was not called, because the cost limit is spent");
                 break;
             }
-            last.repeated = failed_at.is_some_and(|moment| gate.has_succeeded_since(moment));
-            last.fault = match one_try(tab, call()).await {
+            last.repeated = failed_at.is_some_and(|moment| limiter.has_succeeded_since(moment));
+            last.fault = match one_try(meter, call()).await {
                 Ok(value) => {
-                    gate.on_success(began, first_refused);
+                    limiter.on_success(began, first_refused);
                     return Ok(value);
                 }
                 Err(fault) => fault,
@@ -148,11 +148,14 @@ impl Traffic {
                 overtaken += u32::from(
                     refused_at
                         .replace(began)
-                        .is_some_and(|moment| gate.has_succeeded_since(moment)),
+                        .is_some_and(|moment| limiter.has_succeeded_since(moment)),
                 );
                 let has_lasted =
-                    gate.on_refusal(began, fault.wait).as_secs() >= 60 * MOST_MINUTES_REFUSED;
-                let mut pause = fault.wait.unwrap_or_default().min(gate::LONGEST_PAUSE);
+                    limiter.on_refusal(began, fault.wait).as_secs() >= 60 * MOST_MINUTES_REFUSED;
+                let mut pause = fault
+                    .wait
+                    .unwrap_or_default()
+                    .min(rate_limiter::LONGEST_PAUSE);
                 if tries.on_rate_limit == OnRateLimit::WaitUnlessSingledOut {
                     let is_limit_real = self.is_under_a_limit(tries.role);
                     if has_lasted
@@ -180,7 +183,7 @@ impl Traffic {
                 ));
             }
             failures += 1;
-            failed_at = Some(gate.now());
+            failed_at = Some(limiter.now());
             let is_final = matches!(fault.severity, Severity::Permanent | Severity::Fatal);
             if is_final || failures >= tries.most || *self.halted.borrow() {
                 break;
@@ -198,14 +201,17 @@ impl Traffic {
 }
 
 /// A try that times out or is abandoned has probably been paid for, though it cannot say how much.
-async fn one_try<T>(tab: &Tab, call: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-    let mut open = tab.open_try();
+async fn one_try<T>(
+    meter: &UsageMeter,
+    call: impl Future<Output = Result<T, Fault>>,
+) -> Result<T, Fault> {
+    let mut open = meter.open_try();
     let outcome = call.await;
     match &outcome {
         Err(fault) if fault.severity == Severity::TimedOut && *fault.usage == Usage::NONE => {}
         Err(fault) => {
             open.settle();
-            tab.add(*fault.usage);
+            meter.add(*fault.usage);
         }
         Ok(_) => open.settle(),
     }
@@ -241,7 +247,9 @@ mod tests {
                 false => Ok(()),
             }
         };
-        let result = Traffic::default().retry(tries, &Tab::default(), call).await;
+        let result = RateLimiters::default()
+            .retry(tries, &UsageMeter::default(), call)
+            .await;
         (result, began.elapsed().as_secs())
     }
 
@@ -264,7 +272,11 @@ mod tests {
         let (result, seconds) = refused_for(60, row).await;
         assert!(result.unwrap_err().fault.severity == Severity::RateLimited && seconds < 10);
 
-        let (traffic, tab, began) = (Traffic::default(), Tab::default(), Instant::now());
+        let (limiters, meter, began) = (
+            RateLimiters::default(),
+            UsageMeter::default(),
+            Instant::now(),
+        );
         for (tries, until) in [(ONCE, 60), (row, 120)] {
             let call = || async move {
                 match began.elapsed().as_secs() < until {
@@ -272,7 +284,7 @@ mod tests {
                     false => Ok(()),
                 }
             };
-            assert!(traffic.retry(tries, &tab, call).await.is_ok());
+            assert!(limiters.retry(tries, &meter, call).await.is_ok());
         }
     }
 

@@ -21,7 +21,7 @@ const TIMER_GRAIN: f64 = 0.003;
 pub struct Pacer {
     interval: f64,
     next_at: f64,
-    /// When the interval last grew. Refusals of calls that began before that are old news.
+    /// When the interval last grew. Refusals of calls that began before that are ignored.
     slowed_at: f64,
     calls_since: u32,
     refusals_in_a_row: u32,
@@ -94,7 +94,8 @@ impl Pacer {
             self.calls_since = 0;
             self.slowed_at = now;
             self.pause = asked.unwrap_or(0.0);
-            // A refused call has used none of the allowance, so the next need not wait a whole turn.
+            // A refused call does not count against the rate limit, so the next need not wait a whole
+            // interval.
             let share = if self.refusals_in_a_row == 1 {
                 0.3
             } else {

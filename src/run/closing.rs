@@ -51,7 +51,7 @@ pub async fn run_to_the_end(context: &Context, mut session: Session) -> Outcome 
     if is_new {
         end(context, &mut session, &mut closing).await;
     }
-    let recorder = session.engine.outlets.recorder.clone();
+    let recorder = session.engine.sinks.recorder.clone();
     recorder.publish(session.engine.state().unfinished()).await;
     if let Err(unwritten) = recorder.flush().await {
         closing.fail(unwritten);
@@ -160,7 +160,7 @@ async fn end(context: &Context, session: &mut Session, closing: &mut Closing) {
 async fn promote(context: &Context, session: &Session, ending: &Ending) -> Option<Promoted> {
     let server = session.server.as_ref()?;
     let best = session.engine.state().frontier().best()?;
-    let (best, falls_short) = (&best.candidate, best.flaws.shortfall > 0.0);
+    let (best, falls_short) = (&best.candidate, best.violations.shortfall > 0.0);
     if !context.config.options.auto_promote || best.is_seed() || falls_short {
         return None;
     }
@@ -228,7 +228,7 @@ fn save(
         &closing.ending,
         closing.error.as_ref(),
     );
-    let Some(folder) = &engine.outlets.folder else {
+    let Some(folder) = &engine.sinks.folder else {
         return (result, None);
     };
     folder.release_reserve();
@@ -238,7 +238,7 @@ fn save(
 
 /// Only the report reads them, and it can do without.
 fn write_estimates(engine: &Engine, estimates: &[Estimate]) {
-    if let Some(folder) = &engine.outlets.folder {
+    if let Some(folder) = &engine.sinks.folder {
         let by_name: BTreeMap<_, _> = estimates
             .iter()
             .map(|estimate| (&estimate.candidate.name, estimate.score))
@@ -248,10 +248,7 @@ fn write_estimates(engine: &Engine, estimates: &[Estimate]) {
 }
 
 pub fn write_report(context: &Context, engine: &Engine) {
-    if let (Some(folder), true) = (
-        &engine.outlets.folder,
-        context.host.stop_level() < Stop::Now,
-    ) {
+    if let (Some(folder), true) = (&engine.sinks.folder, context.host.stop_level() < Stop::Now) {
         let page = tokio::task::block_in_place(|| crate::report::html(&folder.path));
         if let Err(trouble) = page.and_then(|page| folder.write("report.html", page)) {
             context.warnings.add(trouble.message);

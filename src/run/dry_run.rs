@@ -9,7 +9,7 @@ use crate::error::{Code, Error, Result, refuse};
 use crate::evaluate::{Attempt, Evaluator, Job};
 use crate::host::Stop;
 use crate::log::LogFolder;
-use crate::retry::Traffic;
+use crate::retry::RateLimiters;
 use crate::search::{Answer, CandidateId, Cell, ErrorSource, Measured, SEED_ID, Split};
 use serde_json::{Value, json};
 use std::sync::OnceLock;
@@ -68,16 +68,16 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, cast: Cast) -> Resul
         task: task.into(),
         rules: config.row_rules,
         cell,
-        go: 0,
+        attempt_number: 0,
         is_probe: true,
-        allowance: Default::default(),
+        spend_limit: Default::default(),
         candidate_name: SEED_ID.into(),
         texts: seed,
         row: data.row(cell.row).clone(),
         answer: None,
-        tabs: config.row_rules.tabs(Default::default()),
+        meters: config.row_rules.meters(Default::default()),
     };
-    let (traffic, kept) = (Traffic::default(), OnceLock::new());
+    let (limiters, kept) = (RateLimiters::default(), OnceLock::new());
     let keep = |answer: &Answer| {
         kept.get_or_init(|| answer.clone());
         Ok(())
@@ -86,7 +86,7 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, cast: Cast) -> Resul
     let Attempt {
         measurement, notes, ..
     } = tokio::select! {
-        attempt = pair.evaluate(&job, &traffic, &keep) => attempt?,
+        attempt = pair.evaluate(&job, &limiters, &keep) => attempt?,
         () = context.host.stopped(Stop::Gently) => refuse!(Interrupted, "the dry run was stopped."),
     };
     let error_of = |source| {

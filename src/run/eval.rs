@@ -38,12 +38,12 @@ pub async fn run_to_the_end(context: &Context, mut session: Session) -> Outcome 
         promotion: None,
     };
     let ended = engine.record(vec![Step::End(ending.clone())]).await;
-    let recorder = engine.outlets.recorder.clone();
+    let recorder = engine.sinks.recorder.clone();
     recorder.publish(engine.state().unfinished()).await;
     error = error.or(ended.and(recorder.flush().await).err());
 
     let result = build(context, engine, status, reason, error.as_ref());
-    if let Some(folder) = &engine.outlets.folder {
+    if let Some(folder) = &engine.sinks.folder {
         folder.release_reserve();
         error = error.or(folder.write_json("result.json", &result).err());
     }
@@ -60,7 +60,7 @@ pub async fn run_to_the_end(context: &Context, mut session: Session) -> Outcome 
         rows: rows_of(CandidateId::SEED).unwrap_or_default(),
         baseline_rows: rows_of(CandidateId::BASELINE),
         local_log_dir: engine
-            .outlets
+            .sinks
             .folder
             .as_ref()
             .map(|folder| folder.path.to_string_lossy().into()),
@@ -95,7 +95,7 @@ async fn work(context: &Context, session: &mut Session) -> Option<Halt> {
 }
 
 fn rows(engine: &Engine, evaluation: &Evaluation) -> Vec<EvalRow> {
-    let outputs = &engine.outlets.recorder.outputs;
+    let outputs = &engine.sinks.recorder.outputs;
     let mut rows = Vec::new();
     for scored in &evaluation.rows {
         let row = engine.roles.data.row(scored.cell.row);
@@ -143,7 +143,7 @@ fn build(
         .unwrap_or_default();
     let comparison = result::compare(context, engine, CandidateId::BASELINE, CandidateId::SEED);
     let finished_score = state.test_result(CandidateId::SEED).and(Some(&score));
-    let totals = engine.outlets.recorder.totals().clone();
+    let totals = engine.sinks.recorder.totals().clone();
     EvalResult {
         kind: EVAL_KIND.into(),
         run_id: roles.task.run_id.clone(),

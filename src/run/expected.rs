@@ -4,7 +4,7 @@ use super::Context;
 use super::fields::require;
 use crate::data::{Dataset, labels};
 use crate::error::{Result, refuse};
-use crate::evaluate::{BuiltInScorer, Comparison, acceptable_answers};
+use crate::evaluate::{AnswerMatcher, BuiltInScorer, acceptable_answers};
 use crate::json;
 use crate::text::{excerpt, regex};
 use crate::warnings::Warnings;
@@ -17,28 +17,28 @@ static ASSERTION: LazyLock<Regex> = regex!(
 );
 
 /// Refuses answers that the scorer cannot use, and tells it the labels.
-pub fn prepare(comparison: &mut Comparison, data: &Dataset, context: &Context) -> Result<()> {
+pub fn prepare(matcher: &mut AnswerMatcher, data: &Dataset, context: &Context) -> Result<()> {
     let is_unnamed = data
         .all_rows()
-        .all(|(_, row)| comparison.expected(&row.value).is_null());
-    match &comparison.expected_field {
+        .all(|(_, row)| matcher.expected(&row.value).is_null());
+    match &matcher.expected_field {
         Some(field) => require(data, field, "--expected-field")?,
         None if is_unnamed => refuse!(
             InvalidOption,
             "the {} scorer needs --expected-field, the column with the right answer.",
-            json::name(comparison.kind)
+            json::name(matcher.kind)
         ),
         None => {}
     }
-    let field = comparison
+    let field = matcher
         .expected_field
         .clone()
         .unwrap_or("the final assistant turn".into());
     let rows = data.named().map(|(_, rows)| rows.clone()).concat();
-    let has_labels = comparison.kind == BuiltInScorer::Label || labels(&rows, &field).is_some();
+    let has_labels = matcher.kind == BuiltInScorer::Label || labels(&rows, &field).is_some();
     let (mut all, mut empty, mut list, mut assertion) = (BTreeSet::new(), None, None, None);
     for (split, row) in data.all_rows() {
-        let (expected, place) = (comparison.expected(&row.value), || {
+        let (expected, place) = (matcher.expected(&row.value), || {
             format!("in {split} row {}, \"{field}\"", row.id)
         });
         let text = json::as_text(&expected);
@@ -56,7 +56,7 @@ pub fn prepare(comparison: &mut Comparison, data: &Dataset, context: &Context) -
             }
             assertion.get_or_insert(message);
         }
-        if let Some(problem) = comparison.objection(&expected) {
+        if let Some(problem) = matcher.objection(&expected) {
             refuse!(
                 InvalidData,
                 "{} {problem}. Correct the row, or choose another --scorer.",
@@ -66,7 +66,7 @@ pub fn prepare(comparison: &mut Comparison, data: &Dataset, context: &Context) -
         let answers = acceptable_answers(&expected);
         if text.trim().is_empty() {
             empty.get_or_insert_with(place);
-        } else if answers.len() > 1 && comparison.kind != BuiltInScorer::Json {
+        } else if answers.len() > 1 && matcher.kind != BuiltInScorer::Json {
             list.get_or_insert_with(|| format!("{} is a list, so any one of its members counts as right. To want the whole list, use --scorer json.", place()));
         }
         if has_labels {
@@ -84,8 +84,8 @@ pub fn prepare(comparison: &mut Comparison, data: &Dataset, context: &Context) -
         .chain(assertion)
         .for_each(|warning| context.warnings.add(warning));
     for label in all {
-        comparison.labels.add(&label);
-        comparison.phrases.insert(label.to_lowercase());
+        matcher.labels.add(&label);
+        matcher.phrases.insert(label.to_lowercase());
     }
     Ok(())
 }

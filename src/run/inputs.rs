@@ -286,12 +286,12 @@ impl Files<'_> {
                 "a local run needs rows. Give --dataset, or both --train and --val."
             ),
         };
-        let scorer = task::Context {
+        let scorer = task::PromptVersion {
             metric_key: Some("score".into()),
             higher_is_better: !options.lower_is_better,
-            ..task::Context::local(String::new(), options.judge_model.as_deref())
+            ..task::PromptVersion::local(String::new(), options.judge_model.as_deref())
         };
-        let prompt = task::Context::local(join(&seed), options.task_model.as_deref());
+        let prompt = task::PromptVersion::local(join(&seed), options.task_model.as_deref());
         let task = Task {
             run_id: String::new(),
             prompt,

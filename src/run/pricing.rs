@@ -5,7 +5,7 @@ use super::specs::{ReflectorSpec, RoleSpecs, RunnerSpec, ScorerSpec};
 use crate::error::{Result, refuse};
 use crate::host::Host;
 use crate::provider::Model;
-use crate::retry::{Price, Tab};
+use crate::retry::{Price, UsageMeter};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -20,7 +20,7 @@ async fn listed(host: &Host, model: &Model) -> Option<Listed> {
     let asked = json!({ "model": model.label, "url": model.url() });
     serde_json::from_value(
         host.callbacks
-            .call("price", asked, &Tab::default())
+            .call("price", asked, &UsageMeter::default())
             .await
             .ok()?,
     )

@@ -3,7 +3,7 @@
 use super::Context;
 use super::copying::copied_passage;
 use crate::config::threads::Threads;
-use crate::engine::{Engine, PaceState};
+use crate::engine::{ConcurrencyState, Engine};
 use crate::error::Error;
 use crate::log::Totals;
 use crate::report::{
@@ -36,7 +36,7 @@ pub struct Finished {
 #[derive(Serialize)]
 pub struct PipelineSummary {
     #[serde(flatten)]
-    pub pace: PaceState,
+    pub concurrency: ConcurrencyState,
     pub suggest_adaptive_threads: bool,
 }
 
@@ -116,7 +116,7 @@ pub fn labels(
 ) -> Option<LabelBreakdown> {
     let field = context.config.options.expected_column();
     let (outputs, direction) = (
-        &engine.outlets.recorder.outputs,
+        &engine.sinks.recorder.outputs,
         engine.state().rules().direction,
     );
     LabelBreakdown::of(
@@ -159,7 +159,7 @@ fn final_score(engine: &Engine, best: CandidateId) -> Option<Score> {
         let best = state.frontier().get(best)?;
         return Some(Score {
             mean: Some(best.mean),
-            worst_case: (best.flaws.crashes == 0
+            worst_case: (best.violations.crashes == 0
                 && (state.rules().direction.is_bounded() || best.unscored.is_empty()))
             .then(|| state.frontier().sure_mean(best)),
             ..Score::default()
@@ -208,7 +208,7 @@ pub fn build(
     error: Option<&Error>,
 ) -> RunResult {
     let (state, roles) = (engine.state(), &engine.roles);
-    let totals = engine.outlets.recorder.totals().clone();
+    let totals = engine.sinks.recorder.totals().clone();
     let (best, best_score) = winner(state, ending);
     let budget = state.budget();
     let test = compare(context, engine, CandidateId::SEED, best.id).map(|test| Comparison {
@@ -295,7 +295,7 @@ pub fn with_details(
     result: RunResult,
     threads: Threads,
 ) -> Finished {
-    let (state, pace) = (engine.state(), &engine.dispatcher.pace);
+    let (state, concurrency) = (engine.state(), &engine.dispatcher.concurrency);
     let identity = |candidate: &Candidate| Identity {
         id: candidate.name.clone(),
         parent_ids: candidate.parent_names.clone(),
@@ -314,13 +314,14 @@ pub fn with_details(
     Finished {
         result,
         local_log_dir: engine
-            .outlets
+            .sinks
             .folder
             .as_ref()
             .map(|folder| folder.path.to_string_lossy().into()),
         pipeline: PipelineSummary {
-            pace: pace.state(state),
-            suggest_adaptive_threads: threads == Threads::Auto && pace.slots.were_the_bottleneck(),
+            concurrency: concurrency.state(state),
+            suggest_adaptive_threads: threads == Threads::Auto
+                && concurrency.slots.were_the_bottleneck(),
         },
         candidates: validated
             .map(|member| ValidatedCandidate {
@@ -338,7 +339,7 @@ pub fn with_details(
             })
             .collect(),
         warnings: context.warnings.all(),
-        elapsed_ms: engine.outlets.recorder.totals().elapsed_ms,
+        elapsed_ms: engine.sinks.recorder.totals().elapsed_ms,
     }
 }
 
@@ -351,7 +352,7 @@ pub fn add_warnings(Context { warnings, .. }: &Context, engine: &Engine, result:
     if result.stop_reason.is_some_and(|reason| reason.is_failure()) {
         return;
     }
-    let totals = engine.outlets.recorder.totals().clone();
+    let totals = engine.sinks.recorder.totals().clone();
     if let Some(error) = &totals.first_row_error {
         let rows = text::count(totals.errored_rows, "row");
         warnings.add(format!(

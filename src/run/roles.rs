@@ -7,12 +7,12 @@ use crate::data::chat;
 use crate::error::{Code, Result, refuse};
 use crate::evaluate::queue::{Remote, queue_name};
 use crate::evaluate::{
-    Cached, Comparison, Composer, Evaluator, Function, Judge, KnownAnswers, ModelRunner, Pair,
+    AnswerMatcher, Cached, Composer, Evaluator, Function, Judge, KnownAnswers, ModelRunner, Pair,
     Runner, Scorer, Store, WithBaseline,
 };
 use crate::process::{Folder, ProcessScope, Program};
 use crate::reflect::{Proposer, Reflector};
-use crate::retry::Tab;
+use crate::retry::UsageMeter;
 use crate::secrets::Secrets;
 use serde_json::json;
 use std::sync::Arc;
@@ -263,9 +263,9 @@ impl Maker<'_> {
                 })
             }
             ScorerSpec::BuiltIn(kind) => {
-                let mut comparison = Comparison::new(kind, expected_field);
-                expected::prepare(&mut comparison, &self.inputs.data, self.context)?;
-                Box::new(comparison)
+                let mut matcher = AnswerMatcher::new(kind, expected_field);
+                expected::prepare(&mut matcher, &self.inputs.data, self.context)?;
+                Box::new(matcher)
             }
         })
     }
@@ -285,7 +285,10 @@ impl Maker<'_> {
         };
         let queue =
             json!({ "queue": queue_name(&runner, &scorer)?, "redis": config.options.redis });
-        let connected = host.callbacks.call("connect", queue, &Tab::default()).await;
+        let connected = host
+            .callbacks
+            .call("connect", queue, &UsageMeter::default())
+            .await;
         connected.map_err(|thrown| Code::Queue.error(thrown.message))?;
         Ok(Remote {
             callbacks: host.callbacks.clone(),

@@ -6,10 +6,10 @@ use super::inputs::Inputs;
 use super::roles::Cast;
 use super::specs::ScorerSpec;
 use crate::error::{Code, Error, Result, refuse};
-use crate::evaluate::{Allowance, Job};
+use crate::evaluate::{Job, SpendLimits};
 use crate::host::Stop;
 use crate::log::{Fingerprint, JOURNAL_FILE};
-use crate::retry::Traffic;
+use crate::retry::RateLimiters;
 use crate::search::{Measured, Measurement, Usage};
 use crate::secrets::sounds_secret;
 use crate::text::sha256;
@@ -106,10 +106,10 @@ pub async fn check(
     let Some(part) = differing.next() else {
         return Ok(());
     };
-    let (task, rules, traffic) = (
+    let (task, rules, limiters) = (
         Arc::new(inputs.task.clone()),
         context.config.row_rules,
-        Traffic::default(),
+        RateLimiters::default(),
     );
     for (cell, before) in &history.scores {
         let candidate = history.state.view().lineage.candidate(cell.candidate);
@@ -121,17 +121,17 @@ pub async fn check(
             rules,
             cell: *cell,
             // No cache or queue has a result for this go.
-            go: u32::MAX,
+            attempt_number: u32::MAX,
             is_probe: true,
-            allowance: Allowance::default(),
+            spend_limit: SpendLimits::default(),
             candidate_name: candidate.name.clone(),
             texts: candidate.texts.clone(),
             row: inputs.data.row(cell.row).clone(),
             answer: Some(Arc::unwrap_or_clone(answer)),
-            tabs: rules.tabs(Allowance::default()),
+            meters: rules.meters(SpendLimits::default()),
         };
         let now = tokio::select! {
-            attempt = cast.evaluator.evaluate(&job, &traffic, &|_| Ok(())) => attempt?.measurement,
+            attempt = cast.evaluator.evaluate(&job, &limiters, &|_| Ok(())) => attempt?.measurement,
             () = context.host.stopped(Stop::Gently) => refuse!(Interrupted, "stopped while checking the changed scorer."),
         };
         if is_paid(now.scorer_usage) {

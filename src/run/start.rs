@@ -11,7 +11,7 @@ use super::width::RowWidth;
 use crate::config::threads::Threads;
 use crate::config::{Config, Redact};
 use crate::data::Dataset;
-use crate::engine::{Dispatcher, Engine, Outlets, Pace, Roles, Settings, Sizes};
+use crate::engine::{Concurrency, Dispatcher, Engine, InputSizes, Roles, Settings, Sinks};
 use crate::error::{Result, refuse};
 use crate::evaluate::BuiltInScorer;
 use crate::log::{Record, Recorder};
@@ -45,7 +45,7 @@ fn dialect(config: &Config) -> Dialect {
 }
 
 /// Only a built-in model is known to be sent, and to charge for, a given part of a row.
-fn sizes(config: &Config, data: &Dataset) -> Sizes {
+fn sizes(config: &Config, data: &Dataset) -> InputSizes {
     let (options, rules) = (&config.options, &config.row_rules);
     let input_price = |model: &Option<String>, price: Option<Price>| {
         model.as_ref().and(price).map(|price| price.rates.input)
@@ -60,9 +60,9 @@ fn sizes(config: &Config, data: &Dataset) -> Sizes {
         .map_or(0.0, |price| price.rates.input);
     match (cheapest, options.scorer) {
         (Some(price), Some(scorer)) if scorer != BuiltInScorer::Judge => {
-            Sizes::new(data.grouping.input_columns.clone(), price, reflection)
+            InputSizes::new(data.grouping.input_columns.clone(), price, reflection)
         }
-        _ => Sizes::new(Vec::new(), 0.0, reflection),
+        _ => InputSizes::new(Vec::new(), 0.0, reflection),
     }
 }
 
@@ -197,8 +197,8 @@ pub async fn start(
         test_weight: test_calls * sizes.test_row_weight(&data, run.state.seed()),
         is_eval: config.options.evaluating,
     };
-    let pace = Pace::new(run.start.pipeline, width.slots(context));
-    let dispatcher = Dispatcher::new(run.state, pace, sizes, settings);
+    let concurrency = Concurrency::new(run.start.pipeline, width.slots(context));
+    let dispatcher = Dispatcher::new(run.state, concurrency, sizes, settings);
     let roles = Roles {
         evaluator: cast.evaluator,
         proposer: cast.proposer,
@@ -211,13 +211,13 @@ pub async fn start(
         .as_ref()
         .map(|folder| folder.continue_file("controller.jsonl"))
         .transpose()?;
-    let outlets = Outlets {
+    let sinks = Sinks {
         recorder,
         folder,
         controller_log: controller_log.map(|log| Arc::new(Mutex::new(log))),
         observer: observer.clone(),
     };
-    let mut engine = Engine::new(dispatcher, Arc::new(roles), outlets, host.clone());
+    let mut engine = Engine::new(dispatcher, Arc::new(roles), sinks, host.clone());
     if let Some(server) = &server {
         engine.cancellation = server.delivery.cancellation();
         warn_if_unverified(context);

@@ -5,7 +5,7 @@ use super::roles::Workload;
 use crate::config::defaults;
 use crate::config::threads::{Facts, ThreadPlan, Threads};
 use crate::data::Dataset;
-use crate::engine::{Growth, Slots};
+use crate::engine::{AdaptiveSlots, Slots};
 
 pub struct RowWidth {
     pub threads: Threads,
@@ -63,8 +63,8 @@ impl RowWidth {
             return Slots::new(self.plan.slots(), None, self.threads == Threads::Auto);
         }
         let growth = match self.workload {
-            Workload::Models => Growth::within_server(most, config.model_timeout),
-            Workload::Programs | Workload::Queue => Growth::within_machine(most, &self.plan),
+            Workload::Models => AdaptiveSlots::within_server(most, config.model_timeout),
+            Workload::Programs | Workload::Queue => AdaptiveSlots::within_machine(most, &self.plan),
         };
         Slots::new(self.plan.slots().min(most), Some(growth), false)
     }

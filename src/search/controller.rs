@@ -3,19 +3,20 @@
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-/// A short run stays narrow, because a proposal in flight cannot build on the others.
-const ITERATIONS_PER_LANE: f64 = 6.0;
+/// A run may overlap one iteration for this many that it has, since those in flight cannot build on each
+/// other.
+const ITERATIONS_PER_OVERLAP: f64 = 6.0;
 /// An accepted child can be built on while it is validated, so it is those still on trial that cost the most quality.
-const ITERATIONS_PER_TRIAL_LANE: f64 = 8.5;
+const ITERATIONS_PER_OVERLAPPED_TRIAL: f64 = 8.5;
 
 /// The most iterations in flight, and the most of them whose child is not yet accepted.
 #[derive(Clone, Copy, Debug)]
-pub struct Width {
+pub struct IterationsAtOnce {
     pub in_flight: usize,
     pub on_trial: usize,
 }
 
-impl From<usize> for Width {
+impl From<usize> for IterationsAtOnce {
     fn from(in_flight: usize) -> Self {
         Self {
             in_flight,
@@ -117,8 +118,8 @@ impl Controller {
         raw.min(widest).min(proposal_jobs).min(hard_cap).max(jobs)
     }
 
-    /// The most proposals that a race may keep in flight. It finds its own width below that.
-    pub fn ceiling(&self, jobs: usize) -> Width {
+    /// The most proposals that a race may keep in flight. It chooses its own number below that.
+    pub fn ceiling(&self, jobs: usize) -> IterationsAtOnce {
         let fixed = Pipeline {
             mode: TargetMode::Fixed,
             ..self.pipeline.clone()
@@ -126,8 +127,8 @@ impl Controller {
         Self::new(fixed).target(jobs).max(1).into()
     }
 
-    /// The target, narrowed for a run that has only `iterations` to spend.
-    pub fn width(&self, jobs: usize, iterations: Option<u64>) -> Width {
+    /// The target, lowered for a run that has only `iterations` to spend.
+    pub fn iterations_at_once(&self, jobs: usize, iterations: Option<u64>) -> IterationsAtOnce {
         let (target, adapts) = (
             self.target(jobs),
             self.pipeline.enabled && self.pipeline.mode == TargetMode::Adaptive,
@@ -136,9 +137,9 @@ impl Controller {
             return target.max(1).into();
         };
         let within_target = |lanes: f64| target.min(lanes as usize).max(1);
-        Width {
-            in_flight: within_target((count as f64 / ITERATIONS_PER_LANE).round()),
-            on_trial: within_target((count as f64 / ITERATIONS_PER_TRIAL_LANE).ceil()),
+        IterationsAtOnce {
+            in_flight: within_target((count as f64 / ITERATIONS_PER_OVERLAP).round()),
+            on_trial: within_target((count as f64 / ITERATIONS_PER_OVERLAPPED_TRIAL).ceil()),
         }
     }
 }
@@ -270,17 +271,20 @@ mod tests {
     #[test]
     fn a_short_run_stays_narrow_unless_the_mode_is_fixed() {
         let adaptive = Controller::new(shinka(6));
-        let widths =
-            [Some(2), Some(12), Some(30), Some(600), None].map(|count| adaptive.width(4, count));
+        let widths = [Some(2), Some(12), Some(30), Some(600), None]
+            .map(|count| adaptive.iterations_at_once(4, count));
         assert_eq!(
-            widths.map(|width| (width.in_flight, width.on_trial)),
+            widths.map(|iterations_at_once| (
+                iterations_at_once.in_flight,
+                iterations_at_once.on_trial
+            )),
             [(1, 1), (2, 2), (5, 4), (5, 5), (5, 5)]
         );
         let fixed = Controller::new(Pipeline {
             mode: TargetMode::Fixed,
             ..shinka(6)
         })
-        .width(4, Some(3));
+        .iterations_at_once(4, Some(3));
         assert_eq!((fixed.in_flight, fixed.on_trial), (6, 6));
     }
 }

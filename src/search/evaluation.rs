@@ -1,8 +1,8 @@
 //! One candidate's results on some rows, and the rule for a row that failed.
 
 use super::{
-    Blame, Candidate, Cell, Direction, Flaws, Measured, Measurement, MetricMeans, Metrics,
-    Requirement, Split,
+    Blame, Candidate, Cell, Direction, Measured, Measurement, MetricMeans, Metrics, Requirement,
+    Split, Violations,
 };
 use std::sync::Arc;
 
@@ -119,14 +119,14 @@ impl Evaluation {
         means.means()
     }
 
-    pub fn flaws(&self, requirements: &[Requirement]) -> Flaws {
+    pub fn violations(&self, requirements: &[Requirement]) -> Violations {
         let crashes = self.rows.iter().filter(|row| row.is_crash()).count();
         let means = if requirements.is_empty() {
             Metrics::new()
         } else {
             self.metrics()
         };
-        Flaws::new(requirements, &means, crashes)
+        Violations::new(requirements, &means, crashes)
     }
 
     /// The requirements that it misses, or could miss on rows that failed or that were not skipped for

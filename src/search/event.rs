@@ -1,6 +1,6 @@
 //! The one typed stream that the control plane, the logs, the terminal and `onEvent` all read.
 
-use super::{Budget, Candidate, ErrorSource, Evaluation, Frontier, Plan, Reflection, Verdict};
+use super::{Budget, Candidate, ErrorSource, Evaluation, Frontier, Reflection, RoundPlan, Verdict};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ pub struct Snapshot {
 pub struct Work {
     /// Its number, or for a round that is no iteration, that of the latest one to begin.
     pub iteration: u32,
-    pub plan: Plan,
+    pub plan: RoundPlan,
     /// Its child, or the candidate that it bought rows for.
     pub candidate: Option<Arc<Candidate>>,
     pub parent_trial: Option<Evaluation>,

@@ -1,7 +1,8 @@
 //! The validated candidates, and which of them win which validation rows.
 
 use super::{
-    BestRule, Candidate, CandidateId, Direction, Evaluation, Flaws, Metrics, Requirement, Rules,
+    BestRule, Candidate, CandidateId, Direction, Evaluation, Metrics, Requirement, Rules,
+    Violations,
 };
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -13,7 +14,7 @@ pub struct Validated {
     pub scores: Vec<f64>,
     pub mean: f64,
     pub metrics: Metrics,
-    pub flaws: Flaws,
+    pub violations: Violations,
     /// The rows that are not in its mean, each with whether the scorer skipped it on purpose.
     pub unscored: BTreeMap<usize, bool>,
 }
@@ -25,7 +26,7 @@ impl Validated {
             scores: evaluation.scores().collect(),
             mean: evaluation.mean(),
             metrics: evaluation.metrics(),
-            flaws: evaluation.flaws(requirements),
+            violations: evaluation.violations(requirements),
             unscored: (evaluation.rows.iter().filter(|row| !row.counts()))
                 .map(|row| (row.cell.row.index, row.is_skipped()))
                 .collect(),
@@ -172,10 +173,12 @@ impl Frontier {
         top
     }
 
-    /// The frontier among those that no flaw puts behind the best.
+    /// The frontier among the candidates with no more violations than the best has.
     pub fn eligible(&self) -> Self {
-        let is_eligible =
-            |member: &&Arc<Validated>| self.best().is_some_and(|best| member.flaws <= best.flaws);
+        let is_eligible = |member: &&Arc<Validated>| {
+            self.best()
+                .is_some_and(|best| member.violations <= best.violations)
+        };
         if self.members.iter().all(|member| is_eligible(&member)) {
             return self.clone();
         }
@@ -210,7 +213,7 @@ impl Frontier {
     fn may_trail_the_seed(&self, member: &Validated) -> bool {
         let Some(seed) = self
             .get(CandidateId::SEED)
-            .filter(|seed| seed.flaws <= member.flaws)
+            .filter(|seed| seed.violations <= member.violations)
         else {
             return false;
         };
@@ -229,7 +232,7 @@ impl Frontier {
     /// A member that only rows with no score keep from being the best.
     pub fn passed_over(&self) -> Option<&Arc<Validated>> {
         let (best, first) = (self.best()?, *self.ranked().first()?);
-        let leads = first.flaws <= best.flaws
+        let leads = first.violations <= best.violations
             && self.direction.gain(best.mean, first.mean) > self.tolerance;
         (leads && self.best_rule == BestRule::Mean && first.unscored.len() < first.scores.len())
             .then_some(first)
@@ -256,7 +259,9 @@ impl Frontier {
                         .direction
                         .gain(self.sure_mean(best), self.sure_mean(member))
                         > self.tolerance;
-                    if member.flaws < best.flaws || (member.flaws == best.flaws && scores_better) {
+                    if member.violations < best.violations
+                        || (member.violations == best.violations && scores_better)
+                    {
                         member
                     } else {
                         best
@@ -273,8 +278,8 @@ impl Frontier {
     }
 
     fn by_mean(&self, a: &Validated, b: &Validated) -> Ordering {
-        b.flaws
-            .compare(&a.flaws)
+        b.violations
+            .compare(&a.violations)
             .then(self.direction.gain(b.mean, a.mean).total_cmp(&0.0))
     }
 }
@@ -292,7 +297,7 @@ mod tests {
             let mean = scores.iter().sum::<f64>() / scores.len() as f64;
             frontier.add(Arc::new(Validated {
                 metrics: Metrics::new(),
-                flaws: Flaws::default(),
+                violations: Violations::default(),
                 unscored: BTreeMap::new(),
                 candidate,
                 scores: scores.clone(),

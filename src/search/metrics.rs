@@ -129,16 +129,16 @@ impl fmt::Display for Requirement {
     }
 }
 
-/// What puts a candidate behind another whatever their scores. The smaller is the better.
+/// Missed requirements and crashes, which rank a candidate below one with fewer, whatever their scores.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
-pub struct Flaws {
+pub struct Violations {
     /// Summed over the requirements.
     pub shortfall: f64,
     /// On an unbounded scale, where no number can stand for a crash.
     pub crashes: usize,
 }
 
-impl Flaws {
+impl Violations {
     pub fn new(requirements: &[Requirement], means: &Metrics, crashes: usize) -> Self {
         let shortfalls = requirements
             .iter()

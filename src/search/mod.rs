@@ -2,6 +2,7 @@
 //! and [`State::apply`] does the bookkeeping. `docs/design.md` explains why the two are apart.
 
 mod budget;
+mod call_results;
 mod candidate;
 mod controller;
 mod evaluation;
@@ -9,7 +10,6 @@ mod event;
 mod frontier;
 mod ids;
 pub mod metrics;
-mod outcome;
 mod policy;
 mod rng;
 mod rules;
@@ -21,19 +21,19 @@ mod step;
 mod tests;
 
 pub use budget::{Budget, BudgetSummary, Limits, Preset, Spent};
+pub use call_results::{
+    Answer, Blame, ErrorSource, Failure, FailureKind, Measured, Measurement, Notes, Reflection,
+    RowError, Span, Usage,
+};
 pub use candidate::{BASELINE_ID, Candidate, SEED_ID, chars, join};
-pub use controller::{Controller, Pipeline, TargetMode, Width};
+pub use controller::{Controller, IterationsAtOnce, Pipeline, TargetMode};
 pub use evaluation::{Evaluation, ScoredRow};
 pub use event::{Ending, Event, Promotion, RoundReport, Snapshot, Status, StopReason, Work};
 pub use frontier::{Frontier, Validated};
 pub use ids::{CandidateId, Cell, RoundId, RowId, Split};
-pub use metrics::{Flaws, MetricMeans, Metrics, Requirement};
-pub use outcome::{
-    Answer, Blame, ErrorSource, Failure, FailureKind, Measured, Measurement, Notes, Reflection,
-    RowError, Span, Usage,
-};
+pub use metrics::{MetricMeans, Metrics, Requirement, Violations};
 pub use policy::{Conditions, Estimate, Policy};
 pub use rng::Rng;
 pub use rules::{Acceptance, BestRule, ComponentSelector, Direction, Rules, SearchKind, Strategy};
 pub use state::{ReflectionRequest, Round, RowRequest, State, View};
-pub use step::{Briefing, Heat, Merge, Mutation, Plan, Rows, Stage, Step, Verdict};
+pub use step::{Briefing, Merge, Mutation, RoundPlan, RowBatch, Rows, Stage, Step, Verdict};

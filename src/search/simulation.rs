@@ -130,7 +130,7 @@ pub struct Simulation {
     pub state: State,
     policy: Policy,
     pub world: Box<dyn World>,
-    pub width: Width,
+    pub iterations_at_once: IterationsAtOnce,
     pub slots: usize,
     pub timing: u64,
     pub steps: Vec<Step>,
@@ -145,7 +145,7 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    pub fn new(rules: Rules, limits: Limits, components: usize, width: usize) -> Self {
+    pub fn new(rules: Rules, limits: Limits, components: usize, iterations_at_once: usize) -> Self {
         Self {
             policy: Policy::new(&rules),
             world: Box::new(Topics {
@@ -153,7 +153,7 @@ impl Simulation {
                 failure_rate: None,
             }),
             state: State::new(rules, limits, vec!["0".into(); components]),
-            width: width.into(),
+            iterations_at_once: iterations_at_once.into(),
             slots: 64,
             timing: 0,
             steps: Vec::new(),
@@ -170,7 +170,7 @@ impl Simulation {
 
     fn conditions(&self) -> Conditions {
         Conditions {
-            width: self.width,
+            iterations_at_once: self.iterations_at_once,
             slots: self.slots,
             elapsed_ms: self.now as f64,
             cost_usd: self.cost_usd,
@@ -279,7 +279,7 @@ impl Simulation {
     }
 
     /// Everything that an observer of the events could tell apart, short of timings.
-    pub fn story(&self) -> Vec<String> {
+    pub fn outline(&self) -> Vec<String> {
         let tell = |RoundReport {
                         work,
                         verdict,

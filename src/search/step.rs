@@ -9,7 +9,7 @@ use std::sync::Arc;
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     /// Opens the next round.
-    Begin(Plan),
+    Begin(RoundPlan),
     Evaluate {
         round: RoundId,
         stage: Stage,
@@ -63,18 +63,19 @@ pub enum Step {
 /// What a round sets out to do.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Plan {
+pub enum RoundPlan {
     Mutate(Mutation),
     Merge(Merge),
     /// Validates an accepted child that an earlier budget could not afford.
     Revisit(CandidateId),
     /// Buys a few more rows for a candidate in a race.
-    Heat(Heat),
+    #[serde(rename = "heat")]
+    RowBatch(RowBatch),
     /// Scores the seed, or the leader of a race, on every validation row.
     Validate(CandidateId),
 }
 
-impl Plan {
+impl RoundPlan {
     /// Iterations are numbered, and count against the limit on them. Other rounds only buy rows.
     pub fn is_iteration(&self) -> bool {
         matches!(self, Self::Mutate(_) | Self::Merge(_) | Self::Revisit(_))
@@ -124,7 +125,7 @@ pub struct Merge {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Heat {
+pub struct RowBatch {
     pub candidate: CandidateId,
     pub split: Split,
     pub rows: Vec<usize>,
@@ -158,7 +159,7 @@ pub enum Verdict {
     /// Accepted, but the budget cannot pay for its validation.
     Deferred,
     Validated,
-    /// The candidate is in the race, which has no gate.
+    /// The candidate is in the race, which rejects nobody.
     Racing,
 }
 

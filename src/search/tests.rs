@@ -71,7 +71,7 @@ fn no_run_overspends_by_an_iterations_worst_case_and_every_call_is_charged_once(
 #[test]
 fn a_reproducible_run_ignores_timing() {
     for case in 0..300 {
-        let stories = [1, 2].map(|timing| any_search(case, true, timing).run().story());
+        let stories = [1, 2].map(|timing| any_search(case, true, timing).run().outline());
         let difference = stories[0].iter().zip(&stories[1]).find(|(a, b)| a != b);
         assert!(stories[0] == stories[1], "case {case}: {difference:#?}");
     }
@@ -110,7 +110,10 @@ fn replaying_any_prefix_of_the_steps_repays_nothing_and_ends_the_same() {
             let kept = whole.steps[..cut]
                 .iter()
                 .filter(|step| matches!(step, Step::Measured { .. }));
-            assert!(resumed.story() == whole.story(), "case {case}, cut {cut}");
+            assert!(
+                resumed.outline() == whole.outline(),
+                "case {case}, cut {cut}"
+            );
             assert_eq!(resumed.paid_rows + kept.count() as u64, whole.paid_rows);
         }
     }
@@ -175,10 +178,15 @@ fn a_limit_in_dollars_is_kept_to_within_a_tenth_with_a_winner_to_show() {
 
 #[test]
 fn overlap_takes_less_time_than_the_sequential_loop() {
-    let time = |width, overlap| {
-        Simulation::new(Rules { overlap, ..rules() }, iterations(12), 1, width)
-            .run()
-            .now
+    let time = |iterations_at_once, overlap| {
+        Simulation::new(
+            Rules { overlap, ..rules() },
+            iterations(12),
+            1,
+            iterations_at_once,
+        )
+        .run()
+        .now
     };
     assert!(2 * time(4, true) < time(1, false));
 }
@@ -261,7 +269,7 @@ fn merges_are_never_repeated_and_the_papers_rule_accepts_at_most_five() {
             let done = Simulation::new(rules, iterations(60), 3, 4).run();
             let merges: Vec<_> = done
                 .iterations()
-                .filter(|report| matches!(report.work.plan, Plan::Merge(_)))
+                .filter(|report| matches!(report.work.plan, RoundPlan::Merge(_)))
                 .collect();
             assert!(
                 merges
@@ -407,7 +415,7 @@ fn a_step_that_nothing_asked_for_is_refused() {
             round: RoundId(0),
             texts: Vec::new(),
         },
-        Step::Begin(Plan::Revisit(CandidateId(7))),
+        Step::Begin(RoundPlan::Revisit(CandidateId(7))),
     ] {
         assert!(state.apply(&step).is_err(), "{step:?}");
     }

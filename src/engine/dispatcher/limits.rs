@@ -1,7 +1,7 @@
 //! The limits on time and dollars, which apply to calls whatever the search has planned.
 
 use super::{Dispatcher, GRACE_MS};
-use crate::engine::spending::Balance;
+use crate::engine::cost_limit::Balance;
 use crate::log::Totals;
 use crate::search::{CandidateId, Cell, RowRequest, Split, StopReason};
 
@@ -22,38 +22,38 @@ impl Dispatcher {
     pub(super) fn start_ready_calls(&mut self) {
         let balance = self.balance();
         while let Some(request) = self.ready_reflections.pop_front() {
-            let allowance =
-                balance.map(|balance| self.spending.reserve_reflection(&request, balance));
-            if allowance == Some(None) {
+            let spend_limit =
+                balance.map(|balance| self.cost_limit.reserve_reflection(&request, balance));
+            if spend_limit == Some(None) {
                 self.ready_reflections.push_front(request);
                 break;
             }
             self.reflections_running += 1;
             self.response
                 .reflections
-                .push((request, allowance.flatten()));
+                .push((request, spend_limit.flatten()));
         }
-        while self.rows_running < self.pace.slots.count
+        while self.rows_running < self.concurrency.slots.count
             && let Some(mut call) = self.ready_rows.pop_front()
         {
             if let Some(balance) = balance {
-                // A first go may be in the cache, and looking there costs nothing.
-                let may_be_cached = self.settings.has_cache && call.go == 0;
-                let reserved = self.spending.reserve_row(&call, balance);
-                let Some(allowance) =
-                    reserved.or(may_be_cached.then(|| self.spending.allowance(0.0)))
+                // A first attempt may be in the cache, and looking there costs nothing.
+                let may_be_cached = self.settings.has_cache && call.attempt_number == 0;
+                let reserved = self.cost_limit.reserve_row(&call, balance);
+                let Some(spend_limit) =
+                    reserved.or(may_be_cached.then(|| self.cost_limit.spend_limit(0.0)))
                 else {
                     self.ready_rows.push_front(call);
                     break;
                 };
-                call.allowance = allowance;
+                call.spend_limit = spend_limit;
             }
             self.rows_running += 1;
             self.response.rows.push(call);
         }
     }
 
-    /// A call that cannot start even alone will never start.
+    /// Stops the run if the next call cannot be paid for, even with no other in flight.
     pub(super) fn stop_if_out_of_money(&mut self) {
         let is_waiting = !(self.ready_rows.is_empty() && self.ready_reflections.is_empty());
         if is_waiting
@@ -69,7 +69,7 @@ impl Dispatcher {
                 self.settings.warnings.add(format!(
                     "row {} would cost about ${:.4}, which is more than --max-cost-usd has left.",
                     self.settings.data.row(call.request.cell.row).id,
-                    self.spending.likely_cost(&call.request, limit)
+                    self.cost_limit.likely_cost(&call.request, limit)
                 ));
             }
         }
@@ -88,7 +88,7 @@ impl Dispatcher {
         let Some(limit) = limits.cost_usd else {
             return;
         };
-        if let Err(error) = self.spending.check_costs(totals) {
+        if let Err(error) = self.cost_limit.check_costs(totals) {
             self.stop(error, GRACE_MS);
         }
         if !self.testing {
@@ -96,7 +96,7 @@ impl Dispatcher {
         }
     }
 
-    /// Says so early if it cannot pay for one child, and stops if it cannot even pay for the seed.
+    /// Warns early if the cost limit cannot pay for one child, and stops if it cannot even pay for the seed.
     fn check_that_the_limit_is_of_use(&mut self, limit: f64, totals: &Totals) {
         let rules = self.state.rules();
         let validation = rules.validation_rows as u64;
@@ -113,7 +113,7 @@ impl Dispatcher {
                 row: Split::Validation.row(index),
                 sample: 0,
             };
-            self.spending.likely_cost(
+            self.cost_limit.likely_cost(
                 &RowRequest {
                     cell,
                     candidate: self.state.seed().clone(),

@@ -2,7 +2,7 @@
 
 use super::{Dispatcher, GRACE_MS};
 use crate::engine::Halt;
-use crate::engine::outage::{Purpose, RowCall, RowResult, Ruling};
+use crate::engine::outage::{FinishedCall, Purpose, RowCall, Ruling};
 use crate::engine::row_health::Treatment;
 use crate::error::Code;
 use crate::log::{Record, Unscored};
@@ -14,8 +14,8 @@ use crate::text::excerpt;
 use std::sync::Arc;
 
 impl Dispatcher {
-    pub(super) fn on_row(&mut self, result: RowResult) {
-        self.spending.on_row(&result);
+    pub(super) fn on_row(&mut self, result: FinishedCall) {
+        self.cost_limit.on_row(&result);
         let measurement = &result.attempt.measurement;
         if !result.is_probe() {
             self.queue.finished(result.call.request.cell);
@@ -29,7 +29,7 @@ impl Dispatcher {
                 ..call
             });
         }
-        self.pace
+        self.concurrency
             .slots
             .on_row(result.call.request.cell.row, &result.attempt, self.now_ms);
         if !measurement.call_failed() {
@@ -49,7 +49,7 @@ impl Dispatcher {
         }
     }
 
-    fn on_success(&mut self, result: RowResult) {
+    fn on_success(&mut self, result: FinishedCall) {
         for ruling in self.outage.on_success(&result) {
             let (held, purpose) = match ruling {
                 Ruling::Stands(held) => {
@@ -103,7 +103,7 @@ impl Dispatcher {
         }
     }
 
-    fn record_failure(&mut self, mut result: RowResult) {
+    fn record_failure(&mut self, mut result: FinishedCall) {
         let blame = match self.health.treatment(result.call.request.cell.row) {
             _ if result.attempt.measurement.scorer_failed() => Blame::Scorer,
             Treatment::Usual | Treatment::Suspect => Blame::Candidate,
@@ -113,7 +113,7 @@ impl Dispatcher {
         self.record_result(result);
     }
 
-    fn record_result(&mut self, RowResult { call, attempt, .. }: RowResult) {
+    fn record_result(&mut self, FinishedCall { call, attempt, .. }: FinishedCall) {
         let (cell, notes) = (call.request.cell, attempt.notes);
         let measurement = Arc::new(attempt.measurement);
         if self.health.record(cell, &measurement, attempt.timed_out) {
@@ -155,7 +155,7 @@ impl Dispatcher {
     /// Counts what a call cost, and gives its request back.
     pub(super) fn record_unscored(
         &mut self,
-        RowResult { call, attempt, .. }: RowResult,
+        FinishedCall { call, attempt, .. }: FinishedCall,
     ) -> RowRequest {
         let measurement = attempt.measurement;
         self.response
@@ -181,7 +181,7 @@ impl Dispatcher {
         }
     }
 
-    /// Probes have failed for as long as a run waits.
+    /// Ends the wait for an outage to pass, after the last probe has failed.
     pub(super) fn give_up_waiting(&mut self) {
         let (failures, error) = self.outage.summary();
         let source = error.map_or(ErrorSource::Scorer, |error| error.source);
@@ -211,7 +211,7 @@ impl Dispatcher {
         component: usize,
         reflection: Reflection,
     ) {
-        self.spending.on_reflection(round, component, &reflection);
+        self.cost_limit.on_reflection(round, component, &reflection);
         for &row in &reflection.refused_rows {
             let id = &self.settings.data.train[row].id;
             self.settings.warnings.add(format!(
@@ -223,7 +223,8 @@ impl Dispatcher {
             if self.settings.failure_ends_run {
                 self.stop(Code::ReflectionFailed.error(&failure.message), GRACE_MS);
             }
-            // It has not had its retries, so a resume asks again.
+            // A reflection that failed while halting has not had its retries, so it is not recorded, and a
+            // resume asks again.
             if self.is_halting() {
                 let unscored = Unscored {
                     reflection: reflection.usage,

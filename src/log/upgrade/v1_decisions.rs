@@ -6,8 +6,8 @@ use super::v1_format as v1;
 use crate::log::{Record, Unscored};
 use crate::search::{
     Acceptance, Answer, Blame, Briefing, CandidateId, Cell, Evaluation, FailureKind, Measured,
-    Measurement, Merge, Mutation, Notes, Plan, Round, RoundId, RowError, Split, Stage, State, Step,
-    Verdict, View,
+    Measurement, Merge, Mutation, Notes, Round, RoundId, RoundPlan, RowError, Split, Stage, State,
+    Step, Verdict, View,
 };
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -171,7 +171,7 @@ impl Replay {
                     rows,
                     briefing: Briefing::default(),
                 };
-                (Plan::Mutate(mutation), Some(first))
+                (RoundPlan::Mutate(mutation), Some(first))
             }
             v1::Plan::Merge {
                 parents,
@@ -183,7 +183,7 @@ impl Replay {
                 let first = Step::evaluate(round, Stage::Trial, Split::Validation, &rows);
                 let parents = parents.map(|name| id(&name));
                 (
-                    Plan::Merge(Merge {
+                    RoundPlan::Merge(Merge {
                         parents,
                         ancestor: id(&ancestor),
                         texts,
@@ -193,7 +193,7 @@ impl Replay {
                     Some(first),
                 )
             }
-            v1::Plan::Validate(name) => (Plan::Revisit(id(&name)), None),
+            v1::Plan::Validate(name) => (RoundPlan::Revisit(id(&name)), None),
         };
         self.apply(Step::Begin(plan))?;
         if let Some(first) = first {
@@ -279,7 +279,7 @@ fn decide(state: &State, id: RoundId, hindsight: &Hindsight) -> Option<Step> {
         return Some(Step::decide(id, Verdict::Validated));
     }
     let accepted = match (&round.plan, &round.trial) {
-        (Plan::Mutate(mutation), _) if round.reflections.is_empty() => {
+        (RoundPlan::Mutate(mutation), _) if round.reflections.is_empty() => {
             let parent = view.table.result(round.parent_trial.as_ref()?)?;
             let is_perfect = parent
                 .scores()
@@ -292,8 +292,8 @@ fn decide(state: &State, id: RoundId, hindsight: &Hindsight) -> Option<Step> {
                 },
             });
         }
-        (Plan::Mutate(_), _) if round.candidate.is_none() => return propose(view, round),
-        (Plan::Mutate(mutation), None) => {
+        (RoundPlan::Mutate(_), _) if round.candidate.is_none() => return propose(view, round),
+        (RoundPlan::Mutate(mutation), None) => {
             return Some(Step::evaluate(
                 id,
                 Stage::Trial,
@@ -301,10 +301,10 @@ fn decide(state: &State, id: RoundId, hindsight: &Hindsight) -> Option<Step> {
                 &mutation.rows,
             ));
         }
-        (Plan::Mutate(_), Some(trial)) => {
+        (RoundPlan::Mutate(_), Some(trial)) => {
             accepts(view, round, &view.table.result(trial)?, hindsight)?
         }
-        (Plan::Merge(merge), Some(trial)) => {
+        (RoundPlan::Merge(merge), Some(trial)) => {
             let total = view.table.result(trial)?.total();
             view.rules.direction.gain(merge.bar, total) >= -view.rules.tolerance
         }

@@ -3,7 +3,7 @@
 use super::payloads::preview;
 use super::{Encoder, Line, Redaction, core, extension, system};
 use crate::search::{
-    Candidate, CandidateId, Evaluation, Merge, Plan, RoundReport, SEED_ID, Verdict,
+    Candidate, CandidateId, Evaluation, Merge, RoundPlan, RoundReport, SEED_ID, Verdict,
 };
 use crate::{json, text};
 use serde_json::{Value, json};
@@ -42,7 +42,7 @@ impl Encoder {
                 .into_iter()
                 .chain([budget_updated()])
                 .collect(),
-            (Some(heat), None) => vec![self.heat(heat)],
+            (Some(row_batch), None) => vec![self.row_batch(row_batch)],
             (None, None) => Vec::new(),
         };
         let iteration = Some(work.iteration);
@@ -53,13 +53,13 @@ impl Encoder {
     }
 
     /// Orizu has no event for a part of a validation, so this one stays in the local log.
-    fn heat(&self, heat: &Evaluation) -> Line {
+    fn row_batch(&self, row_batch: &Evaluation) -> Line {
         let payload = json!({
-            "split": heat.split,
-            "row_ids": self.row_ids(heat),
-            "scores": heat.scores().collect::<Vec<_>>(),
+            "split": row_batch.split,
+            "row_ids": self.row_ids(row_batch),
+            "scores": row_batch.scores().collect::<Vec<_>>(),
         });
-        system("candidate_raced", payload).of_child(&heat.candidate)
+        system("candidate_raced", payload).of_child(&row_batch.candidate)
     }
 
     fn iteration(&self, report: &RoundReport) -> Vec<Line> {
@@ -73,7 +73,9 @@ impl Encoder {
             &report.work.parent_trial,
             &report.work.trial,
         ) {
-            (Plan::Merge(merge), _, Some(child)) => lines.extend(self.merge(report, merge, child)),
+            (RoundPlan::Merge(merge), _, Some(child)) => {
+                lines.extend(self.merge(report, merge, child))
+            }
             (_, Some(parent), Some(child)) => lines.extend(self.child_trial(report, parent, child)),
             _ => lines.extend(self.entry(report)),
         }
@@ -91,7 +93,7 @@ impl Encoder {
     /// A child that joins a race has no trial.
     fn entry(&self, report: &RoundReport) -> Vec<Line> {
         match (&report.verdict, &report.work.candidate, &report.work.plan) {
-            (Verdict::Racing, Some(child), Plan::Merge(_)) => {
+            (Verdict::Racing, Some(child), RoundPlan::Merge(_)) => {
                 let mut lines = self.proposed(child, "merge");
                 for line in &mut lines {
                     line.payload["parent_candidate_ids"] = json!(child.parent_names);

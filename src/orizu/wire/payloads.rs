@@ -1,7 +1,7 @@
 //! The pieces that several events share: budgets, rows and the frontier.
 
 use super::{Encoder, Line, Redaction, extension};
-use crate::log::RowResult;
+use crate::log::RowDetails;
 use crate::search::{CandidateId, Evaluation, Frontier, ScoredRow, Snapshot, Split, Validated};
 use crate::{json, text};
 use serde_json::{Map, Value, json};
@@ -58,7 +58,7 @@ impl Encoder {
             let row = self.data.row(scored.cell.row);
             let answer = self.outputs.answer(scored.cell).unwrap_or_default();
             let notes = self.outputs.notes(scored.cell);
-            let mut result = RowResult::new(row, scored, &answer, &notes);
+            let mut result = RowDetails::new(row, scored, &answer, &notes);
             let is_redacted = self.dialect.redaction != Redaction::None;
             if is_redacted {
                 result.row = None;

@@ -2,7 +2,7 @@ use super::*;
 use crate::data::Row;
 use crate::search::simulation::{Simulation, rules};
 use crate::search::{Acceptance, Limits, Rules, SearchKind};
-use crate::task::Context;
+use crate::task::PromptVersion;
 
 const TODAY: Dialect = Dialect {
     redaction: Redaction::Rows,
@@ -20,7 +20,7 @@ fn encode(rules: Rules, iterations: u64, dialect: Dialect) -> Vec<Value> {
         validation: rows(rules.validation_rows),
         ..Dataset::default()
     };
-    let context = Context::local("0".into(), None);
+    let context = PromptVersion::local("0".into(), None);
     let task = Task {
         unbounded: false,
         fixed_tasks: false,

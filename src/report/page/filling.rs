@@ -3,7 +3,7 @@
 
 use super::data::{Page, Reflection};
 use super::numbers::{self, NAME_CHARS, shown_calls};
-use super::room::{Room, size};
+use super::room::{ByteBudget, size};
 use super::{edits, selection};
 use crate::data::{chat, images};
 use crate::report::findings::findings;
@@ -28,9 +28,9 @@ pub fn page(log: &Log) -> Page<'_> {
     let (found, ranked) = (findings(log), selection::candidates_by_rank(log));
     let places = selection::places_of_rows(log, &found, &ranked);
     let page = numbers::page(log, &found, &places);
-    let mut filler = Filler {
+    let mut builder = PageBuilder {
         log,
-        room: Room::new(DATA_BYTES.saturating_sub(size(&page))),
+        room: ByteBudget::new(DATA_BYTES.saturating_sub(size(&page))),
         page,
         ranked,
         places,
@@ -38,22 +38,22 @@ pub fn page(log: &Log) -> Page<'_> {
         texts: HashMap::from([(String::new(), 0)]),
         answers: HashMap::new(),
     };
-    filler.add_candidates_texts();
-    filler.add_rows();
-    let (chief, others) = filler.calls_by_importance();
-    let mut missing = filler.add_answers(chief, 0.5);
-    filler.add_reflections();
-    missing += filler.add_answers(others, 1.0);
-    filler.finish(missing)
+    builder.add_candidates_texts();
+    builder.add_rows();
+    let (chief, others) = builder.calls_by_importance();
+    let mut missing = builder.add_answers(chief, 0.5);
+    builder.add_reflections();
+    missing += builder.add_answers(others, 1.0);
+    builder.finish(missing)
 }
 
 /// A call, and where the page has it: its candidate, and its place among that one's calls.
 type Slot = (usize, usize, Call);
 
-struct Filler<'a> {
+struct PageBuilder<'a> {
     log: &'a Log,
     page: Page<'a>,
-    room: Room,
+    room: ByteBudget,
     ranked: Vec<usize>,
     places: Vec<Option<usize>>,
     calls: LineReader,
@@ -81,7 +81,7 @@ fn in_order<T>(numbered: HashMap<T, usize>) -> Vec<T> {
 fn intern<T: Eq + Hash + serde::Serialize>(
     table: &mut HashMap<T, usize>,
     item: T,
-    room: &mut Room,
+    room: &mut ByteBudget,
 ) -> Option<usize> {
     if let Some(number) = table.get(&item) {
         return Some(*number);
@@ -90,7 +90,7 @@ fn intern<T: Eq + Hash + serde::Serialize>(
     Some(table.len() - 1)
 }
 
-impl<'a> Filler<'a> {
+impl<'a> PageBuilder<'a> {
     fn share_of(&self, items: usize) -> usize {
         (self.room.available() / items.max(1)).clamp(ITEM_BYTES.0, ITEM_BYTES.1)
     }

@@ -14,14 +14,14 @@ pub fn size(value: &impl Serialize) -> usize {
     embedded(value).len() + 1
 }
 
-pub struct Room {
+pub struct ByteBudget {
     left: usize,
     /// What the part that is being filled must leave for those after it.
     reserved: usize,
     pub shortened_texts: usize,
 }
 
-impl Room {
+impl ByteBudget {
     pub fn new(bytes: usize) -> Self {
         Self {
             left: bytes,

@@ -109,7 +109,7 @@ impl Files<'_> {
     }
 }
 
-fn lacks_keys(prompt: &task::Context) -> bool {
+fn lacks_keys(prompt: &task::PromptVersion) -> bool {
     prompt
         .provider_settings
         .to_string()

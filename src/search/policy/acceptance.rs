@@ -6,9 +6,9 @@ pub fn accepts(rules: &Rules, parent: &Evaluation, child: &Evaluation) -> bool {
     if parent.pairs(child).next().is_none() {
         return false;
     }
-    let flaws = [parent, child].map(|evaluation| evaluation.flaws(&rules.requirements));
-    if flaws[0] != flaws[1] {
-        return flaws[1] < flaws[0];
+    let violations = [parent, child].map(|evaluation| evaluation.violations(&rules.requirements));
+    if violations[0] != violations[1] {
+        return violations[1] < violations[0];
     }
     let (before, after) = parent.paired_totals(child);
     let gain = rules.direction.gain(before, after);

@@ -1,6 +1,6 @@
 //! When another iteration of the paper's rule may start.
 
-use super::purse::{self, Calls, Purse};
+use super::cost_budget::{self, CallCounts, CostBudget};
 use super::{Conditions, stop, validation};
 use crate::search::{CandidateId, View};
 
@@ -15,8 +15,14 @@ pub fn may_start(view: View, conditions: &Conditions) -> bool {
         && stop::reason(view).is_none()
 }
 
-fn has_room(view: View, Conditions { width, .. }: &Conditions) -> bool {
-    view.iterations_in_flight().count() < width.in_flight && on_trial(view) < width.on_trial
+fn has_room(
+    view: View,
+    Conditions {
+        iterations_at_once, ..
+    }: &Conditions,
+) -> bool {
+    view.iterations_in_flight().count() < iterations_at_once.in_flight
+        && on_trial(view) < iterations_at_once.on_trial
 }
 
 fn on_trial(view: View) -> usize {
@@ -75,23 +81,23 @@ fn affords_dollars(view: View, conditions: &Conditions) -> bool {
         let rows = view.rules.validation_rows as u64;
         return validation::affords_dollars(view, conditions, child, rows);
     }
-    let Some(purse) = Purse::open(view, conditions, CandidateId::SEED) else {
+    let Some(dollars) = CostBudget::new(view, conditions, CandidateId::SEED) else {
         return true;
     };
-    let due = Calls {
+    let due = CallCounts {
         rows: rows_due(view) as f64,
-        reflections: purse::reflections_due(view),
+        reflections: cost_budget::reflections_due(view),
     };
-    let another = Calls {
+    let another = CallCounts {
         rows: view.rules.worst_iteration() as f64,
         reflections: 1.0,
     };
-    let left = purse.left - purse.price(due);
+    let left = dollars.left - dollars.price(due);
     // Only a first child is worth the risk that the slack is needed.
     let slack = if view.iterations_begun() == 0 {
-        purse.slack
+        dollars.slack
     } else {
         0.0
     };
-    purse.can_price_another(due) && purse.price(another) <= left + slack
+    dollars.can_price_another(due) && dollars.price(another) <= left + slack
 }

@@ -28,12 +28,12 @@ const STALL_COST: f64 = 0.6;
 /// What an accepted child is assumed to gain on the validation rows that have not landed yet.
 const ASSUMED_GAIN: f64 = 0.2;
 /// Taken off for each proposal already being made from a candidate, since siblings tend to overlap.
-const CROWDING: f64 = 0.03;
+const PER_SIBLING_PENALTY: f64 = 0.03;
 
 /// `None` leaves the choice to the paper's draw. Iterations that get no child to try change no
 /// outlook, so they would otherwise pick the same parent for good.
 pub fn choose(view: View) -> Option<CandidateId> {
-    if !view.rules.favour_front_runner || view.population.stalls.is_in_a_rut() {
+    if !view.rules.favour_front_runner || view.population.stalls.is_stalled() {
         return None;
     }
     let survivors = view.population.frontier.survivors().into_iter();
@@ -64,7 +64,7 @@ fn outlook(view: View, id: CandidateId, score: f64) -> f64 {
     let siblings = view
         .in_flight()
         .filter(|round| edits(round, id) && (view.rules.reproducible || round.is_on_trial()));
-    score + (1.0 - score) * REACH * rate - stalling - CROWDING * siblings.count() as f64
+    score + (1.0 - score) * REACH * rate - stalling - PER_SIBLING_PENALTY * siblings.count() as f64
 }
 
 fn edits(round: &Round, parent: CandidateId) -> bool {
@@ -181,7 +181,7 @@ mod tests {
             limits: iterations(10),
             after_failure: false,
         });
-        simulation.width = 1.into();
+        simulation.iterations_at_once = 1.into();
         let done = simulation.run();
         let trials = done
             .iterations()

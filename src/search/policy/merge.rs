@@ -2,7 +2,7 @@
 //! no model call.
 
 use super::front_runner;
-use crate::search::{Candidate, CandidateId, Direction, Merge, Plan, Rng, Validated, View};
+use crate::search::{Candidate, CandidateId, Direction, Merge, Rng, RoundPlan, Validated, View};
 
 const MOST_ACCEPTED: u32 = 5;
 /// Only the best few are paired, since the pairs of all would grow faster than the run.
@@ -30,7 +30,7 @@ pub fn plan(view: View, rng: &mut Rng) -> Option<Merge> {
     let (population, direction) = (view.population, view.rules.direction);
     let undecided = view
         .in_flight()
-        .filter(|round| matches!(round.plan, Plan::Merge(_)));
+        .filter(|round| matches!(round.plan, RoundPlan::Merge(_)));
     let is_due =
         view.rules.merge && population.validated_children > view.last_merge().validated_children;
     if !is_due || population.accepted_merges + undecided.count() as u32 >= MOST_ACCEPTED {
@@ -178,7 +178,7 @@ mod tests {
         let candidate = Candidate::seed(texts.split(' ').map(String::from).collect()).into();
         Validated {
             metrics: Default::default(),
-            flaws: Default::default(),
+            violations: Default::default(),
             unscored: Default::default(),
             candidate,
             scores: scores.to_vec(),

@@ -4,26 +4,28 @@
 mod acceptance;
 mod admission;
 mod briefing;
+mod cost_budget;
 mod front_runner;
-mod iteration;
+mod gepa;
 mod merge;
 mod minibatch;
 mod parent;
 mod proposal;
-mod purse;
 mod racing;
 mod stop;
 mod validation;
 
 pub use racing::Estimate;
 
-use super::{Plan, Rng, Round, Rules, SearchKind, Step, StopReason, Verdict, View, Width};
+use super::{
+    IterationsAtOnce, Rng, Round, RoundPlan, Rules, SearchKind, Step, StopReason, Verdict, View,
+};
 use racing::Race;
 
 /// What only the engine knows. A reproducible run heeds nothing in it that depends on timing.
 #[derive(Clone, Copy, Debug)]
 pub struct Conditions {
-    pub width: Width,
+    pub iterations_at_once: IterationsAtOnce,
     pub slots: usize,
     pub elapsed_ms: f64,
     /// All that the run has spent, calls that gave nothing included.
@@ -68,13 +70,13 @@ impl Policy {
                 .then(|| Step::decide(round.id, Verdict::Validated));
         }
         match (&round.plan, self) {
-            (Plan::Validate(_), _) => Some(Step::validate(round.id)),
-            (_, Self::Gepa) => iteration::advance(view, conditions, round),
+            (RoundPlan::Validate(_), _) => Some(Step::validate(round.id)),
+            (_, Self::Gepa) => gepa::advance(view, conditions, round),
             (_, Self::Racing(race)) => race.advance(view, conditions, round),
         }
     }
 
-    fn plan(&mut self, view: View, conditions: &Conditions) -> Option<Plan> {
+    fn plan(&mut self, view: View, conditions: &Conditions) -> Option<RoundPlan> {
         // A seed that meets the target would make overlapping its validation a waste.
         let may_overlap = view.rules.overlap && view.limits.target_score.is_none();
         let seed_is_ready = view.seed_is_closed() || may_overlap;
@@ -82,7 +84,7 @@ impl Policy {
             return None;
         }
         match self {
-            Self::Gepa if admission::may_start(view, conditions) => Some(iteration::plan(view)),
+            Self::Gepa if admission::may_start(view, conditions) => Some(gepa::plan(view)),
             Self::Gepa => None,
             Self::Racing(race) => race.plan(view, conditions),
         }

@@ -1,7 +1,7 @@
 //! Why no further iteration should start.
 
 use crate::search::state::StallCounters;
-use crate::search::{FailureKind, Flaws, SearchKind, StopReason, View};
+use crate::search::{FailureKind, SearchKind, StopReason, View, Violations};
 
 const FAILED_REFLECTIONS_IN_A_ROW: u64 = 5;
 const UNUSABLE_REPLIES_IN_A_ROW: u64 = 10;
@@ -18,7 +18,7 @@ pub fn reason(view: View) -> Option<StopReason> {
     } = view;
     let (spent, stalls) = (&population.spent, &population.stalls);
     let reached = |limit: Option<u64>, used: u64| limit.is_some_and(|limit| used >= limit);
-    // Someone who asks for a number of iterations gets them.
+    // A run that was given a number of iterations is never ended as stuck.
     let open_ended = rules.stop_when_stuck && limits.iterations.is_none();
     let unusable = stalls.unusable_replies - stalls.excused_replies >= UNUSABLE_REPLIES_IN_A_ROW;
     // A reflector that only repeats itself has run out of ideas, which is not a fault.
@@ -76,7 +76,7 @@ fn best_reaches(view: View, goal: f64) -> bool {
     let frontier = &view.population.frontier;
     let best = frontier
         .best()
-        .filter(|best| best.flaws == Flaws::default());
+        .filter(|best| best.violations == Violations::default());
     best.is_some_and(|best| {
         view.rules.direction.gain(goal, frontier.sure_mean(best)) >= -view.rules.tolerance
     })

@@ -1,8 +1,8 @@
 //! Whether an accepted child is validated now, or waits for a larger budget.
 
-use super::purse::{self, Calls, Purse};
+use super::cost_budget::{self, CallCounts, CostBudget};
 use super::{Conditions, admission};
-use crate::search::{CandidateId, Plan, Round, Step, Verdict, View};
+use crate::search::{CandidateId, Round, RoundPlan, Step, Verdict, View};
 
 pub fn validate_or_defer(view: View, conditions: &Conditions, round: &Round) -> Option<Step> {
     let child = round.candidate.as_ref()?;
@@ -28,19 +28,19 @@ fn is_affordable(view: View, conditions: &Conditions, child: CandidateId, cost: 
 
 /// Whether `cost` more rows can be paid for at the child's own price.
 pub fn affords_dollars(view: View, conditions: &Conditions, child: CandidateId, cost: u64) -> bool {
-    let due = Calls {
+    let due = CallCounts {
         rows: (admission::rows_promised(view) + cost) as f64,
-        reflections: purse::reflections_due(view),
+        reflections: cost_budget::reflections_due(view),
     };
-    let purse = Purse::open(view, conditions, child);
-    purse.is_none_or(|purse| purse.price(due) <= purse.left + purse.slack)
+    let dollars = CostBudget::new(view, conditions, child);
+    dollars.is_none_or(|dollars| dollars.price(due) <= dollars.left + dollars.slack)
 }
 
 /// The oldest deferred child that no round has taken up.
 pub fn next_deferred(view: View) -> Option<CandidateId> {
     let is_taken = |child| {
         view.in_flight()
-            .any(|round| matches!(round.plan, Plan::Revisit(id) if id == child))
+            .any(|round| matches!(round.plan, RoundPlan::Revisit(id) if id == child))
     };
     let mut deferred = view.population.deferred.iter().copied();
     deferred.find(|&child| !is_taken(child))

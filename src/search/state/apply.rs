@@ -4,8 +4,8 @@
 use super::table::Batch;
 use super::{LastMerge, ReflectionRequest, Round, State};
 use crate::search::{
-    Candidate, CandidateId, Cell, Event, Measurement, Plan, Reflection, RoundId, Rows, ScoredRow,
-    Split, Stage, Step, Verdict, Work,
+    Candidate, CandidateId, Cell, Event, Measurement, Reflection, RoundId, RoundPlan, Rows,
+    ScoredRow, Split, Stage, Step, Verdict, Work,
 };
 use std::sync::Arc;
 
@@ -94,20 +94,20 @@ impl State {
         self.place(id)
     }
 
-    fn begin(&mut self, plan: &Plan) -> Applied {
+    fn begin(&mut self, plan: &RoundPlan) -> Applied {
         let iteration = self.iterations_begun + u32::from(plan.is_iteration());
         let overlaps_from = self.closed.spent.iterations as u32 + 1;
         let mut round = Round::new(self.next_round(), iteration, overlaps_from, plan.clone());
         let components = self.seed.texts.len();
         match plan {
-            Plan::Mutate(mutation) => {
+            RoundPlan::Mutate(mutation) => {
                 let last = mutation.components.iter().max();
                 let last = last.filter(|last| **last < components);
                 round.cursor = (last.ok_or(StepError::OutOfRange)? + 1) % components;
                 let parent = self.lineage.get_mut(mutation.parent);
                 parent.ok_or(StepError::UnknownCandidate)?.cursor = round.cursor;
             }
-            Plan::Merge(merge) => {
+            RoundPlan::Merge(merge) => {
                 require(merge.texts.len() == components, StepError::OutOfRange)?;
                 let first = self.candidate(merge.parents[0])?;
                 let second = self.candidate(merge.parents[1])?;
@@ -123,11 +123,11 @@ impl State {
                     validated_children: self.view().population.validated_children,
                 };
             }
-            Plan::Heat(heat) => {
-                round.candidate = Some(self.candidate(heat.candidate)?);
-                self.heat_rows += heat.rows.len() as u64;
+            RoundPlan::RowBatch(row_batch) => {
+                round.candidate = Some(self.candidate(row_batch.candidate)?);
+                self.batch_rows += row_batch.rows.len() as u64;
             }
-            Plan::Revisit(id) | Plan::Validate(id) => {
+            RoundPlan::Revisit(id) | RoundPlan::Validate(id) => {
                 round.candidate = Some(self.candidate(*id)?);
             }
         }
@@ -166,7 +166,7 @@ impl State {
     fn reflect(&mut self, id: RoundId, examples: &[usize]) -> Applied {
         let place = self.undecided_place(id)?;
         let round = &self.open[place];
-        let (Plan::Mutate(mutation), Some(batch), []) =
+        let (RoundPlan::Mutate(mutation), Some(batch), []) =
             (&round.plan, &round.parent_trial, &round.reflections[..])
         else {
             return Err(StepError::OutOfOrder);
@@ -238,7 +238,7 @@ impl State {
     fn propose(&mut self, id: RoundId, texts: &[String]) -> Applied {
         let place = self.undecided_place(id)?;
         let round = &self.open[place];
-        let (Plan::Mutate(mutation), None) = (&round.plan, &round.candidate) else {
+        let (RoundPlan::Mutate(mutation), None) = (&round.plan, &round.candidate) else {
             return Err(StepError::OutOfOrder);
         };
         require(texts.len() == self.seed.texts.len(), StepError::OutOfRange)?;
@@ -301,7 +301,9 @@ impl State {
 
     fn add_closed_evidence(&mut self, work: &Work) {
         let evidence = &mut self.closed_evidence;
-        if let (Plan::Mutate(_) | Plan::Merge(_), Some(child)) = (&work.plan, &work.candidate) {
+        if let (RoundPlan::Mutate(_) | RoundPlan::Merge(_), Some(child)) =
+            (&work.plan, &work.candidate)
+        {
             evidence.add_child(child, &work.examples);
         }
         for row in work.evaluations().flat_map(|evaluation| &evaluation.rows) {
@@ -331,7 +333,7 @@ impl State {
             self.table.refresh(batch);
             batch.is_complete()
         }) {
-            let evaluation = self.table.charge(&batch, &mut self.test_receipts);
+            let evaluation = self.table.charge(&batch, &mut self.charged_tests);
             self.tested.push(evaluation.clone());
             self.events.push(Event::Tested(evaluation));
         }

@@ -20,13 +20,13 @@ pub use view::View;
 
 use super::candidate::Lineage;
 use super::{
-    Budget, Candidate, CandidateId, Evaluation, Event, Frontier, Limits, Measured, Plan, RoundId,
-    Rules, ScoredRow, Snapshot, Spent, Split, Step,
+    Budget, Candidate, CandidateId, Evaluation, Event, Frontier, Limits, Measured, RoundId,
+    RoundPlan, Rules, ScoredRow, Snapshot, Spent, Split, Step,
 };
 use evidence::Evidence;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
-use table::{Batch, Receipts};
+use table::{Batch, ChargedCalls};
 
 /// When the latest merge began.
 #[derive(Clone, Copy, Default)]
@@ -51,8 +51,8 @@ pub struct State {
     rounds_closed: u32,
     iterations_begun: u32,
     last_merge: LastMerge,
-    /// The rows of every heat that has begun.
-    heat_rows: u64,
+    /// The rows of every batch that has begun.
+    batch_rows: u64,
 
     /// From every decided round, from the closed ones, and from those that events have told of.
     newest: Population,
@@ -63,7 +63,7 @@ pub struct State {
 
     testing: VecDeque<Batch>,
     tested: Vec<Evaluation>,
-    test_receipts: Receipts,
+    charged_tests: ChargedCalls,
     unsent: Vec<ReflectionRequest>,
     events: Vec<Event>,
 }
@@ -87,7 +87,7 @@ impl State {
             rounds_closed: 0,
             iterations_begun: 0,
             last_merge: LastMerge::default(),
-            heat_rows: 0,
+            batch_rows: 0,
             newest: Population::new(&rules),
             closed: Population::new(&rules),
             reported: Population::new(&rules),
@@ -95,14 +95,14 @@ impl State {
             closed_evidence: Evidence::default(),
             testing: VecDeque::new(),
             tested: Vec::new(),
-            test_receipts: Receipts::default(),
+            charged_tests: ChargedCalls::default(),
             unsent: Vec::new(),
             events: vec![started],
             rules,
             limits,
         };
         for step in [
-            Step::Begin(Plan::Validate(CandidateId::SEED)),
+            Step::Begin(RoundPlan::Validate(CandidateId::SEED)),
             Step::validate(RoundId(0)),
         ] {
             let applied = state.apply(&step);
@@ -215,9 +215,9 @@ impl State {
 
     /// The calls that were paid for in rounds and tests that are not finished.
     pub fn unfinished(&self) -> Event {
-        let mut receipts = self.reported.receipts();
+        let mut charged = self.reported.charged();
         let unreported = self.open.iter().filter(|round| !round.reported);
-        let rounds = unreported.map(|round| round.work(&self.table, &mut receipts));
+        let rounds = unreported.map(|round| round.work(&self.table, &mut charged));
         let tests = self.testing.iter().map(|batch| self.table.so_far(batch));
         Event::Unfinished(rounds.collect(), tests.collect())
     }

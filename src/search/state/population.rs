@@ -2,10 +2,10 @@
 
 use super::Round;
 use super::stalls::StallCounters;
-use super::table::{Receipts, ScoreTable};
+use super::table::{ChargedCalls, ScoreTable};
 use crate::search::{
-    Budget, CandidateId, Direction, Evaluation, Frontier, Limits, Plan, Requirement, RoundReport,
-    Rules, Snapshot, Spent, Validated, Verdict, Work,
+    Budget, CandidateId, Direction, Evaluation, Frontier, Limits, Requirement, RoundPlan,
+    RoundReport, Rules, Snapshot, Spent, Validated, Verdict, Work,
 };
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -35,7 +35,7 @@ impl Repairs {
 
 pub struct Population {
     direction: Direction,
-    receipts: Receipts,
+    charged: ChargedCalls,
     requirements: Vec<Requirement>,
     pub frontier: Frontier,
     pub spent: Spent,
@@ -53,7 +53,7 @@ impl Population {
     pub(super) fn new(rules: &Rules) -> Self {
         Self {
             direction: rules.direction,
-            receipts: Receipts::default(),
+            charged: ChargedCalls::default(),
             requirements: rules.requirements.clone(),
             frontier: Frontier::new(rules),
             spent: Spent::default(),
@@ -81,8 +81,8 @@ impl Population {
         }
     }
 
-    pub(super) fn receipts(&self) -> Receipts {
-        self.receipts.clone()
+    pub(super) fn charged(&self) -> ChargedCalls {
+        self.charged.clone()
     }
 
     /// Takes in a round that has `verdict`, and says what it changed.
@@ -94,7 +94,7 @@ impl Population {
         limits: &Limits,
     ) -> RoundReport {
         let before = self.snapshot(limits);
-        let work = round.work(table, &mut self.receipts);
+        let work = round.work(table, &mut self.charged);
         self.charge(&work, verdict);
         self.remember(&work, verdict);
         let report = RoundReport {
@@ -126,7 +126,7 @@ impl Population {
 
     fn remember(&mut self, work: &Work, verdict: &Verdict) {
         match &work.plan {
-            Plan::Mutate(mutation) => {
+            RoundPlan::Mutate(mutation) => {
                 if let (Some(parent), Some(child)) = (&work.parent_trial, &work.trial) {
                     let repairs = self.repairs.entry(mutation.parent).or_default();
                     repairs.add(Repairs::of(parent, child, self.direction), 1.0);
@@ -134,9 +134,9 @@ impl Population {
                 self.trials += 1;
                 self.validated_children += u32::from(*verdict == Verdict::Validated);
             }
-            Plan::Merge(_) => self.accepted_merges += u32::from(verdict.accepted()),
-            Plan::Revisit(id) => self.deferred.retain(|child| child != id),
-            Plan::Heat(..) | Plan::Validate(_) => {}
+            RoundPlan::Merge(_) => self.accepted_merges += u32::from(verdict.accepted()),
+            RoundPlan::Revisit(id) => self.deferred.retain(|child| child != id),
+            RoundPlan::RowBatch(..) | RoundPlan::Validate(_) => {}
         }
         if let Some(validation) = &work.validation {
             self.frontier

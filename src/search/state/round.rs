@@ -1,9 +1,9 @@
 //! A round is one unit of work: an iteration, or a purchase of rows. It holds what has been asked
 //! for and what has been decided, and a policy reads from that what is due next.
 
-use super::table::{Batch, Receipts, ScoreTable};
+use super::table::{Batch, ChargedCalls, ScoreTable};
 use crate::search::{
-    Candidate, CandidateId, Cell, Evaluation, Plan, Reflection, RoundId, Stage, Verdict, Work,
+    Candidate, CandidateId, Cell, Evaluation, Reflection, RoundId, RoundPlan, Stage, Verdict, Work,
 };
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ pub struct Round {
     pub id: RoundId,
     /// Its number, or for a round that is no iteration, that of the latest one to begin.
     pub iteration: u32,
-    pub plan: Plan,
+    pub plan: RoundPlan,
     /// The oldest iteration that was still open when this round began.
     pub overlaps_from: u32,
     /// The component cursor that its child inherits.
@@ -48,7 +48,7 @@ pub struct ReflectionRequest {
 }
 
 impl Round {
-    pub(super) fn new(id: RoundId, iteration: u32, overlaps_from: u32, plan: Plan) -> Self {
+    pub(super) fn new(id: RoundId, iteration: u32, overlaps_from: u32, plan: RoundPlan) -> Self {
         Self {
             id,
             iteration,
@@ -84,9 +84,9 @@ impl Round {
         .flatten()
     }
 
-    /// Its results so far. Calls that `receipts` lacks are charged to this round.
-    pub(super) fn work(&self, table: &ScoreTable, receipts: &mut Receipts) -> Work {
-        let mut charge = |batch: &Option<Batch>| Some(table.charge(batch.as_ref()?, receipts));
+    /// Its results so far. Calls that `charged` lacks are charged to this round.
+    pub(super) fn work(&self, table: &ScoreTable, charged: &mut ChargedCalls) -> Work {
+        let mut charge = |batch: &Option<Batch>| Some(table.charge(batch.as_ref()?, charged));
         let replies = self.reflections.iter();
         Work {
             iteration: self.iteration,

@@ -48,7 +48,7 @@ impl SeedEvidence {
         }
     }
 
-    /// Why the run may not go on, were these all of the seed's rows.
+    /// The reason to refuse the seed, if its remaining rows are like those so far.
     pub fn objection(&self, limits: &Limits) -> Option<StopReason> {
         if self.answered && !self.in_range && !limits.allow_out_of_range_seed {
             return Some(StopReason::ScoresOutOfRange);

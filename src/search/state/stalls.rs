@@ -66,7 +66,7 @@ impl StallCounters {
         self.excused_replies = self.unusable_replies;
     }
 
-    pub fn is_in_a_rut(&self) -> bool {
+    pub fn is_stalled(&self) -> bool {
         self.idle_iterations.max(self.unusable_replies) >= 2
     }
 }

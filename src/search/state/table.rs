@@ -54,7 +54,8 @@ impl Batch {
         }
     }
 
-    /// A test is in no round, so its batch counts its repeats there, which keeps their calls apart.
+    /// Starts the next repeat of a test. A test has no round, so that field holds the repeat, which keeps
+    /// their calls apart.
     pub(super) fn start_repeat(&mut self) {
         self.round.0 += 1;
     }
@@ -72,9 +73,9 @@ impl Batch {
     }
 }
 
-/// Which calls one account has paid for.
+/// The calls that have been charged so far, so that a shared call is charged once.
 #[derive(Clone, Default)]
-pub struct Receipts(Vec<bool>);
+pub struct ChargedCalls(Vec<bool>);
 
 pub struct ScoreTable {
     cache_on: bool,
@@ -255,7 +256,11 @@ impl ScoreTable {
     }
 
     /// The results so far, with each call charged to the first batch that brings it here.
-    pub(super) fn charge(&self, batch: &Batch, Receipts(charged): &mut Receipts) -> Evaluation {
+    pub(super) fn charge(
+        &self,
+        batch: &Batch,
+        ChargedCalls(charged): &mut ChargedCalls,
+    ) -> Evaluation {
         charged.resize(self.calls.len(), false);
         let mut rows = Vec::with_capacity(batch.calls.len());
         for &place in &batch.calls {

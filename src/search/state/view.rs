@@ -123,8 +123,8 @@ impl<'a> View<'a> {
         self.state.last_merge
     }
 
-    /// The rows of every heat that has begun.
-    pub fn heat_rows(self) -> u64 {
-        self.state.heat_rows
+    /// The rows of every batch that has begun.
+    pub fn batch_rows(self) -> u64 {
+        self.state.batch_rows
     }
 }

@@ -25,7 +25,7 @@ const DAMPING: f64 = 0.7;
 #[derive(Clone, Copy)]
 pub struct StepPrior {
     deviation: f64,
-    /// In children.
+    /// How many children this belief counts as.
     weight: f64,
 }
 
@@ -60,7 +60,7 @@ struct Node {
 }
 
 #[derive(Default)]
-struct Row {
+struct RowFit {
     difficulty: f64,
     /// What its scores say about its difficulty, as a precision.
     information: f64,
@@ -71,10 +71,10 @@ struct Row {
 /// Candidates and rows go by their place in the order in which they were added.
 pub struct Estimator {
     nodes: Vec<Node>,
-    rows: Vec<Row>,
+    rows: Vec<RowFit>,
     observations: usize,
     prior: StepPrior,
-    /// Of the difficulties.
+    /// The variance of the rows' difficulties.
     row_variance: f64,
     step_variance: f64,
     drift: f64,
@@ -124,7 +124,7 @@ impl Estimator {
     }
 
     pub fn add_row(&mut self) -> usize {
-        self.rows.push(Row::default());
+        self.rows.push(RowFit::default());
         self.rows.len() - 1
     }
 
@@ -338,7 +338,7 @@ impl Estimator {
         weight / (1.0 + ROW_DOUBT * weight * self.difficulty(row).variance)
     }
 
-    /// The same, for a typical row of those that a heat picks.
+    /// The same, for a typical row of those that a batch picks.
     pub fn typical_information(&self) -> f64 {
         0.15 * self.sharpness()
     }

@@ -1,27 +1,27 @@
-//! A search that buys only the rows that it needs. There is no gate: every child joins one race, in
-//! which the next few rows always go to whichever candidate could change the leader. The leader is
-//! the next parent, and only leaders are validated in full.
+//! A search that buys only the rows that it needs. No child is rejected after a minibatch: every one joins
+//! one race, in which the next few rows always go to whichever candidate could change the leader. The leader
+//! is the next parent, and only leaders are validated in full.
 //!
 //! The constants were tuned on simulated noisy tasks, where results vary little around them.
 
-mod allowance;
 mod estimator;
-mod heat;
-mod lesson;
+mod mutation;
 mod outsider;
-mod squash;
+mod planner;
+mod row_batch;
+mod row_budget;
+mod score_normalizer;
 mod standings;
-mod turn;
 
 use super::Conditions;
 use crate::search::{
-    Candidate, Plan, Round, RoundId, Rules, Split, Stage, Step, StopReason, Verdict, View,
+    Candidate, Round, RoundId, RoundPlan, Rules, Split, Stage, Step, StopReason, Verdict, View,
 };
 use estimator::{Estimator, StepPrior};
-use standings::{Entrant, Standings};
+use planner::Planner;
+use standings::{CandidateStats, Standings};
 use std::collections::HashMap;
 use std::sync::Arc;
-use turn::Turn;
 
 /// A row is a straggler once it has taken this many times the mean, beyond the usual delays.
 const OVERDUE: f64 = 4.0;
@@ -50,13 +50,13 @@ pub struct Race {
 impl Race {
     pub fn advance(&mut self, view: View, conditions: &Conditions, round: &Round) -> Option<Step> {
         let mutation = match &round.plan {
-            Plan::Mutate(mutation) => mutation,
-            Plan::Heat(heat) if round.trial.is_none() => {
+            RoundPlan::Mutate(mutation) => mutation,
+            RoundPlan::RowBatch(batch) if round.trial.is_none() => {
                 return Some(Step::evaluate(
                     round.id,
                     Stage::Trial,
-                    heat.split,
-                    &heat.rows,
+                    batch.split,
+                    &batch.rows,
                 ));
             }
             _ => {
@@ -72,7 +72,7 @@ impl Race {
             .map(|ms| OVERDUE * ms + SCHEDULING_MS);
         let is_overdue = (self.asked_at_ms.get(&round.id).zip(patience_ms))
             .is_some_and(|(asked, patience)| conditions.elapsed_ms > asked + patience);
-        let step = lesson::advance(view, round, &mutation.rows, is_overdue)?;
+        let step = mutation::advance(view, round, &mutation.rows, is_overdue)?;
         match step {
             Step::Evaluate { .. } => self.asked_at_ms.insert(round.id, conditions.elapsed_ms),
             _ => self.asked_at_ms.remove(&round.id),
@@ -94,42 +94,39 @@ impl Race {
             standings.estimator.sweep();
             standings.estimator.learn_row_variance();
         }
-        let estimate = |entrant: &Entrant| {
-            let train = entrant
-                .scores
-                .keys()
-                .filter(|row| row.split == Split::Train);
+        let estimate = |stats: &CandidateStats| {
+            let train = stats.scores.keys().filter(|row| row.split == Split::Train);
             Some(Estimate {
-                candidate: view.lineage.candidate(entrant.id)?.clone(),
+                candidate: view.lineage.candidate(stats.id)?.clone(),
                 score: view.rules.direction.normalized(
                     standings
-                        .likely_mean(entrant)
+                        .likely_mean(stats)
                         .filter(|mean| mean.is_finite())?,
                 ),
-                lead: standings.lead_over_seed(entrant),
-                rows: train.count() + entrant.validation_rows,
-                validation_rows: entrant.validation_rows,
+                lead: standings.lead_over_seed(stats),
+                rows: train.count() + stats.validation_rows,
+                validation_rows: stats.validation_rows,
             })
         };
-        let mut estimates: Vec<_> = standings.entrants.iter().filter_map(estimate).collect();
+        let mut estimates: Vec<_> = standings.candidates.iter().filter_map(estimate).collect();
         estimates.sort_by_key(|estimate| estimate.candidate.id);
         estimates
     }
 
-    pub fn plan(&mut self, view: View, conditions: &Conditions) -> Option<Plan> {
+    pub fn plan(&mut self, view: View, conditions: &Conditions) -> Option<RoundPlan> {
         self.standings.read(view, Estimator::catch_up);
-        let turn = Turn::new(view, conditions, &self.standings);
-        let reason = turn.reason_to_stop();
+        let planner = Planner::new(view, conditions, &self.standings);
+        let reason = planner.reason_to_stop();
         if matches!(
             reason,
             Some(StopReason::TargetScore | StopReason::PerfectScore)
         ) {
             return None;
         }
-        turn.plan(reason)
+        planner.plan(reason)
     }
 
     pub fn reason_to_stop(&self, view: View, conditions: &Conditions) -> Option<StopReason> {
-        Turn::new(view, conditions, &self.standings).reason_to_stop()
+        Planner::new(view, conditions, &self.standings).reason_to_stop()
     }
 }

@@ -1,7 +1,7 @@
 //! A first rewrite can lead at once and then never improve. The race then backs an outsider: the
 //! family that most often gets right what the leader's family gets wrong.
 
-use super::standings::{Entrant, Standings};
+use super::standings::{CandidateStats, Standings};
 use crate::search::RowId;
 use std::collections::{BTreeMap, HashMap};
 
@@ -16,26 +16,26 @@ const GENERATION: f64 = 1.0;
 
 pub fn has_stalled(standings: &Standings) -> bool {
     let leader = standings.leader();
-    let founder = &standings.entrants[leader.family];
+    let founder = &standings.candidates[leader.family];
     let [seed, first, best] =
-        [&standings.entrants[0], founder, leader].map(|entrant| standings.skill(entrant).mean);
+        [&standings.candidates[0], founder, leader].map(|stats| standings.skill(stats).mean);
     let members = standings
-        .entrants
+        .candidates
         .iter()
-        .filter(|entrant| entrant.family == leader.family);
+        .filter(|stats| stats.family == leader.family);
     best - first < STALLED_BELOW * (first - seed)
         && members.count() >= FEWEST_MEMBERS
         && standings.lead_over_seed(founder) > CLEAR_LEAD
 }
 
 /// The parent to try in place of the leader. It may be the seed, which founds a new family.
-pub fn choose(standings: &Standings) -> Option<&Entrant> {
+pub fn choose(standings: &Standings) -> Option<&CandidateStats> {
     let leader = standings.leader();
     let mut leading: HashMap<RowId, (f64, f64)> = HashMap::new();
     for member in standings
-        .entrants
+        .candidates
         .iter()
-        .filter(|entrant| entrant.family == leader.family)
+        .filter(|stats| stats.family == leader.family)
     {
         for (row, score) in &member.scores {
             let (total, count) = leading.entry(*row).or_default();
@@ -44,11 +44,12 @@ pub fn choose(standings: &Standings) -> Option<&Entrant> {
     }
     // By family: the leaders' failed rows that it gets right, and those that it has been run on.
     let mut rescues: BTreeMap<usize, (u32, u32)> = BTreeMap::new();
-    let eligible =
-        |entrant: &&Entrant| entrant.family != leader.family && entrant.flaws <= leader.flaws;
-    for entrant in standings.entrants.iter().filter(eligible) {
-        let (rescued, tried) = rescues.entry(entrant.family).or_default();
-        for (row, score) in &entrant.scores {
+    let eligible = |stats: &&CandidateStats| {
+        stats.family != leader.family && stats.violations <= leader.violations
+    };
+    for stats in standings.candidates.iter().filter(eligible) {
+        let (rescued, tried) = rescues.entry(stats.family).or_default();
+        for (row, score) in &stats.scores {
             if leading
                 .get(row)
                 .is_some_and(|(total, count)| total / count < 0.5)
@@ -64,11 +65,11 @@ pub fn choose(standings: &Standings) -> Option<&Entrant> {
         .max_by(|a, b| rate(a.1).total_cmp(&rate(b.1)))?;
     let bonus = GENERATION * standings.estimator.step_size();
     let outlook =
-        |entrant: &Entrant| standings.skill(entrant).mean + bonus * f64::from(entrant.generation);
+        |stats: &CandidateStats| standings.skill(stats).mean + bonus * f64::from(stats.generation);
     let members = standings
-        .entrants
+        .candidates
         .iter()
         .filter(eligible)
-        .filter(|entrant| entrant.family == family);
+        .filter(|stats| stats.family == family);
     members.max_by(|a, b| outlook(a).total_cmp(&outlook(b)))
 }

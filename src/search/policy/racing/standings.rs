@@ -1,10 +1,10 @@
 //! The evidence of a run, sorted by candidate and fed to the estimator.
 
 use super::estimator::{Belief, Estimator, StepPrior};
-use super::squash::Squash;
+use super::score_normalizer::ScoreNormalizer;
 use crate::search::state::Fact;
 use crate::search::{
-    Candidate, CandidateId, Flaws, MetricMeans, RowId, Rules, ScoredRow, Split, View,
+    Candidate, CandidateId, MetricMeans, RowId, Rules, ScoredRow, Split, View, Violations,
 };
 use std::collections::HashMap;
 
@@ -12,9 +12,9 @@ use std::collections::HashMap;
 /// and every sweep would pay for them.
 const POOL: usize = 2000;
 
-pub struct Entrant {
+pub struct CandidateStats {
     pub id: CandidateId,
-    /// Its place in the estimator, and in the list of entrants.
+    /// Its place in the estimator, and in the list of candidates.
     pub place: usize,
     pub parent: Option<usize>,
     /// The place of the seed's child that it descends from, and its distance from the seed.
@@ -23,31 +23,31 @@ pub struct Entrant {
     /// Normalized, for each row of the pool that it has been run on. `None` is a row set aside.
     pub scores: HashMap<RowId, Option<f64>>,
     /// The train rows that it or an ancestor was written from, and how often.
-    pub taught: HashMap<usize, i32>,
+    pub shown_rows: HashMap<usize, i32>,
     /// Its results on validation rows, those outside the pool too.
     pub validation_rows: usize,
     /// The total of those that the scorer gave a score, and how many they are.
     pub validation_total: f64,
     pub validation_counted: usize,
     /// As far as its rows show. Until it has any, they are its parent's.
-    pub flaws: Flaws,
+    pub violations: Violations,
     metrics: MetricMeans,
     crashes: usize,
 }
 
 pub struct Standings {
     pub estimator: Estimator,
-    pub entrants: Vec<Entrant>,
+    pub candidates: Vec<CandidateStats>,
     places: HashMap<CandidateId, usize>,
     rows: HashMap<RowId, usize>,
     train_pool: Vec<usize>,
     validation_pool: Vec<usize>,
     facts_read: usize,
     /// For an unbounded scale.
-    squash: Option<Squash>,
+    normalizer: Option<ScoreNormalizer>,
 }
 
-/// Evenly spread, whatever order the rows are in.
+/// The rows that a race may use, spread evenly over the split.
 fn pool(rows: usize) -> Vec<usize> {
     const PRIME: u64 = 2_654_435_761;
     let chosen = |index: &usize| *index as u64 * PRIME % (rows as u64) < POOL as u64;
@@ -58,13 +58,13 @@ impl Standings {
     pub fn new(rules: &Rules, prior: StepPrior) -> Self {
         let mut standings = Self {
             estimator: Estimator::new(prior),
-            entrants: Vec::new(),
+            candidates: Vec::new(),
             places: HashMap::new(),
             rows: HashMap::new(),
             train_pool: pool(rules.train_rows),
             validation_pool: pool(rules.validation_rows),
             facts_read: 0,
-            squash: (!rules.direction.is_bounded()).then(Squash::default),
+            normalizer: (!rules.direction.is_bounded()).then(ScoreNormalizer::default),
         };
         standings.enter(CandidateId::SEED, None, HashMap::new());
         standings
@@ -82,29 +82,29 @@ impl Standings {
         self.facts_read = view.evidence.facts.len();
     }
 
-    fn enter(&mut self, id: CandidateId, parent: Option<usize>, taught: HashMap<usize, i32>) {
-        let place = self.entrants.len();
+    fn enter(&mut self, id: CandidateId, parent: Option<usize>, shown_rows: HashMap<usize, i32>) {
+        let place = self.candidates.len();
         self.places.insert(id, place);
-        let flaws = parent
-            .map(|parent| self.entrants[parent].flaws)
+        let violations = parent
+            .map(|parent| self.candidates[parent].violations)
             .unwrap_or_default();
         let ancestor = parent
             .filter(|&parent| parent > 0)
-            .map(|parent| &self.entrants[parent]);
+            .map(|parent| &self.candidates[parent]);
         let (family, generation) = ancestor.map_or((place, u32::from(place > 0)), |parent| {
             (parent.family, parent.generation + 1)
         });
-        self.entrants.push(Entrant {
+        self.candidates.push(CandidateStats {
             family,
             generation,
             id,
-            flaws,
+            violations,
             metrics: MetricMeans::default(),
             crashes: 0,
             place,
             parent,
             scores: HashMap::new(),
-            taught,
+            shown_rows,
             validation_rows: 0,
             validation_total: 0.0,
             validation_counted: 0,
@@ -113,15 +113,15 @@ impl Standings {
 
     fn add_child(&mut self, child: &Candidate, examples: &[usize]) {
         let parents = || child.parents.iter().filter_map(|&id| self.get(id));
-        let mut taught = HashMap::new();
-        parents().for_each(|parent| taught.extend(&parent.taught));
+        let mut shown_rows = HashMap::new();
+        parents().for_each(|parent| shown_rows.extend(&parent.shown_rows));
         for &row in examples {
-            *taught.entry(row).or_insert(0) += 1;
+            *shown_rows.entry(row).or_insert(0) += 1;
         }
         let stronger = parents().max_by(|a, b| self.skill(a).mean.total_cmp(&self.skill(b).mean));
         let parent = stronger.map_or(0, |parent| parent.place);
         self.estimator.add_child(parent);
-        self.enter(child.id, Some(parent), taught);
+        self.enter(child.id, Some(parent), shown_rows);
     }
 
     /// True if it is evidence. A row that a lineage was shown is none for it, as it may have
@@ -132,40 +132,37 @@ impl Standings {
         let Some(&place) = self.places.get(&scored.cell.candidate) else {
             return false;
         };
-        let entrant = &mut self.entrants[place];
+        let stats = &mut self.candidates[place];
         let mut score = rules.direction.normalized(scored.score);
         if row.split == Split::Validation && scored.cell.sample == 0 {
-            entrant.validation_rows += 1;
+            stats.validation_rows += 1;
             if score.is_finite() && scored.counts() {
-                entrant.validation_counted += 1;
-                entrant.validation_total += score;
+                stats.validation_counted += 1;
+                stats.validation_total += score;
             }
         }
         // The winner is judged on validation rows, so once it has those, train rows must not outvote them.
-        if row.split == Split::Validation || entrant.validation_rows == 0 {
-            if row.split == Split::Validation && entrant.validation_rows == 1 {
-                (entrant.metrics, entrant.crashes) = Default::default();
+        if row.split == Split::Validation || stats.validation_rows == 0 {
+            if row.split == Split::Validation && stats.validation_rows == 1 {
+                (stats.metrics, stats.crashes) = Default::default();
             }
             if !rules.requirements.is_empty() {
                 let chars = view
                     .lineage
-                    .candidate(entrant.id)
+                    .candidate(stats.id)
                     .map_or(0, |candidate| candidate.chars());
-                entrant.metrics.add(&scored.measurement, chars);
+                stats.metrics.add(&scored.measurement, chars);
             }
             let others_can = self
-                .squash
+                .normalizer
                 .as_ref()
-                .is_some_and(|squash| squash.has_seen(row));
-            entrant.crashes += usize::from(scored.is_crash() && others_can);
-            entrant.flaws = Flaws::new(
-                &rules.requirements,
-                &entrant.metrics.means(),
-                entrant.crashes,
-            );
+                .is_some_and(|normalizer| normalizer.has_seen(row));
+            stats.crashes += usize::from(scored.is_crash() && others_can);
+            stats.violations =
+                Violations::new(&rules.requirements, &stats.metrics.means(), stats.crashes);
         }
-        if let Some(squash) = &mut self.squash {
-            score = squash.apply(row, score);
+        if let Some(normalizer) = &mut self.normalizer {
+            score = normalizer.apply(row, score);
         }
         if !in_pool {
             return false;
@@ -173,8 +170,8 @@ impl Standings {
         // Such a row counts against a winner, so a race must not favour a candidate for being skipped.
         let is_evidence =
             scored.is_evidence() || (scored.is_skipped() && self.rows.contains_key(&row));
-        entrant.scores.insert(row, is_evidence.then_some(score));
-        let was_taught = row.split == Split::Train && entrant.taught.contains_key(&row.index);
+        stats.scores.insert(row, is_evidence.then_some(score));
+        let was_taught = row.split == Split::Train && stats.shown_rows.contains_key(&row.index);
         if was_taught || !is_evidence {
             return false;
         }
@@ -186,8 +183,8 @@ impl Standings {
         true
     }
 
-    pub fn get(&self, id: CandidateId) -> Option<&Entrant> {
-        self.entrants.get(*self.places.get(&id)?)
+    pub fn get(&self, id: CandidateId) -> Option<&CandidateStats> {
+        self.candidates.get(*self.places.get(&id)?)
     }
 
     pub fn pool(&self, split: Split) -> &[usize] {
@@ -198,34 +195,34 @@ impl Standings {
         }
     }
 
-    pub fn skill(&self, entrant: &Entrant) -> Belief {
-        self.estimator.skill(entrant.place)
+    pub fn skill(&self, stats: &CandidateStats) -> Belief {
+        self.estimator.skill(stats.place)
     }
 
-    /// The best estimate among the least flawed, and the older on a tie.
-    pub fn leader(&self) -> &Entrant {
-        let mut leader = &self.entrants[0];
-        for entrant in &self.entrants {
-            if self.order(entrant, leader).is_lt() {
-                leader = entrant;
+    /// The best estimate among those with the fewest violations, and the older on a tie.
+    pub fn leader(&self) -> &CandidateStats {
+        let mut leader = &self.candidates[0];
+        for stats in &self.candidates {
+            if self.order(stats, leader).is_lt() {
+                leader = stats;
             }
         }
         leader
     }
 
-    fn order(&self, a: &Entrant, b: &Entrant) -> std::cmp::Ordering {
-        a.flaws
-            .compare(&b.flaws)
+    fn order(&self, a: &CandidateStats, b: &CandidateStats) -> std::cmp::Ordering {
+        a.violations
+            .compare(&b.violations)
             .then(self.skill(b).mean.total_cmp(&self.skill(a).mean))
     }
 
     /// How far ahead of the seed it is, in standard deviations.
-    pub fn lead_over_seed(&self, entrant: &Entrant) -> f64 {
-        if entrant.flaws < self.entrants[0].flaws {
+    pub fn lead_over_seed(&self, stats: &CandidateStats) -> f64 {
+        if stats.violations < self.candidates[0].violations {
             return f64::INFINITY;
         }
-        let (skill, seed) = (self.skill(entrant), self.estimator.skill(0));
-        let shared = self.estimator.covariances(entrant.place)[0];
+        let (skill, seed) = (self.skill(stats), self.estimator.skill(0));
+        let shared = self.estimator.covariances(stats.place)[0];
         (skill.mean - seed.mean)
             / (skill.variance + seed.variance - 2.0 * shared)
                 .max(1e-12)
@@ -233,34 +230,34 @@ impl Standings {
     }
 
     /// Best estimate first.
-    pub fn ranked(&self) -> Vec<&Entrant> {
-        let mut ranked: Vec<_> = self.entrants.iter().collect();
+    pub fn ranked(&self) -> Vec<&CandidateStats> {
+        let mut ranked: Vec<_> = self.candidates.iter().collect();
         ranked.sort_by(|a, b| self.order(a, b));
         ranked
     }
 
-    pub fn expected_score(&self, entrant: &Entrant, row: RowId) -> f64 {
+    pub fn expected_score(&self, stats: &CandidateStats, row: RowId) -> f64 {
         self.estimator
-            .expected_score(entrant.place, self.rows.get(&row).copied())
+            .expected_score(stats.place, self.rows.get(&row).copied())
     }
 
-    pub fn information(&self, entrant: &Entrant, row: RowId) -> f64 {
+    pub fn information(&self, stats: &CandidateStats, row: RowId) -> f64 {
         self.estimator
-            .information(entrant.place, self.rows.get(&row).copied())
+            .information(stats.place, self.rows.get(&row).copied())
     }
 
-    /// Its likely normalized mean on the validation rows: the seed's own, plus the fitted gain. A fit
-    /// to squashed scores says nothing of raw ones, so there it is the mean of the rows so far.
-    pub fn likely_mean(&self, entrant: &Entrant) -> Option<f64> {
-        if self.squash.is_some() {
-            return (entrant.validation_counted > 0)
-                .then(|| entrant.validation_total / entrant.validation_counted as f64);
+    /// Its likely normalized mean on the validation rows: the seed's own, plus the fitted gain. A fit to
+    /// normalized scores says nothing of raw ones, so there it is the mean of the rows so far.
+    pub fn likely_mean(&self, stats: &CandidateStats) -> Option<f64> {
+        if self.normalizer.is_some() {
+            return (stats.validation_counted > 0)
+                .then(|| stats.validation_total / stats.validation_counted as f64);
         }
-        let seed = &self.entrants[0];
+        let seed = &self.candidates[0];
         let (mut gain, mut count) = (0.0, 0.0);
         for &index in &self.validation_pool {
             if let Some(&row) = self.rows.get(&Split::Validation.row(index)) {
-                gain += self.estimator.fitted_score(entrant.place, row)
+                gain += self.estimator.fitted_score(stats.place, row)
                     - self.estimator.fitted_score(0, row);
                 count += 1.0;
             }

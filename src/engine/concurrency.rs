@@ -1,17 +1,19 @@
-//! Feeds the controller its timings, and gives the search its width.
+//! How many rows and how many iterations run at once. It feeds the controller its timings.
 
 use super::Slots;
-use crate::search::{Controller, Evaluation, Pipeline, SearchKind, State, TargetMode, Width, Work};
+use crate::search::{
+    Controller, Evaluation, IterationsAtOnce, Pipeline, SearchKind, State, TargetMode, Work,
+};
 use serde::Serialize;
 
-pub struct Pace {
+pub struct Concurrency {
     controller: Controller,
     pub slots: Slots,
 }
 
 /// The controller's latest decision, as `controller.jsonl` and the result give it.
 #[derive(Serialize)]
-pub struct PaceState {
+pub struct ConcurrencyState {
     pub mode: TargetMode,
     pub target: usize,
     pub evaluation_jobs: usize,
@@ -22,7 +24,7 @@ pub struct PaceState {
     pub slot_use: Option<f64>,
 }
 
-impl Pace {
+impl Concurrency {
     pub fn new(pipeline: Pipeline, slots: Slots) -> Self {
         Self {
             controller: Controller::new(pipeline),
@@ -36,13 +38,13 @@ impl Pace {
             .evaluation_jobs(self.slots.count, state.rules().validation_rows)
     }
 
-    pub fn width(&self, state: &State) -> Width {
+    pub fn iterations_at_once(&self, state: &State) -> IterationsAtOnce {
         let (rules, jobs) = (state.rules(), self.evaluation_jobs(state));
         match rules.search {
             SearchKind::Racing => self.controller.ceiling(jobs),
             SearchKind::Gepa => self
                 .controller
-                .width(jobs, state.limits().likely_iterations(rules)),
+                .iterations_at_once(jobs, state.limits().likely_iterations(rules)),
         }
     }
 
@@ -62,11 +64,11 @@ impl Pace {
         }
     }
 
-    pub fn state(&self, state: &State) -> PaceState {
+    pub fn state(&self, state: &State) -> ConcurrencyState {
         let rounded = |number: f64| (number * 1e4).round() / 1e4;
-        PaceState {
+        ConcurrencyState {
             mode: self.controller.pipeline.mode,
-            target: self.width(state).in_flight,
+            target: self.iterations_at_once(state).in_flight,
             evaluation_jobs: self.evaluation_jobs(state),
             proposal_seconds: self.controller.seconds.map(|(making, _)| rounded(making)),
             evaluation_seconds: self

@@ -5,18 +5,18 @@ use crate::search::Usage;
 use crate::sync::lock;
 use std::sync::{Arc, Mutex};
 
-/// Copies share one total, so whoever abandons a call can still count it.
+/// Adds up one call's usage. Clones share the total, so it can still be read after the call is abandoned.
 #[derive(Clone, Default)]
-pub struct Tab {
+pub struct UsageMeter {
     price: Option<Price>,
     /// Once the call has cost this many dollars, no further try starts.
-    allowance: Option<f64>,
+    spend_limit: Option<f64>,
     total: Arc<Mutex<Usage>>,
 }
 
 /// A try that is under way. If it is dropped with nothing reported, its cost is noted as unknown.
 pub(super) struct OpenTry<'a> {
-    tab: &'a Tab,
+    meter: &'a UsageMeter,
     before: Option<Usage>,
 }
 
@@ -29,18 +29,18 @@ impl OpenTry<'_> {
 
 impl Drop for OpenTry<'_> {
     fn drop(&mut self) {
-        let mut total = lock(&self.tab.total);
+        let mut total = lock(&self.meter.total);
         if self.before == Some(*total) {
             *total = *total + Usage::UNREPORTED;
         }
     }
 }
 
-impl Tab {
-    pub fn new(price: Option<Price>, allowance: Option<f64>) -> Self {
+impl UsageMeter {
+    pub fn new(price: Option<Price>, spend_limit: Option<f64>) -> Self {
         Self {
             price,
-            allowance,
+            spend_limit,
             total: Arc::default(),
         }
     }
@@ -56,19 +56,19 @@ impl Tab {
     /// The same total, with `usd` less to spend.
     pub fn after_spending(&self, usd: f64) -> Self {
         Self {
-            allowance: self.allowance.map(|allowance| allowance - usd),
+            spend_limit: self.spend_limit.map(|spend_limit| spend_limit - usd),
             ..self.clone()
         }
     }
 
     pub fn is_spent(&self) -> bool {
-        self.allowance
-            .is_some_and(|allowance| lock(&self.total).cost_usd.unwrap_or(0.0) >= allowance)
+        self.spend_limit
+            .is_some_and(|spend_limit| lock(&self.total).cost_usd.unwrap_or(0.0) >= spend_limit)
     }
 
     pub(super) fn open_try(&self) -> OpenTry<'_> {
         OpenTry {
-            tab: self,
+            meter: self,
             before: Some(*lock(&self.total)),
         }
     }

@@ -1,5 +1,5 @@
-//! How `--num-threads adaptive` finds its width. Runners on this machine are bounded by its CPUs and
-//! memory, and calls to a model by what its server delivers.
+//! How `--num-threads adaptive` chooses how many rows run at once. Runners on this machine are bounded by its
+//! CPUs and memory, and calls to a model by what its server delivers.
 
 use crate::config::threads::{ThreadPlan, cpu_count, memory};
 use crate::evaluate::Attempt;
@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 /// One row that always hangs says nothing of the load. Timeouts on this many different rows do.
 const ROWS_TIMING_OUT: usize = 3;
-/// After a halving, a machine's width grows by one this often.
+/// After a halving, one slot is added this often.
 const CREEP_MS: f64 = 2000.0;
 /// The shortest time over which the system's CPU figures mean anything.
 const SAMPLE: Duration = Duration::from_millis(200);
@@ -18,7 +18,7 @@ const BUSY_CPU: f64 = 0.7;
 /// A doubling that does not raise the throughput by this much is taken back.
 const WORTHWHILE: f64 = 1.25;
 
-pub struct Growth {
+pub struct AdaptiveSlots {
     most: usize,
     bound: Bound,
     held_back: bool,
@@ -33,7 +33,7 @@ enum Bound {
     Server(Server),
 }
 
-impl Growth {
+impl AdaptiveSlots {
     fn new(most: usize, bound: Bound) -> Self {
         Self {
             most,
@@ -90,7 +90,7 @@ impl Growth {
         }
     }
 
-    /// A machine's width doubles until the first halving, and creeps up after it.
+    /// For runners on this machine, the slots double until the first halving, and then grow one at a time.
     pub(super) fn on_tick(
         &mut self,
         count: usize,
@@ -120,14 +120,15 @@ impl Growth {
     }
 }
 
-/// Doubles the width while that raises the throughput, which is the width over the time of a row.
+/// For calls to a model: doubles the slots while that raises the throughput, which is slots over the time of
+/// a row.
 #[derive(Default)]
 struct Server {
     timeout_ms: f64,
-    /// Rows that began before this say nothing about the present width.
+    /// Rows that began before this say nothing about the present number of slots.
     since_ms: f64,
     times_ms: Vec<f64>,
-    /// The width before the doubling that is on trial, and its throughput.
+    /// The slots before the doubling that is on trial, and its throughput.
     before: Option<(usize, f64)>,
     /// After each doubling that did not pay, the next waits for twice as many measurements.
     setbacks: u32,
@@ -214,8 +215,8 @@ mod tests {
     use super::*;
     use crate::search::{Measured, Measurement, Notes, Split};
 
-    fn growth() -> Growth {
-        Growth::within_server(64, Duration::from_secs(120))
+    fn adaptive() -> AdaptiveSlots {
+        AdaptiveSlots::within_server(64, Duration::from_secs(120))
     }
 
     fn attempt(start_ms: f64, duration_ms: f64, timed_out: bool) -> Attempt {
@@ -238,14 +239,14 @@ mod tests {
         }
     }
 
-    /// The widths over 2,000 rows, from a server that works on `capacity` one-second calls at once.
-    fn widths(capacity: f64) -> Vec<usize> {
-        let (mut growth, mut count, mut now_ms) = (growth(), 8, 0.0);
+    /// The numbers of slots over 2,000 rows, from a server that works on `capacity` one-second calls at once.
+    fn slot_counts(capacity: f64) -> Vec<usize> {
+        let (mut adaptive, mut count, mut now_ms) = (adaptive(), 8, 0.0);
         let next = |row| {
             let duration_ms = 1000.0 * (count as f64 / capacity).max(1.0);
             let attempt = attempt(now_ms, duration_ms, false);
             now_ms += duration_ms;
-            count = growth.on_row(count, true, Split::Train.row(row), &attempt, now_ms);
+            count = adaptive.on_row(count, true, Split::Train.row(row), &attempt, now_ms);
             count
         };
         (0..2000).map(next).collect()
@@ -253,19 +254,19 @@ mod tests {
 
     #[test]
     fn a_server_is_called_as_widely_as_pays() {
-        assert_eq!(widths(1000.0)[50], 64);
+        assert_eq!(slot_counts(1000.0)[50], 64);
         for (capacity, usual) in [(2.0, 8), (32.0, 32)] {
-            let widths = widths(capacity);
-            assert_eq!(widths.iter().max(), Some(&(2 * usual)));
-            assert!(widths.iter().filter(|width| **width == usual).count() > 1800);
+            let slot_counts = slot_counts(capacity);
+            assert_eq!(slot_counts.iter().max(), Some(&(2 * usual)));
+            assert!(slot_counts.iter().filter(|slots| **slots == usual).count() > 1800);
         }
     }
 
     #[test]
     fn one_row_that_always_hangs_does_not_shrink_the_pool_but_several_do() {
-        let mut growth = Growth::within_server(8, Duration::from_secs(120));
+        let mut adaptive = AdaptiveSlots::within_server(8, Duration::from_secs(120));
         let counts = [1, 1, 1, 2, 3].map(|row| {
-            growth.on_row(
+            adaptive.on_row(
                 8,
                 false,
                 Split::Train.row(row),
@@ -278,7 +279,7 @@ mod tests {
 
     #[test]
     fn a_machine_grows_only_while_it_has_room() {
-        let grow = |count, cpu, room| growth().grow(count, &Load { cpu, room }, 0.0);
+        let grow = |count, cpu, room| adaptive().grow(count, &Load { cpu, room }, 0.0);
         assert_eq!(
             [
                 grow(4, 0.1, 100),

@@ -9,7 +9,7 @@ const MOST_ROUNDS: usize = 3;
 
 /// Kills every process that has `mark`, a `NAME=value`, in its environment, and all of their descendants.
 pub fn kill(mark: &str) {
-    // Otherwise it keeps a file open for each process, and runners need the descriptors.
+    // By default sysinfo keeps a file open for each process, and runners need the descriptors.
     sysinfo::set_open_files_limit(0);
     for _ in 0..MOST_ROUNDS {
         let mut system = System::new();

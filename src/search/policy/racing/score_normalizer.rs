@@ -4,14 +4,14 @@ use crate::search::RowId;
 use std::collections::HashMap;
 
 #[derive(Default)]
-pub struct Squash {
+pub struct ScoreNormalizer {
     /// The first score on each row, which stands for a half.
     centres: HashMap<RowId, f64>,
     /// The first difference that was seen between two scores on a row.
     unit: Option<f64>,
 }
 
-impl Squash {
+impl ScoreNormalizer {
     /// It grows as a logarithm, so that a poor guess at the unit still keeps scores apart.
     pub fn apply(&mut self, row: RowId, score: f64) -> f64 {
         if !score.is_finite() {

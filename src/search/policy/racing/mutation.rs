@@ -1,9 +1,9 @@
 //! What a race reflects on: the best estimate as the parent, and train rows that it fails.
 
 use super::outsider;
-use super::standings::{Entrant, Standings};
+use super::standings::{CandidateStats, Standings};
 use crate::search::policy::{briefing, iteration_rng, merge, parent, proposal};
-use crate::search::{Merge, Mutation, Plan, Rng, Round, Split, Stage, Step, Verdict, View};
+use crate::search::{Merge, Mutation, Rng, Round, RoundPlan, Split, Stage, Step, Verdict, View};
 
 /// The most train rows that are weighed for one reflection, beside the parent's known mistakes.
 const ROWS_WEIGHED: usize = 256;
@@ -11,34 +11,36 @@ const ROWS_WEIGHED: usize = 256;
 const TRIES_PER_MISTAKE: usize = 5;
 /// Iterations between two merges.
 const MERGE_GAP: u32 = 5;
-/// In a rut, the parent is drawn from this many of the best.
-const RUT_CHOICES: usize = 5;
+/// When the search has stalled, the parent is drawn from this many of the best.
+const CHOICES_WHEN_STALLED: usize = 5;
 /// The share of proposals that an outsider gets while the leader's family is stalled.
 const OUTSIDERS_SHARE: f64 = 0.8;
 
-/// What a parent's estimate is lowered by: in its own standard deviations, and in steps for each
-/// proposal in flight from it and for each child that it has had.
-const CAUTION: f64 = 0.2;
-const CROWDING: f64 = 0.1;
-const FATIGUE: f64 = 0.03;
-/// What is left of a row's worth each time that it is shown.
-const ALREADY_TAUGHT: f64 = 0.3;
+/// Penalties on a parent's estimated skill. The first is in its standard deviations. The others are in
+/// typical steps from a parent to a child, for each proposal in flight from it and for each child that it has
+/// had.
+const UNCERTAINTY_PENALTY: f64 = 0.2;
+const PER_SIBLING_PENALTY: f64 = 0.1;
+const PER_CHILD_PENALTY: f64 = 0.03;
+/// A row's value to the reflector is multiplied by these each time that it has been shown to an ancestor, or
+/// to a sibling.
+const ALREADY_SHOWN: f64 = 0.3;
 const SHOWN_TO_SIBLING: f64 = 0.7;
 
-pub fn plan(view: View, standings: &Standings) -> Plan {
+pub fn plan(view: View, standings: &Standings) -> RoundPlan {
     let ranked = standings.ranked();
     if let Some(merge) = plan_merge(view, standings, &ranked) {
-        return Plan::Merge(merge);
+        return RoundPlan::Merge(merge);
     }
     let mut rng = iteration_rng(view);
     let parent = choose_parent(view, standings, &ranked, &mut rng);
-    let above_seed = ranked.iter().take_while(|entrant| entrant.parent.is_some());
-    let others = parent::unrelated(view, parent.id, above_seed.map(|entrant| entrant.id));
+    let above_seed = ranked.iter().take_while(|stats| stats.parent.is_some());
+    let others = parent::unrelated(view, parent.id, above_seed.map(|stats| stats.id));
     let score = |id| {
         let mean = standings.likely_mean(standings.get(id)?)?;
         Some(view.rules.direction.normalized(mean))
     };
-    Plan::Mutate(Mutation {
+    RoundPlan::Mutate(Mutation {
         parent: parent.id,
         components: proposal::components(view, parent.id),
         rows: likely_mistakes(view, standings, parent, &mut rng),
@@ -48,14 +50,14 @@ pub fn plan(view: View, standings: &Standings) -> Plan {
 }
 
 /// A merge costs no reflection, and simply joins the race.
-fn plan_merge(view: View, standings: &Standings, ranked: &[&Entrant]) -> Option<Merge> {
+fn plan_merge(view: View, standings: &Standings, ranked: &[&CandidateStats]) -> Option<Merge> {
     if !view.rules.merge || view.iterations_begun() < view.last_merge().iteration + MERGE_GAP {
         return None;
     }
     let best: Vec<_> = ranked
         .iter()
         .take(merge::MOST_PAIRED)
-        .map(|entrant| entrant.id)
+        .map(|stats| stats.id)
         .collect();
     let skill = |id| Some(standings.skill(standings.get(id)?).mean);
     let combination = merge::best_combination(view, &best, skill)?;
@@ -71,7 +73,10 @@ fn plan_merge(view: View, standings: &Standings, ranked: &[&Entrant]) -> Option<
     })
 }
 
-fn siblings_in_flight<'a>(view: View<'a>, parent: &Entrant) -> impl Iterator<Item = &'a Mutation> {
+fn siblings_in_flight<'a>(
+    view: View<'a>,
+    parent: &CandidateStats,
+) -> impl Iterator<Item = &'a Mutation> {
     let proposing = view
         .in_flight()
         .filter(move |round| view.is_proposing(round));
@@ -84,12 +89,13 @@ fn siblings_in_flight<'a>(view: View<'a>, parent: &Entrant) -> impl Iterator<Ite
 fn choose_parent<'a>(
     view: View,
     standings: &'a Standings,
-    ranked: &[&'a Entrant],
+    ranked: &[&'a CandidateStats],
     rng: &mut Rng,
-) -> &'a Entrant {
-    let least_flawed = ranked.partition_point(|entrant| entrant.flaws <= ranked[0].flaws);
-    let best = &ranked[..least_flawed.clamp(1, RUT_CHOICES)];
-    if view.population.stalls.is_in_a_rut() {
+) -> &'a CandidateStats {
+    let fewest_violations =
+        ranked.partition_point(|stats| stats.violations <= ranked[0].violations);
+    let best = &ranked[..fewest_violations.clamp(1, CHOICES_WHEN_STALLED)];
+    if view.population.stalls.is_stalled() {
         return best[rng.index(best.len())];
     }
     if outsider::has_stalled(standings)
@@ -99,13 +105,13 @@ fn choose_parent<'a>(
         return outsider;
     }
     let step = standings.estimator.step_size();
-    let outlook = |entrant: &Entrant| {
-        let skill = standings.skill(entrant);
-        let siblings = siblings_in_flight(view, entrant).count() as f64;
-        let children = view.evidence.children(entrant.id).len() as f64;
+    let outlook = |stats: &CandidateStats| {
+        let skill = standings.skill(stats);
+        let siblings = siblings_in_flight(view, stats).count() as f64;
+        let children = view.evidence.children(stats.id).len() as f64;
         skill.mean
-            - CAUTION * skill.variance.sqrt()
-            - step * (CROWDING * siblings + FATIGUE * children)
+            - UNCERTAINTY_PENALTY * skill.variance.sqrt()
+            - step * (PER_SIBLING_PENALTY * siblings + PER_CHILD_PENALTY * children)
     };
     let oldest_on_a_tie = best.iter().rev();
     oldest_on_a_tie
@@ -118,7 +124,7 @@ fn choose_parent<'a>(
 fn likely_mistakes(
     view: View,
     standings: &Standings,
-    parent: &Entrant,
+    parent: &CandidateStats,
     rng: &mut Rng,
 ) -> Vec<usize> {
     let wanted = view.rules.trial_rows();
@@ -151,7 +157,7 @@ fn likely_mistakes(
             Some(score) => 1.0 - score.unwrap_or(1.0),
             None => 1.0 - standings.expected_score(parent, row),
         };
-        let lessons = parent.taught.get(&index).copied().unwrap_or(0);
+        let times_shown = parent.shown_rows.get(&index).copied().unwrap_or(0);
         let in_flight = siblings.iter().filter(|sibling| {
             sibling
                 .rows
@@ -161,11 +167,11 @@ fn likely_mistakes(
         });
         let tried = children.iter().filter(|child| {
             child
-                .taught
+                .shown_rows
                 .get(&index)
-                .is_some_and(|&count| count > lessons)
+                .is_some_and(|&count| count > times_shown)
         });
-        let staleness = ALREADY_TAUGHT.powi(lessons)
+        let staleness = ALREADY_SHOWN.powi(times_shown)
             * SHOWN_TO_SIBLING.powi((in_flight.count() + tried.count()) as i32);
         weighed.push((
             index,

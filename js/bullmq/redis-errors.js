@@ -19,7 +19,7 @@ function fix(cause) {
   return 'Check that it is running, and that --redis names it'
 }
 
-class Trouble {
+class RedisErrors {
   /** @type {(error: Error) => void} */
   #giveUp = () => {}
   /** Rejects at the first refusal that will not pass. @type {Promise<never>} */
@@ -61,4 +61,4 @@ class Trouble {
   }
 }
 
-module.exports = { Trouble, isRefusal }
+module.exports = { RedisErrors, isRefusal }

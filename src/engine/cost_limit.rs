@@ -5,11 +5,11 @@
 //! limit by no more than a tenth, or by no more than one call.
 
 use super::cost_model::{CostModel, Quote};
-use super::outage::{RowCall, RowResult};
-use super::sizes::Sizes;
+use super::input_sizes::InputSizes;
+use super::outage::{FinishedCall, RowCall};
 use crate::data::Dataset;
 use crate::error::{Code, Error};
-use crate::evaluate::Allowance;
+use crate::evaluate::SpendLimits;
 use crate::log::Totals;
 use crate::search::{CandidateId, Cell, Reflection, ReflectionRequest, RoundId, RowRequest, Usage};
 use std::collections::HashMap;
@@ -21,12 +21,12 @@ const ROUNDING: f64 = 1e-9;
 const BEFORE_THE_LAST_TRY: f64 = 2.0 / 3.0;
 /// A runner that has given this many answers and no cost is taken never to report one.
 const ANSWERS_WITH_NO_COST: u32 = 3;
-/// What is not priced by its candidate is filed under this one.
+/// The key for calls whose cost does not depend on the candidate.
 const ANY_CANDIDATE: CandidateId = CandidateId::SEED;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Call {
-    /// With its `go`.
+    /// A row's call, with its attempt number.
     Row(Cell, u32),
     Reflection(RoundId, usize),
 }
@@ -56,10 +56,10 @@ impl RoleCosts {
     }
 }
 
-pub struct Spending {
+pub struct CostLimit {
     data: Arc<Dataset>,
-    sizes: Sizes,
-    /// The user has given it a price of nothing.
+    sizes: InputSizes,
+    /// The user gave the runner a price of 0.
     is_runner_free: bool,
     reserved: HashMap<Call, Reservation>,
     task: RoleCosts,
@@ -74,8 +74,8 @@ pub struct Balance {
     pub spent: f64,
 }
 
-impl Spending {
-    pub fn new(data: Arc<Dataset>, sizes: Sizes, is_runner_free: bool) -> Self {
+impl CostLimit {
+    pub fn new(data: Arc<Dataset>, sizes: InputSizes, is_runner_free: bool) -> Self {
         Self {
             data,
             sizes,
@@ -101,10 +101,11 @@ impl Spending {
             return None;
         }
         let unreserved = limit - spent - others().map(|other| other.usd).sum::<f64>();
-        // One call at a time may go with less than the most that it could cost. It then has the margin to itself.
+        // One call at a time may start with a reservation below its worst case. No other call then uses the
+        // margin.
         let is_one_short = others().any(|other| other.usd < other.quote.most);
         let margin = if is_one_short { 0.0 } else { MARGIN * limit };
-        let (usd, allowance) = if quote.most <= unreserved + margin {
+        let (usd, spend_limit) = if quote.most <= unreserved + margin {
             (quote.most, quote.most * BEFORE_THE_LAST_TRY)
         } else if !is_one_short && unreserved > 0.0 {
             (unreserved / 2.0, unreserved / 2.0)
@@ -113,10 +114,10 @@ impl Spending {
         };
         self.reserved
             .insert(call, Reservation { quote, bytes, usd });
-        Some(allowance.min(left))
+        Some(spend_limit.min(left))
     }
 
-    /// With its size.
+    /// The likely cost of a row's call, and its size in bytes.
     fn quote_row(&self, request: &RowRequest, needs_runner: bool, limit: f64) -> (Quote, f64) {
         let (candidate, bytes) = (
             request.cell.candidate,
@@ -147,15 +148,20 @@ impl Spending {
         self.quote_row(request, true, limit).0.likely
     }
 
-    pub fn reserve_row(&mut self, call: &RowCall, balance: Balance) -> Option<Allowance> {
+    pub fn reserve_row(&mut self, call: &RowCall, balance: Balance) -> Option<SpendLimits> {
         let (quote, bytes) = self.quote_row(&call.request, !call.is_answered, balance.limit);
-        let usd = self.reserve(Call::Row(call.request.cell, call.go), quote, bytes, balance)?;
-        Some(self.allowance(usd))
+        let usd = self.reserve(
+            Call::Row(call.request.cell, call.attempt_number),
+            quote,
+            bytes,
+            balance,
+        )?;
+        Some(self.spend_limit(usd))
     }
 
-    /// An answer that was paid for is not left unscored by a scorer that costs nothing.
-    pub fn allowance(&self, usd: f64) -> Allowance {
-        Allowance {
+    /// The spend limits of a row. A free scorer has none, so that a paid answer is always scored.
+    pub fn spend_limit(&self, usd: f64) -> SpendLimits {
+        SpendLimits {
             task: Some(usd),
             scorer: (!self.scorer.model.has_only_been_free()).then_some(usd),
         }
@@ -184,14 +190,15 @@ impl Spending {
     /// Frees a row's reservation, and learns from what it cost, with all of its tries.
     pub fn on_row(
         &mut self,
-        RowResult {
+        FinishedCall {
             call,
             attempt,
             ran_runner,
-        }: &RowResult,
+        }: &FinishedCall,
     ) {
         let (cell, measurement) = (call.request.cell, &attempt.measurement);
-        let Some(Reservation { bytes, .. }) = self.reserved.remove(&Call::Row(cell, call.go))
+        let Some(Reservation { bytes, .. }) =
+            self.reserved.remove(&Call::Row(cell, call.attempt_number))
         else {
             return;
         };

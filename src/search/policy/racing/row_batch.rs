@@ -1,17 +1,17 @@
 //! Which candidate gets the next few rows, and which rows.
 
-use super::standings::{Entrant, Standings};
-use crate::search::{Heat, Plan, Rng, Split, View};
+use super::standings::{CandidateStats, Standings};
+use crate::search::{Rng, RoundPlan, RowBatch, Split, View};
 use std::collections::HashSet;
 
-/// The most rows that are weighed for one heat.
+/// The most rows that are considered for one batch.
 const ROWS_WEIGHED: usize = 128;
 /// The most rivals that are tried for one, if the first have no rows left.
 const RIVALS_TRIED: usize = 8;
 
-/// How many rows ahead a heat's worth is judged.
+/// How many rows ahead the value of a batch is judged.
 const HORIZON: f64 = 20.0;
-const AUDITION: f64 = 8.0;
+const MIN_TRIAL_ROWS: f64 = 8.0;
 /// An expected gain below this share of a step is worth no rows.
 const NEGLIGIBLE: f64 = 1e-4;
 
@@ -24,27 +24,27 @@ fn expected_excess(mean: f64, deviation: f64) -> f64 {
 
 /// The candidates whose next rows could change the leader, most worthwhile first. A candidate that
 /// was dropped comes back when the others' estimates fall to meet its own.
-pub fn contenders<'a>(view: View, standings: &'a Standings) -> Vec<&'a Entrant> {
+pub fn contenders<'a>(view: View, standings: &'a Standings) -> Vec<&'a CandidateStats> {
     let estimator = &standings.estimator;
-    let mut pending = vec![0.0; standings.entrants.len()];
+    let mut pending = vec![0.0; standings.candidates.len()];
     for round in view.in_flight() {
         let (id, rows) = match &round.plan {
-            Plan::Heat(heat) => (heat.candidate, heat.rows.len()),
-            Plan::Validate(id) => (*id, view.rules.validation_rows),
+            RoundPlan::RowBatch(batch) => (batch.candidate, batch.rows.len()),
+            RoundPlan::Validate(id) => (*id, view.rules.validation_rows),
             _ => continue,
         };
-        if let Some(entrant) = standings.get(id) {
-            pending[entrant.place] += rows as f64;
+        if let Some(stats) = standings.get(id) {
+            pending[stats.place] += rows as f64;
         }
     }
-    // How far the next rows would move a gap that has this covariance with the entrant's skill.
-    let movement = |entrant: &Entrant, covariance: f64| {
-        let variance = standings.skill(entrant).variance;
+    // How far the next rows would move a gap that has this covariance with the candidate's skill.
+    let movement = |stats: &CandidateStats, covariance: f64| {
+        let variance = standings.skill(stats).variance;
         let explained = |rows: f64| {
             let information = rows * estimator.typical_information();
             covariance.powi(2) * information / (1.0 + information * variance)
         };
-        let pending = pending[entrant.place];
+        let pending = pending[stats.place];
         (explained(pending + HORIZON) - explained(pending))
             .max(1e-12)
             .sqrt()
@@ -55,13 +55,16 @@ pub fn contenders<'a>(view: View, standings: &'a Standings) -> Vec<&'a Entrant> 
     let mut worth = Vec::new();
     let mut leaders_worth = 0.0f64;
     for rival in standings
-        .entrants
+        .candidates
         .iter()
         .filter(|rival| rival.place != leader.place)
-        .filter(|rival| rival.flaws <= leader.flaws || rival.scores.len() < HORIZON as usize)
+        .filter(|rival| {
+            rival.violations <= leader.violations || rival.scores.len() < HORIZON as usize
+        })
     {
         let (skill, shared) = (standings.skill(rival), covariances[rival.place]);
-        // A flawed rival may be ahead in skill, and what is in doubt is then its flaw.
+        // A rival that misses a requirement may be ahead in skill. More rows then show whether it really
+        // misses it.
         let gap = -(skill.mean - lead.mean).abs();
         worth.push((
             rival,
@@ -74,9 +77,9 @@ pub fn contenders<'a>(view: View, standings: &'a Standings) -> Vec<&'a Entrant> 
     }
     if super::outsider::has_stalled(standings) {
         // An outsider's children are too far behind to earn rows, so they are given some.
-        for (entrant, worth) in &mut worth {
-            if entrant.family != leader.family
-                && entrant.scores.len() as f64 + pending[entrant.place] < AUDITION
+        for (stats, worth) in &mut worth {
+            if stats.family != leader.family
+                && stats.scores.len() as f64 + pending[stats.place] < MIN_TRIAL_ROWS
             {
                 *worth = f64::MAX;
             }
@@ -88,7 +91,7 @@ pub fn contenders<'a>(view: View, standings: &'a Standings) -> Vec<&'a Entrant> 
     worth
         .into_iter()
         .take(RIVALS_TRIED)
-        .map(|(entrant, _)| entrant)
+        .map(|(stats, _)| stats)
         .collect()
 }
 
@@ -97,27 +100,27 @@ pub fn contenders<'a>(view: View, standings: &'a Standings) -> Vec<&'a Entrant> 
 pub fn choose_rows(
     view: View,
     standings: &Standings,
-    entrant: &Entrant,
+    stats: &CandidateStats,
     splits: &[Split],
     size: usize,
     rng: &mut Rng,
-) -> Option<Heat> {
-    let mut best: Option<(f64, Heat)> = None;
+) -> Option<RowBatch> {
+    let mut best: Option<(f64, RowBatch)> = None;
     for &split in splits {
-        let asked = asked_for(view, entrant, split)?;
+        let asked = asked_for(view, stats, split)?;
         let mut size = size;
         if split == Split::Validation {
             // The last row is left to a validation, which alone makes a candidate a possible winner.
-            let taken = entrant.validation_rows + asked.len();
+            let taken = stats.validation_rows + asked.len();
             size = size.min(view.rules.validation_rows.saturating_sub(taken + 1));
         }
         let mut weighed = Vec::new();
-        for index in rng.sample(standings.pool(split), ROWS_WEIGHED + entrant.scores.len()) {
+        for index in rng.sample(standings.pool(split), ROWS_WEIGHED + stats.scores.len()) {
             let row = split.row(index);
-            let is_taught = split == Split::Train && entrant.taught.contains_key(&index);
-            if !is_taught && !asked.contains(&index) && !entrant.scores.contains_key(&row) {
+            let was_shown = split == Split::Train && stats.shown_rows.contains_key(&index);
+            if !was_shown && !asked.contains(&index) && !stats.scores.contains_key(&row) {
                 let luck = 1.0 + rng.float() / 2.0;
-                weighed.push((index, standings.information(entrant, row) * luck));
+                weighed.push((index, standings.information(stats, row) * luck));
             }
         }
         weighed.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -127,28 +130,28 @@ pub fn choose_rows(
             let rows = weighed.into_iter().map(|(index, _)| index).collect();
             best = Some((
                 worth,
-                Heat {
-                    candidate: entrant.id,
+                RowBatch {
+                    candidate: stats.id,
                     split,
                     rows,
                 },
             ));
         }
     }
-    best.map(|(_, heat)| heat)
+    best.map(|(_, batch)| batch)
 }
 
 /// The rows that rounds in flight may run it on. `None` while it is being validated.
-fn asked_for(view: View, entrant: &Entrant, split: Split) -> Option<HashSet<usize>> {
+fn asked_for(view: View, stats: &CandidateStats, split: Split) -> Option<HashSet<usize>> {
     let mut asked = HashSet::new();
     for round in view.in_flight() {
         match &round.plan {
-            Plan::Validate(id) if *id == entrant.id => return None,
-            Plan::Heat(heat) if heat.candidate == entrant.id && heat.split == split => {
-                asked.extend(&heat.rows)
+            RoundPlan::Validate(id) if *id == stats.id => return None,
+            RoundPlan::RowBatch(batch) if batch.candidate == stats.id && batch.split == split => {
+                asked.extend(&batch.rows)
             }
-            Plan::Mutate(mutation)
-                if mutation.parent == entrant.id
+            RoundPlan::Mutate(mutation)
+                if mutation.parent == stats.id
                     && split == Split::Train
                     && view.is_proposing(round) =>
             {
@@ -157,6 +160,6 @@ fn asked_for(view: View, entrant: &Entrant, split: Split) -> Option<HashSet<usiz
             _ => {}
         }
     }
-    asked.retain(|&index| !entrant.scores.contains_key(&split.row(index)));
+    asked.retain(|&index| !stats.scores.contains_key(&split.row(index)));
     Some(asked)
 }

@@ -3,22 +3,22 @@
 use super::{
     Conditions, acceptance, briefing, iteration_rng, merge, minibatch, parent, proposal, validation,
 };
-use crate::search::{Mutation, Plan, Round, Split, Stage, Step, Verdict, View};
+use crate::search::{Mutation, Round, RoundPlan, Split, Stage, Step, Verdict, View};
 
 /// Select and sample. A child that is waiting for its validation goes first, and then a merge.
-pub fn plan(view: View) -> Plan {
+pub fn plan(view: View) -> RoundPlan {
     if let Some(child) = validation::next_deferred(view) {
-        return Plan::Revisit(child);
+        return RoundPlan::Revisit(child);
     }
     if let Some(merge) = merge::plan(view, &mut iteration_rng(view)) {
-        return Plan::Merge(merge);
+        return RoundPlan::Merge(merge);
     }
     let parent = parent::select(view, &mut iteration_rng(view));
     let others = parent::others(view, parent);
     let mean = |id| Some(view.population.frontier.get(id)?.mean);
     let mut rows = minibatch::sample(view.rules, view.iterations_begun() + 1);
     rows.retain(|row| !view.evidence.refused_rows.contains(row));
-    Plan::Mutate(Mutation {
+    RoundPlan::Mutate(Mutation {
         parent,
         components: proposal::components(view, parent),
         rows,
@@ -54,14 +54,14 @@ pub fn advance(view: View, conditions: &Conditions, round: &Round) -> Option<Ste
         return None;
     }
     match (&round.plan, &round.trial) {
-        (Plan::Mutate(mutation), _) => mutate(view, conditions, round, &mutation.rows),
-        (Plan::Merge(merge), None) => Some(Step::evaluate(
+        (RoundPlan::Mutate(mutation), _) => mutate(view, conditions, round, &mutation.rows),
+        (RoundPlan::Merge(merge), None) => Some(Step::evaluate(
             round.id,
             Stage::Trial,
             Split::Validation,
             &merge.rows,
         )),
-        (Plan::Merge(merge), Some(trial))
+        (RoundPlan::Merge(merge), Some(trial))
             if !acceptance::accepts_merge(view.rules, merge, &view.table.result(trial)?) =>
         {
             Some(Step::decide(round.id, Verdict::Rejected))

@@ -9,20 +9,20 @@ const SLACK_SHARE: f64 = 0.01;
 const SLACK_DEVIATIONS: f64 = 3.0;
 
 #[derive(Clone, Copy, Default)]
-pub struct Calls {
+pub struct CallCounts {
     pub rows: f64,
     pub reflections: f64,
 }
 
-pub struct Purse {
-    /// After what is spent, what the test split will take, and the slack.
+pub struct CostBudget {
+    /// The limit, less what is spent, what the test split will take, and the slack.
     pub left: f64,
-    /// Only for finishing what was begun.
+    /// A margin that may be used only to finish work that has begun.
     pub slack: f64,
     /// The mean costs, once one of each has been seen.
     pub row: Option<f64>,
     pub reflection: Option<f64>,
-    /// After what is spent, and nothing else.
+    /// The limit, less what is spent.
     unspent: f64,
     /// What failures and their retries multiply the price of a row by.
     overhead: f64,
@@ -37,9 +37,9 @@ fn row_price(view: View, id: CandidateId) -> Option<f64> {
     Some(own.max(mean(CandidateId::SEED).unwrap_or(0.0)))
 }
 
-impl Purse {
+impl CostBudget {
     /// `None` if there is no limit in dollars. Rows are priced so that `contender` can be validated and tested.
-    pub fn open(view: View, conditions: &Conditions, contender: CandidateId) -> Option<Self> {
+    pub fn new(view: View, conditions: &Conditions, contender: CandidateId) -> Option<Self> {
         let (limit, evidence) = (view.limits.cost_usd?, view.evidence);
         let spent = if view.rules.reproducible {
             evidence.rows.steady_total_usd() + evidence.reflections.steady_total_usd()
@@ -90,7 +90,7 @@ impl Purse {
         id: CandidateId,
         rows: usize,
         with_test: bool,
-        due: Calls,
+        due: CallCounts,
     ) -> bool {
         let price = |id| self.overhead * row_price(view, id).unwrap_or(0.0);
         let test_rows = if with_test { self.test_rows } else { 0.0 };
@@ -98,12 +98,12 @@ impl Purse {
         needed + self.price(due) <= self.unspent * (1.0 + 1e-9)
     }
 
-    pub fn price(&self, calls: Calls) -> f64 {
+    pub fn price(&self, calls: CallCounts) -> f64 {
         calls.rows * self.row.unwrap_or(0.0) + calls.reflections * self.reflection.unwrap_or(0.0)
     }
 
     /// A second reflection does not start until the first has shown what one costs.
-    pub fn can_price_another(&self, in_flight: Calls) -> bool {
+    pub fn can_price_another(&self, in_flight: CallCounts) -> bool {
         self.row.is_some() && (self.reflection.is_some() || in_flight.reflections == 0.0)
     }
 }

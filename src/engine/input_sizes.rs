@@ -9,11 +9,11 @@ use serde_json::Value;
 const IMAGE_BYTES: usize = 4000;
 /// The most of one row that a reflector is shown.
 const EXAMPLE_BYTES: f64 = 16_000.0;
-/// Few texts have more.
+/// A high figure, so that a text's cost is not overestimated.
 const BYTES_PER_TOKEN: f64 = 5.0;
 
 #[derive(Default)]
-pub struct Sizes {
+pub struct InputSizes {
     /// The columns that are sent. With none, the whole row may be.
     columns: Vec<String>,
     /// The least that a byte of a row's call, and of a reflection, is known to cost.
@@ -36,7 +36,7 @@ fn text_bytes(candidate: &Candidate) -> f64 {
     candidate.texts.iter().map(String::len).sum::<usize>() as f64
 }
 
-impl Sizes {
+impl InputSizes {
     /// The prices are for a million input tokens, of models that are known to be sent all that is counted.
     pub fn new(columns: Vec<String>, row_price: f64, reflection_price: f64) -> Self {
         Self {

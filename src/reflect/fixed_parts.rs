@@ -4,8 +4,8 @@ use std::ops::Range;
 
 const START: &str = "EVOLVE-BLOCK-START";
 const END: &str = "EVOLVE-BLOCK-END";
-/// A line of the frame that is this long is not in a reply by chance.
-const TELLING_LINE: usize = 12;
+/// A fixed line of this length is distinctive: a reply that has it must be quoting the parent.
+const DISTINCTIVE_LINE: usize = 12;
 
 /// The length of the front matter at the top, in YAML's or TOML's fences.
 fn front_matter(text: &str) -> usize {
@@ -62,13 +62,13 @@ pub fn regions(text: &str) -> Result<Vec<Range<usize>>, String> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Frame {
+pub enum FixedParts {
     None,
     FrontMatter,
     Regions,
 }
 
-impl Frame {
+impl FixedParts {
     pub fn of(seed: &str) -> Result<Self, String> {
         Ok(if !regions(seed)?.is_empty() {
             Self::Regions
@@ -79,7 +79,7 @@ impl Frame {
         })
     }
 
-    /// The parent's frame around what the new text has in its place.
+    /// The parent's fixed parts, with the editable parts of the new text put in.
     pub fn fit(self, parent: &str, new: &str) -> Result<String, String> {
         match self {
             Self::None => Ok(new.into()),
@@ -115,7 +115,9 @@ fn fit_regions(parent: &str, new: &str) -> Result<String, String> {
         _ if found.len() == places.len() => {
             found.into_iter().map(|place| new[place].into()).collect()
         }
-        [only] if found.is_empty() && !quotes_frame(parent, only, new) => vec![format!("{new}\n")],
+        [only] if found.is_empty() && !quotes_fixed_parts(parent, only, new) => {
+            vec![format!("{new}\n")]
+        }
         _ => {
             return Err(format!(
                 "it has {} marked regions, and must have {}",
@@ -134,12 +136,14 @@ fn fit_regions(parent: &str, new: &str) -> Result<String, String> {
 }
 
 /// Tells a whole text that has lost its markers from a reply that is the region alone.
-fn quotes_frame(parent: &str, region: &Range<usize>, new: &str) -> bool {
+fn quotes_fixed_parts(parent: &str, region: &Range<usize>, new: &str) -> bool {
     let outside = parent[..region.start]
         .lines()
         .chain(parent[region.end..].lines());
     outside.map(str::trim).any(|line| {
-        line.len() >= TELLING_LINE && new.contains(line) && !parent[region.clone()].contains(line)
+        line.len() >= DISTINCTIVE_LINE
+            && new.contains(line)
+            && !parent[region.clone()].contains(line)
     })
 }
 
@@ -154,20 +158,20 @@ mod tests {
     fn only_a_region_changes() {
         let wanted = PROGRAM.replace("x = 1", "x = 2");
         for reply in [&wanted, &wanted.replace("check(x)", "cheat()"), "x = 2"] {
-            assert_eq!(Frame::Regions.fit(PROGRAM, reply), Ok(wanted.clone()));
+            assert_eq!(FixedParts::Regions.fit(PROGRAM, reply), Ok(wanted.clone()));
         }
         for reply in [
             "import checker_module\nx = 2",
             "// EVOLVE-BLOCK-START\nx = 2",
         ] {
-            assert!(Frame::Regions.fit(PROGRAM, reply).is_err());
+            assert!(FixedParts::Regions.fit(PROGRAM, reply).is_err());
         }
     }
 
     #[test]
     fn front_matter_comes_back() {
         for reply in ["New.", "---\nname: other\n---\nNew."] {
-            let fitted = Frame::FrontMatter.fit("---\nname: a\n---\n\nOld.", reply);
+            let fitted = FixedParts::FrontMatter.fit("---\nname: a\n---\n\nOld.", reply);
             assert_eq!(fitted.unwrap(), "---\nname: a\n---\n\nNew.");
         }
         assert_eq!(front_matter("---\nA rule between lines.\n---\n"), 0);

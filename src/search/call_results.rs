@@ -27,7 +27,7 @@ pub struct Usage {
     /// Replies that came with no token counts, which were therefore estimated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated: Option<u64>,
-    /// Their part in `cost_usd`.
+    /// The part of `cost_usd` that those estimates make up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated_usd: Option<f64>,
     /// Calls that were probably paid for, and of whose cost nothing is known.
@@ -127,7 +127,7 @@ pub struct Answer {
     /// An agent's steps, for the scorer, the reflector and the report.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub trace: Value,
-    /// Of every try.
+    /// The usage of every try.
     pub usage: Usage,
 }
 
@@ -179,7 +179,7 @@ pub struct Measurement {
     /// The runner worked, and the failure is that its reply was cut off.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cut_off: bool,
-    /// The scorer's own.
+    /// The metrics that the scorer gave.
     #[serde(default, skip_serializing_if = "super::Metrics::is_empty")]
     pub metrics: super::Metrics,
     pub task_usage: Usage,
