@@ -113,7 +113,7 @@ test('a score may be a number, a boolean or an object, in either direction and o
 test('bad options are refused by their API names, before any call', async () => {
   const cases = [
     [{ maxMetricCals: 5 }, 'INVALID_OPTION', /no option `maxMetricCals`/],
-    [{ maxIterations: 0 }, 'INVALID_OPTION', /`maxIterations` must be at least 1/],
+    [{ maxIterations: 0 }, 'INVALID_OPTION', /`maxIterations` must be a whole number of at least 1, not 0/],
     [{ maxIterations: NaN }, 'INVALID_OPTION', /maxIterations/],
     [{ maxIterations: '3' }, 'INVALID_OPTION', /`maxIterations` is not valid/],
     [{ proposalTargetEwmaAlpha: 0 }, 'INVALID_OPTION', /above 0/],

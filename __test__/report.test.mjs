@@ -28,22 +28,24 @@ test("users' text cannot break out of a Markdown fence", async t => {
   assert.ok((await renderReport(logDir, { markdown: true })).includes(`\n\`\`\`\`\`text\n${winner}\n\`\`\`\`\`\n`))
 })
 
-test('a damaged file costs the report only what was in it', async t => {
+test('a report needs only the journal and the rows, and is refused if they are damaged', async t => {
   const { logDir } = await optimize(functions({ logDir: temporaryFolder(t), maxIterations: 4 }).options)
-  const damages = [
-    text => text.slice(0, text.length / 2),
-    () => '[1]\n"x"\n',
-    text => text.split('\n').toReversed().join('\n'),
-  ]
+  const whole = await renderReport(logDir, { markdown: true })
+  const damages = {
+    halved: text => text.slice(0, text.length / 2),
+    replaced: () => '[1]\n"x"\n',
+    reversed: text => text.split('\n').toReversed().join('\n'),
+  }
   for (const name of readdirSync(logDir).filter(name => /\.jsonl?$/.test(name))) {
-    for (const [nth, damage] of damages.entries()) {
+    for (const [how, damage] of Object.entries(damages)) {
       const copy = temporaryFolder(t)
       cpSync(logDir, copy, { recursive: true })
       writeFileSync(join(copy, name), damage(readFileSync(join(logDir, name), 'utf8')))
-      for (const markdown of [false, true]) {
-        const page = await renderReport(copy, { markdown }).catch(error => error.code)
-        assert.match(page, name === 'events.jsonl' && nth === 1 ? /^LOG_FOLDER$/ : /Know: ant/, `${name} ${nth}`)
-      }
+      const page = await renderReport(copy, { markdown: true }).catch(error => error.code)
+      // That is what a kill leaves.
+      if (name === 'journal.jsonl' && how === 'halved') assert.match(page, /Know: ant/)
+      else if (/^journal|set\.json$/.test(name)) assert.equal(page, 'LOG_FOLDER', `${name} ${how}`)
+      else assert.equal(page, whole, `${name} ${how}`)
     }
   }
 })

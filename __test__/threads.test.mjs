@@ -52,7 +52,7 @@ test('the least bound wins, and the first names the factor', async () => {
 test('a bad count or an unknown option is an error', async () => {
   for (const requested of [0, -1, 1.5, 'many'])
     await assert.rejects(resolveNumThreads(requested), { code: 'INVALID_OPTION' })
-  await assert.rejects(resolveNumThreads('auto', { cpus: 1 }), /no option `cpus`/)
+  await assert.rejects(resolveNumThreads('auto', { cpus: 1 }), /unknown field `cpus`/)
 })
 
 test('the environment sets the cap, unless its value is not a positive integer', async t => {

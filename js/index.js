@@ -22,7 +22,7 @@ async function runGepa(argv, options) {
 
 /** @type {typeof import('../index').renderReport} */
 async function renderReport(logDir, { markdown = false } = {}) {
-  return unwrap(await native().renderReport(String(logDir), Boolean(markdown)))
+  return unwrap(await native().renderReport(String(logDir), Boolean(markdown), envText(process.env)))
 }
 
 module.exports = { GepaError, evaluate, optimize, renderReport, resolveNumThreads, runGepa }

@@ -86,11 +86,12 @@ async function run(given) {
   }
   const { flags, arrays } = translate(rest)
   const roles = ['runner', 'scorer', 'reflector', 'onEvent'].map(role => [role, typeof options[role] === 'function'])
-  const functions = JSON.stringify({
+  const objects = JSON.stringify({
     ...Object.fromEntries(roles),
     scorerSource,
     evaluator: Boolean(evaluator),
     models: models.roles,
+    arrays: arrays.map(([option]) => option),
   })
 
   const session = new Session(process.env)
@@ -105,7 +106,7 @@ async function run(given) {
     price: listedPrice,
     event,
   }
-  const reply = session.stoppable(signal, () => session.native.optimize(flags, functions, session.dispatch))
+  const reply = session.stoppable(signal, () => session.native.optimize(flags, objects, session.dispatch))
   const result = unwrap(await reply.finally(queue.close), session.thrown)
   result.warnings.push(...warnings)
   return result

@@ -14,33 +14,18 @@ const ROLES = {
   reflector: { string: 'reflectionModel', keys: { dir: 'reflectorDir' }, forms: "{ dir } or 'provider/model'" },
 }
 
-/** @typedef {(value: any) => unknown} Spelling */
-/** @type {Spelling} */
-const asText = value => (typeof value === 'number' || Array.isArray(value) ? String(value) : value)
-/** @type {Spelling} */
-const asJson = value => (typeof value === 'object' ? JSON.stringify(value) : value)
-
-/** @type {Spelling} */
+/** Absolute, so that a later process.chdir() does not move the logs. @param {unknown} value */
 const asAbsolute = value => (typeof value === 'string' ? resolve(value) : asPath(value))
 
 /** @param {any} price */
 const priceText = price =>
   [price?.input, price?.output, price?.cachedInput, price?.cacheWrite].join().replace(/,+$/, '')
 
-/** @type {Record<string, Spelling | undefined>} */
-const SPELLINGS = {
-  numThreads: asText,
-  maxDuration: asText,
-  scoreRange: asText,
-  split: asText,
-  // Absolute, so that a later process.chdir() does not move the logs.
+/** The options that the addon takes in another form. @type {Record<string, (value: any) => unknown>} */
+const CONVERSIONS = {
   logDir: asAbsolute,
   resume: asAbsolute,
   cacheDir: asAbsolute,
-  metadata: asJson,
-  reflectionProviderSettings: asJson,
-  taskProviderSettings: asJson,
-  judgeProviderSettings: asJson,
   descriptions: descriptions => Object.entries(descriptions).map(([name, text]) => `${name}=${text}`),
   prices: prices => Object.entries(prices).map(([name, price]) => `${name}=${priceText(price)}`),
 }
@@ -78,7 +63,7 @@ function translate(given) {
     } else if (ROW_OPTIONS.includes(name) && Array.isArray(value)) {
       arrays.push([name, value])
     } else {
-      flags.push([name, Object.hasOwn(SPELLINGS, name) ? SPELLINGS[name]?.(value) : asPath(value)])
+      flags.push([name, Object.hasOwn(CONVERSIONS, name) ? CONVERSIONS[name](value) : asPath(value)])
     }
   }
   return { flags: `{${flags.map(field).join(',')}}`, arrays }

@@ -4,12 +4,11 @@ mod loose;
 
 pub use loose::{embedded, parse_loosely, with_strings, without_non_numbers};
 
-use crate::error::refuse;
 use crate::text::regex;
 use heck::ToLowerCamelCase;
 use regex_lite::{Captures, Regex};
 use serde::Serialize;
-use serde_json::{Map, Number, Value};
+use serde_json::{Number, Value};
 use std::borrow::Cow;
 use std::fmt::Write;
 use std::sync::LazyLock;
@@ -26,20 +25,13 @@ pub fn parse(text: &str) -> Result<Value, String> {
         .and_then(within_depth)
 }
 
-/// The value of a flag that takes a JSON object.
-pub fn object_option(flag: &str, text: Option<&str>) -> crate::error::Result<Map<String, Value>> {
-    match text.map(parse) {
-        None => Ok(Map::new()),
-        Some(Ok(Value::Object(fields))) => Ok(fields),
-        Some(Ok(_)) => refuse!(
-            InvalidOption,
-            "{flag} must be a JSON object, such as {{\"name\": \"value\"}}."
-        ),
-        Some(Err(cause)) => refuse!(
-            InvalidOption,
-            "{flag} is not valid JSON: {cause}. Give an object, such as {{\"name\": \"value\"}}."
-        ),
-    }
+/// What is wrong with a value, for a reader who never saw it as JSON, and so has no use for a line and column.
+pub fn cause_of(error: &serde_json::Error) -> String {
+    let cause = error.to_string();
+    cause
+        .rsplit_once(" at line ")
+        .map_or(cause.as_str(), |(cause, _)| cause)
+        .into()
 }
 
 pub fn describe(error: &serde_json::Error) -> String {

@@ -42,7 +42,7 @@ impl PromptVersion {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Task {
     pub run_id: String,
     pub prompt: PromptVersion,
@@ -52,10 +52,8 @@ pub struct Task {
     /// Under the `flat_row` contract, the field of the scorer's row that holds the output.
     pub flat_row_field: Option<String>,
     /// Scores are kept as the scorer gives them.
-    #[serde(default)]
     pub unbounded: bool,
     /// The train rows are the validation rows: the aim is to solve those, and not others like them.
-    #[serde(default)]
     pub fixed_tasks: bool,
 }
 

@@ -1,14 +1,17 @@
 //! The JS API's requests and results, converted to and from the core's.
 
 use crate::cli::HostHandles;
-use crate::config::threads::{AutoRule, Facts, ThreadPlan, Threads};
-use crate::config::{Options, in_api_terms};
 use crate::engine::Observer;
 use crate::env::Env;
 use crate::error::{Code, Error, Result};
+use crate::flag::Spelling;
 use crate::host::{Callbacks, Host};
-use crate::json::{self, camel_keys};
-use crate::run::{self, GivenRows, Outcome, Request};
+use crate::json;
+use crate::options::values::{JsonObject, Parse, Threads};
+use crate::options::{EVAL_MARK, Options, Problems};
+use crate::plan::threads::{AutoRule, Facts, ThreadPlan};
+use crate::session::{self, GivenRows, Outcome, Request};
+use heck::ToLowerCamelCase;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -24,29 +27,15 @@ pub fn read<T: DeserializeOwned>(text: &str) -> Result<T> {
     let text = json::mend_surrogates(text);
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(
         |error| {
-            let (path, cause) = (error.path().to_string(), error.inner().to_string());
-            let cause = cause
-                .rsplit_once(" at line ")
-                .map_or(cause.as_str(), |(cause, _)| cause);
-            Code::InvalidOption.error(match cause.starts_with("unknown field") {
-                true => {
-                    format!("there is no option `{path}`. See types/options.d.ts for the list.")
-                }
-                false => format!(
-                    "`{path}` is not valid: {}.",
-                    cause
-                        .replace("u64", "a whole number")
-                        .replace("usize", "a whole number")
-                ),
-            })
+            let (path, cause) = (error.path(), json::cause_of(error.inner()));
+            Code::InvalidOption.error(format!("`{path}` is not valid: {cause}."))
         },
     )
 }
 
 /// `{ value }`, `{ error }`, or both for a run that started and then failed.
 pub fn reply(value: Option<Value>, error: Option<Error>) -> String {
-    json!({ "value": value, "error": error.map(|error| Error { message: in_api_terms(&error.message), ..error }) })
-        .to_string()
+    json!({ "value": value, "error": error }).to_string()
 }
 
 pub fn reply_with(result: Result<Value>) -> String {
@@ -63,36 +52,44 @@ impl Observer for WarningsAsEvents {
     fn warning(&self, message: &str) {
         self.0.notify(
             "event",
-            json!({ "event_type": "warning", "payload": { "message": in_api_terms(message) } }),
+            json!({ "event_type": "warning", "payload": { "message": message } }),
         );
     }
 }
 
 pub async fn optimize(
     options: &str,
-    functions: &str,
+    objects: &str,
     chunks: Vec<Chunk>,
     host: Host,
     handles: &HostHandles,
 ) -> String {
     let observer = Arc::new(WarningsAsEvents(host.callbacks.clone()));
     let outcome = async {
-        let rows = tokio::task::block_in_place(|| gather(chunks))?;
-        let request = Request {
-            options: read::<Options>(options)?,
-            rows,
-            functions: read(functions)?,
+        let given: JsonObject = read(options)?;
+        let spelling = if given.contains_key(EVAL_MARK) {
+            Spelling::Evaluate
+        } else {
+            Spelling::Optimize
         };
-        run::run(request, host, observer.clone(), handles.warnings(observer)).await
+        let run = async {
+            let mut problems = Problems::default();
+            let options = Options::from_json(given, &mut problems);
+            let rows = tokio::task::block_in_place(|| gather(chunks))?;
+            let request = Request {
+                options,
+                problems,
+                rows,
+                objects: read(objects)?,
+            };
+            session::run(request, host, observer.clone(), handles.warnings(observer)).await
+        };
+        spelling.apply(run).await
     };
     match outcome.await {
-        Ok(Outcome::Ran { finished, error }) => {
-            reply(Some(api_result(json::to_value(finished))), error)
+        Ok(Outcome { finished, error }) => {
+            reply(Some(in_camel_case(json::to_value(finished))), error)
         }
-        Ok(Outcome::Evaluated { evaluated, error }) => {
-            reply(Some(api_result(json::to_value(evaluated))), error)
-        }
-        Ok(Outcome::Dry(dry_run)) => reply(Some(api_result(dry_run.findings)), dry_run.error),
         Err(error) => reply(None, Some(error)),
     }
 }
@@ -126,67 +123,48 @@ fn gather(chunks: Vec<Chunk>) -> Result<GivenRows> {
     Ok(given)
 }
 
-/// For a value whose keys are all ours.
-fn all_camel_keys(value: Value) -> Value {
-    let Value::Object(fields) = camel_keys(value.clone()) else {
-        return value;
-    };
-    fields
-        .into_iter()
-        // The names of metrics are the user's.
-        .map(|(name, field)| {
-            if name.ends_with("Metrics") {
-                (name, field)
-            } else {
-                (name, all_camel_keys(field))
-            }
-        })
-        .collect()
-}
-
-/// Our own keys become camelCase. A candidate's component names are the user's, and stay.
-fn api_result(result: Value) -> Value {
-    let map = |value: Value, change: &dyn Fn(Value) -> Value| match value {
-        Value::Array(items) => items.into_iter().map(change).collect(),
-        Value::Object(fields) => fields
-            .into_iter()
-            .map(|(name, field)| (name, change(field)))
-            .collect(),
-        other => other,
-    };
+/// A result with the API's names for its fields, which `types/results.d.ts` declares.
+fn in_camel_case(value: Value) -> Value {
     let field = |(name, value): (String, Value)| match name.as_str() {
-        "optimization_run_id" => ("run_id".into(), value),
-        "local_log_dir" => ("log_dir".into(), value),
-        "budget" | "errors" | "test" | "pipeline" | "comparison" | "noise" | "estimate" => {
-            (name, all_camel_keys(value))
-        }
-        "gate" => (
-            name,
-            serde_json::from_str(&in_api_terms(&value.to_string())).unwrap_or(value),
-        ),
-        "usage" => (name, all_camel_keys(value)),
-        "candidates" | "partial_candidates" => (name, map(value, &camel_keys)),
-        "warnings" => (
-            name,
-            map(value, &|warning| {
-                in_api_terms(&json::as_text(&warning)).into()
-            }),
-        ),
-        _ => (name, value),
+        "optimization_run_id" => ("runId".into(), value),
+        "local_log_dir" => ("logDir".into(), value),
+        // The keys inside these are the user's.
+        "candidate" | "best_candidate" | "metrics" | "seed_metrics" | "best_metrics" | "row"
+        | "input" | "output" | "trace" => (name.to_lower_camel_case(), value),
+        _ => (name.to_lower_camel_case(), in_camel_case(value)),
     };
-    let Value::Object(fields) = result else {
-        return result;
-    };
-    camel_keys(fields.into_iter().map(field).collect())
+    match value {
+        Value::Array(items) => items.into_iter().map(in_camel_case).collect(),
+        Value::Object(fields) => fields.into_iter().map(field).collect(),
+        other => other,
+    }
 }
 
 pub fn resolve_num_threads(requested: &str, facts: &str, env: &str) -> Result<Value> {
     let requested: Value = read(requested)?;
+    let threads = Threads::parse(&json::as_text(&requested))
+        .map_err(|cause| Code::InvalidOption.error(format!("`numThreads` {cause}.")))?;
     let plan = ThreadPlan::new(
-        Threads::parse(&json::as_text(&requested))?,
+        threads,
         AutoRule::USUAL,
         &read::<Facts>(facts)?,
         &read::<Env>(env)?,
     );
-    Ok(camel_keys(json::to_value(ThreadPlan { requested, ..plan })))
+    Ok(in_camel_case(json::to_value(ThreadPlan {
+        requested,
+        ..plan
+    })))
+}
+
+pub fn render_report(folder: &str, markdown: bool, env: &str) -> Result<Value> {
+    let render = if markdown {
+        crate::report::markdown
+    } else {
+        crate::report::html
+    };
+    render(
+        folder.as_ref(),
+        &crate::secrets::Secrets::of(&read(env)?, []),
+    )
+    .map(Into::into)
 }

@@ -2,6 +2,8 @@
 
 mod api;
 mod bridge;
+#[cfg(test)]
+mod declarations;
 
 use crate::cli::HostHandles;
 use crate::error::Code;
@@ -11,7 +13,7 @@ use crate::sync::lock;
 use api::Chunk;
 use bridge::{Awaited, Bridge, Dispatch};
 use napi_derive::napi;
-use std::path::Path;
+
 use std::sync::{Arc, Mutex, Weak};
 use tokio::sync::watch;
 
@@ -105,17 +107,15 @@ impl Session {
         self.handles.warn(message);
     }
 
-    #[napi(
-        ts_args_type = "options: string, functions: string, dispatch: (message: string) => void"
-    )]
-    pub async fn optimize(&self, options: String, functions: String, dispatch: Dispatch) -> String {
+    #[napi(ts_args_type = "options: string, objects: string, dispatch: (message: string) => void")]
+    pub async fn optimize(&self, options: String, objects: String, dispatch: Dispatch) -> String {
         let (bridge, chunks) = (
             self.bridge(dispatch),
             std::mem::take(&mut *lock(&self.chunks)),
         );
         let reply = api::optimize(
             &options,
-            &functions,
+            &objects,
             chunks,
             self.host(&bridge),
             &self.handles,
@@ -175,11 +175,8 @@ pub async fn resolve_num_threads(requested: String, facts: String, env: String) 
 }
 
 #[napi]
-pub async fn render_report(folder: String, markdown: bool) -> String {
-    let render = if markdown {
-        crate::report::markdown
-    } else {
-        crate::report::html
-    };
-    api::reply_with(tokio::task::block_in_place(|| render(Path::new(&folder))).map(Into::into))
+pub async fn render_report(folder: String, markdown: bool, env: String) -> String {
+    api::reply_with(tokio::task::block_in_place(|| {
+        api::render_report(&folder, markdown, &env)
+    }))
 }

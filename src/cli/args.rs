@@ -1,9 +1,13 @@
 //! The commands and their arguments.
 
-use super::help::Help;
-use super::hyphens::join_values;
-use crate::config::{Options, defaults};
-use crate::error::{Result, refuse};
+use super::help::{self, Topic};
+use super::words;
+use crate::flag::{REFLECTOR_DIR, SERVER};
+use crate::options::logs::DEFAULT_LOG_DIR;
+use crate::options::values::{Count, Parsed, Threads};
+use crate::options::{
+    CommonOptions, EvalOptions, ModeOptions, OptimizeOptions, Options, Problems, heading,
+};
 use clap::{Args, CommandFactory, FromArgMatches, Parser};
 use std::path::PathBuf;
 
@@ -11,12 +15,12 @@ const LOCAL_SERVER: &str = "http://localhost:3000";
 
 /// Improves a prompt by running it on examples and reflecting on the failures (GEPA)
 #[derive(Parser)]
-#[command(name = "orizu-gepa", version)]
+#[command(name = "orizu-gepa", version, disable_help_subcommand = true)]
 pub enum Command {
     /// Optimize a prompt
-    Run(Box<RunArgs>),
+    Run,
     /// Score a prompt on a dataset, or compare it with another
-    Eval(Box<RunArgs>),
+    Eval,
     /// Write a working project, with a JS runner and scorer
     Init {
         /// Where to write it
@@ -33,48 +37,8 @@ pub enum Command {
     },
     /// Take rows from the queue of runs that were given --redis
     Worker(WorkerArgs),
-}
-
-#[derive(Args)]
-#[command(args_override_self = true)]
-pub struct RunArgs {
-    #[command(flatten)]
-    options: Options,
-    /// Show no progress or summary, only warnings and errors
-    #[arg(long, short, help_heading = "Logs, output and resuming")]
-    pub quiet: bool,
-    /// Turn off --merge
-    #[arg(long, overrides_with = "merge", help_heading = "Search")]
-    no_merge: bool,
-    /// Reflect even on a perfect minibatch
-    #[arg(
-        long,
-        overrides_with = "skip_perfect_parent_reflection",
-        help_heading = "Search"
-    )]
-    no_skip_perfect_parent_reflection: bool,
-    /// Keep only --max-evaluation-jobs iterations in flight
-    #[arg(
-        long,
-        overrides_with = "enable_controlled_oversubscription",
-        help_heading = "Concurrency"
-    )]
-    no_controlled_oversubscription: bool,
-    /// Use the server at http://localhost:3000
-    #[arg(long, conflicts_with = "server", help_heading = "Reporting to Orizu")]
-    local: bool,
-    /// End standard output with a line of JSON even on a terminal. When piped, it always does
-    #[arg(long, help_heading = "Logs, output and resuming")]
-    pub json: bool,
-    /// Ignored: no Python is needed
-    #[arg(long, value_name = "PATH", help_heading = "Compatibility")]
-    python: Option<String>,
-    #[arg(long, hide = true)]
-    candidate_proposer: Option<String>,
-    #[arg(long, hide = true)]
-    proposal_max_calls: Option<String>,
-    #[arg(long, hide = true)]
-    proposal_max_tokens: Option<String>,
+    /// Show a command's flags, or those of a topic: scheduler, orizu or compat
+    Help { topic: Option<Topic> },
 }
 
 #[derive(Args)]
@@ -91,120 +55,218 @@ pub struct WorkerArgs {
     pub scorer_runner_dir: PathBuf,
     /// Rows at once on this machine
     #[arg(long, value_name = "N|auto", default_value = "auto")]
-    pub num_threads: String,
+    pub num_threads: Parsed<Threads>,
     /// Pass this environment variable to runners too. Repeatable
     #[arg(long, value_name = "NAME")]
     pub runner_env: Vec<String>,
     /// The most rows that all the workers together start in a minute
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    pub max_rows_per_minute: Option<u32>,
+    #[arg(long, value_name = "N")]
+    pub max_rows_per_minute: Option<Count>,
 }
 
-/// `run_as` is the name that `run` goes by, when the arguments are that command's alone.
-pub fn parse(
-    argv: &[String],
-    run_as: Option<&'static str>,
-    columns: Option<usize>,
-) -> std::result::Result<Command, clap::Error> {
-    let is_brief = argv.iter().any(|word| word == "-h");
-    let help = |is_eval| move |command| Help { is_eval, is_brief }.add_to(command);
-    let width = columns.unwrap_or(100).min(130);
-    let Some(name) = run_as else {
-        let command = Command::command()
-            .no_binary_name(true)
-            .term_width(width)
-            .mut_subcommand("run", help(false))
-            .mut_subcommand("eval", help(true));
-        let argv = join_values(argv, &command);
-        return Command::from_arg_matches(
-            &command.bin_name("orizu-gepa").try_get_matches_from(argv)?,
-        );
-    };
-    let command = RunArgs::augment_args(clap::Command::new(name))
-        .about("Optimize a prompt with GEPA")
-        .long_about(None);
-    let argv = join_values(argv, &command);
-    let matches = help(false)(command)
+#[derive(Args, Clone, Copy, Default)]
+#[command(next_help_heading = heading::OUTPUT)]
+pub struct OutputArgs {
+    /// Show no progress or summary, only warnings and errors
+    #[arg(long, short)]
+    pub quiet: bool,
+    /// End standard output with a line of JSON even on a terminal. When piped, it always does
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct EvalArgs {
+    #[command(flatten)]
+    common: CommonOptions,
+    #[command(flatten)]
+    eval: EvalOptions,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    common: CommonOptions,
+    #[command(flatten)]
+    run: OptimizeOptions,
+    #[command(flatten)]
+    output: OutputArgs,
+    /// Turn off --merge
+    #[arg(long, overrides_with = "merge", help_heading = heading::SEARCH)]
+    no_merge: bool,
+    /// Reflect even on a perfect minibatch
+    #[arg(long, overrides_with = "skip_perfect_parent_reflection", help_heading = heading::SEARCH)]
+    no_skip_perfect_parent_reflection: bool,
+    /// Keep only --max-evaluation-jobs iterations in flight
+    #[arg(long, overrides_with = "enable_controlled_oversubscription", help_heading = heading::SCHEDULER)]
+    no_controlled_oversubscription: bool,
+    /// Use the server at http://localhost:3000
+    #[arg(long, help_heading = heading::ORIZU)]
+    local: bool,
+    /// Ignored: no Python is needed
+    #[arg(long, value_name = "PATH", help_heading = heading::COMPAT)]
+    python: Option<String>,
+    #[arg(long, hide = true)]
+    candidate_proposer: Option<String>,
+    #[arg(long, hide = true)]
+    proposal_max_calls: Option<String>,
+    #[arg(long, hide = true)]
+    proposal_max_tokens: Option<String>,
+}
+
+/// The flags of `run` or `eval`, and what is wrong with them.
+pub struct Flags {
+    pub options: Options,
+    pub output: OutputArgs,
+    pub problems: Problems,
+}
+
+/// An error is a mistake, or the help if that was asked for.
+pub fn parse_command(argv: &[String], columns: usize) -> Result<Command, clap::Error> {
+    let command = Command::command()
         .no_binary_name(true)
-        .term_width(width)
-        .try_get_matches_from(argv)?;
-    RunArgs::from_arg_matches(&matches).map(|args| Command::Run(args.into()))
+        .bin_name("orizu-gepa")
+        .term_width(columns);
+    Command::from_arg_matches(&command.try_get_matches_from(argv)?)
+}
+
+/// The words after `run` or `eval`. An error is the help.
+pub fn parse_flags(
+    argv: &[String],
+    kind: help::Kind,
+    columns: usize,
+) -> Result<Flags, clap::Error> {
+    let is_eval = kind == help::Kind::Eval;
+    let is_brief = argv.iter().any(|word| word == "-h");
+    let mut command = help::command(kind, is_brief).term_width(columns);
+    let other = help::command(
+        if is_eval {
+            help::Kind::Run
+        } else {
+            help::Kind::Eval
+        },
+        false,
+    );
+    let mut problems = Problems::default();
+    let matches = words::parse(argv, &mut command, &other, &mut problems)?;
+    let (mut common, mode, output) = if is_eval {
+        let EvalArgs {
+            common,
+            eval,
+            output,
+        } = EvalArgs::from_arg_matches(&matches)?;
+        (common, ModeOptions::Eval(eval), output)
+    } else {
+        let mut args = RunArgs::from_arg_matches(&matches)?;
+        args.apply_own_flags(&mut problems);
+        (
+            args.common,
+            ModeOptions::Optimize(args.run.into()),
+            args.output,
+        )
+    };
+    common.logs.log_dir.get_or_insert(DEFAULT_LOG_DIR.into());
+    Ok(Flags {
+        options: Options::new(common, mode),
+        output,
+        problems,
+    })
 }
 
 impl RunArgs {
-    pub fn into_options(self, evaluating: bool) -> Result<Options> {
-        let needs_dspy = [
+    /// Turns the flags that only the command line has into options.
+    fn apply_own_flags(&mut self, problems: &mut Problems) {
+        let OptimizeOptions {
+            search,
+            scheduler,
+            orizu,
+            ..
+        } = &mut self.run;
+        for (is_negated, option) in [
+            (self.no_merge, &mut search.merge),
+            (
+                self.no_skip_perfect_parent_reflection,
+                &mut search.skip_perfect_parent_reflection,
+            ),
+            (
+                self.no_controlled_oversubscription,
+                &mut scheduler.enable_controlled_oversubscription,
+            ),
+        ] {
+            if is_negated {
+                *option = Some(false);
+            }
+        }
+        problems.exclusive(("--local", self.local), (SERVER, orizu.server.is_some()));
+        if self.local {
+            orizu.server = Some(LOCAL_SERVER.into());
+        }
+        for (flag, value) in [
             ("--candidate-proposer", &self.candidate_proposer),
             ("--proposal-max-calls", &self.proposal_max_calls),
             ("--proposal-max-tokens", &self.proposal_max_tokens),
-        ];
-        if let Some((flag, _)) = needs_dspy.into_iter().find(|(_, value)| value.is_some()) {
-            refuse!(
-                InvalidOption,
-                "{flag} needs DSPy, which this optimizer does not have. Leave it out, or use --reflector-dir for a proposer of your own."
-            );
+        ] {
+            if value.is_some() {
+                problems.invalid(format!("{flag} needs DSPy, which this optimizer does not have. Leave it out, or use {REFLECTOR_DIR} for a proposer of your own."));
+            }
         }
-        let mut options = Options {
-            evaluating,
-            ..self.options
-        };
-        let unless = |negated: bool, value: Option<bool>| if negated { Some(false) } else { value };
-        options.merge = unless(self.no_merge, options.merge);
-        options.skip_perfect_parent_reflection = unless(
-            self.no_skip_perfect_parent_reflection,
-            options.skip_perfect_parent_reflection,
-        );
-        options.enable_controlled_oversubscription = unless(
-            self.no_controlled_oversubscription,
-            options.enable_controlled_oversubscription,
-        );
-        options.server = options.server.or(self.local.then(|| LOCAL_SERVER.into()));
-        options.log_dir.get_or_insert(defaults::LOG_DIR.into());
-        Ok(options)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::flag::NAMED_IN_MESSAGES;
+    use serde_json::json;
 
-    fn options(line: &str) -> Options {
-        let argv: Vec<String> = line.split(' ').map(String::from).collect();
-        let Ok(Command::Run(args)) = parse(&argv, Some("run"), None) else {
-            panic!("{line} does not parse")
-        };
-        args.into_options(false).unwrap()
+    fn flags(kind: help::Kind, line: &str) -> Flags {
+        parse_flags(
+            &Vec::from_iter(line.split(' ').map(String::from)),
+            kind,
+            100,
+        )
+        .unwrap()
     }
 
     #[test]
     fn the_last_of_a_repeated_or_negated_flag_wins() {
-        let given = options(
-            "--seed 1 --seed=-9 --no-merge --merge --controlled-oversubscription --no-controlled-oversubscription",
-        );
+        let line = "--seed 1 --seed -9 --no-merge --merge --controlled-oversubscription --no-controlled-oversubscription";
         assert_eq!(
-            (
-                given.seed,
-                given.merge,
-                given.enable_controlled_oversubscription
-            ),
-            (Some(-9), Some(true), Some(false))
+            json!(flags(help::Kind::Run, line).options.to_json()),
+            json!({ "seed": -9, "merge": true, "enableControlledOversubscription": false, "logDir": "logs" })
         );
-        assert_eq!(given.skip_perfect_parent_reflection, None);
     }
 
     #[test]
-    fn every_shown_flag_has_help_and_a_group_and_every_default_a_flag() {
-        let command = RunArgs::augment_args(clap::Command::new("run"));
+    fn every_bad_word_is_reported_and_the_good_ones_are_kept() {
+        let line = "--repeats 0 --scorer exatc --budget light --sheet two words --max-cots-usd 2 --fail-under";
+        let Flags {
+            options,
+            mut problems,
+            ..
+        } = flags(help::Kind::Eval, line);
+        assert_eq!(options.common.data.sheet.as_deref(), Some("two"));
+        expect_test::expect![[r#""#]].assert_eq(&problems.finish().unwrap_err().message);
+    }
+
+    #[test]
+    fn every_flag_has_help_and_a_section_and_every_flag_in_a_message_exists() {
+        let command = EvalOptions::augment_args(RunArgs::augment_args(clap::Command::new("")));
         for arg in command.get_arguments().filter(|arg| !arg.is_hide_set()) {
             assert!(
                 arg.get_help().is_some() && arg.get_help_heading().is_some(),
                 "{arg}"
             );
         }
-        assert!(
-            defaults::shown()
-                .iter()
-                .all(|(id, _)| command.get_arguments().any(|arg| arg.get_id() == id))
-        );
+        for flag in NAMED_IN_MESSAGES {
+            assert!(
+                command
+                    .get_arguments()
+                    .any(|arg| arg.get_long() == Some(&flag.long_name())),
+                "{flag}"
+            );
+        }
     }
 }

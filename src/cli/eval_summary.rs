@@ -2,8 +2,10 @@
 
 use super::console::{Console, Style};
 use crate::json;
-use crate::report::{resuming, verdict, worst_rows};
-use crate::run::Evaluated;
+use crate::report::{eval_verdict, resuming, verdict};
+use crate::results::{EvalResult, EvalRow};
+use crate::search::Direction;
+use crate::session::FinishedEval;
 use crate::text::excerpt;
 use serde_json::Value;
 use std::path::Path;
@@ -14,7 +16,25 @@ fn one_line(text: &str) -> String {
     excerpt(&text.split_whitespace().collect::<Vec<_>>().join(" "), 160)
 }
 
-pub fn show(console: &Console, evaluated: &Evaluated) {
+/// The rows that are not perfect, worst first.
+fn worst_rows<'a>(rows: &'a [EvalRow], result: &EvalResult) -> Vec<&'a EvalRow> {
+    let direction = Direction::of(result.higher_is_better);
+    let goodness = |row: &EvalRow| {
+        row.score
+            .map_or(f64::MIN, |score| direction.normalized(score))
+    };
+    let is_imperfect = |row: &&EvalRow| match row.score {
+        Some(_) => result.unbounded || goodness(row) != 1.0,
+        None => row.error.is_some(),
+    };
+    let mut worst: Vec<_> = rows.iter().filter(is_imperfect).collect();
+    worst.sort_by(|a, b| goodness(a).total_cmp(&goodness(b)));
+    let mut seen = std::collections::HashSet::new();
+    worst.retain(|row| seen.insert(&row.id));
+    worst
+}
+
+pub fn show(console: &Console, evaluated: &FinishedEval) {
     let result = &evaluated.result;
     let worst = worst_rows(&evaluated.rows, result);
     if !worst.is_empty() {
@@ -41,8 +61,11 @@ pub fn show(console: &Console, evaluated: &Evaluated) {
             }
         }
     }
-    console.say(Style::Bold, &format!("\n{}", result.headline()));
-    for sentence in result.sentences() {
+    console.say(
+        Style::Bold,
+        &format!("\n{}", eval_verdict::headline(result)),
+    );
+    for sentence in eval_verdict::sentences(result) {
         console.say(None, &sentence);
     }
     for line in verdict::usage_lines(&result.usage) {
@@ -65,7 +88,7 @@ pub fn show(console: &Console, evaluated: &Evaluated) {
 }
 
 /// The rows can be long, so they are in it only if `--json` asked for it.
-pub fn last_line(evaluated: &Evaluated, with_rows: bool) -> Value {
+pub fn last_line(evaluated: &FinishedEval, with_rows: bool) -> Value {
     let mut line = json::to_value(evaluated);
     if let (false, Some(fields)) = (with_rows, line.as_object_mut()) {
         fields.retain(|name, _| !["rows", "baseline_rows"].contains(&name.as_str()));

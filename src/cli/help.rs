@@ -1,7 +1,8 @@
-//! What `-h` and `--help` show.
+//! What `-h`, `--help` and `orizu-gepa help TOPIC` show.
 
-use crate::config::{applies, defaults};
-use clap::{Arg, Command};
+use super::args::{self, EvalArgs, RunArgs};
+use crate::options::heading;
+use clap::{Args, Command, CommandFactory, ValueEnum};
 
 /// The flags that `-h` shows for a run, and for an eval.
 const COMMON_TO_RUNS: &str = "prompt dataset task-model scorer expected-field candidate-runner-dir \
@@ -15,52 +16,113 @@ const RUN_EXAMPLE: &str = "Example:
 const EVAL_EXAMPLE: &str = "Example:
   orizu-gepa eval --prompt new.md --baseline old.md --dataset tickets.csv --task-model openai/gpt-5-mini \\
     --scorer exact --expected-field category --fail-if worse";
-const MORE: &str = "These are the flags that most people need, and --help shows them all.
+const MORE: &str = "These are the flags that most people need, and --help shows more.
 New here? `orizu-gepa init demo` writes a project that runs with no key.";
+const TOPICS: &str = "More flags: `orizu-gepa help scheduler`, `orizu-gepa help orizu` and `orizu-gepa help compat`.";
 const EXIT_CODES: &str = "Exit codes: 0 finished or paused on its budget, 1 failed, 2 bad usage, 3 a gate failed, 129, 130 or 143 interrupted.";
+pub const ORIZU_COMMAND: &str = "orizu optimizations run-gepa";
 
-#[derive(Clone, Copy)]
-pub struct Help {
-    pub is_eval: bool,
-    /// It was asked for with `-h`.
-    pub is_brief: bool,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Run,
+    /// A run, under the name that Orizu gives it.
+    OrizuRun,
+    Eval,
 }
 
-impl Help {
-    pub fn add_to(self, command: Command) -> Command {
-        let example = if self.is_eval {
-            EVAL_EXAMPLE
-        } else {
-            RUN_EXAMPLE
-        };
-        let ending = if self.is_brief { MORE } else { EXIT_CODES };
-        let shown = defaults::shown();
-        command
-            .after_help(format!("{example}\n\n{ending}"))
-            .mut_args(|arg| {
-                let default = shown.iter().find(|(id, _)| arg.get_id() == id);
-                let arg = match (default, arg.get_help().cloned()) {
-                    (Some((_, value)), Some(help)) => {
-                        arg.help(format!("{help} [default: {value}]"))
-                    }
-                    _ => arg,
-                };
-                match (self.shows(&arg), self.is_brief) {
-                    (false, _) => arg.hide(true),
-                    (true, true) => arg.help_heading(None),
-                    (true, false) => arg,
-                }
-            })
-    }
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Topic {
+    Run,
+    Eval,
+    Init,
+    Report,
+    Worker,
+    Scheduler,
+    Orizu,
+    Compat,
+}
 
-    fn shows(self, arg: &Arg) -> bool {
-        let name = arg.get_long().unwrap_or_default();
-        let common = if self.is_eval {
-            COMMON_TO_EVALS
-        } else {
-            COMMON_TO_RUNS
-        };
-        applies(&format!("--{name}"), arg.get_help_heading(), self.is_eval)
-            && (!self.is_brief || common.split_whitespace().any(|other| other == name))
-    }
+/// The command with its help. `is_brief` is for `-h`.
+pub fn command(kind: Kind, is_brief: bool) -> Command {
+    let (command, example, common) = match kind {
+        Kind::Eval => (
+            EvalArgs::augment_args(Command::new("eval"))
+                .bin_name("orizu-gepa eval")
+                .about("Score a prompt on a dataset, or compare it with another"),
+            EVAL_EXAMPLE,
+            COMMON_TO_EVALS,
+        ),
+        Kind::Run | Kind::OrizuRun => {
+            let name = if kind == Kind::Run {
+                "orizu-gepa run"
+            } else {
+                ORIZU_COMMAND
+            };
+            (
+                RunArgs::augment_args(Command::new("run"))
+                    .bin_name(name)
+                    .about("Optimize a prompt with GEPA"),
+                RUN_EXAMPLE,
+                COMMON_TO_RUNS,
+            )
+        }
+    };
+    let ending = match kind {
+        _ if is_brief => MORE.into(),
+        Kind::Eval => EXIT_CODES.into(),
+        Kind::Run | Kind::OrizuRun => format!("{TOPICS}\n{EXIT_CODES}"),
+    };
+    let command = command
+        .long_about(None)
+        .no_binary_name(true)
+        .args_override_self(true);
+    command
+        .after_help(format!("{example}\n\n{ending}"))
+        .mut_args(|arg| {
+            let is_shown = match arg.get_help_heading() {
+                _ if is_brief => common
+                    .split_whitespace()
+                    .any(|name| arg.get_long() == Some(name)),
+                Some(heading::SCHEDULER | heading::COMPAT) => false,
+                // Orizu's own command is of little use without them.
+                Some(heading::ORIZU) => kind == Kind::OrizuRun,
+                _ => !arg.is_hide_set(),
+            };
+            if is_brief {
+                arg.help_heading(None)
+            } else {
+                arg
+            }
+            .hide(!is_shown)
+        })
+}
+
+/// With no topic, the list of commands.
+pub fn of_topic(topic: Option<Topic>, columns: usize) -> String {
+    let mut all = args::Command::command().bin_name("orizu-gepa");
+    all.build();
+    let subcommand = |name| all.find_subcommand(name).unwrap_or(&all).clone();
+    let command = match topic {
+        None => all.clone(),
+        Some(Topic::Run) => command(Kind::Run, false),
+        Some(Topic::Eval) => command(Kind::Eval, false),
+        Some(Topic::Init) => subcommand("init"),
+        Some(Topic::Report) => subcommand("report"),
+        Some(Topic::Worker) => subcommand("worker"),
+        Some(Topic::Scheduler) => section(heading::SCHEDULER),
+        Some(Topic::Orizu) => section(heading::ORIZU),
+        Some(Topic::Compat) => section(heading::COMPAT),
+    };
+    command.term_width(columns).render_help().to_string()
+}
+
+/// One of the sections that the help of `run` leaves out.
+fn section(heading: &str) -> Command {
+    let command = RunArgs::augment_args(Command::new("run")).mut_args(|arg| {
+        let is_shown = arg.get_help_heading() == Some(heading) && !arg.is_hide_set();
+        arg.hide(!is_shown)
+    });
+    command
+        .disable_help_flag(true)
+        .help_template("More flags of `orizu-gepa run`.\n\n{all-args}")
 }

@@ -2,12 +2,13 @@
 
 use super::args::WorkerArgs;
 use super::console::Console;
-use crate::config::check_redis_url;
-use crate::config::threads::{AutoRule, Facts, ThreadPlan, Threads};
 use crate::error::{Code, Result, refuse};
 use crate::evaluate::Pair;
 use crate::evaluate::queue::{Worker, queue_name};
+use crate::flag::{CANDIDATE_RUNNER_DIR, REDIS, SCORER_RUNNER_DIR};
 use crate::host::{Host, Stop};
+use crate::options::values::{Parse, Threads};
+use crate::plan::threads::{AutoRule, Facts, ThreadPlan};
 use crate::process::{self, Folder, Passed, ProcessScope, Program};
 use crate::retry::UsageMeter;
 use crate::text::count;
@@ -24,12 +25,14 @@ pub async fn serve(
     warnings: &Warnings,
     serving: &watch::Sender<Option<Arc<Worker>>>,
 ) -> Result<()> {
-    check_redis_url(&args.redis)?;
+    // It is checked here because clap would quote it, password and all.
+    if let Err(cause) = <reqwest::Url as Parse>::parse(&args.redis) {
+        refuse!(InvalidOption, "{REDIS} {cause}.");
+    }
     let env = &host.env;
-    let candidate =
-        Folder::read_verified("--candidate-runner-dir", &args.candidate_runner_dir, env)?;
-    let scorer = Folder::read_verified("--scorer-runner-dir", &args.scorer_runner_dir, env)?;
-    let threads = Threads::parse(&args.num_threads)?;
+    let candidate = Folder::read_verified(CANDIDATE_RUNNER_DIR, &args.candidate_runner_dir, env)?;
+    let scorer = Folder::read_verified(SCORER_RUNNER_DIR, &args.scorer_runner_dir, env)?;
+    let threads = args.num_threads.value;
     if threads == Threads::Adaptive {
         refuse!(
             InvalidOption,
@@ -50,10 +53,11 @@ pub async fn serve(
     let secrets = process::secrets([&candidate, &scorer], &args.runner_env, env);
     let scope = ProcessScope::new(secrets.clone())?;
     let passed = Passed {
-        names: &args.runner_env,
+        names: args.runner_env.clone(),
         base_urls: true,
     };
-    let program = |folder| Program::new(folder, env, passed, scope.clone(), warnings).map(Arc::new);
+    let program =
+        |folder| Program::new(folder, env, &passed, scope.clone(), warnings).map(Arc::new);
     let pair = Pair {
         runner: program(candidate)?,
         scorer: program(scorer)?,

@@ -3,6 +3,7 @@
 use super::decode::read_bytes;
 use super::{Row, Rows};
 use crate::error::{Code, Result, refuse};
+use crate::flag::IMAGE_FIELD;
 use crate::json;
 use base64::Engine;
 use serde_json::Value;
@@ -63,7 +64,7 @@ pub fn inline(rows: Rows, fields: &[String], folder: &Path) -> Result<Rows> {
             let Some(cell) = value.get_mut(field) else {
                 refuse!(
                     InvalidData,
-                    "--image-field needs the column \"{field}\", which row {} lacks.",
+                    "{IMAGE_FIELD} needs the column \"{field}\", which row {} lacks.",
                     row.id
                 );
             };
@@ -82,7 +83,7 @@ pub fn inline(rows: Rows, fields: &[String], folder: &Path) -> Result<Rows> {
         if bytes > super::size::MAX_BYTES {
             refuse!(
                 InvalidData,
-                "the images of --image-field are over the limit of {} MiB. Use fewer or smaller ones.",
+                "the images of {IMAGE_FIELD} are over the limit of {} MiB. Use fewer or smaller ones.",
                 super::size::MAX_BYTES >> 20
             );
         }

@@ -3,6 +3,7 @@
 use super::size::Size;
 use super::{Source, Wanted, chat, same_field};
 use crate::error::Result;
+use crate::flag::{TEST, TRAIN, VAL};
 use crate::json;
 use serde_json::{Map, Value};
 
@@ -68,7 +69,7 @@ fn unwrapped(
                 "it is one object with a list for each of several splits ({})",
                 splits.join(", ")
             ),
-            "Save each as its own file, and give them as --train, --val and --test.",
+            &format!("Save each as its own file, and give them as {TRAIN}, {VAL} and {TEST}."),
         ));
     }
     if let Some(rows) = from_pandas(&mut object, source)? {

@@ -3,6 +3,7 @@
 use super::table::{Line, MAX_COLUMNS, find_named_header};
 use super::{Source, Wanted};
 use crate::error::Result;
+use crate::flag::SHEET;
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use std::io::Cursor;
 
@@ -67,7 +68,7 @@ pub fn records(bytes: &[u8], wanted: &Wanted, source: &Source) -> Result<Vec<Lin
             } else {
                 "no such sheet has rows"
             };
-            Err(source.unreadable(cause, &format!("Choose one of {names} with --sheet.")))
+            Err(source.unreadable(cause, &format!("Choose one of {names} with {SHEET}.")))
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::groups::{Grouping, Key};
 use super::{Row, Rows};
 use crate::error::{Result, refuse};
+use crate::flag::{DATASET, GROUP_BY, INPUT_FIELD, SPLIT};
 use crate::search::{RowId, Split};
 use crate::text::count;
 use serde_json::Value;
@@ -16,26 +17,27 @@ const ONE_TASK: &str = "task";
 #[derive(Clone, Copy, Debug)]
 pub struct Shares([f64; 3]);
 
+impl Default for Shares {
+    fn default() -> Self {
+        Self([60.0, 20.0, 20.0])
+    }
+}
+
+impl std::fmt::Display for Shares {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.0.map(|share| share.to_string()).join(","))
+    }
+}
+
 impl Shares {
-    pub fn parse(text: &str) -> Result<Self> {
-        let parts = text
-            .split([',', '/', ':'])
-            .map(|part| part.trim().trim_end_matches('%').parse::<f64>().ok());
-        let parts: Option<Vec<f64>> = parts
-            .map(|share| share.filter(|share| (0.0..1e12).contains(share)))
-            .collect();
-        match *parts.unwrap_or_default() {
-            [train, validation] if train > 0.0 && validation > 0.0 => {
-                Ok(Self([train, validation, 0.0]))
-            }
-            [train, validation, test] if train > 0.0 && validation > 0.0 => {
-                Ok(Self([train, validation, test]))
-            }
-            _ => refuse!(
-                InvalidOption,
-                "--split takes the shares of train, validation and test, such as 60,20,20, not \"{text}\"."
-            ),
-        }
+    /// `None` unless there are two or three, and train and validation get some.
+    pub fn new(shares: &[f64]) -> Option<Self> {
+        let shares = match *shares {
+            [train, validation] => [train, validation, 0.0],
+            _ => shares.try_into().ok()?,
+        };
+        let are_valid = shares.iter().all(|share| (0.0..1e12).contains(share));
+        (are_valid && shares[0] > 0.0 && shares[1] > 0.0).then_some(Self(shares))
     }
 
     pub fn without_test(self) -> Self {
@@ -66,7 +68,7 @@ impl Dataset {
         if let Some(row) = rows.iter().find(|row| !seen.insert(&row.id)) {
             refuse!(
                 InvalidData,
-                "two rows of --dataset have the id \"{}\". Give each its own id.",
+                "two rows of {DATASET} have the id \"{}\". Give each its own id.",
                 row.id
             );
         }
@@ -77,7 +79,7 @@ impl Dataset {
         {
             refuse!(
                 InvalidData,
-                "many rows of --dataset have the same \"{column}\" and differ in other columns, so it is unclear which rows are copies. Name the column that is the input with --input-field, or one whose rows belong together with --group-by."
+                "many rows of {DATASET} have the same \"{column}\" and differ in other columns, so it is unclear which rows are copies. Name the column that is the input with {INPUT_FIELD}, or one whose rows belong together with {GROUP_BY}."
             );
         }
         let one_label = || vec![String::new(); rows.len()];
@@ -94,13 +96,13 @@ impl Dataset {
             if groups == rows.len() {
                 refuse!(
                     InvalidData,
-                    "--dataset has {}, too few to split. Add rows, or change --split.",
+                    "{DATASET} has {}, too few to split. Add rows, or change {SPLIT}.",
                     count(groups, "row")
                 );
             }
             refuse!(
                 InvalidData,
-                "rows with the same {} stay in one split, and the {} rows have only {} ({}). Add rows that differ, or name another column with --input-field or --group-by.",
+                "rows with the same {} stay in one split, and the {} rows have only {} ({}). Add rows that differ, or name another column with {INPUT_FIELD} or {GROUP_BY}.",
                 grouping.described(),
                 rows.len(),
                 count(groups, "value"),

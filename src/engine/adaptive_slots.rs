@@ -1,8 +1,8 @@
 //! How `--num-threads adaptive` chooses how many rows run at once. Runners on this machine are bounded by its
 //! CPUs and memory, and calls to a model by what its server delivers.
 
-use crate::config::threads::{ThreadPlan, cpu_count, memory};
 use crate::evaluate::Attempt;
+use crate::plan::threads::{ThreadPlan, cpu_count, memory};
 use crate::process::cpu_time;
 use crate::search::{RowId, Span};
 use std::collections::HashSet;

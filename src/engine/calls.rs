@@ -1,11 +1,13 @@
 //! The calls in flight, each a task on the tokio pool.
 
-use super::Roles;
+use super::CallMaker;
 use super::dispatcher::Input;
 use super::outage::RowCall;
 use crate::error::{Code, Result};
 use crate::evaluate::RowMeters;
-use crate::log::{Record, Recorder, Unscored};
+use crate::flag::Spelling;
+use crate::log::Recorder;
+use crate::record::{Record, Unscored};
 use crate::retry::{RateLimiters, UsageMeter};
 use crate::search::{ReflectionRequest, Span, Usage};
 use std::cmp::Reverse;
@@ -62,7 +64,7 @@ enum Running {
 }
 
 pub struct RunningCalls {
-    roles: Arc<Roles>,
+    maker: Arc<CallMaker>,
     recorder: Arc<Recorder>,
     clock: Clock,
     tasks: JoinSet<Result<Input>>,
@@ -73,10 +75,10 @@ pub struct RunningCalls {
 }
 
 impl RunningCalls {
-    pub fn new(roles: Arc<Roles>, recorder: Arc<Recorder>) -> Self {
+    pub fn new(maker: Arc<CallMaker>, recorder: Arc<Recorder>) -> Self {
         let earlier_ms = recorder.totals().elapsed_ms;
         Self {
-            roles,
+            maker,
             recorder,
             clock: Clock {
                 began: Instant::now(),
@@ -91,50 +93,53 @@ impl RunningCalls {
     }
 
     pub fn evaluate(&mut self, call: RowCall) {
-        let (roles, recorder, limiters) = (
-            self.roles.clone(),
+        let (maker, recorder, limiters) = (
+            self.maker.clone(),
             self.recorder.clone(),
             self.limiters.clone(),
         );
         let (clock, slot, meters) = (
             self.clock,
             self.row_slots.take(),
-            roles.row_rules.meters(call.spend_limit),
+            maker.row_rules.meters(call.spend_limit),
         );
         let running = Running::Row(slot, meters.clone());
         let start_ms = clock.now_ms();
-        let task = self.tasks.spawn(async move {
-            let mut result = roles.evaluate(call, meters, &limiters, &recorder).await?;
+        let task = self.tasks.spawn(Spelling::current().apply(async move {
+            let mut result = maker.evaluate(call, meters, &limiters, &recorder).await?;
             result.attempt.measurement.span = clock.span(start_ms, slot);
             Ok(Input::Row(Box::new(result)))
-        });
+        }));
         self.running.insert(task.id(), running);
     }
 
     pub fn reflect(&mut self, request: ReflectionRequest, spend_limit: Option<f64>) {
-        let (roles, recorder, limiters) = (
-            self.roles.clone(),
+        let (maker, recorder, limiters) = (
+            self.maker.clone(),
             self.recorder.clone(),
             self.limiters.clone(),
         );
         let (clock, slot, meter) = (
             self.clock,
             self.reflection_slots.take(),
-            UsageMeter::new(roles.proposer.price, spend_limit),
+            UsageMeter::new(
+                maker.proposer.as_ref().and_then(|proposer| proposer.price),
+                spend_limit,
+            ),
         );
         let running = Running::Reflection(slot, meter.clone());
         let (round, component) = (request.round, request.component);
         let start_ms = clock.now_ms();
-        let task = self.tasks.spawn(async move {
+        let task = self.tasks.spawn(Spelling::current().apply(async move {
             let mut reflection =
-                Box::new(roles.reflect(request, &meter, &limiters, &recorder).await?);
+                Box::new(maker.reflect(request, &meter, &limiters, &recorder).await?);
             reflection.span = clock.span(start_ms, slot);
             Ok(Input::Reflection {
                 round,
                 component,
                 reflection,
             })
-        });
+        }));
         self.running.insert(task.id(), running);
     }
 

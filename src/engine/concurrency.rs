@@ -5,6 +5,7 @@ use crate::search::{
     Controller, Evaluation, IterationsAtOnce, Pipeline, SearchKind, State, TargetMode, Work,
 };
 use serde::Serialize;
+use ts_rs::TS;
 
 pub struct Concurrency {
     controller: Controller,
@@ -12,15 +13,19 @@ pub struct Concurrency {
 }
 
 /// The controller's latest decision, as `controller.jsonl` and the result give it.
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
+#[ts(rename_all = "camelCase")]
 pub struct ConcurrencyState {
     pub mode: TargetMode,
+    /// Iterations in flight.
     pub target: usize,
     pub evaluation_jobs: usize,
+    /// S and V: the smoothed times to make a proposal and to validate one.
     pub proposal_seconds: Option<f64>,
     pub evaluation_seconds: Option<f64>,
     pub samples: usize,
     pub slots: usize,
+    /// The share of the time that the slots were busy.
     pub slot_use: Option<f64>,
 }
 

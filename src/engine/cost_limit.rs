@@ -10,7 +10,8 @@ use super::outage::{FinishedCall, RowCall};
 use crate::data::Dataset;
 use crate::error::{Code, Error};
 use crate::evaluate::SpendLimits;
-use crate::log::Totals;
+use crate::flag::{MAX_COST_USD, PRICE};
+use crate::record::Totals;
 use crate::search::{CandidateId, Cell, Reflection, ReflectionRequest, RoundId, RowRequest, Usage};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -231,7 +232,7 @@ impl CostLimit {
 
     /// A limit cannot be kept while a role's calls have no cost to go by.
     pub fn check_costs(&self, totals: &Totals) -> Result<(), Error> {
-        let roles = [
+        let maker = [
             (
                 "task",
                 "runner",
@@ -248,7 +249,7 @@ impl CostLimit {
                 1,
             ),
         ];
-        for (role, name, costs, total, patience) in roles {
+        for (role, name, costs, total, patience) in maker {
             let patience = if total.usage.has_tokens() {
                 1
             } else {
@@ -256,7 +257,7 @@ impl CostLimit {
             };
             if total.costed_calls == 0 && costs.calls_with_no_cost >= patience {
                 return Err(Code::InvalidOption.error(format!(
-                    "--max-cost-usd cannot be kept, because the {name} reports no cost, and no tokens that have a price. Report one (cost_usd from a folder, or report() in a function, with 0 for a call that was free), or give --price for the role \"{role}\": the dollars for a million input and output tokens, which are 0,0 if it is free."
+                    "{MAX_COST_USD} cannot be kept, because the {name} reports no cost, and no tokens that have a price. Report one (cost_usd from a folder, or report() in a function, with 0 for a call that was free), or give {PRICE} for the role \"{role}\": the dollars for a million input and output tokens, which are 0,0 if it is free."
                 )));
             }
         }

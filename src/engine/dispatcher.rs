@@ -11,8 +11,9 @@ use super::row_health::{RowHealth, Treatment};
 use super::{Concurrency, Halt, InputSizes, Progress};
 use crate::data::Dataset;
 use crate::error::{Code, Error};
+use crate::flag::NUM_THREADS;
 use crate::host::Stop;
-use crate::log::{Record, Totals};
+use crate::record::{Record, Totals};
 use crate::retry::Role;
 use crate::search::{
     CandidateId, Conditions, Event, Policy, Reflection, ReflectionRequest, RoundId, RowRequest,
@@ -416,7 +417,7 @@ impl Dispatcher {
                 role.name()
             ));
         } else if self.concurrency.slots.take_hint() {
-            warnings.add("rows are waiting for slots most of the time. If your runners mostly wait on a model, try --num-threads adaptive.");
+            warnings.add(format!("rows are waiting for slots most of the time. If your runners mostly wait on a model, try {NUM_THREADS} adaptive."));
         }
         let rows_are_held = held_back.is_some_and(|role| role != Role::Reflector);
         self.concurrency.slots.on_tick(self.now_ms, rows_are_held)

@@ -1,6 +1,7 @@
 //! Why the engine stopped, in words that name the fix.
 
 use crate::error::{Code, Error};
+use crate::flag::{ALLOW_DEGENERATE_SEED, DRY_RUN, PRICE, REQUIRE, RESUME, SCORE_RANGE};
 use crate::search::{ErrorSource, State, StopReason};
 
 #[derive(Debug)]
@@ -65,7 +66,7 @@ impl Halt {
 
     pub(super) fn out_of_range(score: f64, row: &str, (min, max): (f64, f64)) -> Self {
         let message = format!(
-            "the scorer gave {score} on row {row}, outside the range {min} to {max}. If that is a slip, correct the scorer and resume. If it uses another scale, start a new run with --score-range MIN,MAX, or with unbounded."
+            "the scorer gave {score} on row {row}, outside the range {min} to {max}. If that is a slip, correct the scorer and resume. If it uses another scale, start a new run with {SCORE_RANGE} MIN,MAX, or with unbounded."
         );
         Self::failure(
             StopReason::ScoresOutOfRange,
@@ -83,7 +84,7 @@ impl Halt {
             ErrorSource::Scorer => "the scorer and its input contract",
         };
         let mut error = Code::DegenerateSeed.error(format!(
-            "the seed {symptom}, so a search would only burn its budget. Check {culprit} (--dry-run shows one row), or set --allow-degenerate-seed if this is expected."
+            "the seed {symptom}, so a search would only burn its budget. Check {culprit} ({DRY_RUN} shows one row), or set {ALLOW_DEGENERATE_SEED} if this is expected."
         ));
         if let Some(example) = example {
             error.message += &format!(" The first error: {example}");
@@ -98,8 +99,9 @@ impl Halt {
     /// The halt, with any error, for a search that ended by itself.
     pub(super) fn explain(reason: Option<StopReason>, state: &State) -> Self {
         let Some(reason) = reason else {
-            let message =
-                "the search stalled. This is a bug in orizu-gepa, and --resume may get past it.";
+            let message = format!(
+                "the search stalled. This is a bug in orizu-gepa, and {RESUME} may get past it."
+            );
             return Code::Internal.error(message).into();
         };
         let last = state.view().population.stalls.last_failure.as_ref();
@@ -108,7 +110,7 @@ impl Halt {
         let error = match reason {
             StopReason::DegenerateSeed => return Self::refused_seed(state),
             StopReason::ScoresOutOfRange => Code::ScoresOutOfRange.error(
-                "every one of the seed's scores is out of range, so clamping leaves nothing to compare. Name the scorer's scale with --score-range MIN,MAX, in a new run.",
+                format!("every one of the seed's scores is out of range, so clamping leaves nothing to compare. Name the scorer's scale with {SCORE_RANGE} MIN,MAX, in a new run."),
             ),
             StopReason::UnknownMetric => Self::unknown_metric(state),
             StopReason::ReflectionFailures => of_reflector(format!("reflections keep failing. In the last one, {last}")),
@@ -129,7 +131,7 @@ impl Halt {
             .map(|required| required.metric.as_str());
         let unknown: Vec<_> = required.filter(|name| !known.contains(*name)).collect();
         let known: Vec<_> = known.iter().map(String::as_str).collect();
-        Code::InvalidOption.error(format!("--require names {}, which the seed's rows do not have. They have: {}. Correct the name, or have the scorer give it in `metrics`. A cost needs --price, or a runner that reports one.", unknown.join(" and "), known.join(", ")))
+        Code::InvalidOption.error(format!("{REQUIRE} names {}, which the seed's rows do not have. They have: {}. Correct the name, or have the scorer give it in `metrics`. A cost needs {PRICE}, or a runner that reports one.", unknown.join(" and "), known.join(", ")))
     }
 
     fn refused_seed(state: &State) -> Self {

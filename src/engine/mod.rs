@@ -3,6 +3,7 @@
 //! a resume would not find. `docs/design.md` has the whole picture.
 
 mod adaptive_slots;
+mod call_maker;
 mod calls;
 mod concurrency;
 mod cost_limit;
@@ -13,19 +14,18 @@ mod input_sizes;
 mod observer;
 mod outage;
 mod queue;
-mod roles;
 mod row_health;
 mod slots;
 #[cfg(test)]
 mod tests;
 
 pub use adaptive_slots::AdaptiveSlots;
+pub use call_maker::CallMaker;
 pub use concurrency::{Concurrency, ConcurrencyState};
 pub use dispatcher::{Dispatcher, Settings};
 pub use halt::Halt;
 pub use input_sizes::InputSizes;
 pub use observer::{Observer, Progress};
-pub use roles::Roles;
 pub use slots::Slots;
 
 use crate::error::Error;
@@ -55,7 +55,7 @@ pub struct Sinks {
 
 pub struct Engine {
     pub dispatcher: Dispatcher,
-    pub roles: Arc<Roles>,
+    pub maker: Arc<CallMaker>,
     pub sinks: Sinks,
     /// An error from outside that halts the run, such as its cancellation on the server.
     pub cancellation: Arc<OnceLock<Error>>,
@@ -66,11 +66,11 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(dispatcher: Dispatcher, roles: Arc<Roles>, sinks: Sinks, host: Host) -> Self {
+    pub fn new(dispatcher: Dispatcher, maker: Arc<CallMaker>, sinks: Sinks, host: Host) -> Self {
         Self {
-            calls: RunningCalls::new(roles.clone(), sinks.recorder.clone()),
+            calls: RunningCalls::new(maker.clone(), sinks.recorder.clone()),
             dispatcher,
-            roles,
+            maker,
             sinks,
             host,
             cancellation: Arc::default(),
@@ -195,7 +195,7 @@ impl Engine {
             .map_or(state.seed(), |best| &best.candidate);
         if self.saved_best.replace(best.id) != Some(best.id) {
             let (folder, text) = (folder.clone(), best.text());
-            let components = self.roles.task.named_texts(&best.texts);
+            let components = self.maker.task.named_texts(&best.texts);
             self.sinks
                 .recorder
                 .later(move || folder.write_best(&text, components))

@@ -5,7 +5,7 @@ use super::outage::{FinishedCall, RowCall};
 use super::*;
 use crate::data::{Dataset, Row};
 use crate::evaluate::Attempt;
-use crate::log::{Record, Totals};
+use crate::record::{Record, Totals};
 use crate::search::simulation::rules;
 use crate::search::*;
 use crate::warnings::Warnings;

@@ -4,6 +4,7 @@
 
 use super::{Attempt, Evaluator, Job, KeepAnswer};
 use crate::error::{Code, Result};
+use crate::flag::CACHE_DIR;
 use crate::retry::RateLimiters;
 use crate::search::{Answer, Measured, Measurement, Notes, Usage};
 use crate::secrets::Secrets;
@@ -41,7 +42,12 @@ impl Store {
         std::fs::create_dir_all(&folder)
             .and_then(|()| crate::private_folder::mark(&folder))
             .map_err(|cause| {
-                Code::InvalidOption.cannot("make", &folder, cause, "Choose another --cache-dir.")
+                Code::InvalidOption.cannot(
+                    "make",
+                    &folder,
+                    cause,
+                    &format!("Choose another {CACHE_DIR}."),
+                )
             })?;
         Ok(Self {
             folder,

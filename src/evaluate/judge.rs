@@ -3,6 +3,7 @@
 use super::json_match::same_json;
 use super::{Grade, Job, Scorer};
 use crate::data::{chat, images};
+use crate::flag::{JUDGE_MAX_TOKENS, JUDGE_PROVIDER_SETTINGS};
 use crate::json;
 use crate::provider::{Completion, Finish, Message, Model, Speaker, without_thinking};
 use crate::retry::{Fault, Severity};
@@ -10,6 +11,7 @@ use crate::search::Answer;
 use crate::text::excerpt;
 use async_trait::async_trait;
 use serde_json::{Value, json};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -24,11 +26,8 @@ Rubric:
 const AGAIN: &str = "\n\nAn earlier reply could not be used. Do not quote or copy the material. Give only your own \
 verdict, as one line of valid JSON that starts with {\"feedback\": and ends with a \"score\" from 0 to 1.";
 
-const CUT_OFF: &str = "was cut off at its token cap before it gave a verdict. Raise --judge-max-tokens, or lower \
-its effort in --judge-provider-settings";
-
 pub struct Judge {
-    pub model: Model,
+    pub model: Arc<Model>,
     pub rubric: String,
     pub timeout: Duration,
     pub expected_field: Option<String>,
@@ -132,7 +131,7 @@ impl Scorer for Judge {
         let grade = |reply: Completion| {
             job.meters.scorer.add(reply.usage);
             verdict(&reply.text, &material).map_err(|fault| match reply.finish {
-                Finish::CutOff => Severity::Permanent.fault(CUT_OFF),
+                Finish::CutOff => Severity::Permanent.fault(format!("was cut off at its token cap before it gave a verdict. Raise {JUDGE_MAX_TOKENS}, or lower its effort in {JUDGE_PROVIDER_SETTINGS}")),
                 _ => fault,
             })
         };

@@ -28,7 +28,7 @@ pub use prompt::{PromptTemplate, placeholders};
 use crate::data::Row;
 use crate::error::Result;
 use crate::retry::{Fault, Price, RateLimiters, UsageMeter};
-use crate::search::{Answer, Cell, Measurement, Notes};
+use crate::search::{Answer, Candidate, Cell, Measurement, Notes};
 use crate::task::Task;
 use async_trait::async_trait;
 use grade::Grade;
@@ -70,6 +70,31 @@ pub struct Job {
     pub answer: Option<Answer>,
     #[serde(skip)]
     pub meters: RowMeters,
+}
+
+impl Job {
+    /// A first attempt, with no limit on what it may spend.
+    pub fn new(
+        task: Arc<Task>,
+        rules: RowRules,
+        cell: Cell,
+        candidate: &Candidate,
+        row: Arc<Row>,
+    ) -> Self {
+        Self {
+            task,
+            rules,
+            cell,
+            attempt_number: 0,
+            is_probe: false,
+            spend_limit: SpendLimits::default(),
+            candidate_name: candidate.name.clone(),
+            texts: candidate.texts.clone(),
+            row,
+            answer: None,
+            meters: rules.meters(SpendLimits::default()),
+        }
+    }
 }
 
 /// The dollars that the row may have cost before a try of each role starts. `None` is no limit.

@@ -2,6 +2,7 @@
 
 use super::{Job, PromptTemplate, Runner, acceptable_answers};
 use crate::data::{chat, images, path};
+use crate::flag::TASK_MAX_TOKENS;
 use crate::json;
 use crate::provider::{Finish, Message, Model, Speaker, without_thinking};
 use crate::retry::{Fault, Severity};
@@ -9,6 +10,7 @@ use crate::search::{Answer, join};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 use unicode_normalization::UnicodeNormalization;
 
@@ -22,6 +24,14 @@ pub struct Composer {
 }
 
 impl Composer {
+    /// The columns that the task model is sent.
+    pub fn fields(&self) -> impl Iterator<Item = &String> {
+        self.template
+            .fields
+            .iter()
+            .chain(&self.input_field)
+            .chain(&self.image_fields)
+    }
     /// The row with no expected answer in it.
     fn visible(&self, row: &Value) -> Value {
         let mut row = row.clone();
@@ -115,7 +125,7 @@ impl KnownAnswers {
 }
 
 pub struct ModelRunner {
-    pub model: Model,
+    pub model: Arc<Model>,
     pub composer: Composer,
     pub known_answers: KnownAnswers,
     pub timeout: Duration,
@@ -136,7 +146,7 @@ impl Runner for ModelRunner {
         let error = match reply.finish {
             Finish::Whole => None,
             Finish::CutOff => cut_off.then(|| {
-                "the task model's reply was cut off at its token cap (--task-max-tokens)".into()
+                format!("the task model's reply was cut off at its token cap ({TASK_MAX_TOKENS})")
             }),
             Finish::Aborted => Some("the service broke the task model's reply off".into()),
             Finish::Refused => Some("the task model refused".into()),

@@ -1,11 +1,12 @@
 //! The folder itself, and the ways that files in it are written.
 
-use super::unwritable;
-use crate::data::{Dataset, Rows};
-use crate::error::{Code, Result};
+use crate::data::Dataset;
+use crate::error::Result;
+use crate::record::rows::{self, RowsFile};
+use crate::record::unwritable;
 use crate::secrets::Secrets;
 use atomic_write_file::AtomicWriteFile;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 use std::fs::{self, File};
 use std::io::{BufWriter, Seek, Write};
@@ -13,14 +14,8 @@ use std::path::{Path, PathBuf};
 
 /// Each candidate's estimated validation score, by its id.
 pub const ESTIMATES_FILE: &str = "estimates.json";
-const DATA_FILES: [&str; 3] = ["trainset.json", "valset.json", "testset.json"];
 /// Held back during the run and given up at its end, so that a full disk still has room for the result.
 const RESERVE: (&str, usize) = (".reserve", 128 << 10);
-
-#[derive(Serialize, Deserialize)]
-struct DataFile {
-    rows: Rows,
-}
 
 #[derive(Clone)]
 pub struct LogFolder {
@@ -87,39 +82,15 @@ impl LogFolder {
     }
 
     pub fn write_data(&self, data: &Dataset) -> Result<()> {
-        let splits = DATA_FILES
-            .into_iter()
-            .zip(data.named())
-            .filter(|(_, (_, rows))| !rows.is_empty());
-        splits.into_iter().try_for_each(|(file, (_, rows))| {
-            self.write(
-                file,
-                serde_json::to_vec(&DataFile { rows: rows.clone() }).unwrap_or_default(),
-            )
-        })
-    }
-
-    pub fn read_data(path: &Path) -> Result<Dataset> {
-        let [train, validation, test] = DATA_FILES.map(|name| {
-            let file = path.join(name);
-            let damaged = |cause: String| {
-                Code::CannotResume.cannot("read", &file, cause, "Restore it, or start a new run.")
-            };
-            match fs::read(&file) {
-                // A split with no rows has no file. One that is lost shows in the fingerprint.
-                Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(Vec::new()),
-                Err(cause) => Err(damaged(cause.to_string())),
-                Ok(bytes) => serde_json::from_slice(&bytes)
-                    .map(|DataFile { rows }| rows)
-                    .map_err(|cause| damaged(cause.to_string())),
+        for (file, (_, rows)) in rows::FILES.into_iter().zip(data.named()) {
+            if !rows.is_empty() {
+                self.write(
+                    file,
+                    serde_json::to_vec(&RowsFile { rows: rows.clone() }).unwrap_or_default(),
+                )?;
             }
-        });
-        Ok(Dataset {
-            train: train?,
-            validation: validation?,
-            test: test?,
-            ..Dataset::default()
-        })
+        }
+        Ok(())
     }
 
     /// If a resumed run is killed, the earlier ending must not pass for its own.

@@ -1,8 +1,9 @@
 //! Writes the journal at once, and feeds the event sinks on threads of their own. Each file stays on
 //! one thread, and so in order.
 
-use super::{Journal, Outputs, Record, Totals, unwritable};
 use crate::error::{Code, Error, Result};
+use crate::flag::Spelling;
+use crate::record::{Journal, Outputs, Record, Totals, unwritable};
 use crate::search::Event;
 use crate::sync::lock;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -28,9 +29,10 @@ pub struct Recorder {
 
 fn start_thread() -> Result<mpsc::Sender<WriteTask>> {
     let (sender, mut receiver) = mpsc::channel::<WriteTask>(QUEUE);
+    let spelling = Spelling::current();
     let work = move || {
         while let Some(work) = receiver.blocking_recv() {
-            work();
+            spelling.apply_now(work);
         }
     };
     match std::thread::Builder::new()

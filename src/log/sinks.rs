@@ -1,9 +1,10 @@
 //! The logs of paid calls, which are derived from events.
 
-use super::{EventSink, LogFile, Outputs};
+use super::{EventSink, LogFile};
 use crate::data::{Dataset, Row};
 use crate::error::Result;
 use crate::json;
+use crate::record::Outputs;
 use crate::search::{
     Answer, Blame, ErrorSource, Evaluation, Event, Failure, Measured, Notes, RoundPlan, ScoredRow,
     Span, Split, Work,

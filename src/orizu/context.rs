@@ -1,10 +1,11 @@
 //! The prompt, the scorer and the rows, from the server.
 
 use super::Client;
-use crate::config::ServerRun;
 use crate::data::{Row, Rows};
 use crate::error::{Code, Result, refuse};
+use crate::flag::{CANDIDATE_VERSION_ID, SERVER};
 use crate::json;
+use crate::plan::ServerRun;
 use crate::process::InstructionSet;
 use crate::task::PromptVersion;
 use serde_json::{Value, json};
@@ -58,7 +59,7 @@ pub async fn fetch(client: &Client, run: &ServerRun, patience: Duration) -> Resu
     if prompt.body.is_none() {
         refuse!(
             Server,
-            "the server gave no text for --candidate-version-id {}. Choose a version that has a body.",
+            "the server gave no text for {CANDIDATE_VERSION_ID} {}. Choose a version that has a body.",
             run.candidate_version_id
         );
     }
@@ -92,7 +93,7 @@ fn context(reply: &Value) -> Result<PromptVersion> {
     let Some(prompt) = reply.get("prompt").filter(|prompt| prompt.is_object()) else {
         refuse!(
             Server,
-            "the server's reply has no prompt. Check that --server or ORIZU_API_URL names an Orizu server."
+            "the server's reply has no prompt. Check that {SERVER} or ORIZU_API_URL names an Orizu server."
         );
     };
     let text = |key: &str| json::optional_text(&prompt[key]);

@@ -2,6 +2,7 @@
 
 use crate::env::Env;
 use crate::error::{Code, Result, refuse};
+use crate::flag::SERVER;
 use crate::http::{is_loopback, parse_url};
 use reqwest::Url;
 use serde_json::Value;
@@ -28,7 +29,7 @@ fn credentials_file(env: &Env) -> Value {
 pub fn server(flag: Option<&str>, journaled: Option<&str>, env: &Env) -> Result<Url> {
     let file = credentials_file(env);
     let sources = [
-        ("--server", flag),
+        (&*SERVER.to_string(), flag),
         ("ORIZU_API_URL", env.get("ORIZU_API_URL")),
         ("ORIZU_BASE_URL", env.get("ORIZU_BASE_URL")),
         ("the resumed run's server", journaled),

@@ -3,8 +3,9 @@
 
 use super::Client;
 use crate::error::{Code, Error};
-use crate::log::Record;
+use crate::flag::RESUME;
 use crate::log::Recorder;
+use crate::record::Record;
 use crate::search::Status;
 use crate::sync::lock;
 use crate::warnings::Warnings;
@@ -75,14 +76,14 @@ impl Delivery {
             sender.clone(),
             JoinSet::new(),
         );
-        task.spawn(async move {
+        task.spawn(crate::flag::Spelling::current().apply(async move {
             if outbox.reopen {
                 running.reopen(&outbox).await;
             }
             if let Err(cause) = running.follow(outbox, &progress).await {
                 *lock(&running.problem) = format!("the event log is unreadable: {cause}");
             }
-        });
+        }));
         Self {
             written,
             done,
@@ -182,7 +183,7 @@ impl Sender {
             .recorder
             .journal(vec![Record::StatusSent(Status::Failed)]);
         let message = format!(
-            "the server refused {CONFLICTS_THAT_MEAN_CANCELLED} events in a row with HTTP 409, so the run may have been cancelled there, and it has stopped spending. The result so far is safe here. --resume asks the server to reopen the run, and otherwise goes on locally."
+            "the server refused {CONFLICTS_THAT_MEAN_CANCELLED} events in a row with HTTP 409, so the run may have been cancelled there, and it has stopped spending. The result so far is safe here. {RESUME} asks the server to reopen the run, and otherwise goes on locally."
         );
         self.cancellation
             .get_or_init(|| Code::Server.error(message));

@@ -1,9 +1,10 @@
 //! Creating a run. The request has no idempotency key, so one whose outcome is unknown is never sent again.
 
 use super::Client;
-use crate::config::ServerRun;
 use crate::error::{Code, Result};
+use crate::flag::{LOG_DIR, PROJECT};
 use crate::json;
+use crate::plan::ServerRun;
 use crate::warnings::Warnings;
 use serde_json::{Value, json};
 use std::fs::File;
@@ -54,7 +55,7 @@ pub async fn create_run(
         Err(cause) if cause.is_uncertain() => Err(unknown(&cause)),
         Err(cause) => Err(Code::Server
             .error(format!(
-                "cannot create the run: {cause}. Check --project and the ids."
+                "cannot create the run: {cause}. Check {PROJECT} and the ids."
             ))
             .caused_by(cause)),
     }
@@ -89,7 +90,7 @@ fn record_intent(root: &Path, project: &str, warnings: &Warnings) -> Result<(Pat
         file.sync_data().map(|()| file)
     };
     let file = write().map_err(|cause| {
-        Code::LogFolder.cannot("write", &path, cause, "Choose another --log-dir.")
+        Code::LogFolder.cannot("write", &path, cause, &format!("Choose another {LOG_DIR}."))
     })?;
     Ok((path, file))
 }

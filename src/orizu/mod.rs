@@ -11,4 +11,4 @@ pub use client::Client;
 pub use context::{Fetched, fetch};
 pub use delivery::{Delivery, Outbox};
 pub use launch::create_run;
-pub use wire::{Dialect, Encoder, Redaction};
+pub use wire::{Dialect, Encoder};

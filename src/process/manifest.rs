@@ -3,6 +3,7 @@
 use crate::data::read_text;
 use crate::env::Env;
 use crate::error::{Code, Result, refuse};
+use crate::flag::Flag;
 use crate::{json, text};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -25,13 +26,13 @@ pub struct Folder {
 
 impl Folder {
     /// For a candidate runner or a scorer, whose results are credited to a version on the server.
-    pub fn read_verified(flag: &str, given: &Path, env: &Env) -> Result<Self> {
+    pub fn read_verified(flag: Flag, given: &Path, env: &Env) -> Result<Self> {
         let folder = Self::read(flag, given)?;
         check_verified(flag, &folder.path, env)?;
         Ok(folder)
     }
 
-    pub fn read(flag: &str, given: &Path) -> Result<Self> {
+    pub fn read(flag: Flag, given: &Path) -> Result<Self> {
         let path = std::path::absolute(given).unwrap_or_else(|_| given.into());
         let file = given.join("manifest.json");
         let example = r#"{"command": ["node", "run.mjs"]}"#;
@@ -194,7 +195,7 @@ pub fn are_verified(env: &Env) -> bool {
 }
 
 /// The Orizu CLI lists the folders that it has checked against the server.
-fn check_verified(flag: &str, path: &Path, env: &Env) -> Result<()> {
+fn check_verified(flag: Flag, path: &Path, env: &Env) -> Result<()> {
     let Some(list) = env.get(VERIFIED) else {
         return Ok(());
     };

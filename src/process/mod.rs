@@ -100,7 +100,7 @@ impl Program {
     pub fn new(
         folder: Folder,
         env: &Env,
-        passed: Passed,
+        passed: &Passed,
         scope: Arc<ProcessScope>,
         warnings: &Warnings,
     ) -> Result<Self> {

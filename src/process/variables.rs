@@ -18,17 +18,16 @@ const BASE_URLS: [(&str, &str); 4] = [
 ];
 
 /// What runners get of our environment, beside the usual.
-#[derive(Clone, Copy)]
-pub struct Passed<'a> {
+pub struct Passed {
     /// From `--runner-env`.
-    pub names: &'a [String],
+    pub names: Vec<String>,
     pub base_urls: bool,
 }
 
 impl Folder {
     /// The base URLs of the keys that it inherits. A key of its manifest's own is for a host of its own.
-    fn base_urls(&self, passed: Passed, env: &Env) -> Vec<(String, String)> {
-        let asked = self.variables(passed.names, env);
+    fn base_urls(&self, passed: &Passed, env: &Env) -> Vec<(String, String)> {
+        let asked = self.variables(&passed.names, env);
         let is_inherited = |key: &str| {
             let is_replaced = |(name, value): &(String, Option<String>)| {
                 same_name(name, key) && value.as_deref() != env.raw(key)
@@ -43,7 +42,7 @@ impl Folder {
     }
 
     /// All of its environment that could change what it answers.
-    pub fn settings(&self, passed: Passed, env: &Env) -> Vec<(String, String)> {
+    pub fn settings(&self, passed: &Passed, env: &Env) -> Vec<(String, String)> {
         let mut variables = self.environment(passed, env, &Warnings::new(|_| {}));
         let places = || {
             PLACES
@@ -57,7 +56,7 @@ impl Folder {
     /// Later entries win.
     pub(super) fn environment(
         &self,
-        passed: Passed,
+        passed: &Passed,
         env: &Env,
         warnings: &Warnings,
     ) -> Vec<(String, String)> {
@@ -68,7 +67,7 @@ impl Folder {
             .filter_map(|name| Some((name.into(), env.raw(name)?.into())))
             .collect();
         variables.extend(self.base_urls(passed, env));
-        for (name, value) in self.variables(passed.names, env) {
+        for (name, value) in self.variables(&passed.names, env) {
             let is_token = ["ORIZU_TOKEN", "ORIZU_TOKEN_FILE"]
                 .iter()
                 .any(|token| same_name(token, &name))

@@ -4,8 +4,12 @@ use super::access::Access;
 use super::{Api, Hosted, Model, Service, Transport};
 use crate::env::Env;
 use crate::error::{Code, Result, refuse};
+use crate::flag::{
+    BASELINE_MODEL, Flag, JUDGE_BASE_URL, JUDGE_MAX_TOKENS, JUDGE_MODEL, JUDGE_PROVIDER_SETTINGS,
+    REFLECTION_BASE_URL, REFLECTION_MAX_TOKENS, REFLECTION_MODEL, REFLECTION_PROVIDER_SETTINGS,
+    REFLECTION_TEMPERATURE, TASK_BASE_URL, TASK_MAX_TOKENS, TASK_MODEL, TASK_PROVIDER_SETTINGS,
+};
 use crate::http::{Endpoint, parse_url};
-use crate::json::object_option;
 use crate::secrets::Secrets;
 use reqwest::Url;
 use serde_json::{Map, Value};
@@ -61,17 +65,67 @@ pub fn is_anthropics(model: &str) -> bool {
             .starts_with("anthropic/")
 }
 
-#[derive(Default)]
-pub struct ModelChoice<'a> {
-    /// `reflection`, `task` or `judge`: the first word of its flags.
-    pub role: &'a str,
-    pub model: &'a str,
-    pub base_url: Option<&'a str>,
+/// What a model is used for, and the options that set it up.
+pub struct ModelRole {
+    pub name: &'static str,
+    model: Flag<'static>,
+    base_url: Flag<'static>,
+    max_tokens: Flag<'static>,
+    settings: Flag<'static>,
+}
+
+impl ModelRole {
+    pub const TASK: Self = Self {
+        name: "task",
+        model: TASK_MODEL,
+        base_url: TASK_BASE_URL,
+        max_tokens: TASK_MAX_TOKENS,
+        settings: TASK_PROVIDER_SETTINGS,
+    };
+    pub const BASELINE: Self = Self {
+        name: "baseline",
+        model: BASELINE_MODEL,
+        ..Self::TASK
+    };
+    pub const JUDGE: Self = Self {
+        name: "judge",
+        model: JUDGE_MODEL,
+        base_url: JUDGE_BASE_URL,
+        max_tokens: JUDGE_MAX_TOKENS,
+        settings: JUDGE_PROVIDER_SETTINGS,
+    };
+    pub const REFLECTION: Self = Self {
+        name: "reflection",
+        model: REFLECTION_MODEL,
+        base_url: REFLECTION_BASE_URL,
+        max_tokens: REFLECTION_MAX_TOKENS,
+        settings: REFLECTION_PROVIDER_SETTINGS,
+    };
+}
+
+pub struct ModelChoice {
+    pub role: ModelRole,
+    pub model: String,
+    pub base_url: Option<String>,
     pub max_tokens: Option<u64>,
     /// Used if the API requires a cap and none is given.
     pub fallback_max_tokens: Option<u64>,
     pub temperature: Option<f64>,
-    pub settings: Option<&'a str>,
+    pub settings: Map<String, Value>,
+}
+
+impl ModelChoice {
+    pub fn new(role: ModelRole, model: &str, fallback_max_tokens: Option<u64>) -> Self {
+        Self {
+            role,
+            model: model.into(),
+            base_url: None,
+            max_tokens: None,
+            fallback_max_tokens,
+            temperature: None,
+            settings: Map::new(),
+        }
+    }
 }
 
 pub struct Providers<'a> {
@@ -83,28 +137,28 @@ pub struct Providers<'a> {
 
 impl Providers<'_> {
     /// `hosted` is given if the host has a model object for this role.
-    pub fn model(&self, choice: &ModelChoice, hosted: Option<Hosted>) -> Result<Box<Model>> {
+    pub fn model(&self, choice: ModelChoice, hosted: Option<Hosted>) -> Result<Model> {
         if let Some(hosted) = hosted {
-            return Ok(Box::new(Model {
-                label: choice.model.into(),
+            return Ok(Model {
+                label: choice.model.clone(),
                 transport: Transport::Hosted(hosted),
                 max_tokens: choice.max_tokens,
-                settings: settings(choice, Api::Chat)?,
-            }));
+                settings: settings(&choice, Api::Chat)?,
+            });
         }
-        let ModelChoice { role, model, .. } = *choice;
+        let (flag, model) = (choice.role.model, choice.model.as_str());
         let (prefix, name) = model.split_once('/').unwrap_or(("anthropic", model));
         let Some(provider) = PROVIDERS.iter().find(|provider| provider.prefix == prefix) else {
             let known = PROVIDERS.map(|provider| provider.prefix).join("/, ");
             refuse!(
                 InvalidOption,
-                "--{role}-model has the unknown provider \"{prefix}\". Start it with one of {known}/."
+                "{flag} has the unknown provider \"{prefix}\". Start it with one of {known}/."
             );
         };
         if name.trim().is_empty() {
             refuse!(
                 InvalidOption,
-                "--{role}-model needs a model's name after \"{prefix}/\"."
+                "{flag} needs a model's name after \"{prefix}/\"."
             );
         }
         let max_tokens = choice.max_tokens.or(choice
@@ -113,18 +167,19 @@ impl Providers<'_> {
         if provider.api == Api::Messages && max_tokens.is_none() {
             refuse!(
                 InvalidOption,
-                "{model} is Anthropic's, and that API requires a cap on output tokens. Set --{role}-max-tokens, such as 8192, or choose another --{role}-model."
+                "{model} is Anthropic's, and that API requires a cap on output tokens. Set {}, such as 8192, or choose another {flag}.",
+                choice.role.max_tokens
             );
         }
         let (settings, url) = (
-            settings(choice, provider.api)?,
-            self.base_url(provider, choice)?,
+            settings(&choice, provider.api)?,
+            self.base_url(provider, &choice)?,
         );
         let access = Access::new(provider, &url, self.env)?;
         if !access.is_given && provider.needs_key {
             refuse!(
                 MissingCredentials,
-                "--{role}-model {model} needs a key. Set {}, or choose another --{role}-model.",
+                "{flag} {model} needs a key. Set {}, or choose another {flag}.",
                 access.key_variable
             );
         }
@@ -138,16 +193,16 @@ impl Providers<'_> {
             refuses_max_tokens: (url.host_str() == Some("api.openai.com")).into(),
             endpoint: Endpoint::new(url, self.env),
         };
-        Ok(Box::new(Model {
+        Ok(Model {
             label: model.into(),
             transport: Transport::Http(Box::new(service)),
             max_tokens,
             settings,
-        }))
+        })
     }
 
     fn base_url(&self, provider: &Provider, choice: &ModelChoice) -> Result<Url> {
-        let flag = format!("--{}-base-url", choice.role);
+        let flag = choice.role.base_url.to_string();
         let variable = provider.url_variable.unwrap_or_default();
         if choice.base_url.is_some() && provider.api != Api::Chat {
             refuse!(
@@ -157,6 +212,7 @@ impl Providers<'_> {
         }
         let given = choice
             .base_url
+            .as_deref()
             .map(|url| (flag.as_str(), url))
             .or(self.env.get(variable).map(|url| (variable, url)));
         let Some((source, url)) = given.or(provider.url.map(|url| ("the provider's URL", url)))
@@ -172,12 +228,13 @@ impl Providers<'_> {
 }
 
 fn settings(choice: &ModelChoice, api: Api) -> Result<Map<String, Value>> {
-    let (role, flag) = (choice.role, format!("--{}-provider-settings", choice.role));
-    let mut settings = object_option(&flag, choice.settings)?;
+    let (flag, mut settings) = (choice.role.settings, choice.settings.clone());
     if let Some(field) = RESERVED.iter().find(|field| settings.contains_key(**field)) {
         refuse!(
             InvalidOption,
-            "{flag} may not set \"{field}\". Use --{role}-model and --{role}-max-tokens."
+            "{flag} may not set \"{field}\". Use {} and {}.",
+            choice.role.model,
+            choice.role.max_tokens
         );
     }
     // Whether to stream is the client's business.
@@ -189,7 +246,7 @@ fn settings(choice: &ModelChoice, api: Api) -> Result<Map<String, Value>> {
     {
         refuse!(
             InvalidOption,
-            "--{role}-temperature disagrees with the temperature in {flag}. Leave one out."
+            "{REFLECTION_TEMPERATURE} disagrees with the temperature in {flag}. Leave one out."
         );
     }
     let thinks = settings
@@ -198,7 +255,7 @@ fn settings(choice: &ModelChoice, api: Api) -> Result<Map<String, Value>> {
     if api == Api::Messages && thinks && settings.contains_key("temperature") {
         refuse!(
             InvalidOption,
-            "Anthropic takes no temperature beside \"thinking\" in {flag}. Leave out --{role}-temperature."
+            "Anthropic takes no temperature beside \"thinking\" in {flag}. Leave out {REFLECTION_TEMPERATURE}."
         );
     }
     Ok(settings)

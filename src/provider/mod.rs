@@ -12,7 +12,7 @@ mod request;
 mod service;
 mod thinking;
 
-pub use catalog::{ModelChoice, Providers, is_anthropics};
+pub use catalog::{ModelChoice, ModelRole, Providers, is_anthropics};
 pub use hosted::Hosted;
 pub use message::{Message, Speaker};
 pub use reply::{Completion, Finish};

@@ -62,7 +62,7 @@ impl Subject {
 
 /// A reflector, with the template before it and the checks after it.
 pub struct Proposer {
-    pub reflector: Box<dyn Reflector>,
+    pub reflector: Arc<dyn Reflector>,
     pub template: Template,
     /// By component. Without them, any reply is a candidate.
     pub rules: Option<Vec<ReplyRules>>,

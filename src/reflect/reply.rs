@@ -2,6 +2,7 @@
 
 use super::fixed_parts::FixedParts;
 use super::{patch, variables, wrapping};
+use crate::flag::{ALLOW_DROPPED_VARIABLES, MAX_CANDIDATE_CHARS, REFLECTION_MAX_TOKENS};
 use crate::provider::{Finish, without_thinking};
 use crate::search::{Failure, FailureKind};
 use std::collections::BTreeSet;
@@ -38,7 +39,9 @@ impl ReplyRules {
         use FailureKind::*;
         match finish {
             Finish::CutOff => {
-                return Err(CutOff.because("the reply was cut off. Raise --reflection-max-tokens"));
+                return Err(CutOff.because(format!(
+                    "the reply was cut off. Raise {REFLECTION_MAX_TOKENS}"
+                )));
             }
             Finish::Refused => return Err(Refused.because("the model refused")),
             Finish::Aborted => return Err(CutOff.because("the service broke the reply off")),
@@ -59,7 +62,7 @@ impl ReplyRules {
         }
         if length > self.max_chars {
             return Err(TooLong.because(format!(
-                "the reply has {length} characters, over --max-candidate-chars {}",
+                "the reply has {length} characters, over {MAX_CANDIDATE_CHARS} {}",
                 self.max_chars
             )));
         }
@@ -69,7 +72,7 @@ impl ReplyRules {
             )));
         }
         match self.variables.difference(&kept).next() {
-            Some(lost) => Err(MissingVariable.because(format!("the reply lacks the seed's template variable {lost}. If that is not one, set --allow-dropped-variables"))),
+            Some(lost) => Err(MissingVariable.because(format!("the reply lacks the seed's template variable {lost}. If that is not one, set {ALLOW_DROPPED_VARIABLES}"))),
             None => Ok(text),
         }
     }

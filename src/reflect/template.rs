@@ -2,6 +2,7 @@
 
 use super::{Example, ReplyRules, Subject, sections};
 use crate::error::{Result, refuse};
+use crate::flag::REFLECTION_PROMPT_TEMPLATE;
 use crate::search::Requirement;
 use crate::{json, text};
 use serde_json::{Value, json};
@@ -40,7 +41,7 @@ impl Template {
         {
             refuse!(
                 InvalidOption,
-                "--reflection-prompt-template must hold <current_candidate> and <evaluation_data> (or gepa's <curr_param> and <side_info>). If it is meant to be a file, check the path."
+                "{REFLECTION_PROMPT_TEMPLATE} must hold <current_candidate> and <evaluation_data> (or gepa's <curr_param> and <side_info>). If it is meant to be a file, check the path."
             );
         }
         Ok(Self {
@@ -52,6 +53,10 @@ impl Template {
             trim,
             visible_fields: Vec::new(),
         })
+    }
+
+    pub fn is_users(&self) -> bool {
+        self.text.is_some()
     }
 
     pub fn examples(&self, subject: &Subject) -> Vec<Value> {

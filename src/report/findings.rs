@@ -1,15 +1,18 @@
 //! The rows that a reader should look at, most important first.
 
-use super::reading::{Call, Log};
+use super::overview::Overview;
+use super::scores::Call;
 use crate::search::Split;
 use serde::Serialize;
+use ts_rs::TS;
 
 /// A row counts as solved by a score in the better half of the scale.
 const SOLVED: f64 = 0.5;
 const ROUNDING: f64 = 1e-9;
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, TS)]
 #[serde(rename_all = "snake_case")]
+#[ts(rename = "FindingKind")]
 pub enum Kind {
     /// The winner does worse than the seed, or the candidate than the baseline.
     Broken,
@@ -29,20 +32,21 @@ pub struct Finding {
     pub rows: Vec<usize>,
 }
 
-pub fn findings(log: &Log) -> Vec<Finding> {
+pub fn findings(overview: &Overview) -> Vec<Finding> {
     let mut findings = Vec::new();
     for kind in [Kind::Broken, Kind::Fixed, Kind::Wrong] {
         for split in [Split::Test, Split::Validation] {
-            let rows: Vec<_> = (0..log.scores.rows.len())
+            let rows: Vec<_> = (0..overview.scores.rows.len())
                 .filter(|&row| {
-                    log.scores.rows[row].split == split && goodness(log, log.after, row).is_some()
+                    overview.scores.rows[row].split == split
+                        && goodness(overview, overview.after, row).is_some()
                 })
                 .collect();
             // That nothing broke is a finding too.
-            if !rows.is_empty() && (log.before.is_some() || kind == Kind::Wrong) {
+            if !rows.is_empty() && (overview.before.is_some() || kind == Kind::Wrong) {
                 let weighed = rows
                     .into_iter()
-                    .filter_map(|row| Some((row, weight(log, kind, row)?)));
+                    .filter_map(|row| Some((row, weight(overview, kind, row)?)));
                 findings.push(Finding {
                     kind,
                     split: Some(split),
@@ -52,8 +56,8 @@ pub fn findings(log: &Log) -> Vec<Finding> {
         }
     }
     let across_candidates = [
-        (Kind::Unsolved, unsolved(log)),
-        (Kind::Errored, errored(log)),
+        (Kind::Unsolved, unsolved(overview)),
+        (Kind::Errored, errored(overview)),
     ];
     for (kind, rows) in across_candidates
         .into_iter()
@@ -75,44 +79,48 @@ fn heaviest_first(rows: impl Iterator<Item = (usize, f64)>) -> Vec<usize> {
 }
 
 /// Higher is better, and a crash is lowest. `None` if the scorer skipped it.
-fn of_call(log: &Log, call: &Call) -> Option<f64> {
-    let score = call.score.map(|score| log.direction.normalized(score));
-    score.or(call.has_error.then_some(f64::MIN))
+fn of_call(overview: &Overview, call: &Call) -> Option<f64> {
+    let score = call
+        .score()
+        .map(|score| overview.direction.normalized(score));
+    score.or(call.has_error().then_some(f64::MIN))
 }
 
 /// The mean over repeats.
-fn goodness(log: &Log, candidate: usize, row: usize) -> Option<f64> {
-    let calls = log.scores.of(candidate, row).iter();
-    let scores: Vec<_> = calls.filter_map(|call| of_call(log, call)).collect();
+fn goodness(overview: &Overview, candidate: usize, row: usize) -> Option<f64> {
+    let calls = overview.scores.of(candidate, row).iter();
+    let scores: Vec<_> = calls.filter_map(|call| of_call(overview, call)).collect();
     (!scores.is_empty()).then(|| scores.iter().map(|score| score / scores.len() as f64).sum())
 }
 
 /// How strong a case of its kind the row is, if it is one.
-fn weight(log: &Log, kind: Kind, row: usize) -> Option<f64> {
-    let after = goodness(log, log.after, row)?;
-    let before = log.before.and_then(|before| goodness(log, before, row));
+fn weight(overview: &Overview, kind: Kind, row: usize) -> Option<f64> {
+    let after = goodness(overview, overview.after, row)?;
+    let before = overview
+        .before
+        .and_then(|before| goodness(overview, before, row));
     let gain = before.map_or(0.0, |before| after - before);
     match kind {
         Kind::Broken => (gain < -ROUNDING).then_some(-gain),
         Kind::Fixed => (gain > ROUNDING).then_some(gain),
         _ => {
-            let is_imperfect = !log.direction.is_bounded() || after < 1.0 - ROUNDING;
+            let is_imperfect = !overview.direction.is_bounded() || after < 1.0 - ROUNDING;
             (is_imperfect && gain.abs() <= ROUNDING).then_some(-after)
         }
     }
 }
 
 /// Those that the most candidates tried come first. A call with an error says nothing of the label.
-fn unsolved(log: &Log) -> Vec<usize> {
-    if !log.direction.is_bounded() || log.run().is_some_and(|result| result.fixed_tasks) {
+fn unsolved(overview: &Overview) -> Vec<usize> {
+    if !overview.direction.is_bounded() || overview.record.task.fixed_tasks {
         return Vec::new();
     }
-    let mut tries = vec![(0u32, 0.0_f64); log.scores.rows.len()];
-    for calls in &log.scores.calls {
+    let mut tries = vec![(0u32, 0.0_f64); overview.scores.rows.len()];
+    for calls in &overview.scores.calls {
         for repeats in calls.chunk_by(|a, b| a.row == b.row) {
-            let answered = repeats.iter().filter(|call| !call.has_error);
+            let answered = repeats.iter().filter(|call| !call.has_error());
             if let Some(score) = answered
-                .filter_map(|call| of_call(log, call))
+                .filter_map(|call| of_call(overview, call))
                 .reduce(f64::max)
             {
                 let (count, best) = &mut tries[repeats[0].row];
@@ -127,14 +135,14 @@ fn unsolved(log: &Log) -> Vec<usize> {
     heaviest_first(rows.map(|(row, (count, _))| (row, count.into())))
 }
 
-fn errored(log: &Log) -> Vec<usize> {
-    let mut errors = vec![0.0; log.scores.rows.len()];
-    for call in log
+fn errored(overview: &Overview) -> Vec<usize> {
+    let mut errors = vec![0.0; overview.scores.rows.len()];
+    for call in overview
         .scores
         .calls
         .iter()
         .flatten()
-        .filter(|call| call.has_error)
+        .filter(|call| call.has_error())
     {
         errors[call.row] += 1.0;
     }
@@ -147,20 +155,20 @@ fn errored(log: &Log) -> Vec<usize> {
 }
 
 impl Finding {
-    pub fn title(&self, log: &Log) -> String {
+    pub fn title(&self, overview: &Overview) -> String {
         let rows = match self.split {
-            Some(Split::Test) if log.run().is_some() => "Test rows",
+            Some(Split::Test) if overview.run().is_some() => "Test rows",
             Some(Split::Validation) => "Validation rows",
             _ => "Rows",
         };
         let what = match self.kind {
             Kind::Broken => "broken",
             Kind::Fixed => "fixed",
-            Kind::Wrong if !log.direction.is_bounded() && log.before.is_some() => {
+            Kind::Wrong if !overview.direction.is_bounded() && overview.before.is_some() => {
                 "unchanged, worst first"
             }
-            Kind::Wrong if !log.direction.is_bounded() => "from worst to best",
-            Kind::Wrong if log.before.is_some() => "still wrong",
+            Kind::Wrong if !overview.direction.is_bounded() => "from worst to best",
+            Kind::Wrong if overview.before.is_some() => "still wrong",
             Kind::Wrong => "wrong, worst first",
             Kind::Unsolved => "that nothing solves",
             Kind::Errored => "on which a call failed",

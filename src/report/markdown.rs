@@ -1,9 +1,10 @@
 //! The report as Markdown, for `orizu optimizations finish --report-file`. Users' text is only ever inside a fence.
 
 use super::findings::{Finding, findings};
-use super::reading::{CallLine, LineReader, Log};
+use super::overview::Overview;
 use super::summary::Summary;
-use super::{RunResult, verdict};
+use super::verdict;
+use crate::results::RunResult;
 use crate::search::join;
 use crate::{json, text};
 use serde_json::Value;
@@ -14,16 +15,16 @@ const SHOWN_CHARS: usize = 300;
 /// After this the diff settles for a coarser one.
 const DIFF_TIME: Duration = Duration::from_secs(1);
 
-pub fn render(log: &Log) -> String {
-    let mut page = summary(&Summary::of(log)) + &texts(log);
-    if let Some(result) = log.run() {
-        page += &(validated(log) + &trade_offs(result));
+pub fn render(overview: &Overview) -> String {
+    let mut page = summary(&Summary::of(overview)) + &texts(overview);
+    if let Some(result) = overview.run() {
+        page += &(validated(overview) + &trade_offs(result));
     }
-    let mut lines = log.open("evaluations.jsonl");
+
     page.extend(
-        findings(log)
+        findings(overview)
             .iter()
-            .map(|finding| rows(log, finding, &mut lines)),
+            .map(|finding| rows(overview, finding)),
     );
     page
 }
@@ -65,23 +66,23 @@ fn summary(summary: &Summary) -> String {
 }
 
 /// What the two sides of a comparison are called.
-fn names(log: &Log) -> [&'static str; 2] {
-    match log.run() {
+fn names(overview: &Overview) -> [&'static str; 2] {
+    match overview.run() {
         Some(_) => ["seed", "winner"],
         None => ["baseline", "candidate"],
     }
 }
 
-fn texts(log: &Log) -> String {
-    let text = |candidate: usize| join(&log.candidates[candidate].texts);
-    let title = if log.run().is_some() {
+fn texts(overview: &Overview) -> String {
+    let text = |candidate: usize| join(overview.texts(candidate));
+    let title = if overview.run().is_some() {
         "Winner"
     } else {
         "Candidate"
     };
-    let after = text(log.after);
+    let after = text(overview.after);
     let mut page = format!("\n## {title}\n\n{}", fenced("text", &after));
-    if let Some(before) = log.before.map(text).filter(|before| *before != after) {
+    if let Some(before) = overview.before.map(text).filter(|before| *before != after) {
         let (before, after) = (before + "\n", after + "\n");
         let diff = similar::TextDiff::configure()
             .timeout(DIFF_TIME)
@@ -90,7 +91,7 @@ fn texts(log: &Log) -> String {
             .to_string();
         page += &format!(
             "\n## Changes from the {}\n\n{}",
-            names(log)[0],
+            names(overview)[0],
             fenced("diff", diff.trim_end())
         );
     }
@@ -102,9 +103,9 @@ fn plain(id: &str) -> String {
     id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
-fn validated(log: &Log) -> String {
+fn validated(overview: &Overview) -> String {
     let mut table = "\n## Validated candidates\n\n| Candidate | Parents | Score | Calls used |\n|---|---|---|---|\n".to_string();
-    for (entry, score) in log
+    for (entry, score) in overview
         .candidates
         .iter()
         .filter_map(|entry| Some((entry, entry.score?)))
@@ -112,11 +113,11 @@ fn validated(log: &Log) -> String {
         let parents: Vec<_> = entry
             .parents
             .iter()
-            .map(|&parent| plain(&log.candidates[parent].id))
+            .map(|&parent| plain(&overview.candidates[parent].candidate.name))
             .collect();
         table += &format!(
             "| {} | {} | {score:.3} | {} |\n",
-            plain(&entry.id),
+            plain(&entry.candidate.name),
             parents.join(", "),
             entry.calls
         );
@@ -147,25 +148,22 @@ fn trade_offs(result: &RunResult) -> String {
     page
 }
 
-fn rows(log: &Log, finding: &Finding, lines: &mut LineReader) -> String {
-    let mut page = format!("\n## {}\n", finding.title(log));
+fn rows(overview: &Overview, finding: &Finding) -> String {
+    let mut page = format!("\n## {}\n", finding.title(overview));
     if finding.rows.len() > SHOWN_ROWS {
         page += &format!("\nThe first {SHOWN_ROWS}:\n");
     }
     for &row in finding.rows.iter().take(SHOWN_ROWS) {
-        page += &format!(
-            "\n{}",
-            fenced("text", &row_lines(log, row, lines).join("\n"))
-        );
+        page += &format!("\n{}", fenced("text", &row_lines(overview, row).join("\n")));
     }
     page
 }
 
 /// Each field apart, and then what each side gave. An error is shown whoever's call it was.
-fn row_lines(log: &Log, row: usize, lines: &mut LineReader) -> Vec<String> {
+fn row_lines(overview: &Overview, row: usize) -> Vec<String> {
     let show = |value: &Value| text::shortened(&json::as_text(value), SHOWN_CHARS);
-    let entry = &log.scores.rows[row];
-    let mut fields = lines.at::<CallLine>(entry.place).unwrap_or_default().row;
+    let entry = overview.record.data.row(overview.scores.rows[row]);
+    let mut fields = entry.value.clone();
     crate::data::images::take(&mut fields);
     let mut shown = vec![format!("row {}", entry.id)];
     match &fields {
@@ -177,38 +175,35 @@ fn row_lines(log: &Log, row: usize, lines: &mut LineReader) -> Vec<String> {
         other => shown.push(format!("  {}", show(other))),
     }
     let has_error = |&candidate: &usize| {
-        log.scores
+        overview
+            .scores
             .of(candidate, row)
             .iter()
-            .any(|call| call.has_error)
+            .any(|call| call.has_error())
     };
-    let mut sides: Vec<_> = [log.before, Some(log.after)]
+    let mut sides: Vec<_> = [overview.before, Some(overview.after)]
         .into_iter()
-        .zip(names(log))
+        .zip(names(overview))
         .filter_map(|(side, name)| Some((side?, name)))
         .collect();
     if !sides.iter().any(|(side, _)| has_error(side)) {
         sides.extend(
-            (0..log.candidates.len())
+            (0..overview.candidates.len())
                 .find(has_error)
-                .map(|other| (other, log.candidates[other].id.as_str())),
+                .map(|other| (other, overview.candidates[other].candidate.name.as_str())),
         );
     }
     for (candidate, name) in sides {
-        for call in log.scores.of(candidate, row) {
-            let line: CallLine = lines.at(call.place).unwrap_or_default();
-            shown.push(format!("{name} scored {}", verdict::score(call.score)));
-            let parts = [
-                ("output", line.output),
-                ("feedback", line.feedback),
-                ("error", line.error),
-            ];
-            shown.extend(
-                parts
-                    .iter()
-                    .filter(|(_, value)| !value.is_null())
-                    .map(|(part, value)| format!("  {part}: {}", show(value))),
-            );
+        for call in overview.scores.of(candidate, row) {
+            shown.push(format!("{name} scored {}", verdict::score(call.score())));
+            for (part, value) in ["output", "feedback", "error"]
+                .into_iter()
+                .zip(overview.texts_of(call))
+            {
+                if !value.is_null() {
+                    shown.push(format!("  {part}: {}", show(&value)));
+                }
+            }
         }
     }
     shown

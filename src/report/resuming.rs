@@ -1,6 +1,6 @@
 //! Whether a run can go on, and the words that say how.
 
-use super::{EvalResult, RunResult};
+use crate::results::{EvalResult, RunResult};
 use crate::search::{Status, StopReason};
 
 pub const RUN_COMMAND: &str = "npx orizu-gepa run";
@@ -9,9 +9,8 @@ const HIGHER_LIMIT: &str = " (with a higher limit)";
 
 /// What a resume needs beside its flag, as words to follow "To continue". `None` if it would do nothing.
 pub fn run_condition(result: &RunResult) -> Option<&'static str> {
-    let is_done = matches!(result.status, Some(Status::Succeeded) | None)
-        && result.error.is_none()
-        && !result.test_pending;
+    let is_done =
+        result.status == Status::Succeeded && result.error.is_none() && !result.test_pending;
     match result.stop_reason {
         _ if is_done => None,
         Some(StopReason::UnknownMetric) => None,
@@ -25,12 +24,11 @@ pub fn run_condition(result: &RunResult) -> Option<&'static str> {
 }
 
 pub fn eval_condition(result: &EvalResult) -> Option<&'static str> {
-    let reason = result.stop_reason?;
-    Some(if reason.is_spent_budget() {
-        HIGHER_LIMIT
-    } else {
-        ""
-    })
+    match result.stop_reason {
+        _ if result.status == Status::Succeeded => None,
+        Some(reason) if reason.is_spent_budget() => Some(HIGHER_LIMIT),
+        _ => Some(""),
+    }
 }
 
 /// The words before `--resume`. With no `command`, the user's own is the only one that works.

@@ -1,14 +1,16 @@
 //! The top of a report: the verdict, the figures beside it, and how to go on if it is unfinished.
 
-use super::reading::{Log, Outcome};
-use super::{EvalResult, RunResult, resuming, verdict};
+use super::overview::{AnyResult, Overview};
+use super::{eval_verdict, resuming, verdict};
+use crate::results::{EvalResult, Gate, RunResult};
 use crate::search::{self, Status};
 use crate::text::{clock, count};
 use serde::Serialize;
+use ts_rs::TS;
 
 const KILLED: &str = "It was killed, or it is still going. What it has paid for is kept, and the latest calls may be missing here.";
 
-#[derive(Default, Serialize)]
+#[derive(Serialize, TS)]
 pub struct Summary {
     pub headline: String,
     pub unfinished: Option<Unfinished>,
@@ -18,14 +20,14 @@ pub struct Summary {
     pub usage: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct Unfinished {
     pub why: String,
     pub instruction: String,
     pub command: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct Figure {
     pub name: &'static str,
     pub value: String,
@@ -33,27 +35,26 @@ pub struct Figure {
 }
 
 impl Summary {
-    pub fn of(log: &Log) -> Self {
-        let mut summary = match &log.outcome {
-            Outcome::Run(result) => of_run(log, result),
-            Outcome::Eval(Some(result)) => of_eval(log, result),
-            Outcome::Eval(None) => Self {
-                headline: "The eval is unfinished".into(),
-                unfinished: Some(unfinished(
-                    log,
-                    format!("This eval is unfinished. {KILLED}"),
-                    "",
-                )),
-                sentences: vec!["Its score is worked out when it ends.".into()],
-                ..Self::default()
-            },
+    pub fn of(overview: &Overview) -> Self {
+        let (mut summary, gate) = match &overview.result {
+            AnyResult::Run(result) => (of_run(overview, result), &result.gate),
+            AnyResult::Eval(result) => (of_eval(overview, result), &result.gate),
         };
-        summary.usage = log.usage.iter().flat_map(verdict::usage_lines).collect();
+        if let Some(Gate { reasons, .. }) = gate
+            && overview.record.ending.is_some()
+        {
+            summary.sentences.extend(
+                reasons
+                    .iter()
+                    .map(|reason| format!("The gate fails: {reason}.")),
+            );
+        }
+        summary.usage = verdict::usage_lines(overview.usage());
         summary.figures.extend(
-            [cost(log)]
+            [cost(overview)]
                 .into_iter()
-                .chain(time(log))
-                .chain([length(log)]),
+                .chain(time(overview))
+                .chain([length(overview)]),
         );
         summary
     }
@@ -66,7 +67,7 @@ fn change(before: Option<f64>, after: Option<f64>) -> String {
     }
 }
 
-fn of_run(log: &Log, result: &RunResult) -> Summary {
+fn of_run(overview: &Overview, result: &RunResult) -> Summary {
     let of_seed = |score: Option<f64>| score.filter(|_| result.is_changed());
     let mut figures = Vec::new();
     if let Some(test) = &result.test {
@@ -91,27 +92,27 @@ fn of_run(log: &Log, result: &RunResult) -> Summary {
             note: note.into(),
         });
     }
-    let why = match (result.status, result.stop_reason) {
-        (Some(Status::Running), _) => KILLED.into(),
-        (_, Some(reason)) => format!("It stopped because {}.", verdict::why(reason)),
-        _ => "It stopped early.".into(),
+    let why = match result.stop_reason {
+        Some(reason) => format!("It stopped because {}.", verdict::why(reason)),
+        None => KILLED.into(),
     };
     Summary {
         headline: verdict::headline(result).into(),
-        unfinished: resuming::run_condition(result)
-            .map(|condition| unfinished(log, format!("This run is unfinished. {why}"), condition)),
+        unfinished: resuming::run_condition(result).map(|condition| {
+            unfinished(
+                overview,
+                format!("This run is unfinished. {why}"),
+                condition,
+            )
+        }),
         figures,
-        sentences: [
-            verdict::sentences(result),
-            gate_sentences(result.gate.as_ref()),
-        ]
-        .concat(),
+        sentences: verdict::sentences(result),
         error: result.error.clone(),
         usage: Vec::new(),
     }
 }
 
-fn of_eval(log: &Log, result: &EvalResult) -> Summary {
+fn of_eval(overview: &Overview, result: &EvalResult) -> Summary {
     let score = Figure {
         name: "Score",
         value: change(
@@ -123,26 +124,30 @@ fn of_eval(log: &Log, result: &EvalResult) -> Summary {
         ),
         note: format!("on {}", count(result.scored_rows, "row")),
     };
+    let why = if result.status == Status::Running {
+        KILLED
+    } else {
+        ""
+    };
     Summary {
-        headline: result.headline(),
-        unfinished: resuming::eval_condition(result)
-            .map(|condition| unfinished(log, "This eval is unfinished.".into(), condition)),
+        headline: eval_verdict::headline(result),
+        unfinished: resuming::eval_condition(result).map(|condition| {
+            unfinished(
+                overview,
+                format!("This eval is unfinished. {why}").trim_end().into(),
+                condition,
+            )
+        }),
         figures: vec![score],
-        sentences: [result.sentences(), gate_sentences(result.gate.as_ref())].concat(),
+        sentences: eval_verdict::sentences(result),
         error: result.error.clone(),
         usage: Vec::new(),
     }
 }
 
-fn gate_sentences(gate: Option<&super::Gate>) -> Vec<String> {
-    let reasons = gate.iter().flat_map(|gate| &gate.reasons);
-    reasons
-        .map(|reason| format!("The gate fails: {reason}."))
-        .collect()
-}
-
-fn unfinished(log: &Log, why: String, condition: &str) -> Unfinished {
-    if log.start.is_null() {
+fn unfinished(overview: &Overview, why: String, condition: &str) -> Unfinished {
+    let saved = overview.saved;
+    if !saved.has_journal {
         let instruction = "It has no journal, so it cannot be resumed.".into();
         return Unfinished {
             why,
@@ -150,22 +155,18 @@ fn unfinished(log: &Log, why: String, condition: &str) -> Unfinished {
             command: None,
         };
     }
-    let has = |names: [&str; 2]| {
-        names
-            .iter()
-            .any(|name| !log.start["options"][name].is_null())
-    };
-    let has_functions = !has(["taskModel", "candidateRunnerDir"])
-        || !has(["scorer", "scorerRunnerDir"])
-        || log.metadata["reflection_lm"] == "function";
-    let folder = log.folder.to_string_lossy();
+    let (runner, scorer) = (&saved.options.common.runner, &saved.options.common.scorer);
+    let has_functions = (runner.task_model.is_none() && runner.candidate_runner_dir.is_none())
+        || (scorer.scorer.is_none() && scorer.scorer_runner_dir.is_none())
+        || saved.reflector_is_function;
+    let folder = saved.folder.to_string_lossy();
     let (instruction, command) = if has_functions {
         let words =
             format!("To continue{condition}, make the same call again with this option added:");
         (words, format!("resume: {}", serde_json::json!(folder)))
     } else {
-        let command = match log.run() {
-            _ if log.metadata["runners_verified"] == true => None,
+        let command = match overview.run() {
+            _ if saved.is_from_orizu_cli => None,
             Some(_) => Some(resuming::RUN_COMMAND),
             None => Some(resuming::EVAL_COMMAND),
         };
@@ -178,26 +179,18 @@ fn unfinished(log: &Log, why: String, condition: &str) -> Unfinished {
     }
 }
 
-fn cost(log: &Log) -> Figure {
-    let (value, note) = match (&log.usage, log.scores.cost_usd) {
-        (Some(usage), _) => {
-            let mut note = count(usage.task.calls + usage.task.cache_hits, "row call");
-            if log.run().is_some() {
-                note += &format!(" and {}", count(usage.reflection.calls, "reflection"));
-            }
-            match usage.cost_usd {
-                Some(cost) => (
-                    verdict::dollars(cost),
-                    format!("for {note}{}", verdict::left_out_of_total(&usage.unpriced)),
-                ),
-                None => ("unknown".into(), format!("{note}, with no --price")),
-            }
-        }
-        (None, Some(cost)) => (
-            format!("at least {}", verdict::dollars(cost)),
-            "for the rows in this log, without reflections".into(),
+fn cost(overview: &Overview) -> Figure {
+    let usage = overview.usage();
+    let mut calls = count(usage.task.calls + usage.task.cache_hits, "row call");
+    if overview.run().is_some() {
+        calls += &format!(" and {}", count(usage.reflection.calls, "reflection"));
+    }
+    let (value, note) = match usage.cost_usd {
+        Some(cost) => (
+            verdict::dollars(cost),
+            format!("for {calls}{}", verdict::left_out_of_total(&usage.unpriced)),
         ),
-        (None, None) => ("unknown".into(), "this log has no costs".into()),
+        None => ("unknown".into(), format!("{calls}, with no price")),
     };
     Figure {
         name: "Cost",
@@ -206,21 +199,24 @@ fn cost(log: &Log) -> Figure {
     }
 }
 
-fn time(log: &Log) -> Option<Figure> {
-    let note = match log.candidates.len() - 1 {
-        children if log.run().is_some() => format!("to try {}", count(children, "new candidate")),
+fn time(overview: &Overview) -> Option<Figure> {
+    let note = match overview.candidates.len() - 1 {
+        children if overview.run().is_some() => {
+            format!("to try {}", count(children, "new candidate"))
+        }
         _ => "of running time".into(),
     };
-    Some(Figure {
+    let elapsed_ms = overview.record.totals.elapsed_ms;
+    (elapsed_ms > 0.0).then(|| Figure {
         name: "Time",
-        value: clock(log.elapsed_ms?),
+        value: clock(elapsed_ms),
         note,
     })
 }
 
-fn length(log: &Log) -> Figure {
-    let chars = |candidate: usize| search::chars(&log.candidates[candidate].texts);
-    let (value, note) = match (log.before.map(chars), chars(log.after)) {
+fn length(overview: &Overview) -> Figure {
+    let chars = |candidate: usize| search::chars(overview.texts(candidate));
+    let (value, note) = match (overview.before.map(chars), chars(overview.after)) {
         (Some(before), after) if before > 0 && before != after => {
             let growth = 100.0 * (after as f64 / before as f64 - 1.0);
             (

@@ -1,13 +1,15 @@
 //! A result in words, shared by the terminal and both reports.
 
-use super::comparison::{Comparison, Conclusion, Noise};
-use super::result::{ErrorCounts, RoleUsage, RunResult, UsageByRole};
-use crate::search::Requirement;
+use crate::flag::PRICE;
+use crate::results::{
+    Comparison, Conclusion, ErrorCounts, LabelBreakdown, Noise, RoleUsage, RunResult, UsageByRole,
+};
 use crate::search::metrics::{CHARS, COST, LATENCY};
 use crate::search::{Metrics, Status, StopReason};
 use crate::text::count;
 
-pub const LABELS_SHOWN: usize = 8;
+const LABELS_SHOWN: usize = 8;
+const CONFUSIONS_SHOWN: usize = 5;
 
 pub fn score(value: Option<f64>) -> String {
     match value.filter(|score| score.is_finite()) {
@@ -54,8 +56,8 @@ pub fn dollars(cost: f64) -> String {
 
 pub fn headline(result: &RunResult) -> &'static str {
     match result.test.as_ref().map(|test| test.verdict) {
-        _ if result.status == Some(Status::Failed) => "The run failed",
-        _ if result.status == Some(Status::Running) => "The run is unfinished",
+        _ if result.status == Status::Failed => "The run failed",
+        _ if result.status == Status::Running => "The run is unfinished",
         _ if result.stop_reason == Some(StopReason::Interrupted) => {
             "The run is paused, and unfinished"
         }
@@ -94,6 +96,7 @@ pub fn headline(result: &RunResult) -> &'static str {
 
 pub fn why(reason: StopReason) -> &'static str {
     match reason {
+        StopReason::Completed => "every row was scored",
         StopReason::MaxIterations => "the iteration limit was reached",
         StopReason::BudgetExhausted => "the budget is spent",
         StopReason::MaxCost => "the cost limit would pay for no more",
@@ -159,6 +162,33 @@ pub fn noise(noise: &Noise) -> String {
     )
 }
 
+pub fn labels(
+    LabelBreakdown {
+        accuracy,
+        confusions,
+    }: &LabelBreakdown,
+) -> Vec<String> {
+    let shown = accuracy.iter().take(LABELS_SHOWN);
+    let mut parts = Vec::from_iter(
+        shown.map(|one| format!("{} {:.0}% of {}", one.label, 100.0 * one.accuracy, one.rows)),
+    );
+    if accuracy.len() > LABELS_SHOWN {
+        parts.push(format!("and {} more", accuracy.len() - LABELS_SHOWN));
+    }
+    let mut lines = vec![format!(
+        "Accuracy by label, worst first: {}.",
+        parts.join(", ")
+    )];
+    let shown = confusions.iter().take(CONFUSIONS_SHOWN);
+    let parts = Vec::from_iter(
+        shown.map(|one| format!("{} as {:?} ({})", one.expected, one.got, one.count)),
+    );
+    if !parts.is_empty() {
+        lines.push(format!("Commonest confusions: {}.", parts.join(", ")));
+    }
+    lines
+}
+
 pub fn row_errors(errors: &ErrorCounts) -> Option<String> {
     let (rows, failed) = (count(errors.rows, "row error"), errors.failed_rows);
     if errors.rows == 0 {
@@ -201,11 +231,7 @@ fn test_sentences(result: &RunResult, test: &Comparison) -> Vec<String> {
         ));
     }
     sentences.extend(test.noise.as_ref().map(noise));
-    sentences.extend(
-        test.labels
-            .iter()
-            .flat_map(|labels| labels.lines(LABELS_SHOWN)),
-    );
+    sentences.extend(test.labels.iter().flat_map(labels));
     sentences
 }
 
@@ -227,7 +253,7 @@ fn untested_sentence(result: &RunResult) -> String {
 pub fn sentences(result: &RunResult) -> Vec<String> {
     let mut sentences = Vec::new();
     if result.best_score.is_some() {
-        let direction = if result.is_higher_better() {
+        let direction = if result.higher_is_better {
             ""
         } else {
             " Lower is better."
@@ -246,15 +272,7 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
             &result.best_metrics,
             &result.requirements,
         ));
-        let is_unmet = |text: &&String| {
-            Requirement::parse(text).is_some_and(|required| !required.is_met(&result.best_metrics))
-        };
-        let unmet: Vec<_> = result
-            .unmet_requirements
-            .iter()
-            .filter(is_unmet)
-            .map(String::as_str)
-            .collect();
+        let unmet = &result.unmet_on_validation;
         if !unmet.is_empty() {
             sentences.push(format!(
                 "The winner comes nearest, but misses {}.",
@@ -325,7 +343,7 @@ fn usage_line(role: &str, usage: &RoleUsage) -> String {
             dollars(-saving)
         )),
         None if !cached.is_empty() && usage.cost_usd.is_some() => {
-            parts.push("with no --price for cached tokens".into())
+            parts.push(format!("with no {PRICE} for cached tokens"))
         }
         None => {}
     }
@@ -374,5 +392,5 @@ pub fn usage_lines(usage: &UsageByRole) -> Vec<String> {
 }
 
 pub fn listed_prices(date: &str) -> String {
-    format!("prices: from the genai-prices list of {date}, unless --price gave one")
+    format!("prices: from the genai-prices list of {date}, unless one was given")
 }

@@ -3,6 +3,7 @@
 use super::{Rules, SearchKind};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -40,8 +41,7 @@ impl Preset {
 }
 
 /// The first limit reached ends the run. A resume may change them.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Limits {
     pub metric_calls: Option<u64>,
     pub proposals: Option<u64>,
@@ -77,69 +77,66 @@ pub struct Budget {
     pub spent: Spent,
 }
 
-/// A budget as Orizu's events and the result give it. Orizu 0.3.7 lacks the optional fields.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+/// A budget as Orizu's events and the result give it. The optional fields are absent under `compat`.
+#[derive(Clone, Debug, Serialize, TS)]
+#[ts(rename_all = "camelCase")]
 pub struct BudgetSummary {
-    pub budget_kind: String,
+    #[ts(type = "'max_metric_calls' | 'max_candidate_proposals' | 'max_iterations'")]
+    pub budget_kind: &'static str,
     pub limit: Option<u64>,
     pub used: u64,
     pub remaining: Option<u64>,
     pub used_metric_calls: u64,
     pub used_full_evals: u64,
     pub used_candidate_proposals: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub used_iterations: Option<u64>,
-    #[serde(flatten, skip_deserializing)]
-    pub metric: Option<MetricBudget>,
-    #[serde(flatten, skip_deserializing)]
-    pub outlook: Option<BudgetOutlook>,
+    #[serde(flatten)]
+    #[ts(skip)]
+    pub newer: Option<NewerBudgetFields>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct BudgetOutlook {
+/// What Orizu added after 0.3.7.
+#[derive(Clone, Debug, Serialize, TS)]
+#[ts(rename_all = "camelCase")]
+pub struct NewerBudgetFields {
+    used_iterations: u64,
+    /// Metric calls, and one unit for each failed reflection.
+    pub metric_budget_used: u64,
+    pub metric_call_budget: Option<u64>,
+    pub metric_calls_remaining: Option<u64>,
     approx_metric_call_limit: Option<u64>,
     iteration_budget: Option<u64>,
     iterations_remaining: Option<u64>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct MetricBudget {
-    metric_budget_used: u64,
-    metric_call_budget: Option<u64>,
-    metric_calls_remaining: Option<u64>,
-}
-
 impl Budget {
-    pub fn summary(&self, newer_fields: bool) -> BudgetSummary {
-        let (kind, limit, used) = self.headline();
+    pub fn summary(&self, has_newer_fields: bool) -> BudgetSummary {
+        let (budget_kind, limit, used) = self.headline();
         BudgetSummary {
-            budget_kind: kind.into(),
+            budget_kind,
             limit,
             used,
             remaining: limit.map(|limit| limit.saturating_sub(used)),
             used_metric_calls: self.spent.metric_calls,
             used_full_evals: self.spent.full_evals,
             used_candidate_proposals: self.spent.proposals,
-            used_iterations: newer_fields.then_some(self.spent.iterations),
-            metric: newer_fields.then(|| self.metric_summary()),
-            outlook: newer_fields.then(|| BudgetOutlook {
-                approx_metric_call_limit: self.limits.metric_calls,
-                iteration_budget: self.limits.iterations,
-                iterations_remaining: self
-                    .limits
-                    .iterations
-                    .map(|limit| limit.saturating_sub(self.spent.iterations)),
-            }),
+            newer: has_newer_fields.then(|| self.newer_fields()),
         }
     }
 
-    pub fn metric_summary(&self) -> MetricBudget {
-        let (limit, used) = (self.limits.metric_calls, self.spent.metric_units());
-        MetricBudget {
-            metric_budget_used: used,
-            metric_call_budget: limit,
-            metric_calls_remaining: limit.map(|limit| limit.saturating_sub(used)),
+    pub fn newer_fields(&self) -> NewerBudgetFields {
+        let Self { limits, spent } = self;
+        NewerBudgetFields {
+            used_iterations: spent.iterations,
+            metric_budget_used: spent.metric_units(),
+            metric_call_budget: limits.metric_calls,
+            metric_calls_remaining: limits
+                .metric_calls
+                .map(|limit| limit.saturating_sub(spent.metric_units())),
+            approx_metric_call_limit: limits.metric_calls,
+            iteration_budget: limits.iterations,
+            iterations_remaining: limits
+                .iterations
+                .map(|limit| limit.saturating_sub(spent.iterations)),
         }
     }
 

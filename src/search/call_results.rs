@@ -1,37 +1,26 @@
-//! What paid calls come back with. These are the journal's records, so their fields only grow.
+//! What paid calls come back with.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub token_in: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub token_out: Option<u64>,
     /// The input tokens that the provider read from its prompt cache, and those that it wrote there.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub token_cached: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub token_cache_write: Option<u64>,
     /// How much less those cost than at the full price. Writes can make it negative.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub saved_usd: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<u64>,
     /// Calls that `--cache-dir` answered.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_hits: Option<u64>,
     /// Replies that came with no token counts, which were therefore estimated.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated: Option<u64>,
     /// The part of `cost_usd` that those estimates make up.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated_usd: Option<f64>,
     /// Calls that were probably paid for, and of whose cost nothing is known.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub unreported: Option<u64>,
 }
 
@@ -105,45 +94,36 @@ pub enum ErrorSource {
     Scorer,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct RowError {
     pub source: ErrorSource,
     pub message: String,
 }
 
 /// What a runner gave. It is journaled before it is scored, so that it is never paid for twice.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Answer {
     pub output: Value,
-    #[serde(skip_serializing_if = "Value::is_null")]
     pub raw_response: Value,
     /// An error that the runner reported beside its output.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// A token cap or a filter stopped the reply short of an answer, so it is not scored.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cut_off: bool,
     /// An agent's steps, for the scorer, the reflector and the report.
-    #[serde(skip_serializing_if = "Value::is_null")]
     pub trace: Value,
     /// The usage of every try.
     pub usage: Usage,
 }
 
 /// What a scorer said beside its score.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Notes {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub feedback: Option<String>,
-    #[serde(skip_serializing_if = "Value::is_null")]
     pub scorer_response: Value,
 }
 
 /// A failure is never stored as a number.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Measured {
     Scored(f64),
     Failed(Blame),
@@ -165,22 +145,17 @@ pub enum Blame {
 }
 
 /// The numbers of one metric call.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Measurement {
     pub measured: Measured,
     /// The scorer's own figure, if it was out of range and had to be clamped.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unclamped: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<RowError>,
     /// No call was made, because the row is set aside.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skipped: bool,
     /// The runner worked, and the failure is that its reply was cut off.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cut_off: bool,
     /// The metrics that the scorer gave.
-    #[serde(default, skip_serializing_if = "super::Metrics::is_empty")]
     pub metrics: super::Metrics,
     pub task_usage: Usage,
     pub scorer_usage: Usage,
@@ -231,14 +206,13 @@ impl Measurement {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Reflection {
     pub prompt: String,
     pub response: String,
     /// The component's new text.
     pub proposal: Result<String, Failure>,
     /// The train rows that the reflector would not take.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub refused_rows: Vec<usize>,
     pub usage: Usage,
     pub span: Span,
@@ -253,7 +227,7 @@ impl Reflection {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub kind: FailureKind,
     pub message: String,

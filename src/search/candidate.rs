@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 /// The seed's name in events and results.
 pub const SEED_ID: &str = "seed";
-pub const BASELINE_ID: &str = "baseline";
+const BASELINE_ID: &str = "baseline";
 
 pub type TextDigest = [u8; 32];
 
@@ -127,6 +127,10 @@ impl Lineage {
 
     pub fn candidate(&self, id: CandidateId) -> Option<&Arc<Candidate>> {
         self.get(id).map(|member| &member.candidate)
+    }
+
+    pub fn candidates(&self) -> impl Iterator<Item = &Arc<Candidate>> {
+        self.members.values().map(|member| &member.candidate)
     }
 
     /// The members that have these texts, apart from surrounding white space.

@@ -2,6 +2,7 @@
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 /// A run may overlap one iteration for this many that it has, since those in flight cannot build on each
 /// other.
@@ -25,14 +26,15 @@ impl From<usize> for IterationsAtOnce {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum TargetMode {
+    #[default]
     Adaptive,
     Fixed,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Pipeline {
     pub enabled: bool,
     pub mode: TargetMode,

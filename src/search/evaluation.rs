@@ -43,6 +43,11 @@ impl ScoredRow {
         }
     }
 
+    /// `None` if it is in no mean, or crashed on an unbounded scale.
+    pub fn shown_score(&self) -> Option<f64> {
+        (self.counts() && !self.is_crash()).then_some(self.score)
+    }
+
     pub fn is_skipped(&self) -> bool {
         self.measurement.measured == Measured::Abstained
     }

@@ -3,6 +3,7 @@
 use super::{Budget, Candidate, ErrorSource, Evaluation, Frontier, Reflection, RoundPlan, Verdict};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
+use ts_rs::TS;
 
 #[derive(Debug)]
 pub enum Event {
@@ -81,18 +82,23 @@ impl RoundReport {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
+    #[ts(skip)]
     Running,
     Succeeded,
     Paused,
     Failed,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// More may be added.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
+    /// An eval has scored all of its rows.
+    #[ts(skip)]
+    Completed,
     MaxIterations,
     BudgetExhausted,
     MaxCost,
@@ -134,7 +140,7 @@ impl StopReason {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Ending {
     pub status: Status,
     pub reason: StopReason,
@@ -144,7 +150,19 @@ pub struct Ending {
     pub promotion: Option<Promotion>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Ending {
+    pub fn new(status: Status, reason: StopReason, error: Option<String>) -> Self {
+        Self {
+            status,
+            reason,
+            error,
+            seed_fault: None,
+            promotion: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Promotion {
     /// The candidate's name.
     pub candidate: String,

@@ -1,7 +1,6 @@
 //! Named numbers beside a score, and the requirements that a winner must meet on their means.
 
 use super::Measurement;
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -52,7 +51,7 @@ impl MetricMeans {
         }
     }
 
-    pub fn add_figure(&mut self, name: &str, value: f64) {
+    fn add_figure(&mut self, name: &str, value: f64) {
         match self.0.get_mut(name) {
             Some((total, count)) => (*total, *count) = (*total + value, *count + 1.0),
             None => drop(self.0.insert(name.into(), (value, 1.0))),
@@ -67,14 +66,14 @@ impl MetricMeans {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {
     pub metric: String,
     /// At least the bound, or else at most.
-    at_least: bool,
+    pub at_least: bool,
     /// The bound itself is not enough.
-    strict: bool,
-    bound: f64,
+    pub strict: bool,
+    pub bound: f64,
 }
 
 impl Requirement {

@@ -20,12 +20,14 @@ mod step;
 #[cfg(test)]
 mod tests;
 
+#[cfg(test)]
+pub use budget::NewerBudgetFields;
 pub use budget::{Budget, BudgetSummary, Limits, Preset, Spent};
 pub use call_results::{
     Answer, Blame, ErrorSource, Failure, FailureKind, Measured, Measurement, Notes, Reflection,
     RowError, Span, Usage,
 };
-pub use candidate::{BASELINE_ID, Candidate, SEED_ID, chars, join};
+pub use candidate::{Candidate, SEED_ID, chars, join};
 pub use controller::{Controller, IterationsAtOnce, Pipeline, TargetMode};
 pub use evaluation::{Evaluation, ScoredRow};
 pub use event::{Ending, Event, Promotion, RoundReport, Snapshot, Status, StopReason, Work};

@@ -3,11 +3,10 @@
 use super::Requirement;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Rules {
-    /// Runs that began before there was a choice are `gepa` runs.
-    #[serde(default)]
     pub search: SearchKind,
     pub seed: i128,
     pub train_rows: usize,
@@ -36,16 +35,43 @@ pub struct Rules {
     /// Plans only from closed iterations, so that timing cannot change the result.
     pub reproducible: bool,
     /// A train row is the validation row with the same index, and is paid for once.
-    #[serde(default)]
     pub fixed_tasks: bool,
     /// The components that are never edited.
-    #[serde(default)]
     pub frozen: Vec<usize>,
-    #[serde(default)]
     pub requirements: Vec<Requirement>,
 }
 
 impl Rules {
+    /// The rules of an eval, which only scores. With no rows to search on, the other fields have no effect.
+    pub fn without_search(direction: Direction, requirements: Vec<Requirement>) -> Self {
+        Self {
+            direction,
+            requirements,
+            cache: true,
+            search: SearchKind::Gepa,
+            seed: 0,
+            train_rows: 0,
+            validation_rows: 0,
+            minibatch_size: 1,
+            strategy: Strategy::Pareto,
+            epsilon: 0.0,
+            prune: false,
+            best: BestRule::Mean,
+            acceptance: Acceptance::Strict,
+            tolerance: 0.0,
+            component_selector: ComponentSelector::RoundRobin,
+            merge: false,
+            skip_perfect: false,
+            refuse_duplicates: false,
+            stop_when_stuck: false,
+            show_other_candidates: false,
+            overlap: true,
+            favour_front_runner: false,
+            reproducible: false,
+            fixed_tasks: false,
+            frozen: Vec::new(),
+        }
+    }
     pub fn trial_rows(&self) -> usize {
         self.minibatch_size.min(self.train_rows)
     }
@@ -129,7 +155,7 @@ impl Direction {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum SearchKind {
     Racing,

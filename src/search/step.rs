@@ -1,12 +1,10 @@
-//! Everything that changes a search: facts, and decisions that are already taken. The journal
-//! stores these types as they are, so a field is never renamed, and a new one needs a default.
+//! Everything that changes a search: facts, and decisions that are already taken. `record/format` has the
+//! form in which the journal stores them.
 
 use super::{CandidateId, Cell, Ending, Failure, Limits, Measurement, Reflection, RoundId, Split};
-use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug)]
 pub enum Step {
     /// Opens the next round.
     Begin(RoundPlan),
@@ -46,7 +44,6 @@ pub enum Step {
         candidate: CandidateId,
         rows: usize,
         /// How many more times each row is run.
-        #[serde(default)]
         extra_repeats: u32,
     },
     /// Adds the candidate that an eval compares with.
@@ -61,15 +58,13 @@ pub enum Step {
 }
 
 /// What a round sets out to do.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug)]
 pub enum RoundPlan {
     Mutate(Mutation),
     Merge(Merge),
     /// Validates an accepted child that an earlier budget could not afford.
     Revisit(CandidateId),
     /// Buys a few more rows for a candidate in a race.
-    #[serde(rename = "heat")]
     RowBatch(RowBatch),
     /// Scores the seed, or the leader of a race, on every validation row.
     Validate(CandidateId),
@@ -89,7 +84,7 @@ impl RoundPlan {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Mutation {
     pub parent: CandidateId,
     /// Strong candidates that the reflector may take ideas from.
@@ -102,8 +97,7 @@ pub struct Mutation {
 
 /// What the reflector is told about the run so far. It is settled when the iteration begins, so
 /// that timing cannot change a prompt. Every cell in it is on a train row.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Briefing {
     /// Of the parent and the others, where one is known.
     pub scores: Vec<(CandidateId, f64)>,
@@ -113,7 +107,7 @@ pub struct Briefing {
     pub failed_attempts: Vec<(CandidateId, Vec<Cell>)>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Merge {
     pub parents: [CandidateId; 2],
     pub ancestor: CandidateId,
@@ -124,7 +118,7 @@ pub struct Merge {
     pub bar: f64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct RowBatch {
     pub candidate: CandidateId,
     pub split: Split,
@@ -132,8 +126,7 @@ pub struct RowBatch {
 }
 
 /// The evaluations that a round can have.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {
     /// The parent on train rows. It may be asked for in several parts.
     Parent,
@@ -142,15 +135,13 @@ pub enum Stage {
     Validation,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug)]
 pub enum Rows {
     Listed(Split, Vec<usize>),
     WholeValidation,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     /// The parent was perfect on the minibatch.
     Skipped,

@@ -2,7 +2,8 @@
 
 use super::{Dispatcher, GRACE_MS};
 use crate::engine::cost_limit::Balance;
-use crate::log::Totals;
+use crate::flag::MAX_COST_USD;
+use crate::record::Totals;
 use crate::search::{CandidateId, Cell, RowRequest, Split, StopReason};
 
 /// The rows whose mean cost is trusted to foretell the rest.
@@ -67,7 +68,7 @@ impl Dispatcher {
                 && spent < MOSTLY_SPENT * limit
             {
                 self.settings.warnings.add(format!(
-                    "row {} would cost about ${:.4}, which is more than --max-cost-usd has left.",
+                    "row {} would cost about ${:.4}, which is more than {MAX_COST_USD} has left.",
                     self.settings.data.row(call.request.cell.row).id,
                     self.cost_limit.likely_cost(&call.request, limit)
                 ));
@@ -132,7 +133,7 @@ impl Dispatcher {
                 ""
             };
             self.settings.warnings.add(format!(
-                "--max-cost-usd {limit} cannot pay for the seed and one child{test}. At ${each:.4} a row those take ${needed:.4}, and a reflection more. Resume with a higher limit, or use fewer rows."
+                "{MAX_COST_USD} {limit} cannot pay for the seed and one child{test}. At ${each:.4} a row those take ${needed:.4}, and a reflection more. Resume with a higher limit, or use fewer rows."
             ));
         }
         // A few rows may be dearer than the rest, so only a clear shortfall stops the run.

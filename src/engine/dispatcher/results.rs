@@ -5,7 +5,8 @@ use crate::engine::Halt;
 use crate::engine::outage::{FinishedCall, Purpose, RowCall, Ruling};
 use crate::engine::row_health::Treatment;
 use crate::error::Code;
-use crate::log::{Record, Unscored};
+use crate::flag::SCORE_RANGE;
+use crate::record::{Record, Unscored};
 use crate::search::{
     Blame, Cell, ErrorSource, FailureKind, Measured, Measurement, Reflection, RoundId, RowError,
     RowRequest, Step, Usage,
@@ -89,7 +90,7 @@ impl Dispatcher {
         let (min, max) = self.settings.score_range;
         if !std::mem::replace(&mut self.has_clamped, true) {
             self.settings.warnings.add(format!(
-                "the scorer gave {score}, outside {min}..{max}, so scores are being clamped. If it uses another scale, name it with --score-range MIN,MAX."
+                "the scorer gave {score}, outside {min}..{max}, so scores are being clamped. If it uses another scale, name it with {SCORE_RANGE} MIN,MAX."
             ));
         }
     }

@@ -354,9 +354,12 @@ impl Encoder {
             "is_over_budget": budget.limits.metric_calls.is_some_and(|limit| budget.spent.metric_units() > limit),
             "budget": self.budget(after),
         });
-        extension(
-            "optimization_progress",
-            json::merged(payload, json::to_value(budget.metric_summary())),
-        )
+        let calls = budget.newer_fields();
+        let calls = json!({
+            "metric_budget_used": calls.metric_budget_used,
+            "metric_call_budget": calls.metric_call_budget,
+            "metric_calls_remaining": calls.metric_calls_remaining,
+        });
+        extension("optimization_progress", json::merged(payload, calls))
     }
 }

@@ -8,20 +8,12 @@ mod tests;
 
 use crate::data::Dataset;
 use crate::json;
-use crate::log::Outputs;
+use crate::plan::Redaction;
+use crate::record::Outputs;
 use crate::search::{Budget, Event, Promotion, SEED_ID, Snapshot};
 use crate::task::Task;
 use serde_json::{Value, json};
 use std::sync::Arc;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Redaction {
-    None,
-    /// Hashes stand in for rows and reflection prompts. Outputs and feedback are sent, and can quote a row.
-    Rows,
-    /// Only ids, hashes and numbers are sent about rows.
-    All,
-}
 
 #[derive(Clone, Copy)]
 pub struct Dialect {

@@ -3,8 +3,9 @@
 use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 use std::time::Duration;
+use ts_rs::TS;
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, TS)]
 #[serde(untagged)]
 pub enum Edit {
     /// Keeps this many UTF-16 units, as JS counts them, or drops them if it is negative.
@@ -14,12 +15,6 @@ pub enum Edit {
 
 /// For each component. After `patience` a diff settles for a coarser one.
 pub fn between(old: &[String], new: &[String], patience: Duration) -> Vec<Vec<Edit>> {
-    let joined = [crate::search::join(old)];
-    let old = if old.len() == new.len() {
-        old
-    } else {
-        &joined[..]
-    };
     let old_of = |component: usize| old.get(component).map_or("", String::as_str);
     new.iter()
         .enumerate()

@@ -1,11 +1,11 @@
 //! A page with all of its numbers, and none of its long texts yet.
 
-use super::data::{Candidate, Finding, Page, Row};
-use crate::report::findings;
-use crate::report::reading::{Call, Log};
+use super::data::{Page, PageCandidate, PageFinding, PageRow};
+use crate::report::findings::Finding;
+use crate::report::overview::Overview;
+use crate::report::scores::Call;
 use crate::report::summary::Summary;
-use crate::search::metrics::CHARS;
-use crate::search::{Direction, chars};
+use crate::search::{Direction, RowId};
 use crate::text::excerpt;
 use serde_json::Number;
 
@@ -13,11 +13,11 @@ use serde_json::Number;
 pub const NAME_CHARS: usize = 100;
 
 pub fn shown_calls<'a>(
-    log: &'a Log,
+    overview: &'a Overview,
     places: &'a [Option<usize>],
     candidate: usize,
 ) -> impl Iterator<Item = (usize, &'a Call)> {
-    log.scores.calls[candidate]
+    overview.scores.calls[candidate]
         .iter()
         .filter_map(|call| Some((places[call.row]?, call)))
 }
@@ -32,89 +32,89 @@ fn short(score: f64, direction: Direction) -> Option<Number> {
     }
 }
 
-fn candidate<'a>(log: &'a Log, places: &[Option<usize>], at: usize) -> Candidate<'a> {
-    let entry = &log.candidates[at];
-    let calls = || shown_calls(log, places, at);
-    let mut metrics = log.scores.metrics[at].clone();
-    metrics
-        .entry(CHARS.into())
-        .or_insert(chars(&entry.texts) as f64);
+fn candidate(overview: &Overview, places: &[Option<usize>], at: usize) -> PageCandidate {
+    let entry = &overview.candidates[at];
+    let calls = || shown_calls(overview, places, at);
     let mut previous = 0;
-    Candidate {
-        id: &entry.id,
-        parents: &entry.parents,
-        iteration: entry.iteration,
+    PageCandidate {
+        id: entry.candidate.name.clone(),
+        parents: entry.parents.clone(),
+        iteration: if entry.parents.is_empty() {
+            0
+        } else {
+            entry.candidate.id.0
+        },
         score: entry.score,
         estimate: entry.estimate,
         rejection: entry.rejection,
         calls: entry.calls,
-        metrics,
+        metrics: entry.metrics.clone(),
         edits: None,
         examples: entry
-            .example_ids
+            .examples
             .iter()
-            .filter_map(|id| places[log.scores.train_row(id)?])
+            .filter_map(|&row| places[row])
             .collect(),
         reflections: Vec::new(),
         gaps: calls()
             .map(|(row, _)| row - std::mem::replace(&mut previous, row))
             .collect(),
         scores: calls()
-            .map(|(_, call)| short(call.score?, log.direction))
+            .map(|(_, call)| short(call.score()?, overview.direction))
             .collect(),
         answers: calls()
-            .map(|(_, call)| usize::from(call.has_error))
+            .map(|(_, call)| usize::from(call.has_error()))
             .collect(),
     }
 }
 
-pub fn page<'a>(log: &'a Log, found: &[findings::Finding], places: &[Option<usize>]) -> Page<'a> {
-    let shown_rows = log
+pub fn page(overview: &Overview, found: &[Finding], places: &[Option<usize>]) -> Page {
+    let task = overview.record.task;
+    let shown_rows = overview
         .scores
         .rows
         .iter()
         .zip(places)
         .filter(|(_, place)| place.is_some());
-    let trade_offs = log.run().into_iter().flat_map(|result| &result.trade_offs);
+    let row = |row: RowId| PageRow {
+        id: excerpt(&overview.record.data.row(row).id, NAME_CHARS),
+        split: row.split,
+        expected: None,
+        fields: None,
+    };
+    let finding = |finding: &Finding| PageFinding {
+        kind: finding.kind,
+        title: finding.title(overview),
+        count: finding.rows.len(),
+        rows: finding.rows.iter().filter_map(|&row| places[row]).collect(),
+    };
+    let trade_offs = overview
+        .run()
+        .into_iter()
+        .flat_map(|result| &result.trade_offs);
     Page {
-        is_eval: log.run().is_none(),
-        run_id: log.run().map_or(&log.start["task"]["run_id"], |result| {
-            &result.optimization_run_id
-        }),
-        summary: Summary::of(log),
-        higher_is_better: log.direction.gain(0.0, 1.0) > 0.0,
-        unbounded: !log.direction.is_bounded(),
-        components: log.component_names(),
-        before: log.before,
-        after: log.after,
+        is_eval: overview.run().is_none(),
+        run_id: task.run_id.clone(),
+        summary: Summary::of(overview),
+        higher_is_better: task.scorer.higher_is_better,
+        unbounded: task.unbounded,
+        components: task.components.clone().unwrap_or_default(),
+        before: overview.before,
+        after: overview.after,
         after_edits: None,
-        candidates: (0..log.candidates.len())
-            .map(|at| candidate(log, places, at))
+        candidates: (0..overview.candidates.len())
+            .map(|at| candidate(overview, places, at))
             .collect(),
-        rows: shown_rows
-            .map(|(row, _)| Row {
-                id: excerpt(&row.id, NAME_CHARS),
-                split: row.split,
-                expected: None,
-                fields: None,
-            })
-            .collect(),
-        findings: found
-            .iter()
-            .map(|finding| Finding {
-                kind: finding.kind,
-                title: finding.title(log),
-                count: finding.rows.len(),
-                rows: finding.rows.iter().filter_map(|&row| places[row]).collect(),
-            })
-            .collect(),
+        rows: shown_rows.map(|(id, _)| row(*id)).collect(),
+        findings: found.iter().map(finding).collect(),
         answers: Vec::new(),
         texts: Vec::new(),
         failed_reflections: Vec::new(),
         trade_offs: trade_offs
-            .filter_map(|one| log.candidates.iter().position(|entry| entry.id == one.id))
+            .filter_map(|one| overview.place_of_name(&one.id))
             .collect(),
-        timeline: &log.timeline,
+        elapsed_ms: overview.timeline.end_ms,
+        timeline: overview.timeline.lines(),
         left_out: Vec::new(),
     }
 }

@@ -1,18 +1,18 @@
 //! Which rows and candidates matter most, for a run that is too large to show whole.
 
 use crate::report::findings::Finding;
-use crate::report::reading::Log;
+use crate::report::overview::Overview;
 
 const MOST_ROWS: usize = 3000;
 const MOST_SCORES: usize = 250_000;
 
 /// The winner and its ancestors, the seed, the validated candidates from the best down, and then the rest.
-pub fn candidates_by_rank(log: &Log) -> Vec<usize> {
-    let mut is_ancestor = vec![false; log.candidates.len()];
-    for side in log.before.into_iter().chain([log.after]) {
+pub fn candidates_by_rank(overview: &Overview) -> Vec<usize> {
+    let mut is_ancestor = vec![false; overview.candidates.len()];
+    for side in overview.before.into_iter().chain([overview.after]) {
         is_ancestor[side] = true;
     }
-    for (at, entry) in log.candidates.iter().enumerate().rev() {
+    for (at, entry) in overview.candidates.iter().enumerate().rev() {
         if is_ancestor[at] {
             entry
                 .parents
@@ -21,17 +21,17 @@ pub fn candidates_by_rank(log: &Log) -> Vec<usize> {
         }
     }
     let rank = |at: usize| {
-        let entry = &log.candidates[at];
+        let entry = &overview.candidates[at];
         let score = entry
             .score
             .or(entry.estimate)
-            .map(|score| log.direction.normalized(score));
+            .map(|score| overview.direction.normalized(score));
         (
             (is_ancestor[at], entry.score.is_some()),
             score.unwrap_or(f64::MIN),
         )
     };
-    let mut order: Vec<_> = (0..log.candidates.len()).collect();
+    let mut order: Vec<_> = (0..overview.candidates.len()).collect();
     order.sort_by(|&a, &b| {
         let (a, b) = (rank(a), rank(b));
         b.0.cmp(&a.0).then(b.1.total_cmp(&a.1))
@@ -41,15 +41,19 @@ pub fn candidates_by_rank(log: &Log) -> Vec<usize> {
 
 /// For each row of the log, its place on the page if it has one. The findings take turns, so that
 /// a long one does not crowd out the others.
-pub fn places_of_rows(log: &Log, findings: &[Finding], ranked: &[usize]) -> Vec<Option<usize>> {
-    let mut scores_on = vec![0; log.scores.rows.len()];
-    for call in log.scores.calls.iter().flatten() {
+pub fn places_of_rows(
+    overview: &Overview,
+    findings: &[Finding],
+    ranked: &[usize],
+) -> Vec<Option<usize>> {
+    let mut scores_on = vec![0; overview.scores.rows.len()];
+    for call in overview.scores.calls.iter().flatten() {
         scores_on[call.row] += 1;
     }
     let examples: Vec<_> = ranked
         .iter()
-        .flat_map(|&at| &log.candidates[at].example_ids)
-        .filter_map(|id| log.scores.train_row(id))
+        .flat_map(|&at| &overview.candidates[at].examples)
+        .copied()
         .collect();
     let lists: Vec<_> = findings
         .iter()

@@ -1,47 +1,64 @@
 //! One iteration of the paper's rule: select, sample, evaluate, reflect, accept, validate.
 
-use super::{
-    Conditions, acceptance, briefing, iteration_rng, merge, minibatch, parent, proposal, validation,
+use super::proposal::{self, Examples, Proposer, Selection};
+use super::{Conditions, acceptance, iteration_rng, merge, minibatch, parent, validation};
+use crate::search::{
+    CandidateId, Merge, Mutation, Round, RoundPlan, Split, Stage, Step, Verdict, View,
 };
-use crate::search::{Mutation, Round, RoundPlan, Split, Stage, Step, Verdict, View};
 
-/// Select and sample. A child that is waiting for its validation goes first, and then a merge.
-pub fn plan(view: View) -> RoundPlan {
-    if let Some(child) = validation::next_deferred(view) {
-        return RoundPlan::Revisit(child);
+/// A parent from the frontier, and the next minibatch.
+struct GepaProposer;
+
+impl Proposer for GepaProposer {
+    fn merge(&self, view: View) -> Option<Merge> {
+        merge::plan(view, &mut iteration_rng(view))
     }
-    if let Some(merge) = merge::plan(view, &mut iteration_rng(view)) {
-        return RoundPlan::Merge(merge);
+
+    fn select(&self, view: View) -> Selection {
+        let parent = parent::select(view, &mut iteration_rng(view));
+        let mut rows = minibatch::sample(view.rules, view.iterations_begun() + 1);
+        rows.retain(|row| !view.evidence.refused_rows.contains(row));
+        Selection {
+            parent,
+            others: parent::others(view, parent),
+            rows,
+        }
     }
-    let parent = parent::select(view, &mut iteration_rng(view));
-    let others = parent::others(view, parent);
-    let mean = |id| Some(view.population.frontier.get(id)?.mean);
-    let mut rows = minibatch::sample(view.rules, view.iterations_begun() + 1);
-    rows.retain(|row| !view.evidence.refused_rows.contains(row));
-    RoundPlan::Mutate(Mutation {
-        parent,
-        components: proposal::components(view, parent),
-        rows,
-        briefing: briefing::write(view, parent, &others, mean),
-        others,
-    })
+
+    fn score(&self, view: View, candidate: CandidateId) -> Option<f64> {
+        Some(view.population.frontier.get(candidate)?.mean)
+    }
+
+    fn examples<'a>(&self, view: View, round: &Round, rows: &'a [usize]) -> Option<Examples<'a>> {
+        Some(match &round.parent_trial {
+            Some(trial) => Examples::Ready(view.table.result(trial)?.rows),
+            None => Examples::Needed(rows),
+        })
+    }
 }
 
-/// Evaluate, reflect, accept and validate. `None` while the round has to wait.
-fn mutate(view: View, conditions: &Conditions, round: &Round, rows: &[usize]) -> Option<Step> {
-    let Some(parent) = &round.parent_trial else {
-        return Some(Step::evaluate(round.id, Stage::Parent, Split::Train, rows));
-    };
-    let parent = view.table.result(parent)?;
-    if round.reflections.is_empty() {
-        return Some(proposal::reflect_or_skip(view, round, &parent.rows));
+/// A child that is waiting for its validation goes before a new one.
+pub fn plan(view: View) -> RoundPlan {
+    match validation::next_deferred(view) {
+        Some(child) => RoundPlan::Revisit(child),
+        None => proposal::plan(view, &GepaProposer),
     }
+}
+
+/// Proposes a child, tries it on its parent's minibatch, and validates it if it does better there.
+fn mutate(view: View, conditions: &Conditions, round: &Round, mutation: &Mutation) -> Option<Step> {
     if round.candidate.is_none() {
-        return proposal::propose(view, round);
+        return proposal::advance(view, &GepaProposer, round, mutation);
     }
     let Some(child) = &round.trial else {
-        return Some(Step::evaluate(round.id, Stage::Trial, Split::Train, rows));
+        return Some(Step::evaluate(
+            round.id,
+            Stage::Trial,
+            Split::Train,
+            &mutation.rows,
+        ));
     };
+    let parent = view.table.result(round.parent_trial.as_ref()?)?;
     if !acceptance::accepts(view.rules, &parent, &view.table.result(child)?) {
         return Some(Step::decide(round.id, Verdict::Rejected));
     }
@@ -54,7 +71,7 @@ pub fn advance(view: View, conditions: &Conditions, round: &Round) -> Option<Ste
         return None;
     }
     match (&round.plan, &round.trial) {
-        (RoundPlan::Mutate(mutation), _) => mutate(view, conditions, round, &mutation.rows),
+        (RoundPlan::Mutate(mutation), _) => mutate(view, conditions, round, mutation),
         (RoundPlan::Merge(merge), None) => Some(Step::evaluate(
             round.id,
             Stage::Trial,

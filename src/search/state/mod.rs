@@ -184,13 +184,9 @@ impl State {
         }
     }
 
-    /// Every text of every candidate.
-    pub fn texts(&self) -> Vec<String> {
-        let candidates =
-            (0..=self.iterations_begun).filter_map(|id| self.lineage.candidate(CandidateId(id)));
-        candidates
-            .flat_map(|candidate| candidate.texts.clone())
-            .collect()
+    /// Oldest first.
+    pub fn candidates(&self) -> impl Iterator<Item = &Arc<Candidate>> {
+        self.lineage.candidates()
     }
 
     /// Every train and validation row that has landed.

@@ -13,11 +13,12 @@ mod row_budget;
 mod score_normalizer;
 mod standings;
 
-use super::Conditions;
+use super::{Conditions, proposal};
 use crate::search::{
     Candidate, Round, RoundId, RoundPlan, Rules, Split, Stage, Step, StopReason, Verdict, View,
 };
 use estimator::{Estimator, StepPrior};
+use mutation::RaceProposer;
 use planner::Planner;
 use standings::{CandidateStats, Standings};
 use std::collections::HashMap;
@@ -50,7 +51,7 @@ pub struct Race {
 impl Race {
     pub fn advance(&mut self, view: View, conditions: &Conditions, round: &Round) -> Option<Step> {
         let mutation = match &round.plan {
-            RoundPlan::Mutate(mutation) => mutation,
+            RoundPlan::Mutate(mutation) if round.candidate.is_none() => mutation,
             RoundPlan::RowBatch(batch) if round.trial.is_none() => {
                 return Some(Step::evaluate(
                     round.id,
@@ -72,7 +73,11 @@ impl Race {
             .map(|ms| OVERDUE * ms + SCHEDULING_MS);
         let is_overdue = (self.asked_at_ms.get(&round.id).zip(patience_ms))
             .is_some_and(|(asked, patience)| conditions.elapsed_ms > asked + patience);
-        let step = mutation::advance(view, round, &mutation.rows, is_overdue)?;
+        let proposer = RaceProposer {
+            standings: &self.standings,
+            is_overdue,
+        };
+        let step = proposal::advance(view, &proposer, round, mutation)?;
         match step {
             Step::Evaluate { .. } => self.asked_at_ms.insert(round.id, conditions.elapsed_ms),
             _ => self.asked_at_ms.remove(&round.id),

@@ -2,8 +2,9 @@
 
 use super::outsider;
 use super::standings::{CandidateStats, Standings};
-use crate::search::policy::{briefing, iteration_rng, merge, parent, proposal};
-use crate::search::{Merge, Mutation, Rng, Round, RoundPlan, Split, Stage, Step, Verdict, View};
+use crate::search::policy::proposal::{Examples, Proposer, Selection};
+use crate::search::policy::{iteration_rng, merge, parent};
+use crate::search::{CandidateId, Merge, Mutation, Rng, Round, Split, View};
 
 /// The most train rows that are weighed for one reflection, beside the parent's known mistakes.
 const ROWS_WEIGHED: usize = 256;
@@ -27,50 +28,86 @@ const PER_CHILD_PENALTY: f64 = 0.03;
 const ALREADY_SHOWN: f64 = 0.3;
 const SHOWN_TO_SIBLING: f64 = 0.7;
 
-pub fn plan(view: View, standings: &Standings) -> RoundPlan {
-    let ranked = standings.ranked();
-    if let Some(merge) = plan_merge(view, standings, &ranked) {
-        return RoundPlan::Merge(merge);
-    }
-    let mut rng = iteration_rng(view);
-    let parent = choose_parent(view, standings, &ranked, &mut rng);
-    let above_seed = ranked.iter().take_while(|stats| stats.parent.is_some());
-    let others = parent::unrelated(view, parent.id, above_seed.map(|stats| stats.id));
-    let score = |id| {
-        let mean = standings.likely_mean(standings.get(id)?)?;
-        Some(view.rules.direction.normalized(mean))
-    };
-    RoundPlan::Mutate(Mutation {
-        parent: parent.id,
-        components: proposal::components(view, parent.id),
-        rows: likely_mistakes(view, standings, parent, &mut rng),
-        briefing: briefing::write(view, parent.id, &others, score),
-        others,
-    })
+pub struct RaceProposer<'a> {
+    pub standings: &'a Standings,
+    /// The rows that the round is waiting for have taken far longer than usual.
+    pub is_overdue: bool,
 }
 
-/// A merge costs no reflection, and simply joins the race.
-fn plan_merge(view: View, standings: &Standings, ranked: &[&CandidateStats]) -> Option<Merge> {
-    if !view.rules.merge || view.iterations_begun() < view.last_merge().iteration + MERGE_GAP {
-        return None;
+impl Proposer for RaceProposer<'_> {
+    /// A merge costs no reflection, and simply joins the race.
+    fn merge(&self, view: View) -> Option<Merge> {
+        if !view.rules.merge || view.iterations_begun() < view.last_merge().iteration + MERGE_GAP {
+            return None;
+        }
+        let standings = self.standings;
+        let best: Vec<_> = standings
+            .ranked()
+            .iter()
+            .take(merge::MOST_PAIRED)
+            .map(|stats| stats.id)
+            .collect();
+        let skill = |id| Some(standings.skill(standings.get(id)?).mean);
+        let combination = merge::best_combination(view, &best, skill)?;
+        if combination.likely_score <= skill(best[0])? {
+            return None;
+        }
+        Some(Merge {
+            parents: combination.parents,
+            ancestor: combination.ancestor,
+            texts: combination.texts,
+            rows: Vec::new(),
+            bar: 0.0,
+        })
     }
-    let best: Vec<_> = ranked
-        .iter()
-        .take(merge::MOST_PAIRED)
-        .map(|stats| stats.id)
-        .collect();
-    let skill = |id| Some(standings.skill(standings.get(id)?).mean);
-    let combination = merge::best_combination(view, &best, skill)?;
-    if combination.likely_score <= skill(best[0])? {
-        return None;
+
+    fn select(&self, view: View) -> Selection {
+        let ranked = self.standings.ranked();
+        let mut rng = iteration_rng(view);
+        let parent = choose_parent(view, self.standings, &ranked, &mut rng);
+        let above_seed = ranked.iter().take_while(|stats| stats.parent.is_some());
+        Selection {
+            parent: parent.id,
+            others: parent::unrelated(view, parent.id, above_seed.map(|stats| stats.id)),
+            rows: likely_mistakes(view, self.standings, parent, &mut rng),
+        }
     }
-    Some(Merge {
-        parents: combination.parents,
-        ancestor: combination.ancestor,
-        texts: combination.texts,
-        rows: Vec::new(),
-        bar: 0.0,
-    })
+
+    fn score(&self, view: View, candidate: CandidateId) -> Option<f64> {
+        let mean = self.standings.likely_mean(self.standings.get(candidate)?)?;
+        Some(view.rules.direction.normalized(mean))
+    }
+
+    /// Tries the rows in turn, until the parent has made enough mistakes.
+    fn examples<'a>(&self, view: View, round: &Round, rows: &'a [usize]) -> Option<Examples<'a>> {
+        let wanted = view.rules.trial_rows();
+        let Some(batch) = &round.parent_trial else {
+            return Some(Examples::Needed(&rows[..wanted.min(rows.len())]));
+        };
+        if view.rules.reproducible && !batch.is_complete() {
+            return None;
+        }
+        let tried = view.table.so_far(batch).rows;
+        let running = batch.row_count() - tried.len();
+        let (mut examples, others): (Vec<_>, Vec<_>) = tried
+            .into_iter()
+            .partition(|row| row.is_mistake(view.rules.direction));
+        if examples.len() < wanted {
+            // A straggler is not waited for, if other rows can take its place.
+            let expected = if self.is_overdue { 0 } else { running };
+            let missing = (wanted - examples.len()).saturating_sub(expected);
+            let untried = &rows[batch.row_count()..];
+            if missing > 0 && !untried.is_empty() {
+                return Some(Examples::Needed(&untried[..missing.min(untried.len())]));
+            }
+            if running > 0 && (expected > 0 || examples.is_empty()) {
+                return None;
+            }
+            examples.extend(others);
+        }
+        examples.truncate(wanted);
+        Some(Examples::Ready(examples))
+    }
 }
 
 fn siblings_in_flight<'a>(
@@ -185,50 +222,4 @@ fn likely_mistakes(
         .take(wanted * TRIES_PER_MISTAKE)
         .map(|(index, ..)| index)
         .collect()
-}
-
-/// Tries the plan's rows until the parent has made enough mistakes, reflects on those, and enters
-/// the child.
-pub fn advance(view: View, round: &Round, rows: &[usize], is_overdue: bool) -> Option<Step> {
-    if round.candidate.is_some() {
-        return round
-            .is_answered()
-            .then(|| Step::decide(round.id, Verdict::Racing));
-    }
-    if !round.reflections.is_empty() {
-        return proposal::propose(view, round);
-    }
-    let wanted = view.rules.trial_rows();
-    let Some(batch) = &round.parent_trial else {
-        return Some(Step::evaluate(
-            round.id,
-            Stage::Parent,
-            Split::Train,
-            &rows[..wanted.min(rows.len())],
-        ));
-    };
-    if view.rules.reproducible && !batch.is_complete() {
-        return None;
-    }
-    let tried = view.table.so_far(batch).rows;
-    let running = batch.row_count() - tried.len();
-    let (mut examples, others): (Vec<_>, Vec<_>) = tried
-        .into_iter()
-        .partition(|row| row.is_mistake(view.rules.direction));
-    if examples.len() < wanted {
-        // A straggler is not waited for, if other rows can take its place.
-        let expected = if is_overdue { 0 } else { running };
-        let missing = (wanted - examples.len()).saturating_sub(expected);
-        let untried = &rows[batch.row_count()..];
-        if missing > 0 && !untried.is_empty() {
-            let next = &untried[..missing.min(untried.len())];
-            return Some(Step::evaluate(round.id, Stage::Parent, Split::Train, next));
-        }
-        if running > 0 && (expected > 0 || examples.is_empty()) {
-            return None;
-        }
-        examples.extend(others);
-    }
-    examples.truncate(wanted);
-    Some(proposal::reflect_or_skip(view, round, &examples))
 }

@@ -1,9 +1,10 @@
 //! What a race does next: propose a child, run a batch of rows, or validate the leader.
 
+use super::mutation::RaceProposer;
+use super::row_batch;
 use super::row_budget::{RowBudget, validation_cost};
 use super::standings::{CandidateStats, Standings};
-use super::{mutation, row_batch};
-use crate::search::policy::{Conditions, admission, stop};
+use crate::search::policy::{Conditions, admission, proposal, stop};
 use crate::search::{Rng, RoundPlan, Split, StopReason, View};
 
 /// A run keeps few enough proposals in flight to have this many generations.
@@ -168,8 +169,15 @@ impl<'a> Planner<'a> {
         unraced += batches.sum::<usize>() as f64 / self.budget.rows_per_child;
         let has_room = self.proposing < self.conditions.iterations_at_once.in_flight
             && self.proposing as f64 + unraced + 0.5 <= self.iterations_at_once();
-        (may_propose && has_room && self.budget.may_reflect)
-            .then(|| mutation::plan(self.view, self.standings))
+        (may_propose && has_room && self.budget.may_reflect).then(|| {
+            proposal::plan(
+                self.view,
+                &RaceProposer {
+                    standings: self.standings,
+                    is_overdue: false,
+                },
+            )
+        })
     }
 
     /// Races the last rivals on validation rows, which also count towards the winner's validation.

@@ -1,0 +1,112 @@
+//! `orizu-gepa run` and `orizu-gepa eval`: from their flags to what they print, and their exit code.
+
+use super::args::{self, Flags};
+use super::console::Style;
+use super::help::{Kind, ORIZU_COMMAND};
+use super::progress::ProgressDisplay;
+use super::{Cli, GATE_FAILED, INTERRUPTED, dry_run_summary, eval_summary, run_summary};
+use crate::error::Result;
+use crate::host::Stop;
+use crate::json;
+use crate::report::resuming::RUN_COMMAND;
+use crate::results::Gate;
+use crate::search::StopReason;
+use crate::session::{self, Finished, Outcome, Request};
+use std::sync::Arc;
+
+impl Cli<'_> {
+    pub(super) async fn run_or_eval(&self, argv: &[String], kind: Kind) -> Result<i32> {
+        let Flags {
+            options,
+            output,
+            problems,
+        } = match args::parse_flags(argv, kind, self.columns()) {
+            Ok(flags) => flags,
+            Err(usage) => return Ok(self.show_usage(usage)),
+        };
+        let console = &self.console;
+        let display = Arc::new(ProgressDisplay::new(
+            console.clone(),
+            output.quiet,
+            kind == Kind::Eval,
+        ));
+        let request = Request {
+            options,
+            problems,
+            rows: Default::default(),
+            objects: Default::default(),
+        };
+        let outcome = session::run(
+            request,
+            self.host.clone(),
+            display.clone(),
+            self.handles.warnings(display),
+        )
+        .await;
+        console.show_panel(&[]);
+        // The Orizu CLI prints no JSON of its own after a failure, so a reader of `--json` would get none.
+        if let Err(error) = &outcome
+            && output.json
+        {
+            console.out_json(&serde_json::json!({ "status": "failed", "error": self.secrets.scrubbed(&error.message) }));
+        }
+        let Outcome { finished, error } = outcome?;
+
+        // Orizu's contract always has the line of JSON. Otherwise a person at a terminal is spared it.
+        // It goes before the summary, which then stays in sight when both streams go to one screen.
+        if kind == Kind::OrizuRun || !self.stdout_is_terminal || output.json || output.quiet {
+            console.out_json(&match &finished {
+                Finished::Run(run) => run_summary::last_line(run),
+                Finished::Eval(eval) => eval_summary::last_line(eval, output.json),
+                Finished::DryRun(dry_run) => json::to_value(dry_run),
+            });
+        }
+        let (reason, gate) = match &finished {
+            Finished::DryRun(dry_run) => {
+                dry_run_summary::show(console, dry_run, kind == Kind::Eval);
+                return error.map_or(Ok(0), Err);
+            }
+            Finished::Run(run) => (run.result.stop_reason, &run.result.gate),
+            Finished::Eval(eval) => (eval.result.stop_reason, &eval.result.gate),
+        };
+        match &finished {
+            Finished::Run(run) if !output.quiet => run_summary::show(console, run),
+            Finished::Eval(eval) if !output.quiet => eval_summary::show(console, eval),
+            _ => {}
+        }
+        if let Some(error) = &error {
+            console.say_labelled(Style::Red, "error:", &error.message);
+        }
+        if let Finished::Run(run) = &finished {
+            run_summary::show_resume_command(console, run, self.resume_command(kind));
+        }
+        Ok(self.exit_code(reason, error.is_some(), gate.as_ref()))
+    }
+
+    /// What to type to run it again. The Orizu CLI needs all of its arguments each time, and has changed them.
+    fn resume_command(&self, kind: Kind) -> Option<&'static str> {
+        match kind {
+            Kind::OrizuRun if crate::process::are_verified(&self.host.env) => None,
+            Kind::OrizuRun => Some(ORIZU_COMMAND),
+            _ => Some(RUN_COMMAND),
+        }
+    }
+
+    fn exit_code(&self, reason: Option<StopReason>, failed: bool, gate: Option<&Gate>) -> i32 {
+        if reason == Some(StopReason::Interrupted) || (failed && self.host.stop_level() > Stop::No)
+        {
+            return INTERRUPTED;
+        }
+        match gate {
+            Some(gate) if !failed && !gate.passed => {
+                self.console.say_labelled(
+                    Style::Red,
+                    "gate failed:",
+                    &format!("{}.", gate.reasons.join(", and ")),
+                );
+                GATE_FAILED
+            }
+            _ => failed.into(),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What the user reads at the end of a run.
+
+use super::console::{Console, Style};
+use crate::json;
+use crate::report::{resuming, verdict};
+use crate::session::FinishedRun;
+use crate::text::{clock, count};
+use serde_json::Value;
+use std::path::Path;
+
+/// Long texts, which are in the log folder.
+const NOT_IN_THE_LAST_LINE: [&str; 4] = [
+    "trade_offs",
+    "candidates",
+    "partial_candidates",
+    "best_candidate",
+];
+
+pub fn show(console: &Console, finished: &FinishedRun) {
+    let FinishedRun {
+        result, pipeline, ..
+    } = finished;
+    console.say(Style::Bold, &format!("\n{}", verdict::headline(result)));
+    for sentence in verdict::sentences(result) {
+        console.say(None, &sentence);
+    }
+    if let Some(version) = &result.promoted_prompt_version_id {
+        console.say(
+            None,
+            &format!("The winner was promoted as prompt version {version}."),
+        );
+    }
+    for line in verdict::usage_lines(&result.usage) {
+        console.say(Style::Dim, &format!("  {line}"));
+    }
+    let rows = count(pipeline.concurrency.slots, "row");
+    console.say(
+        Style::Dim,
+        &format!(
+            "  time: {}, running up to {rows} at once",
+            clock(finished.elapsed_ms)
+        ),
+    );
+    // A longer run has said so already.
+    let hint = "try --num-threads adaptive";
+    if pipeline.suggest_adaptive_threads
+        && !finished
+            .warnings
+            .iter()
+            .any(|warning| warning.contains(hint))
+    {
+        console.say(None, &format!("Rows spent most of the time waiting for their turn. If your runners mostly wait on a model, {hint}."));
+    }
+    if let Some(folder) = finished.local_log_dir.as_deref().map(Path::new) {
+        let best = if result.best_candidate.is_object() {
+            "best.json"
+        } else {
+            "best.txt"
+        };
+        let name = if result.is_proven_worse() {
+            "The prompt that lost on the test rows"
+        } else if !result.unmet_requirements.is_empty() {
+            "The nearest"
+        } else if result.fixed_tasks {
+            "Best solution"
+        } else {
+            "Best prompt"
+        };
+        console.say(None, &format!("{name}: {}", folder.join(best).display()));
+        console.say(
+            None,
+            &format!("Report: {}", folder.join("report.html").display()),
+        );
+    }
+}
+
+/// With no `command`, the user's own is the only one that works.
+pub fn show_resume_command(console: &Console, finished: &FinishedRun, command: Option<&str>) {
+    if let (Some(condition), Some(folder)) = (
+        resuming::run_condition(&finished.result),
+        &finished.local_log_dir,
+    ) {
+        let (words, command) = resuming::instruction(condition, command, folder);
+        console.say(None, &format!("{words} {command}"));
+    }
+}
+
+/// With no log folder, this line is the only place that has the winner's text.
+pub fn last_line(finished: &FinishedRun) -> Value {
+    let mut line = json::to_value(finished);
+    if let Some(fields) = line.as_object_mut() {
+        fields.retain(|name, _| !NOT_IN_THE_LAST_LINE.contains(&name.as_str()));
+        if finished.local_log_dir.is_some() {
+            fields.shift_remove("best_candidate_text");
+        }
+    }
+    line
+}

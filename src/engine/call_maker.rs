@@ -1,0 +1,154 @@
+//! Makes one call to the runner and scorer, or to the reflector. Secrets are taken out here, before the
+//! journal, the reflector or any log can see them.
+
+use super::outage::{FinishedCall, Purpose, RowCall};
+use crate::data::Dataset;
+use crate::error::{Result, refuse};
+use crate::evaluate::{Evaluator, Job, RowMeters, RowRules};
+use crate::log::Recorder;
+use crate::record::{Record, Unscored};
+use crate::reflect::{Example, Proposer, Subject};
+use crate::retry::{RateLimiters, UsageMeter};
+use crate::search::{Answer, Cell, FailureKind, Reflection, ReflectionRequest, ScoredRow, Usage};
+use crate::secrets::Secrets;
+use crate::task::Task;
+use std::sync::Arc;
+
+pub struct CallMaker {
+    pub evaluator: Box<dyn Evaluator>,
+    /// An eval has none.
+    pub proposer: Option<Proposer>,
+    pub task: Arc<Task>,
+    pub data: Arc<Dataset>,
+    pub row_rules: RowRules,
+    pub secrets: Secrets,
+}
+
+impl CallMaker {
+    pub(super) async fn evaluate(
+        &self,
+        call: RowCall,
+        meters: RowMeters,
+        limiters: &RateLimiters,
+        recorder: &Recorder,
+    ) -> Result<FinishedCall> {
+        let (cell, candidate) = (call.request.cell, &call.request.candidate);
+        let kept = match call.purpose {
+            Purpose::ProbeRunner => None,
+            _ => recorder.outputs.answer(cell),
+        };
+        let retries = if call.once { 0 } else { self.row_rules.retries };
+        let rules = RowRules {
+            retries,
+            ..self.row_rules
+        };
+        let job = Job {
+            attempt_number: call.attempt_number,
+            is_probe: !matches!(call.purpose, Purpose::Score | Purpose::Confirm),
+            spend_limit: call.spend_limit,
+            answer: kept.map(Arc::unwrap_or_clone),
+            meters,
+            ..Job::new(
+                self.task.clone(),
+                rules,
+                cell,
+                candidate,
+                self.data.row(cell.row).clone(),
+            )
+        };
+        let keep = |answer: &Answer| {
+            let record = match call.purpose {
+                Purpose::ProbeRunner => Record::Unscored(Box::new(Unscored {
+                    task: if answer.usage == Usage::NONE {
+                        Usage::UNREPORTED
+                    } else {
+                        answer.usage
+                    },
+                    ..Unscored::default()
+                })),
+                _ => Record::Answered {
+                    cell,
+                    answer: self.scrubbed(answer.clone()).into(),
+                },
+            };
+            recorder.journal(vec![record])
+        };
+        let mut attempt = self.evaluator.evaluate(&job, limiters, &keep).await?;
+        self.secrets.scrub_value(&mut attempt.notes.scorer_response);
+        let error = attempt
+            .measurement
+            .error
+            .as_mut()
+            .map(|error| &mut error.message);
+        for text in attempt.notes.feedback.iter_mut().chain(error) {
+            self.secrets.scrub(text);
+        }
+        let is_cached = attempt.measurement.task_usage.cache_hits.is_some();
+        Ok(FinishedCall {
+            ran_runner: job.answer.is_none() && !is_cached,
+            call,
+            attempt,
+        })
+    }
+
+    fn scrubbed(&self, mut answer: Answer) -> Answer {
+        self.secrets.scrub_value(&mut answer.output);
+        self.secrets.scrub_value(&mut answer.raw_response);
+        self.secrets.scrub_value(&mut answer.trace);
+        answer
+            .error
+            .iter_mut()
+            .for_each(|error| self.secrets.scrub(error));
+        answer
+    }
+
+    pub(super) async fn reflect(
+        &self,
+        request: ReflectionRequest,
+        meter: &UsageMeter,
+        limiters: &RateLimiters,
+        recorder: &Recorder,
+    ) -> Result<Reflection> {
+        let Some(proposer) = &self.proposer else {
+            refuse!(
+                Internal,
+                "an eval asked for a reflection. This is a bug in orizu-gepa."
+            );
+        };
+        let outputs = &recorder.outputs;
+        let example = |scored: &ScoredRow| Example {
+            row: self.data.row(scored.cell.row).clone(),
+            answer: outputs.answer(scored.cell).unwrap_or_default(),
+            feedback: outputs.notes(scored.cell).feedback.clone(),
+            scored: scored.clone(),
+        };
+        let remark = |(cell, error): &(Cell, Option<String>)| {
+            outputs.notes(*cell).feedback.clone().or(error.clone())
+        };
+        let subject = Subject {
+            task: self.task.clone(),
+            examples: request.parent.rows.iter().map(example).collect(),
+            feedback: request.mistakes.iter().filter_map(remark).collect(),
+            attempt_feedback: (request.attempts.iter())
+                .map(|(_, mistakes)| mistakes.iter().filter_map(remark).collect())
+                .collect(),
+            request,
+        };
+        let mut reflection = proposer.propose(subject, limiters, meter).await?;
+        // Scrubbing would edit the candidate, and keeping it would put the secret in every log.
+        if reflection
+            .proposal
+            .as_ref()
+            .is_ok_and(|text| self.secrets.are_in(text))
+        {
+            let message = "the reply holds the value of a key or a password from the environment";
+            reflection.proposal = Err(FailureKind::AddsSecret.because(message));
+        }
+        self.secrets.scrub(&mut reflection.prompt);
+        self.secrets.scrub(&mut reflection.response);
+        if let Err(failure) = &mut reflection.proposal {
+            self.secrets.scrub(&mut failure.message);
+        }
+        Ok(reflection)
+    }
+}

@@ -1,0 +1,72 @@
+//! What an eval compares its candidate with.
+
+use super::models::Models;
+use super::{Caller, Planner, RowPlan};
+use crate::flag::{BASELINE, BASELINE_MODEL, FAIL_IF, PROMPT, TASK_MODEL};
+use crate::options::EvalOptions;
+use crate::provider::ModelRole;
+use crate::retry::Price;
+
+pub struct Baseline {
+    /// In the candidate's order of components. They are the candidate's own, if only the model differs.
+    pub texts: Vec<String>,
+    pub runner: Caller,
+    pub price: Option<Price>,
+}
+
+impl Planner<'_> {
+    pub(super) async fn baseline(
+        &mut self,
+        eval: &EvalOptions,
+        rows: Option<&RowPlan>,
+        models: &mut Models<'_>,
+    ) -> Option<Baseline> {
+        let common = self.common;
+        if eval.baseline.is_none() && eval.baseline_model.is_none() {
+            if common.gates.fail_if.is_some() {
+                let message = format!(
+                    "{FAIL_IF} needs something to compare with. Give {BASELINE} or {BASELINE_MODEL}."
+                );
+                self.problems.missing(&[BASELINE, BASELINE_MODEL], message);
+            }
+            return None;
+        }
+        let candidate = common.data.seed_candidate.as_ref()?;
+        let texts = eval
+            .baseline
+            .as_ref()
+            .unwrap_or(candidate)
+            .texts_in_order_of(candidate);
+        if texts.is_none() {
+            self.problems.invalid(format!(
+                "{BASELINE} must have the same components as {PROMPT}."
+            ));
+        }
+        let Some(name) = &eval.baseline_model else {
+            return Some(Baseline {
+                texts: texts?,
+                runner: rows?.runner.clone(),
+                price: rows?.rules.task_price,
+            });
+        };
+        let Some(task_model) = &common.runner.task_model else {
+            self.problems.invalid(format!(
+                "{BASELINE_MODEL} is compared with {TASK_MODEL}, so give both."
+            ));
+            return None;
+        };
+        let mut choice = self.task_choice(ModelRole::BASELINE, name);
+        // The task model's server and settings mean nothing to another provider.
+        if name.split('/').next() != task_model.split('/').next() {
+            choice.base_url = None;
+            choice.settings.clear();
+        }
+        let model = self.model(choice, models)?;
+        let price = self.price("baseline", Some(&model), models).await;
+        Some(Baseline {
+            texts: texts?,
+            runner: Caller::Model(model),
+            price,
+        })
+    }
+}

@@ -1,0 +1,251 @@
+//! What a run or an eval will do. The options are resolved into a [`Plan`] once, before any row is read, and
+//! all that is wrong with them is reported together.
+
+mod checks;
+mod data;
+mod description;
+mod eval;
+mod limits;
+mod models;
+mod profile;
+mod reflection;
+mod rows;
+mod search;
+mod secrets;
+mod server;
+#[cfg(test)]
+mod tests;
+pub mod threads;
+
+pub use data::{DataPlan, Shape, Source};
+pub use description::Redaction;
+pub use eval::Baseline;
+pub use profile::Profile;
+pub use reflection::ReflectionPlan;
+pub use rows::{Caller, RowPlan, ScorerSpec, Workload};
+pub use server::ServerRun;
+
+use crate::data::Dataset;
+use crate::error::{Code, Result};
+use crate::flag::{PROJECT, PROMPT};
+use crate::host::Host;
+use crate::options::logs::LogOptions;
+use crate::options::values::JsonObject;
+use crate::options::{
+    CommonOptions, GateOptions, ModeOptions, OptimizeOptions, Options, Problems, Prompt,
+};
+use crate::search::{Pipeline, Rules};
+use crate::secrets::Secrets;
+use crate::task::Task;
+use crate::warnings::Warnings;
+use description::Description;
+use limits::LimitPlan;
+use models::Models;
+use rows::Folders;
+use search::SearchPlan;
+use serde::Deserialize;
+use threads::SlotPlan;
+
+/// What a caller of the API gave that cannot be an option's value.
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct HostObjects {
+    /// Whether each of these is a function.
+    pub runner: bool,
+    pub scorer: bool,
+    pub reflector: bool,
+    pub on_event: bool,
+    /// The scorer function's source text.
+    pub scorer_source: String,
+    /// There is a queue to send rows to.
+    pub evaluator: bool,
+    /// The roles that have a model object: `task`, `baseline`, `judge` or `reflection`.
+    pub models: Vec<String>,
+    /// The options whose rows are an array.
+    pub arrays: Vec<String>,
+}
+
+pub struct Plan {
+    pub mode: Mode,
+    pub profile: Profile,
+    /// Empty if it comes from the server.
+    pub prompt: Prompt,
+    pub data: DataPlan,
+    pub rows: RowPlan,
+    pub slots: SlotPlan,
+    pub limits: LimitPlan,
+    pub gates: GateOptions,
+    pub logs: LogOptions,
+    pub secrets: Secrets,
+    /// The date of the price list, if a price came from there.
+    pub prices_date: Option<String>,
+    /// The options for the journal, from which a resume makes its own plan.
+    pub stored_options: JsonObject,
+}
+
+pub enum Mode {
+    Optimize(Box<OptimizePlan>),
+    /// With what it compares its candidate to, if anything.
+    Eval(Option<Box<Baseline>>),
+}
+
+pub struct OptimizePlan {
+    pub search: SearchPlan,
+    pub reflection: ReflectionPlan,
+    pub server: Option<ServerRun>,
+    pub description: Description,
+}
+
+/// What each part of a plan is made from, and where it notes what is wrong.
+struct Planner<'a> {
+    common: &'a CommonOptions,
+    objects: &'a HostObjects,
+    host: &'a Host,
+    profile: Profile,
+    problems: Problems,
+}
+
+impl Plan {
+    /// `problems` are those that reading the options has found.
+    pub async fn new(
+        options: &Options,
+        objects: &HostObjects,
+        host: &Host,
+        warnings: &Warnings,
+        problems: Problems,
+    ) -> Result<Self> {
+        let common = &options.common;
+        let run = match &options.mode {
+            ModeOptions::Optimize(run) => Some(&**run),
+            ModeOptions::Eval(_) => None,
+        };
+        let profile = Profile::of(options);
+        let mut planner = Planner {
+            common,
+            objects,
+            host,
+            profile,
+            problems,
+        };
+        planner.check_together(run);
+        let is_served = run.is_some_and(|run| server::is_asked_for(&run.orizu));
+        let data = planner.data(run, is_served);
+        let folders = planner.folders(run, is_served);
+        let secrets = planner.secrets(options, &folders);
+        let mut models = Models::new(&secrets);
+        let rows = planner.rows(&folders, &mut models).await;
+        let limits = LimitPlan::new(&common.spending, run.map(|run| &run.limits), &profile);
+        let slots = planner.slots(run, rows.as_ref());
+        let mode = match &options.mode {
+            ModeOptions::Optimize(run) => {
+                planner
+                    .optimize(run, &folders, &mut models, &limits, warnings)
+                    .await
+            }
+            ModeOptions::Eval(eval) => Some(Mode::Eval(
+                planner
+                    .baseline(eval, rows.as_ref(), &mut models)
+                    .await
+                    .map(Box::new),
+            )),
+        };
+        let prices_date = planner.finish_prices(models, options);
+        planner.problems.finish()?;
+        let (Some(rows), Some(mode)) = (rows, mode) else {
+            return Err(Code::Internal
+                .error("a role is missing from the plan. This is a bug in orizu-gepa."));
+        };
+        let mut plan = Self {
+            mode,
+            profile,
+            prompt: common.data.seed_candidate.clone().unwrap_or_default(),
+            data,
+            rows,
+            slots,
+            limits,
+            gates: common.gates.clone(),
+            logs: common.logs.clone(),
+            secrets,
+            prices_date,
+            stored_options: options.for_journal(),
+        };
+        // The project may have come from the environment, which a resume should not need.
+        if let Some(project) = plan.server().map(|server| server.project.clone()) {
+            plan.stored_options.insert(PROJECT.0.into(), project.into());
+        }
+        Ok(plan)
+    }
+
+    /// `None` for an eval.
+    pub fn optimize(&self) -> Option<&OptimizePlan> {
+        match &self.mode {
+            Mode::Optimize(run) => Some(run),
+            Mode::Eval(_) => None,
+        }
+    }
+
+    pub fn server(&self) -> Option<&ServerRun> {
+        self.optimize()?.server.as_ref()
+    }
+
+    pub fn baseline(&self) -> Option<&Baseline> {
+        match &self.mode {
+            Mode::Optimize(_) => None,
+            Mode::Eval(baseline) => baseline.as_deref(),
+        }
+    }
+
+    pub fn is_resume(&self) -> bool {
+        self.logs.resume.is_some()
+    }
+
+    /// The rules and the scheduler's settings, once the rows are known.
+    pub fn rules(&self, task: &Task, data: &Dataset) -> (Rules, Pipeline) {
+        match &self.mode {
+            Mode::Optimize(run) => (run.search.rules(task, data), run.search.pipeline.clone()),
+            Mode::Eval(_) => (
+                Rules::without_search(task.direction(), self.gates.requirements()),
+                search::pipeline(&Default::default(), &self.profile),
+            ),
+        }
+    }
+}
+
+impl Planner<'_> {
+    async fn optimize(
+        &mut self,
+        run: &OptimizeOptions,
+        folders: &Folders,
+        models: &mut Models<'_>,
+        limits: &LimitPlan,
+        warnings: &Warnings,
+    ) -> Option<Mode> {
+        let server = self.server(run);
+        let search = self.search(run, warnings);
+        let reflection = self.reflection(run, folders, models).await?;
+        let description = self.description(run, server.as_ref(), &search, &reflection, limits);
+        Some(Mode::Optimize(Box::new(OptimizePlan {
+            search,
+            reflection,
+            server,
+            description,
+        })))
+    }
+
+    /// The place of the component that `flag` names. A plain text is the one component `prompt`.
+    fn component(&mut self, flag: crate::flag::Flag, name: &str) -> Option<usize> {
+        let prompt = self.common.data.seed_candidate.as_ref();
+        let names = prompt
+            .and_then(|prompt| prompt.names.clone())
+            .unwrap_or(vec!["prompt".into()]);
+        let place = names.iter().position(|known| known == name);
+        if place.is_none() {
+            let message = format!(
+                "{flag} names \"{name}\", which is not a component. They are: {}.",
+                names.join(", ")
+            );
+            self.problems.missing(&[PROMPT], message);
+        }
+        place
+    }
+}

@@ -1,0 +1,99 @@
+//! A log folder, read for its report.
+
+use super::{JOURNAL_FILE, Replay, RunRecord, import, rows};
+use crate::data::{Dataset, Row};
+use crate::error::{Code, Error, Result};
+use crate::options::Options;
+use crate::plan::Profile;
+use crate::search::Event;
+use crate::secrets::Secrets;
+use std::path::{Path, PathBuf};
+
+pub struct SavedRun {
+    pub folder: PathBuf,
+    pub options: Options,
+    /// What happened, in order. The last has the calls of work that was never finished.
+    pub events: Vec<Event>,
+    /// A log of orizu 0.3.7 has none, and so cannot be resumed.
+    pub has_journal: bool,
+    /// The Orizu CLI launched it, with its own copies of the runner folders.
+    pub is_from_orizu_cli: bool,
+    pub reflector_is_function: bool,
+    replay: Replay,
+    data: Dataset,
+}
+
+impl SavedRun {
+    /// The folder's rows are exactly as the user gave them, so `secrets` are taken out of them here.
+    pub fn read(folder: &Path, secrets: &Secrets) -> Result<Self> {
+        Self::read_rows_and_journal(folder, secrets).map_err(|error| Error {
+            code: Code::LogFolder,
+            ..error
+        })
+    }
+
+    fn read_rows_and_journal(folder: &Path, secrets: &Secrets) -> Result<Self> {
+        let has_journal = folder.join(JOURNAL_FILE).exists();
+        let (mut replay, mut data) = if has_journal {
+            let replay = Replay::read(folder)?;
+            let data = rows::read_checked(folder, &replay.start)?;
+            (replay, data)
+        } else {
+            import::read(folder)?
+        };
+        for row in [&mut data.train, &mut data.validation, &mut data.test]
+            .into_iter()
+            .flatten()
+        {
+            if secrets.are_in(&row.id) || secrets.are_in(&row.value.to_string()) {
+                *row = Row::new(
+                    secrets.scrubbed(&row.id),
+                    secrets.scrubbed_value(&row.value),
+                    None,
+                );
+            }
+        }
+        let options = Options::from_journal(replay.options.clone())?;
+        let template = options
+            .common
+            .runner
+            .task_model
+            .as_ref()
+            .map(|_| &replay.start.seed[..]);
+        data.grouping = options.common.columns.grouping(
+            template,
+            &Vec::from_iter(data.all_rows().map(|(_, row)| row)),
+        );
+        let mut events = replay.state.take_events();
+        events.push(replay.state.unfinished());
+        let settings = std::fs::read_to_string(folder.join("run.json")).unwrap_or_default();
+        let settings = crate::json::parse(&settings).unwrap_or_default();
+        Ok(Self {
+            folder: folder.into(),
+            is_from_orizu_cli: settings["metadata"]["runners_verified"] == true,
+            reflector_is_function: replay.start.description["config"]["reflection_model"]
+                == "function",
+            options,
+            events,
+            has_journal,
+            replay,
+            data,
+        })
+    }
+
+    pub fn record(&self) -> RunRecord<'_> {
+        let (replay, common) = (&self.replay, &self.options.common);
+        RunRecord {
+            task: &replay.start.task,
+            data: &self.data,
+            state: &replay.state,
+            outputs: &replay.outputs,
+            totals: replay.totals.clone(),
+            ending: replay.outcome.as_ref().or(replay.ending.as_ref()),
+            gates: &common.gates,
+            expected_column: common.columns.expected(),
+            prices_date: replay.prices_date.as_deref(),
+            newer_events: Profile::of(&self.options).newer_events,
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! What a run comes to.
+
+use super::comparison::{Comparison, Conclusion, compare};
+use super::copying::copied_passage;
+use super::score::Score;
+use super::trade_offs::{TradeOff, shorter_alternative, trade_offs};
+use super::{ErrorCounts, Gate, UsageByRole};
+use crate::record::RunRecord;
+use crate::search::metrics::{LATENCY, Metrics};
+use crate::search::{
+    BudgetSummary, CandidateId, Direction, Estimate, SEED_ID, SearchKind, State, Status, StopReason,
+};
+use serde::Serialize;
+use serde_json::Value;
+use ts_rs::TS;
+
+/// The odds that a winner is no better than the seed at all, if its lead is nil.
+const ODDS_OF_LUCK: f64 = 3.0;
+
+/// This is a run's `result.json`. Nothing in it depends on timing, so a reproducible run always gives the same one.
+#[derive(Debug, Serialize, TS)]
+#[ts(rename_all = "camelCase")]
+pub struct RunResult {
+    #[ts(rename = "runId")]
+    pub optimization_run_id: String,
+    /// `failed` is seen only on an error's `result`.
+    pub status: Status,
+    #[ts(as = "StopReason")]
+    pub stop_reason: Option<StopReason>,
+    pub error: Option<String>,
+    pub search: SearchKind,
+    /// `'seed'` if nothing beat it.
+    pub best_candidate_id: String,
+    /// In the form that the seed was given in.
+    #[ts(type = "C")]
+    pub best_candidate: Value,
+    /// Components are joined by blank lines.
+    pub best_candidate_text: String,
+    /// Mean validation scores. They are null if the run stopped before the seed was scored.
+    pub best_score: Option<f64>,
+    pub seed_score: Option<f64>,
+    /// The winner's likely gain on unseen rows, which allows for its having been picked. Positive is better.
+    pub estimated_gain: Option<f64>,
+    pub higher_is_better: bool,
+    /// Scores are as the scorer gave them, and not from 0 to 1.
+    pub unbounded: bool,
+    /// The rows are the tasks to solve, and none is held out.
+    pub fixed_tasks: bool,
+    /// Means over the validation rows.
+    #[ts(type = "Metrics")]
+    pub seed_metrics: Metrics,
+    #[ts(type = "Metrics")]
+    pub best_metrics: Metrics,
+    pub requirements: Vec<String>,
+    /// Those that the winner misses, on the validation rows or on the test rows.
+    pub unmet_requirements: Vec<String>,
+    #[serde(skip)]
+    pub unmet_on_validation: Vec<String>,
+    /// The candidates that no other matches in score, length and cost at once, shortest first.
+    pub trade_offs: Vec<TradeOff>,
+    /// A candidate that is much shorter than the winner, and as good within the noise.
+    pub shorter_alternative: Option<TradeOff>,
+    pub promoted_prompt_version_id: Option<String>,
+    /// The seed and the winner on the test rows, if there are any.
+    pub test: Option<Comparison>,
+    /// Present if the run has test rows, and ended before they were scored.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[ts(optional, type = "true")]
+    pub test_pending: bool,
+    /// Present if a score to fail under or a verdict to fail on was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub gate: Option<Gate>,
+    /// A passage that the winner copies from a training row.
+    pub copied_passage: Option<String>,
+    #[ts(type = "Budget")]
+    pub budget: BudgetSummary,
+    pub usage: UsageByRole,
+    pub errors: ErrorCounts,
+}
+
+impl RunResult {
+    /// `estimates` are those of the record's state.
+    pub fn of(record: &RunRecord, estimates: &[Estimate]) -> Self {
+        let RunRecord {
+            state,
+            task,
+            data,
+            ending,
+            ..
+        } = *record;
+        let (rules, frontier) = (state.rules(), state.frontier());
+        let promotion = ending.and_then(|ending| ending.promotion.as_ref());
+        let winner = promotion
+            .and_then(|promotion| frontier.named(&promotion.candidate))
+            .or(frontier.best());
+        let best = winner.map_or(state.seed(), |winner| &winner.candidate);
+        let score_of = |id| Some(frontier.get(id)?.mean).filter(|mean| mean.is_finite());
+        let metrics_of = |id| {
+            frontier
+                .get(id)
+                .map(|member| steady(state, &member.metrics))
+                .unwrap_or_default()
+        };
+        let test = compare(record, CandidateId::SEED, best.id).map(|test| Comparison {
+            seed_metrics: steady(state, &test.seed_metrics),
+            best_metrics: steady(state, &test.best_metrics),
+            ..test
+        });
+        let best_metrics = metrics_of(best.id);
+        let requirements = Vec::from_iter(rules.requirements.iter().map(ToString::to_string));
+        let unmet = rules
+            .requirements
+            .iter()
+            .filter(|required| !required.is_met(&best_metrics));
+        let unmet_on_validation = Vec::from_iter(unmet.map(ToString::to_string));
+        let mut unmet_requirements = requirements.clone();
+        unmet_requirements.retain(|required| {
+            unmet_on_validation.contains(required)
+                || test
+                    .iter()
+                    .any(|test| test.unmet_requirements.contains(required))
+        });
+        let gate = record.gates.can_fail_on_score().then(|| {
+            let why_unmet = unmet_requirements
+                .iter()
+                .map(|required| format!("the winner does not meet {required}"));
+            Gate::judge(
+                record,
+                final_score(record, best.id).as_ref(),
+                test.as_ref(),
+                why_unmet.collect(),
+            )
+        });
+        let eligible = frontier.eligible();
+        let comparable = eligible.comparable();
+        Self {
+            optimization_run_id: task.run_id.clone(),
+            status: record.status(),
+            stop_reason: ending.map(|ending| ending.reason),
+            error: ending.and_then(|ending| ending.error.clone()),
+            search: rules.search,
+            best_candidate_id: best.name.clone(),
+            best_candidate: task.candidate_value(&best.texts),
+            best_candidate_text: best.text(),
+            best_score: score_of(best.id),
+            seed_score: score_of(CandidateId::SEED),
+            estimated_gain: estimated_gain(record, best.id, estimates),
+            higher_is_better: task.scorer.higher_is_better,
+            unbounded: task.unbounded,
+            fixed_tasks: rules.fixed_tasks,
+            seed_metrics: metrics_of(CandidateId::SEED),
+            best_metrics,
+            requirements,
+            unmet_requirements,
+            unmet_on_validation,
+            trade_offs: trade_offs(&comparable, rules.direction),
+            shorter_alternative: eligible
+                .get(best.id)
+                .and_then(|best| shorter_alternative(&comparable, best, rules.direction)),
+            promoted_prompt_version_id: promotion
+                .and_then(|promotion| promotion.prompt_version_id.clone()),
+            test_pending: test.is_none() && !data.test.is_empty(),
+            test,
+            gate,
+            copied_passage: if rules.fixed_tasks {
+                None
+            } else {
+                copied_passage(best, state.seed(), data)
+            },
+            budget: state.budget().summary(record.newer_events),
+            usage: UsageByRole::of(record),
+            errors: ErrorCounts::of(record),
+        }
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.best_candidate_id != SEED_ID
+    }
+
+    pub fn has_better_mean(&self) -> bool {
+        let scores = self.seed_score.zip(self.best_score);
+        scores
+            .is_none_or(|(seed, best)| Direction::of(self.higher_is_better).gain(seed, best) > 0.0)
+    }
+
+    pub fn is_proven_worse(&self) -> bool {
+        self.test
+            .as_ref()
+            .is_some_and(|test| test.verdict == Conclusion::Worse)
+    }
+}
+
+/// The metrics without the latency, where that would be all that differs between two reproducible runs.
+pub(super) fn steady(state: &State, metrics: &Metrics) -> Metrics {
+    let (rules, mut metrics) = (state.rules(), metrics.clone());
+    if rules.reproducible
+        && rules
+            .requirements
+            .iter()
+            .all(|required| required.metric != LATENCY)
+    {
+        metrics.remove(LATENCY);
+    }
+    metrics
+}
+
+/// The fitted gain, times the chance that it is more than luck. It is never above the gain that was seen.
+fn estimated_gain(record: &RunRecord, best: CandidateId, estimates: &[Estimate]) -> Option<f64> {
+    let (direction, frontier) = (record.task.direction(), record.state.frontier());
+    if !direction.is_bounded()
+        || record.task.fixed_tasks
+        || !record.data.validation_rows_in_train().is_empty()
+    {
+        return None;
+    }
+    let estimate = |id| {
+        estimates
+            .iter()
+            .find(|estimate| estimate.candidate.id == id)
+    };
+    let seen = direction.gain(
+        frontier.get(CandidateId::SEED)?.mean,
+        frontier.get(best)?.mean,
+    );
+    let (seed, best) = (estimate(CandidateId::SEED)?, estimate(best)?);
+    let is_real = 1.0 / (1.0 + ODDS_OF_LUCK * (-best.lead.powi(2) / 2.0).exp());
+    Some((is_real * direction.gain(seed.score, best.score)).min(seen))
+}
+
+/// What a gate goes by: the winner's test score, or its validation score if there are no test rows.
+fn final_score(record: &RunRecord, best: CandidateId) -> Option<Score> {
+    let (state, direction) = (record.state, record.task.direction());
+    if record.data.test.is_empty() {
+        let best = state.frontier().get(best)?;
+        let has_worst_case =
+            best.violations.crashes == 0 && (direction.is_bounded() || best.unscored.is_empty());
+        return Some(Score {
+            mean: Some(best.mean),
+            worst_case: has_worst_case.then(|| state.frontier().sure_mean(best)),
+            ..Score::default()
+        });
+    }
+    let seed = if best == CandidateId::SEED {
+        None
+    } else {
+        state.test_result(CandidateId::SEED)
+    };
+    Some(Score::of(
+        state.test_result(best)?,
+        seed,
+        direction,
+        &record.data.test_groups(),
+    ))
+}

@@ -1,0 +1,127 @@
+//! Opens, wires and closes a run, an eval or a dry run. Everything that can be refused is refused before the
+//! first paid call, and before a run is created on the server.
+
+mod answer_checks;
+mod cache_keys;
+mod closing;
+mod description;
+mod dry_run;
+mod eval;
+mod event_sinks;
+mod forecast;
+mod inputs;
+mod opening;
+mod optimize;
+mod prompt_checks;
+mod prompt_secrets;
+mod roles;
+mod scorer_check;
+mod server_closing;
+mod splitting;
+#[cfg(test)]
+mod tests;
+mod wiring;
+
+pub use dry_run::DryRunResult;
+pub use eval::FinishedEval;
+pub use forecast::{Forecast, Part};
+pub use inputs::GivenRows;
+pub use optimize::FinishedRun;
+
+use crate::engine::Observer;
+use crate::error::{Code, Error, Result};
+use crate::host::Host;
+use crate::options::{Options, Problems};
+use crate::plan::{HostObjects, Mode, Plan};
+use crate::record::Replay;
+use crate::warnings::Warnings;
+use inputs::Inputs;
+use std::sync::Arc;
+use tokio::task::block_in_place;
+
+pub struct Request {
+    pub options: Options,
+    /// Those that reading the options has found.
+    pub problems: Problems,
+    pub rows: GivenRows,
+    pub objects: HostObjects,
+}
+
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+pub enum Finished {
+    Run(Box<FinishedRun>),
+    Eval(Box<FinishedEval>),
+    DryRun(Box<DryRunResult>),
+}
+
+/// Whatever has started has a result, even if it also has an error.
+pub struct Outcome {
+    pub finished: Finished,
+    pub error: Option<Error>,
+}
+
+/// What every stage is given.
+struct Context {
+    plan: Plan,
+    host: Host,
+    /// The host wants each event.
+    has_listener: bool,
+    observer: Arc<dyn Observer>,
+    warnings: Warnings,
+}
+
+impl Context {
+    /// For input that would give wrong scores. A run that has begun must still open, so it is only warned.
+    fn refuse_unless_resuming(&self, problem: String) -> Result<()> {
+        if !self.plan.is_resume() {
+            return Err(Code::InvalidData.error(problem));
+        }
+        self.warnings.add(problem);
+        Ok(())
+    }
+}
+
+pub async fn run(
+    request: Request,
+    host: Host,
+    observer: Arc<dyn Observer>,
+    warnings: Warnings,
+) -> Result<Outcome> {
+    let Request {
+        mut options,
+        mut problems,
+        rows,
+        objects,
+    } = request;
+    options.read_files(&mut problems);
+    let mut resumed = None;
+    if let Some(folder) = options.common.logs.resume.clone() {
+        problems.finish()?;
+        let (replay, _) = resumed.insert(block_in_place(|| Replay::lock(&folder))?);
+        options = options.on_top_of(&replay.options, replay.start.rules.search)?;
+    }
+    let plan = Plan::new(&options, &objects, &host, &warnings, problems).await?;
+    let context = &Context {
+        plan,
+        host,
+        has_listener: objects.on_event,
+        observer,
+        warnings,
+    };
+
+    let past = resumed.as_ref().map(|(replay, _)| replay);
+    let inputs = Inputs::load(context, rows, past).await?;
+    let roles = roles::build(context, &inputs, past).await?;
+    if context.plan.logs.dry_run {
+        return dry_run::try_one_row(context, inputs, roles).await;
+    }
+    if let Some(past) = past {
+        scorer_check::check(context, past, &inputs, &roles).await?;
+    }
+    let active = wiring::start(context, inputs, roles, resumed).await?;
+    Ok(match &context.plan.mode {
+        Mode::Optimize(_) => optimize::run_to_the_end(context, active).await,
+        Mode::Eval(baseline) => eval::run_to_the_end(context, active, baseline.as_deref()).await,
+    })
+}

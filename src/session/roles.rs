@@ -1,0 +1,262 @@
+//! From the plan's roles, and the rows, to what makes the calls.
+
+use super::inputs::Inputs;
+use super::{Context, answer_checks, cache_keys, prompt_checks, prompt_secrets, scorer_check};
+use crate::data::chat;
+use crate::error::{Code, Result, refuse};
+use crate::evaluate::queue::{Remote, queue_name};
+use crate::evaluate::{
+    AnswerMatcher, Cached, Composer, Evaluator, Function, Judge, KnownAnswers, ModelRunner, Pair,
+    Runner, Scorer, Store, WithBaseline,
+};
+use crate::flag::{CANDIDATE_RUNNER_DIR, EXPECTED_FIELD, SCORER_RUNNER_DIR};
+use crate::plan::{Caller, ReflectionPlan, ScorerSpec, Workload};
+use crate::process::{Folder, ProcessScope, Program};
+use crate::record::{Fingerprint, Replay};
+use crate::reflect::{Proposer, Reflector};
+use crate::retry::UsageMeter;
+use crate::secrets::Secrets;
+use serde_json::json;
+use std::sync::Arc;
+
+/// The roles, ready to be called.
+pub struct Roles {
+    pub evaluator: Box<dyn Evaluator>,
+    /// The runner and the scorer, if they are on this machine.
+    pub pair: Option<Pair>,
+    /// An eval has none.
+    pub proposer: Option<Proposer>,
+    pub scorer_fingerprint: Fingerprint,
+    pub secrets: Secrets,
+}
+
+/// Makes the roles of one run, whose processes share a scope.
+struct RoleBuilder<'a> {
+    context: &'a Context,
+    inputs: &'a Inputs,
+    secrets: Secrets,
+    scope: Option<Arc<ProcessScope>>,
+    cache: Option<Store>,
+}
+
+pub async fn build(context: &Context, inputs: &Inputs, past: Option<&Replay>) -> Result<Roles> {
+    let (plan, runner) = (&context.plan, &context.plan.rows.runner);
+    let secrets = prompt_secrets::for_run(context, inputs, past)?;
+    let cache = match &plan.rows.cache_dir {
+        Some(root) if !plan.logs.dry_run => Some(Store::open(
+            root,
+            secrets.clone(),
+            context.warnings.clone(),
+        )?),
+        _ => None,
+    };
+    let mut builder = RoleBuilder {
+        context,
+        inputs,
+        secrets,
+        scope: None,
+        cache,
+    };
+    let composer = builder.composer(runner, &inputs.seed)?;
+    let proposer = plan
+        .optimize()
+        .map(|run| builder.proposer(&run.reflection, composer.as_ref()))
+        .transpose()?;
+    let mut pair = None;
+    let evaluator: Box<dyn Evaluator> = if plan.rows.workload == Workload::Queue {
+        Box::new(builder.connect().await?)
+    } else {
+        let here = Pair {
+            runner: builder.runner(runner, composer.clone())?,
+            scorer: builder.scorer()?,
+        };
+        Box::new(pair.insert(here).clone())
+    };
+    let mut evaluator = builder.cached(evaluator, runner, composer.as_ref())?;
+    // A function or a folder runs a baseline as it does any text. A model's messages depend on the text.
+    if let (Some(baseline), Some(pair), Caller::Model(_)) = (plan.baseline(), &pair, runner) {
+        let composer = builder.composer(&baseline.runner, &baseline.texts)?;
+        let own = Pair {
+            runner: builder.runner(&baseline.runner, composer.clone())?,
+            scorer: pair.scorer.clone(),
+        };
+        evaluator = Box::new(WithBaseline {
+            usual: evaluator,
+            baseline: builder.cached(Box::new(own), &baseline.runner, composer.as_ref())?,
+            baseline_price: baseline.price,
+        });
+    }
+    Ok(Roles {
+        evaluator,
+        pair,
+        proposer,
+        scorer_fingerprint: scorer_check::fingerprint(context)?,
+        secrets: builder.secrets,
+    })
+}
+
+impl RoleBuilder<'_> {
+    fn program(&mut self, folder: &Folder) -> Result<Arc<Program>> {
+        let Context {
+            plan,
+            host,
+            warnings,
+            ..
+        } = self.context;
+        let scope = match &self.scope {
+            Some(scope) => scope,
+            None => self.scope.insert(ProcessScope::new(self.secrets.clone())?),
+        };
+        Program::new(
+            folder.clone(),
+            &host.env,
+            &plan.rows.passed,
+            scope.clone(),
+            warnings,
+        )
+        .map(Arc::new)
+    }
+
+    fn function(&self) -> Arc<Function> {
+        let columns = &self.context.plan.data.columns;
+        Arc::new(Function {
+            callbacks: self.context.host.callbacks.clone(),
+            input_field: columns.input_field.clone(),
+            expected_field: columns.expected_field.clone(),
+        })
+    }
+
+    fn cached(
+        &self,
+        inner: Box<dyn Evaluator>,
+        runner: &Caller,
+        composer: Option<&Composer>,
+    ) -> Result<Box<dyn Evaluator>> {
+        let Some(store) = self.cache.clone() else {
+            return Ok(inner);
+        };
+        Ok(Box::new(Cached {
+            inner,
+            store,
+            runner: cache_keys::runner_identity(self.context, runner, composer)?,
+            scorer: cache_keys::scorer_identity(self.context)?,
+        }))
+    }
+
+    /// `None` unless the runner is a task model.
+    fn composer(&self, runner: &Caller, texts: &[String]) -> Result<Option<Composer>> {
+        runner
+            .model()
+            .map(|_| prompt_checks::for_task_model(self.context, texts, &self.inputs.data))
+            .transpose()
+    }
+
+    fn runner(&mut self, runner: &Caller, composer: Option<Composer>) -> Result<Arc<dyn Runner>> {
+        Ok(match (runner, composer) {
+            (Caller::Folder(folder), _) => self.program(folder)?,
+            (Caller::Model(model), Some(composer)) => {
+                let column = self.context.plan.data.columns.expected();
+                let expected = self.inputs.data.all_rows().map(|(_, row)| {
+                    chat::expected_answer(&row.value, row.value.get(column).map(|_| column))
+                });
+                Arc::new(ModelRunner {
+                    model: model.clone(),
+                    composer,
+                    known_answers: KnownAnswers::new(expected),
+                    timeout: self.context.plan.rows.model_timeout,
+                })
+            }
+            _ => self.function(),
+        })
+    }
+
+    fn scorer(&mut self) -> Result<Arc<dyn Scorer>> {
+        let (plan, data) = (&self.context.plan, &self.inputs.data);
+        let expected_field = plan.data.columns.expected_field.clone();
+        Ok(match &plan.rows.scorer {
+            ScorerSpec::Function(_) => self.function(),
+            ScorerSpec::Folder(folder) => self.program(folder)?,
+            ScorerSpec::Judge { model, rubric } => {
+                if let Some(field) = &expected_field {
+                    prompt_checks::require(data, field, EXPECTED_FIELD)?;
+                }
+                Arc::new(Judge {
+                    model: model.clone(),
+                    rubric: rubric.clone(),
+                    timeout: plan.rows.model_timeout,
+                    expected_field,
+                    lacks_schemas: false.into(),
+                })
+            }
+            ScorerSpec::BuiltIn(kind) => {
+                let mut matcher = AnswerMatcher::new(*kind, expected_field);
+                answer_checks::prepare(&mut matcher, data, self.context)?;
+                Arc::new(matcher)
+            }
+        })
+    }
+
+    /// `composer` is the task model's, if there is one.
+    fn proposer(&mut self, plan: &ReflectionPlan, composer: Option<&Composer>) -> Result<Proposer> {
+        let Inputs {
+            task, seed, data, ..
+        } = self.inputs;
+        let reflector: Arc<dyn Reflector> = match &plan.reflector {
+            Caller::Function => self.function(),
+            Caller::Folder(folder) => self.program(folder)?,
+            Caller::Model(model) => model.clone(),
+        };
+        let mut rules = None;
+        if self.context.plan.profile.checks_replies {
+            let each = seed.iter().enumerate().map(|(component, text)| {
+                plan.reply_rules(task, component, text, !data.is_one_task())
+            });
+            rules = Some(each.collect::<Result<Vec<_>>>()?);
+        }
+        let mut template = plan.template.clone();
+        if let Some(composer) = composer {
+            rules
+                .iter_mut()
+                .flatten()
+                .for_each(|rules| rules.template = composer.template.clone());
+            template.visible_fields = composer.fields().cloned().collect();
+        }
+        Ok(Proposer {
+            reflector,
+            template,
+            rules,
+            tries: plan.tries,
+            timeout: plan.timeout,
+            price: plan.price,
+            secrets: self.secrets.clone(),
+        })
+    }
+
+    async fn connect(&self) -> Result<Remote> {
+        let Context {
+            plan,
+            host,
+            warnings,
+            ..
+        } = self.context;
+        let (Caller::Folder(runner), ScorerSpec::Folder(scorer)) =
+            (&plan.rows.runner, &plan.rows.scorer)
+        else {
+            refuse!(
+                InvalidOption,
+                "rows on a queue need {CANDIDATE_RUNNER_DIR} and {SCORER_RUNNER_DIR}, with the same content as the workers' folders."
+            );
+        };
+        let queue = json!({ "queue": queue_name(runner, scorer)?, "redis": plan.rows.redis });
+        let connected = host
+            .callbacks
+            .call("connect", queue, &UsageMeter::default())
+            .await;
+        connected.map_err(|thrown| Code::Queue.error(thrown.message))?;
+        Ok(Remote {
+            callbacks: host.callbacks.clone(),
+            secrets: self.secrets.clone(),
+            warnings: warnings.clone(),
+        })
+    }
+}
