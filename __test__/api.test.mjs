@@ -115,7 +115,7 @@ test('bad options are refused by their API names, before any call', async () => 
     [{ maxMetricCals: 5 }, 'INVALID_OPTION', /no option `maxMetricCals`/],
     [{ maxIterations: 0 }, 'INVALID_OPTION', /`maxIterations` must be a whole number of at least 1, not 0/],
     [{ maxIterations: NaN }, 'INVALID_OPTION', /maxIterations/],
-    [{ maxIterations: '3' }, 'INVALID_OPTION', /`maxIterations` is not valid/],
+    [{ maxIterations: '3' }, 'INVALID_OPTION', /`maxIterations` must be a whole number.*not "3"/],
     [{ proposalTargetEwmaAlpha: 0 }, 'INVALID_OPTION', /above 0/],
     [{ runner: { folder: 'x' } }, 'INVALID_OPTION', /`runner` must be/],
     [{ seedCandidate: { a: 1 } }, 'INVALID_OPTION', /`seedCandidate`/],
@@ -289,7 +289,9 @@ test('top_k_pareto draws parents from the five best means only', async t => {
 })
 
 test('every flag that is not only for the command line is a typed option', async t => {
-  const { stdout } = await (await openProject(t)).run('--help')
+  const project = await openProject(t)
+  const helps = ['run', 'scheduler', 'orizu', 'compat'].map(topic => project.command(`help ${topic}`).done)
+  const stdout = (await Promise.all(helps)).map(help => help.stdout).join('')
   const renamed =
     /^(no-.*|prompt|train|val|test|price|describe|image-field|quiet|help|dry-run|local|json|python|redis|.*-(runner-)?dir|(task|reflection)-model|controlled-.*)$/
   const types = readFileSync(join(ROOT, 'types/options.d.ts'), 'utf8')

@@ -1,6 +1,6 @@
 // However a run ends, all that it leaves behind has to agree.
 import assert from 'node:assert/strict'
-import { readFileSync, readdirSync } from 'node:fs'
+import { existsSync, readFileSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { optimize, renderReport } from 'orizu-gepa'
@@ -14,27 +14,23 @@ import {
   temporaryFolder,
   until,
 } from './support/project.mjs'
-import { SEED, functions, improve, rows } from './support/task.mjs'
+import { SEED, functions, improve, judge, rows } from './support/task.mjs'
 
 for (const search of ['gepa', 'racing']) {
-  test(`${search}: one slow reflection does not suspend patience`, async () => {
-    let [asked, quietSince] = [0, Date.now()]
-    async function reflector() {
-      const nth = ++asked
-      quietSince = Date.now()
-      if (nth === 1) await until(() => Date.now() > quietSince + 500)
-      return `child ${nth}`
-    }
-    const result = await optimize(functions({ search, patience: 3, scorer: () => 0.5, reflector }).options)
-    assert.ok(result.stopReason === 'patience' && asked <= 3 + 16, `${asked}`)
-  })
-
   test(`${search}: behind a reflection that hangs, the logs, the report and the result have one winner`, async t => {
     let asked = 0
     const reflector = ({ prompt }) => (++asked === 1 ? new Promise(() => {}) : improve(prompt))
-    const result = await optimize(functions({ search, reflector, maxDuration: 2, logDir: temporaryFolder(t) }).options)
+    const controller = new AbortController()
+    const validated = new Map()
+    function scorer({ candidate, output, row }) {
+      if (row.id.startsWith('val')) validated.set(candidate, (validated.get(candidate) ?? 0) + 1)
+      if (candidate !== SEED && validated.get(candidate) === 12) controller.abort()
+      return judge(output, row)
+    }
+    const more = { search, reflector, scorer, budget: 'heavy', signal: controller.signal, logDir: temporaryFolder(t) }
+    const result = await optimize(functions(more).options)
     const lines = name => readLines(join(result.logDir, name))
-    const ending = lines('events.jsonl').find(line => line.event_type === 'run_completed')
+    const ending = lines('events.jsonl').findLast(line => line.payload.best_candidate_id)
     assert.ok(result.bestScore > result.seedScore)
     assert.equal(ending.payload.best_candidate_id, result.bestCandidateId)
     assert.equal(readFileSync(join(result.logDir, 'best.txt'), 'utf8'), `${result.bestCandidate}\n`)
@@ -46,8 +42,14 @@ for (const search of ['gepa', 'racing']) {
 
 test('behind a reflection that hangs, the winner is still the one that is promoted', async t => {
   const project = await openProject(t, { on: { model: ({ nth }) => nth === 1 && new Promise(() => {}) } })
-  const flags = '--max-duration 5 --finish-on-budget --auto-promote'
-  const { summary } = succeeds(await project.run(`${SERVED} ${flags}`))
+  const first = project.start(`${SERVED} --budget heavy`)
+  const journal = join('logs', 'run-1', 'journal.jsonl')
+  const validations = () => existsSync(project.path(journal)) && project.read(journal).split('"validated"').length - 1
+  await until(() => validations() >= 2)
+  first.child.kill('SIGINT')
+  await first.done
+  const flags = '--resume logs/run-1 --max-duration 0.001 --finish-on-budget --auto-promote'
+  const { summary } = succeeds(await project.run(flags))
   assert.notEqual(summary.best_candidate_id, 'seed')
   assert.equal(project.server.seen.promote[0].body.candidateId, summary.best_candidate_id)
   assert.equal(project.server.seen.patch.at(-1).body.bestCandidateId, summary.best_candidate_id)

@@ -97,8 +97,11 @@ test('a failure gives its reason to the server, and a line of JSON to --json', a
   assert.deepEqual([failed.code, failed.summary.status], [1, 'failed'])
   assert.match(seen.patch[0].body.metadata.failure_reason, /HTTP 401/)
   const refused = await host('--json --max-iterations 0').done
-  assert.deepEqual(refused.summary, { status: 'failed', error: '--max-iterations must be a whole number of at least 1, not 0.' })
-  assert.match((await project.run('--prompt --dataset x.csv')).stderr, /a value is required for '--prompt/)
+  assert.deepEqual(refused.summary, {
+    status: 'failed',
+    error: '--max-iterations must be a whole number of at least 1, not 0.',
+  })
+  assert.match((await project.run('--prompt --dataset x.csv')).stderr, /--prompt takes a value/)
 })
 
 test('our own bin says that it checked no runner, and the run records that', async t => {

@@ -9,7 +9,9 @@ test('every link in the manual leads somewhere', () => assert.deepEqual(brokenLi
 test('every flag that the manual names exists', async t => {
   const project = await openProject(t)
   const helps = await Promise.all(
-    ['run', 'eval', 'report', 'worker', 'scheduler', 'orizu', 'compat'].map(name => project.command(`help ${name}`).done),
+    ['run', 'eval', 'report', 'worker', 'scheduler', 'orizu', 'compat'].map(
+      name => project.command(`help ${name}`).done,
+    ),
   )
   const flagsIn = text => text.match(/(?<![\w#-])--[a-z][a-z-]+/g) ?? []
   const ofOtherTools = '--depth --print --report-file --no-default-features --target'

@@ -3,10 +3,9 @@ import assert from 'node:assert/strict'
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { evaluate, optimize } from 'orizu-gepa'
 import { check } from '../examples/circle-packing/scorer/check.mjs'
-import { ROOT, SERVED, openProject, succeeds, temporaryFolder } from './support/project.mjs'
+import { ROOT, SERVED, openProject, succeeds, temporaryFolder, until } from './support/project.mjs'
 import { functions, rows } from './support/task.mjs'
 
 const patch = (search, replacement) => `<<<<<<< SEARCH\n${search}\n=======\n${replacement}\n>>>>>>> REPLACE`
@@ -38,7 +37,7 @@ test('with no rows, each candidate runs once, proposals overlap, and a resume go
     async reflector({ prompt }) {
       assert.match(prompt, /^You are improving a solution/)
       most = Math.max(most, ++active)
-      await sleep(20)
+      await until(() => most > 1)
       active--
       return `x = ${++children}`
     },

@@ -1,6 +1,5 @@
 // Each service's own ways, on a loopback server that replies as it does.
 import assert from 'node:assert/strict'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { test } from 'node:test'
 import { evaluate } from 'orizu-gepa'
 import { LOCAL, jsonLines, openProject, succeeds } from './support/project.mjs'
@@ -27,10 +26,9 @@ async function scored(t, { model, reply = () => ({ text: 'yes' }), args = '', mo
 }
 
 test("Gemini's wait is in the body of a 429, and is not an outage", async t => {
-  const details = [{ '@type': 'type.googleapis.com/google.rpc.RetryInfo', retryDelay: '1.5s' }]
+  const details = [{ '@type': 'type.googleapis.com/google.rpc.RetryInfo', retryDelay: '0.01s' }]
   const json = [{ error: { code: 429, status: 'RESOURCE_EXHAUSTED', message: 'Quota exceeded.', details } }]
-  let opensAt
-  const reply = () => (Date.now() < (opensAt ??= Date.now() + 1400) ? { status: 429, json } : chat('yes'))
+  const reply = ({ nth }) => (nth === 1 ? { status: 429, json } : chat('yes'))
   const { summary, requests } = succeeds(await scored(t, { model: 'gemini/g', reply, args: '--runner-retries 0' }))
   assert.deepEqual([summary.score, requests.length], [1, 2])
 })
@@ -70,18 +68,14 @@ test('a reply that did not end well, or ended for an unknown reason, is never ta
   }
 })
 
-test('a stream that is alive outlasts the timeout, and one that goes silent does not', async t => {
-  async function* stream(gaps) {
+test('a stream that goes silent times out', async t => {
+  async function* stream() {
     yield { type: 'message_start', message: { usage: { input_tokens: 5 } } }
-    for (const gap of gaps) yield await sleep(gap, { type: 'ping' }, { ref: false })
-    yield { type: 'content_block_delta', delta: { type: 'text_delta', text: 'yes' } }
-    yield { type: 'message_delta', delta: { stop_reason: 'end_turn' }, usage: { output_tokens: 1 } }
-    yield { type: 'message_stop' }
+    await new Promise(() => {})
   }
-  const reply = ({ nth }) => ({ stream: stream(nth === 1 ? [60_000] : Array(30).fill(100)) })
-  const args = '--task-max-tokens 32000 --runner-timeout-seconds 2'
-  const { summary, requests, project } = succeeds(await scored(t, { model: 'anthropic/m', reply, args }))
-  assert.deepEqual([summary.score, requests.length], [1, 2])
+  const args = '--task-max-tokens 32000 --runner-timeout-seconds 0.2 --runner-retries 0'
+  const { stderr, project } = await scored(t, { model: 'anthropic/m', reply: () => ({ stream: stream() }), args })
+  assert.match(stderr, /timed out/)
   assert.match((await project.command('eval --help').done).stdout, /120, or\s+600\s+for\s+a\s+task\s+model/)
 })
 

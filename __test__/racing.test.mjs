@@ -27,7 +27,13 @@ test('scores are means over every validation row, and the other candidates are l
       const valset = rows('val', size)
       const turn = score => (lowerIsBetter ? 1 - score : score)
       const scorer = ({ output, row }) => ({ ...judge(output, row), score: turn(judge(output, row).score) })
-      const result = await run({ valset, scorer, lowerIsBetter, maxMetricCalls: 200 + 2 * size })
+      const result = await run({
+        valset,
+        scorer,
+        lowerIsBetter,
+        maxMetricCalls: 200 + 2 * size,
+        proposalTargetMode: 'fixed',
+      })
       for (const { candidate, score } of result.candidates) {
         assert.ok(Math.abs(turn(score) - meanScore(candidate, valset)) < 1e-9)
       }

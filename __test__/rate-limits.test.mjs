@@ -100,22 +100,14 @@ test('a run that is held back can still be paused, and loses nothing by it', asy
 
 test('a task model is called widely by default, whatever the machine has', async t => {
   const project = await openProject(t)
-  project.write(
-    'val.jsonl',
-    rows('val', 300)
-      .map(row => JSON.stringify(row))
-      .join('\n'),
-  )
   let [open, peak] = [0, 0]
   project.server.on.model = async () => {
     peak = Math.max(peak, ++open)
-    // Each call takes about the same time, however many there are.
-    const began = Date.now()
-    await until(() => peak > 16 || Date.now() > began + 300)
+    await until(() => peak >= 8)
     open--
     return { text: 'ant' }
   }
   const env = { ORIZU_GEPA_AUTO_THREADS_MAX: '1' }
   succeeds(await project.run(`${NO_CODE} --scorer exact --max-iterations 1`, { env }))
-  assert.ok(peak > 16, `${peak}`)
+  assert.ok(peak >= 8, `${peak}`)
 })

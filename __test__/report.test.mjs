@@ -2,9 +2,9 @@ import assert from 'node:assert/strict'
 import { cpSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { optimize, renderReport } from 'orizu-gepa'
+import { evaluate, optimize, renderReport } from 'orizu-gepa'
 import { SERVED, openProject, succeeds, temporaryFolder } from './support/project.mjs'
-import { functions } from './support/task.mjs'
+import { answer, functions, judge, rows } from './support/task.mjs'
 
 test("a report can be made from 0.3.7's files alone, even with no result", async t => {
   const project = await openProject(t)
@@ -34,7 +34,7 @@ test('a report needs only the journal and the rows, and is refused if they are d
   const damages = {
     halved: text => text.slice(0, text.length / 2),
     replaced: () => '[1]\n"x"\n',
-    reversed: text => text.split('\n').toReversed().join('\n'),
+    reversed: text => [...text].toReversed().join(''),
   }
   for (const name of readdirSync(logDir).filter(name => /\.jsonl?$/.test(name))) {
     for (const [how, damage] of Object.entries(damages)) {
@@ -62,4 +62,56 @@ test("the report's length of several components is their chars metric", async t 
   const { logDir, seedMetrics } = await optimize(functions({ logDir: temporaryFolder(t), ...more }).options)
   assert.equal(seedMetrics.chars, 14)
   assert.match(await renderReport(logDir, { markdown: true }), /Length: 14 \(characters\)/)
+})
+
+const pageData = async logDir =>
+  JSON.parse((await renderReport(logDir)).match(/<script id="data"[^>]*>(.*?)<\/script>/s)[1])
+
+for (const search of ['racing', 'gepa']) {
+  test(`${search}: the report's figures are the result's`, async t => {
+    const runner = ({ candidate, row }) => ({ output: answer(candidate, row), usage: { costUsd: 0.001 } })
+    const scorer = ({ output, row }) => ({
+      ...judge(output, row),
+      metrics: { letters: output.length },
+      usage: { costUsd: 0.02 },
+    })
+    const more = { search, runner, scorer, testset: rows('test', 12), maxIterations: 8, logDir: temporaryFolder(t) }
+    const result = await optimize(functions(more).options)
+    const page = await pageData(result.logDir)
+    const outline = ({ id, score, metrics }) => [id, score, metrics]
+    const validated = page.candidates.filter(candidate => candidate.score !== null)
+    assert.ok(validated.length > 1)
+    assert.deepEqual(validated.map(outline).sort(), result.candidates.map(outline).sort())
+    assert.equal(page.candidates[page.after].id, result.bestCandidateId)
+    assert.equal(page.candidates[page.after].metrics.cost.toFixed(6), '0.001000')
+    const figures = Object.fromEntries(page.summary.figures.map(({ name, value }) => [name, value]))
+    const change = ({ seedScore, bestScore }) => `${seedScore.toFixed(3)} → ${bestScore.toFixed(3)}`
+    assert.deepEqual(
+      [figures['Validation score'], figures['Test score'], figures.Cost],
+      [change(result), change(result.test), `$${result.usage.costUsd.toFixed(2)}`],
+    )
+  })
+}
+
+test("an eval's report compares components by name, in whatever order they were given", async t => {
+  const { logDir } = await evaluate({
+    candidate: { system: 'Know: ant bee', style: 'Be brief.' },
+    baseline: { style: 'Be brief.', system: 'Know: ant' },
+    dataset: rows('row', 4),
+    runner: ({ candidate, row }) => answer(candidate.system, row),
+    scorer: ({ output, row }) => judge(output, row),
+    logDir: temporaryFolder(t),
+  })
+  const changes = (await renderReport(logDir, { markdown: true })).match(/^[+-][A-Z].*/gm)
+  assert.deepEqual(changes, ['-Know: ant', '+Know: ant bee'])
+})
+
+test('a key that a row holds is not in the report', async t => {
+  const key = 'sk-proj-0123456789abcdefghijklmnop'
+  process.env.OPENAI_API_KEY = key
+  t.after(() => delete process.env.OPENAI_API_KEY)
+  const valset = rows('val', 4).map(row => ({ ...row, text: `${row.text} ${key}` }))
+  const { logDir } = await optimize(functions({ valset, maxIterations: 1, logDir: temporaryFolder(t) }).options)
+  for (const page of [readFileSync(join(logDir, 'report.html'), 'utf8'), await renderReport(logDir)])
+    assert.ok(page.includes('val message 1') && !page.includes(key))
 })

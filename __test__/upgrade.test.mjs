@@ -4,7 +4,7 @@ import { copyFileSync, readFileSync, readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { gunzipSync } from 'node:zlib'
-import { optimize } from 'orizu-gepa'
+import { optimize, renderReport } from 'orizu-gepa'
 import { RUNS, rows, textOf } from './fixtures/v1/runs.mjs'
 import { ROOT, readLines, temporaryFolder } from './support/project.mjs'
 import { TOKEN, startServer } from './support/server.mjs'
@@ -44,8 +44,10 @@ function paidFor({ folder }) {
 }
 
 for (const [name, { roles, extension, exact }] of Object.entries(RUNS)) {
-  test(`the ${name} run goes on from the same events, and pays for nothing twice`, async t => {
+  test(`the ${name} run gives its report, goes on from the same events, and pays for nothing twice`, async t => {
     const old = unpack(t, name)
+    assert.match(await renderReport(old.folder, { markdown: true }), /^- Validation score: \d/m)
+    assert.equal(old.read('journal.jsonl'), old.journal)
     const server = await startServer({ train: rows('train', 24), validation: rows('val', 6) })
     t.after(server.close)
     Object.assign(process.env, { ORIZU_API_URL: server.url, ORIZU_TOKEN: TOKEN })

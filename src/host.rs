@@ -85,3 +85,34 @@ impl Host {
         *self.stop.borrow()
     }
 }
+
+#[cfg(test)]
+impl Host {
+    /// One that never stops a run, and whose functions are all `call`.
+    pub fn answering(
+        env: Env,
+        call: impl Fn(&str, Value) -> Value + Send + Sync + 'static,
+    ) -> Self {
+        struct Functions<F>(F);
+
+        #[async_trait]
+        impl<F: Fn(&str, Value) -> Value + Send + Sync> Callbacks for Functions<F> {
+            async fn call(
+                &self,
+                role: &str,
+                argument: Value,
+                _: &UsageMeter,
+            ) -> Result<Value, Thrown> {
+                Ok(self.0(role, argument))
+            }
+
+            fn notify(&self, _: &str, _: Value) {}
+        }
+
+        Self {
+            env,
+            callbacks: Arc::new(Functions(call)),
+            stop: watch::channel(Stop::No).1,
+        }
+    }
+}

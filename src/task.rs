@@ -58,6 +58,19 @@ pub struct Task {
 }
 
 impl Task {
+    /// A plain text, with scores from 0 to 1, and no id yet.
+    pub fn plain(prompt: PromptVersion, scorer: PromptVersion) -> Self {
+        Self {
+            run_id: String::new(),
+            prompt,
+            scorer,
+            components: None,
+            flat_row_field: None,
+            unbounded: false,
+            fixed_tasks: false,
+        }
+    }
+
     pub fn direction(&self) -> Direction {
         Direction::new(self.scorer.higher_is_better, self.unbounded)
     }

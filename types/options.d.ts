@@ -107,6 +107,8 @@ export interface GateOptions {
   failUnder?: number | undefined
   /** It also fails on this verdict against the baseline, or on a run's test split. */
   failIf?: 'worse' | 'not-better' | undefined
+  /** What the mean metrics of a run's winner, or of an eval's candidate, must meet, such as `'safety>=0.9'`. */
+  require?: readonly string[] | undefined
 }
 
 export type BuiltInScorer = 'exact' | 'contains' | 'label' | 'number' | 'json' | 'judge'
@@ -208,8 +210,6 @@ export interface SearchOptions {
    * `candidateSelectionStrategy`, `acceptance` or `maxProposalJobs: 1` chooses it too.
    */
   search?: 'racing' | 'gepa' | undefined
-  /** What the winner's mean metrics must meet, such as `'safety>=0.9'`. */
-  require?: readonly string[] | undefined
   /** Seeds the split, the minibatches and the choice of parents. */
   seed?: number | bigint | undefined
   minibatchSize?: number | undefined

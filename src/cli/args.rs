@@ -248,7 +248,14 @@ mod tests {
             ..
         } = flags(help::Kind::Eval, line);
         assert_eq!(options.common.data.sheet.as_deref(), Some("two"));
-        expect_test::expect![[r#""#]].assert_eq(&problems.finish().unwrap_err().message);
+        expect_test::expect![[r#"
+            there are 6 problems:
+            - --repeats must be a whole number of at least 1, and at most 1000, not 0.
+            - --scorer takes one of exact, contains, label, number, json, judge, not "exatc".
+            - --budget is for an optimization run, and an eval has no search. Leave it out.
+            - "words" follows no flag that takes a value. If it is part of one, put the whole value in quotes.
+            - there is no flag --max-cots-usd. Did you mean --max-cost-usd?
+            - --fail-under takes a value, and was given none."#]].assert_eq(&problems.finish().unwrap_err().message);
     }
 
     #[test]

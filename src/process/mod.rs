@@ -10,6 +10,9 @@ mod persistent;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
 mod variables;
 
 pub use instruction_set::InstructionSet;

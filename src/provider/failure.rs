@@ -95,6 +95,13 @@ mod tests {
     use serde_json::json;
 
     #[test]
+    fn geminis_wait_is_in_the_body() {
+        let body = json!([{ "error": { "code": 429, "details": [{}, { "retryDelay": "1.5s" }] } }]);
+        let fault = classify(429, &HeaderMap::new(), &body, "KEY");
+        assert_eq!(fault.wait, Some(Duration::from_millis(1500)));
+    }
+
+    #[test]
     fn errors_are_sorted_by_what_another_try_would_bring() {
         let cases = [
             (500, None, json!("down"), Severity::Transient),

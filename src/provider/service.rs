@@ -84,7 +84,7 @@ impl Service {
             Usage::NONE
         };
         let text = if body["stream"] == true {
-            self.read_stream(response, timeout)
+            read_stream(response, timeout, |cause| self.broken(cause))
                 .await
                 .map_err(|fault| fault.costing(billed))?
         } else {
@@ -109,19 +109,44 @@ impl Service {
         })
     }
 
-    /// A stream is paid for as it comes, so only one that has gone silent is given up.
-    async fn read_stream(&self, response: Response, silence: Duration) -> Result<String, Fault> {
-        let mut body = http::Body::new(response);
-        loop {
-            let more = async { body.read_more().await.map_err(|cause| self.broken(cause)) };
-            if !within(silence, more).await? {
-                return Ok(body.text());
-            }
-        }
-    }
-
     fn broken(&self, cause: String) -> Fault {
         let host = self.endpoint.base.origin().ascii_serialization();
         Severity::Transient.fault(format!("got no answer from {host}: {cause}"))
+    }
+}
+
+/// A stream is paid for as it comes, so only one that has gone silent is given up.
+async fn read_stream(
+    response: Response,
+    silence: Duration,
+    broken: impl Fn(String) -> Fault,
+) -> Result<String, Fault> {
+    let mut body = http::Body::new(response);
+    while within(silence, async { body.read_more().await.map_err(&broken) }).await? {}
+    Ok(body.text())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use futures_util::{StreamExt, stream};
+
+    /// Reads a stream that sends a dot after each of these gaps, with a timeout of 2 seconds.
+    async fn read_dots(gaps_in_seconds: Vec<u64>) -> Result<String, Fault> {
+        let dots = stream::iter(gaps_in_seconds).then(async |gap| {
+            tokio::time::sleep(Duration::from_secs(gap)).await;
+            std::io::Result::Ok(".")
+        });
+        let response = ::http::Response::new(reqwest::Body::wrap_stream(dots));
+        read_stream(response.into(), Duration::from_secs(2), |cause| {
+            panic!("{cause}")
+        })
+        .await
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stream_that_is_alive_outlasts_the_timeout_and_a_silent_one_does_not() {
+        assert_eq!(read_dots(vec![1; 5]).await.unwrap(), ".....");
+        assert!(read_dots(vec![1, 3]).await.is_err());
     }
 }

@@ -55,12 +55,10 @@ impl<'a> Importer<'a> {
             |name| serde_json::from_slice(&std::fs::read(folder.join(name)).ok()?).ok();
         let task = Task {
             run_id: json::as_text(&started["run_id"]).into(),
-            prompt: prompt_version("prompt_context.json")?,
-            scorer: prompt_version("scorer_context.json")?,
-            components: None,
-            flat_row_field: None,
-            unbounded: false,
-            fixed_tasks: false,
+            ..Task::plain(
+                prompt_version("prompt_context.json")?,
+                prompt_version("scorer_context.json")?,
+            )
         };
         let rules = Rules {
             train_rows: data.train.len(),

@@ -9,6 +9,7 @@ use std::sync::Arc;
 const TOPICS: u64 = 8;
 pub const ROW_USD: f64 = 0.001;
 const REFLECTION_USD: f64 = 0.01;
+const REFLECTION_MS: u64 = 100;
 
 pub fn rules() -> Rules {
     Rules {
@@ -133,6 +134,8 @@ pub struct Simulation {
     pub iterations_at_once: IterationsAtOnce,
     pub slots: usize,
     pub timing: u64,
+    /// How long the first reflection takes, on average.
+    pub first_reflection_ms: u64,
     pub steps: Vec<Step>,
     pub events: Vec<Event>,
     pub now: u64,
@@ -156,6 +159,7 @@ impl Simulation {
             iterations_at_once: iterations_at_once.into(),
             slots: 64,
             timing: 0,
+            first_reflection_ms: REFLECTION_MS,
             steps: Vec::new(),
             events: Vec::new(),
             now: 0,
@@ -236,7 +240,8 @@ impl Simulation {
         }
         for request in reflections {
             let proposal = self.world.reflect(&request);
-            self.schedule(100, REFLECTION_USD, |usage, span| Step::Replied {
+            let mean_ms = std::mem::replace(&mut self.first_reflection_ms, REFLECTION_MS);
+            self.schedule(mean_ms, REFLECTION_USD, |usage, span| Step::Replied {
                 round: request.round,
                 component: request.component,
                 reflection: Arc::new(Reflection {

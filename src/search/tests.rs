@@ -1,4 +1,4 @@
-use super::simulation::{Simulation, Topics, rules};
+use super::simulation::{Simulation, Topics, World, rules};
 use super::*;
 use std::collections::{HashMap, HashSet};
 
@@ -418,5 +418,34 @@ fn a_step_that_nothing_asked_for_is_refused() {
         Step::Begin(RoundPlan::Revisit(CandidateId(7))),
     ] {
         assert!(state.apply(&step).is_err(), "{step:?}");
+    }
+}
+
+#[test]
+fn one_slow_reflection_does_not_suspend_patience() {
+    /// Every child is new, and none is better.
+    struct Flat;
+
+    impl World for Flat {
+        fn measure(&mut self, _: &RowRequest) -> Measured {
+            Measured::Scored(0.5)
+        }
+
+        fn reflect(&mut self, request: &ReflectionRequest) -> Result<String, Failure> {
+            Ok(format!("{:?}", request.round))
+        }
+    }
+
+    for search in [SearchKind::Gepa, SearchKind::Racing] {
+        let limits = Limits {
+            patience: Some(3),
+            ..calls(100_000)
+        };
+        let mut simulation = Simulation::new(Rules { search, ..rules() }, limits, 1, 16);
+        simulation.world = Box::new(Flat);
+        simulation.first_reflection_ms = 1_000_000;
+        let mut done = simulation.run();
+        assert!(done.now > 10_000 && done.iterations().count() <= 3 + 16);
+        assert_eq!(done.finished(), Some(StopReason::Patience));
     }
 }

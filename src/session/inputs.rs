@@ -157,13 +157,11 @@ fn name_of(source: &Option<Source>) -> String {
 
 fn task(Context { plan, .. }: &Context, prompt: PromptVersion, scorer: PromptVersion) -> Task {
     Task {
-        run_id: String::new(),
-        prompt,
-        scorer,
         components: plan.prompt.names.clone(),
         flat_row_field: plan.rows.flat_row_field.clone(),
         unbounded: plan.rows.unbounded,
         fixed_tasks: plan.data.shape == Shape::FixedTasks,
+        ..Task::plain(prompt, scorer)
     }
 }
 

@@ -22,13 +22,8 @@ fn encode(rules: Rules, iterations: u64, dialect: Dialect) -> Vec<Value> {
     };
     let context = PromptVersion::local("0".into(), None);
     let task = Task {
-        unbounded: false,
-        fixed_tasks: false,
         run_id: "run".into(),
-        prompt: context.clone(),
-        scorer: context,
-        components: None,
-        flat_row_field: None,
+        ..Task::plain(context.clone(), context)
     };
     let mut encoder = Encoder::new(task.into(), data.into(), Arc::default(), json!({}), dialect);
     let limits = Limits {
