@@ -14,7 +14,7 @@ import {
   temporaryFolder,
   until,
 } from './support/project.mjs'
-import { SEED, functions, improve, judge, rows } from './support/task.mjs'
+import { SEED, TOPICS, functions, improve, judge, rows } from './support/task.mjs'
 
 for (const search of ['gepa', 'racing']) {
   test(`${search}: behind a reflection that hangs, the logs, the report and the result have one winner`, async t => {
@@ -41,7 +41,9 @@ for (const search of ['gepa', 'racing']) {
 }
 
 test('behind a reflection that hangs, the winner is still the one that is promoted', async t => {
-  const project = await openProject(t, { on: { model: ({ nth }) => nth === 1 && new Promise(() => {}) } })
+  const model = ({ nth }) =>
+    nth === 1 ? new Promise(() => {}) : { text: `Know: ${TOPICS.filter(topic => topic !== 'bee').join(' ')}` }
+  const project = await openProject(t, { on: { model } })
   const first = project.start(`${SERVED} --budget heavy`)
   const journal = join('logs', 'run-1', 'journal.jsonl')
   const validations = () => existsSync(project.path(journal)) && project.read(journal).split('"validated"').length - 1

@@ -218,7 +218,7 @@ test('a trace reaches the scorer, the reflector and the report, and is not the o
 test('an eval fails its gate on a requirement that its candidate misses', async t => {
   const project = await evalProject(t)
   succeeds(await project.command(`${EVAL} --require chars<=100`).done)
-  const { code, stdout } = await project.command(`${EVAL} --require chars<=9 --json`).done
-  assert.deepEqual([code, JSON.parse(stdout).unmet_requirements], [3, ['chars<=9']])
-  await assert.rejects(run({ require: ['safty>=0.9'] }), /safty/)
+  const { code, summary } = await project.command(`${EVAL} --require chars<=9 --json`).done
+  assert.deepEqual([code, summary.unmet_requirements], [3, ['chars<=9']])
+  assert.match((await run({ require: ['safty>=0.9'] })).gate.reasons[0], /names a metric that the rows do not have/)
 })

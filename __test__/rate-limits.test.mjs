@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { evaluate, optimize } from 'orizu-gepa'
-import { LOCAL, openProject, succeeds, until } from './support/project.mjs'
+import { LOCAL, openProject, succeeds } from './support/project.mjs'
 import { SEED, answer, functions, improve, judge, meanScore, rows } from './support/task.mjs'
 
 /** Refuses two calls in every five, in bursts. */
@@ -99,15 +99,8 @@ test('a run that is held back can still be paused, and loses nothing by it', asy
 })
 
 test('a task model is called widely by default, whatever the machine has', async t => {
-  const project = await openProject(t)
-  let [open, peak] = [0, 0]
-  project.server.on.model = async () => {
-    peak = Math.max(peak, ++open)
-    await until(() => peak >= 8)
-    open--
-    return { text: 'ant' }
-  }
+  const project = await openProject(t, { on: { model: () => ({ text: 'ant' }) } })
   const env = { ORIZU_GEPA_AUTO_THREADS_MAX: '1' }
-  succeeds(await project.run(`${NO_CODE} --scorer exact --max-iterations 1`, { env }))
-  assert.ok(peak >= 8, `${peak}`)
+  const { summary } = succeeds(await project.run(`${NO_CODE} --scorer exact --max-iterations 1`, { env }))
+  assert.ok(summary.pipeline.slots >= 8, `${summary.pipeline.slots}`)
 })

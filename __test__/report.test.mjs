@@ -69,12 +69,8 @@ const pageData = async logDir =>
 
 for (const search of ['racing', 'gepa']) {
   test(`${search}: the report's figures are the result's`, async t => {
-    const runner = ({ candidate, row }) => ({ output: answer(candidate, row), usage: { costUsd: 0.001 } })
-    const scorer = ({ output, row }) => ({
-      ...judge(output, row),
-      metrics: { letters: output.length },
-      usage: { costUsd: 0.02 },
-    })
+    const runner = ({ candidate, row, report }) => (report({ costUsd: 0.001 }), answer(candidate, row))
+    const scorer = ({ output, row, report }) => (report({ costUsd: 0.02 }), judge(output, row))
     const more = { search, runner, scorer, testset: rows('test', 12), maxIterations: 8, logDir: temporaryFolder(t) }
     const result = await optimize(functions(more).options)
     const page = await pageData(result.logDir)

@@ -7,7 +7,7 @@ use crate::error::{Result, refuse};
 use crate::evaluate::{Evaluator, Job, RowMeters, RowRules};
 use crate::log::Recorder;
 use crate::record::{Record, Unscored};
-use crate::reflect::{Example, Proposer, Subject};
+use crate::reflect::{Example, Rewriter, Subject};
 use crate::retry::{RateLimiters, UsageMeter};
 use crate::search::{Answer, Cell, FailureKind, Reflection, ReflectionRequest, ScoredRow, Usage};
 use crate::secrets::Secrets;
@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub struct CallMaker {
     pub evaluator: Box<dyn Evaluator>,
     /// An eval has none.
-    pub proposer: Option<Proposer>,
+    pub rewriter: Option<Rewriter>,
     pub task: Arc<Task>,
     pub data: Arc<Dataset>,
     pub row_rules: RowRules,
@@ -109,7 +109,7 @@ impl CallMaker {
         limiters: &RateLimiters,
         recorder: &Recorder,
     ) -> Result<Reflection> {
-        let Some(proposer) = &self.proposer else {
+        let Some(rewriter) = &self.rewriter else {
             refuse!(
                 Internal,
                 "an eval asked for a reflection. This is a bug in orizu-gepa."
@@ -134,7 +134,7 @@ impl CallMaker {
                 .collect(),
             request,
         };
-        let mut reflection = proposer.propose(subject, limiters, meter).await?;
+        let mut reflection = rewriter.propose(subject, limiters, meter).await?;
         // Scrubbing would edit the candidate, and keeping it would put the secret in every log.
         if reflection
             .proposal

@@ -123,7 +123,7 @@ impl RunningCalls {
             self.clock,
             self.reflection_slots.take(),
             UsageMeter::new(
-                maker.proposer.as_ref().and_then(|proposer| proposer.price),
+                maker.rewriter.as_ref().and_then(|rewriter| rewriter.price),
                 spend_limit,
             ),
         );

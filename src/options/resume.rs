@@ -5,9 +5,7 @@ use super::{
     CHANGEABLE, CommonOptions, EVAL_MARK, ModeOptions, OptimizeOptions, Options, Problems,
 };
 use crate::error::{Code, Result, refuse};
-use crate::flag::{
-    BUDGET, Flag, MAX_FULL_EVALS, MAX_METRIC_CALLS, REFLECTION_MODEL, REFLECTOR_DIR, RESUME, SEARCH,
-};
+use crate::flag::*;
 use crate::json;
 use crate::search::SearchKind;
 use crate::secrets::REDACTED;

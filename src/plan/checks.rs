@@ -1,18 +1,13 @@
 //! Options that are each valid, and cannot be used together.
 
-use super::Planner;
-use crate::flag::{
-    ACCEPTANCE, CACHE_DIR, CANDIDATE_RUNNER_DIR, CANDIDATE_SELECTION_STRATEGY, COMPAT, DESCRIBE,
-    EDIT, ENGINE, FAIL_UNDER, FREEZE, LOG_ROW_SNAPSHOTS, LOWER_IS_BETTER, REDACT, REFLECTION_MODEL,
-    REFLECTOR_DIR, REQUIRE, SCORE_RANGE, SCORER, SCORER_RUNNER_DIR, SEARCH, TARGET_SCORE,
-    TASK_MODEL,
-};
+use super::PlanBuilder;
+use crate::flag::*;
 use crate::options::OptimizeOptions;
 use crate::options::orizu::Redact;
 use crate::search::SearchKind;
 use crate::search::metrics::{COST, LATENCY};
 
-impl Planner<'_> {
+impl PlanBuilder<'_> {
     pub(super) fn check_together(&mut self, run: Option<&OptimizeOptions>) {
         let (common, is_unbounded) = (self.common, self.is_unbounded());
         let (runner, scorer, problems) = (&common.runner, &common.scorer, &mut self.problems);

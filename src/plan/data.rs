@@ -1,6 +1,6 @@
 //! Where the rows come from, and how they become splits.
 
-use super::Planner;
+use super::PlanBuilder;
 use crate::data::Shares;
 use crate::error::Code;
 use crate::flag::{DATASET, Flag, PROMPT, TEST, TRAIN, VAL};
@@ -43,7 +43,7 @@ pub struct DataPlan {
     pub seed: i128,
 }
 
-impl Planner<'_> {
+impl PlanBuilder<'_> {
     fn source(&mut self, flag: Flag<'static>, file: &Option<PathBuf>) -> Option<Source> {
         if self.objects.arrays.iter().any(|name| name == flag.0) {
             return Some(Source { flag, file: None });

@@ -2,7 +2,7 @@
 
 use super::limits::LimitPlan;
 use super::search::SearchPlan;
-use super::{Caller, Planner, ReflectionPlan, ServerRun};
+use super::{Caller, PlanBuilder, ReflectionPlan, ServerRun};
 use crate::json;
 use crate::options::OptimizeOptions;
 use crate::options::limits::DEFAULT_BUDGET;
@@ -31,7 +31,7 @@ pub enum Redaction {
     All,
 }
 
-impl Planner<'_> {
+impl PlanBuilder<'_> {
     pub(super) fn description(
         &self,
         run: &OptimizeOptions,

@@ -1,7 +1,6 @@
 //! What an eval compares its candidate with.
 
-use super::models::Models;
-use super::{Caller, Planner, RowPlan};
+use super::{Caller, PlanBuilder, RowPlan};
 use crate::flag::{BASELINE, BASELINE_MODEL, FAIL_IF, PROMPT, TASK_MODEL};
 use crate::options::EvalOptions;
 use crate::provider::ModelRole;
@@ -14,12 +13,11 @@ pub struct Baseline {
     pub price: Option<Price>,
 }
 
-impl Planner<'_> {
+impl PlanBuilder<'_> {
     pub(super) async fn baseline(
         &mut self,
         eval: &EvalOptions,
         rows: Option<&RowPlan>,
-        models: &mut Models<'_>,
     ) -> Option<Baseline> {
         let common = self.common;
         if eval.baseline.is_none() && eval.baseline_model.is_none() {
@@ -61,8 +59,8 @@ impl Planner<'_> {
             choice.base_url = None;
             choice.settings.clear();
         }
-        let model = self.model(choice, models)?;
-        let price = self.price("baseline", Some(&model), models).await;
+        let model = self.model(choice)?;
+        let price = self.price("baseline", Some(&model)).await;
         Some(Baseline {
             texts: texts?,
             runner: Caller::Model(model),

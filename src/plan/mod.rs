@@ -40,7 +40,6 @@ use crate::task::Task;
 use crate::warnings::Warnings;
 use description::Description;
 use limits::LimitPlan;
-use models::Models;
 use rows::Folders;
 use search::SearchPlan;
 use serde::Deserialize;
@@ -97,12 +96,16 @@ pub struct OptimizePlan {
 }
 
 /// What each part of a plan is made from, and where it notes what is wrong.
-struct Planner<'a> {
+struct PlanBuilder<'a> {
     common: &'a CommonOptions,
     objects: &'a HostObjects,
     host: &'a Host,
     profile: Profile,
     problems: Problems,
+    secrets: Secrets,
+    prices_date: Option<String>,
+    /// The models with no known price.
+    unpriced: Vec<String>,
 }
 
 impl Plan {
@@ -120,37 +123,33 @@ impl Plan {
             ModeOptions::Eval(_) => None,
         };
         let profile = Profile::of(options);
-        let mut planner = Planner {
+        let mut builder = PlanBuilder {
             common,
             objects,
             host,
             profile,
             problems,
+            secrets: Secrets::default(),
+            prices_date: None,
+            unpriced: Vec::new(),
         };
-        planner.check_together(run);
+        builder.check_together(run);
         let is_served = run.is_some_and(|run| server::is_asked_for(&run.orizu));
-        let data = planner.data(run, is_served);
-        let folders = planner.folders(run, is_served);
-        let secrets = planner.secrets(options, &folders);
-        let mut models = Models::new(&secrets);
-        let rows = planner.rows(&folders, &mut models).await;
+        let data = builder.data(run, is_served);
+        let folders = builder.folders(run, is_served);
+        builder.secrets = builder.find_secrets(options, &folders);
+        let rows = builder.rows(&folders).await;
         let limits = LimitPlan::new(&common.spending, run.map(|run| &run.limits), &profile);
-        let slots = planner.slots(run, rows.as_ref());
+        let slots = builder.slots(run, rows.as_ref());
         let mode = match &options.mode {
-            ModeOptions::Optimize(run) => {
-                planner
-                    .optimize(run, &folders, &mut models, &limits, warnings)
-                    .await
+            ModeOptions::Optimize(run) => builder.optimize(run, &folders, &limits, warnings).await,
+            ModeOptions::Eval(eval) => {
+                let baseline = builder.baseline(eval, rows.as_ref()).await;
+                Some(Mode::Eval(baseline.map(Box::new)))
             }
-            ModeOptions::Eval(eval) => Some(Mode::Eval(
-                planner
-                    .baseline(eval, rows.as_ref(), &mut models)
-                    .await
-                    .map(Box::new),
-            )),
         };
-        let prices_date = planner.finish_prices(models, options);
-        planner.problems.finish()?;
+        builder.check_prices(options);
+        builder.problems.finish()?;
         let (Some(rows), Some(mode)) = (rows, mode) else {
             return Err(Code::Internal
                 .error("a role is missing from the plan. This is a bug in orizu-gepa."));
@@ -165,8 +164,8 @@ impl Plan {
             limits,
             gates: common.gates.clone(),
             logs: common.logs.clone(),
-            secrets,
-            prices_date,
+            secrets: builder.secrets,
+            prices_date: builder.prices_date,
             stored_options: options.for_journal(),
         };
         // The project may have come from the environment, which a resume should not need.
@@ -211,18 +210,17 @@ impl Plan {
     }
 }
 
-impl Planner<'_> {
+impl PlanBuilder<'_> {
     async fn optimize(
         &mut self,
         run: &OptimizeOptions,
         folders: &Folders,
-        models: &mut Models<'_>,
         limits: &LimitPlan,
         warnings: &Warnings,
     ) -> Option<Mode> {
         let server = self.server(run);
         let search = self.search(run, warnings);
-        let reflection = self.reflection(run, folders, models).await?;
+        let reflection = self.reflection(run, folders).await?;
         let description = self.description(run, server.as_ref(), &search, &reflection, limits);
         Some(Mode::Optimize(Box::new(OptimizePlan {
             search,

@@ -1,11 +1,11 @@
 //! Makes each role's model, and finds its price.
 
-use super::Planner;
+use super::PlanBuilder;
 use crate::flag::{MAX_COST_USD, PRICE};
 use crate::options::{ModeOptions, Options};
 use crate::provider::{Hosted, Model, ModelChoice, Providers, is_anthropics};
 use crate::retry::{Price, UsageMeter};
-use crate::secrets::Secrets;
+
 use serde::Deserialize;
 use serde_json::json;
 use std::sync::Arc;
@@ -16,31 +16,14 @@ const ROLES: [&str; 4] = ["task", "baseline", "scorer", "reflection"];
 const ANTHROPIC_CACHE_READ: f64 = 0.1;
 const ANTHROPIC_CACHE_WRITE: f64 = 1.25;
 
-/// What has been learned about the models so far.
-pub(super) struct Models<'a> {
-    secrets: &'a Secrets,
-    prices_date: Option<String>,
-    unpriced: Vec<String>,
-}
-
-impl<'a> Models<'a> {
-    pub fn new(secrets: &'a Secrets) -> Self {
-        Self {
-            secrets,
-            prices_date: None,
-            unpriced: Vec::new(),
-        }
-    }
-}
-
 #[derive(Deserialize)]
 struct ListedPrice {
     date: String,
     price: Price,
 }
 
-impl Planner<'_> {
-    pub(super) fn model(&mut self, choice: ModelChoice, models: &Models) -> Option<Arc<Model>> {
+impl PlanBuilder<'_> {
+    pub(super) fn model(&mut self, choice: ModelChoice) -> Option<Arc<Model>> {
         let role = choice.role.name;
         let is_object = self.objects.models.iter().any(|other| other == role);
         let hosted = is_object.then(|| Hosted {
@@ -49,7 +32,7 @@ impl Planner<'_> {
         });
         let providers = Providers {
             env: &self.host.env,
-            secrets: models.secrets,
+            secrets: &self.secrets,
             decline_storage: self.profile.declines_storage,
         };
         self.problems
@@ -58,12 +41,7 @@ impl Planner<'_> {
     }
 
     /// The price that was given for the role or its model, or else the model's listed one.
-    pub(super) async fn price(
-        &self,
-        role: &str,
-        model: Option<&Model>,
-        models: &mut Models<'_>,
-    ) -> Option<Price> {
+    pub(super) async fn price(&mut self, role: &str, model: Option<&Model>) -> Option<Price> {
         let label = model.map(|model| model.label.as_str());
         let mut given = self.common.spending.prices.iter().map(|price| &price.value);
         if let Some(given) =
@@ -93,17 +71,17 @@ impl Planner<'_> {
             .call("price", asked, &UsageMeter::default())
             .await;
         if let Ok(ListedPrice { date, price }) = serde_json::from_value(reply.unwrap_or_default()) {
-            models.prices_date = Some(date);
+            self.prices_date = Some(date);
             return Some(price);
         }
-        if !model.reports_cost() && !models.unpriced.contains(&model.label) {
-            models.unpriced.push(model.label.clone());
+        if !model.reports_cost() && !self.unpriced.contains(&model.label) {
+            self.unpriced.push(model.label.clone());
         }
         None
     }
 
-    /// Notes a price that nothing uses, and a cost limit on a model with none. Gives the price list's date.
-    pub(super) fn finish_prices(&mut self, models: Models, options: &Options) -> Option<String> {
+    /// Notes a price that nothing uses, and a cost limit on a model with none.
+    pub(super) fn check_prices(&mut self, options: &Options) {
         let (common, problems) = (self.common, &mut self.problems);
         let of_mode = match &options.mode {
             ModeOptions::Optimize(run) => Some(run.reflector.model()),
@@ -124,10 +102,9 @@ impl Planner<'_> {
                 problems.invalid(format!("{PRICE} names \"{name}\", which this run does not use. Name one of its models, or task, scorer or reflection."));
             }
         }
-        if !models.unpriced.is_empty() && common.spending.max_cost_usd.is_some() {
-            let unpriced = models.unpriced.join(" or ");
+        if !self.unpriced.is_empty() && common.spending.max_cost_usd.is_some() {
+            let unpriced = self.unpriced.join(" or ");
             problems.missing(&[PRICE], format!("{MAX_COST_USD} cannot be kept, because there is no known price for {unpriced}. Give {PRICE} for it: the dollars for a million input and output tokens, which are 0,0 if it is free."));
         }
-        models.prices_date
     }
 }

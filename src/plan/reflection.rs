@@ -1,8 +1,7 @@
 //! Who reflects, what it is told, and what it may change.
 
-use super::models::Models;
 use super::rows::Folders;
-use super::{Caller, Planner, server};
+use super::{Caller, PlanBuilder, server};
 use crate::error::{Result, refuse};
 use crate::flag::DESCRIBE;
 use crate::options::OptimizeOptions;
@@ -30,12 +29,11 @@ pub struct ReflectionPlan {
     is_resume: bool,
 }
 
-impl Planner<'_> {
+impl PlanBuilder<'_> {
     pub(super) async fn reflection(
         &mut self,
         run: &OptimizeOptions,
         folders: &Folders,
-        models: &mut Models<'_>,
     ) -> Option<ReflectionPlan> {
         let (options, profile) = (&run.reflector, self.profile);
         let mut template = self.problems.check(Template::new(
@@ -74,9 +72,9 @@ impl Planner<'_> {
                 settings: value(&options.reflection_provider_settings).unwrap_or_default(),
                 ..ModelChoice::new(ModelRole::REFLECTION, options.model(), usual_cap)
             };
-            Caller::Model(self.model(choice, models)?)
+            Caller::Model(self.model(choice)?)
         };
-        let price = self.price("reflection", reflector.model(), models).await;
+        let price = self.price("reflection", reflector.model()).await;
         let mut template = template?;
         template.requirements = self.common.gates.requirements();
         let attempts = options

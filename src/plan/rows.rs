@@ -1,13 +1,9 @@
 //! Who runs a row and who scores it, and by what rules.
 
-use super::Planner;
-use super::models::Models;
+use super::PlanBuilder;
 use crate::error::Code;
 use crate::evaluate::{BuiltInScorer, RowRules};
-use crate::flag::{
-    CANDIDATE_RUNNER_DIR, Flag, JUDGE_MODEL, REFLECTOR_DIR, RESUME, RUBRIC, SCORER,
-    SCORER_CANDIDATE_FIELD, SCORER_INPUT_CONTRACT, SCORER_RUNNER_DIR, TASK_MODEL,
-};
+use crate::flag::*;
 use crate::json;
 use crate::options::OptimizeOptions;
 use crate::options::rows::{
@@ -90,7 +86,7 @@ pub(super) struct Folders {
     pub reflector: Option<Folder>,
 }
 
-impl Planner<'_> {
+impl PlanBuilder<'_> {
     pub(super) fn folders(&mut self, run: Option<&OptimizeOptions>, is_served: bool) -> Folders {
         let (common, objects) = (self.common, self.objects);
         let mut verified = |flag: Flag, path: &Option<PathBuf>, is_function: bool| {
@@ -132,24 +128,16 @@ impl Planner<'_> {
         value(&self.common.scorer.score_range) == Some(ScoreRange::Unbounded)
     }
 
-    pub(super) async fn rows(
-        &mut self,
-        folders: &Folders,
-        models: &mut Models<'_>,
-    ) -> Option<RowPlan> {
+    pub(super) async fn rows(&mut self, folders: &Folders) -> Option<RowPlan> {
         let (common, profile) = (self.common, self.profile);
-        let runner = self.runner(folders, models);
-        let scorer = self.scorer(folders, models);
+        let runner = self.runner(folders);
+        let scorer = self.scorer(folders);
         let flat_row_field = self.flat_row_field(folders.scorer.as_ref());
         let task_price = self
-            .price("task", runner.as_ref().and_then(Caller::model), models)
+            .price("task", runner.as_ref().and_then(Caller::model))
             .await;
         let scorer_price = self
-            .price(
-                "scorer",
-                scorer.as_ref().and_then(ScorerSpec::model),
-                models,
-            )
+            .price("scorer", scorer.as_ref().and_then(ScorerSpec::model))
             .await;
         let (runner, scorer) = (runner?, scorer?);
         let has_queue = self.objects.evaluator || common.concurrency.redis.is_some();
@@ -210,11 +198,11 @@ impl Planner<'_> {
         }
     }
 
-    fn runner(&mut self, folders: &Folders, models: &Models) -> Option<Caller> {
+    fn runner(&mut self, folders: &Folders) -> Option<Caller> {
         let options = &self.common.runner;
         if let Some(name) = &options.task_model {
             return self
-                .model(self.task_choice(ModelRole::TASK, name), models)
+                .model(self.task_choice(ModelRole::TASK, name))
                 .map(Caller::Model);
         }
         if self.objects.runner {
@@ -229,10 +217,10 @@ impl Planner<'_> {
         folders.runner.clone().map(Caller::Folder)
     }
 
-    fn scorer(&mut self, folders: &Folders, models: &Models) -> Option<ScorerSpec> {
+    fn scorer(&mut self, folders: &Folders) -> Option<ScorerSpec> {
         let options = &self.common.scorer;
         match options.scorer {
-            Some(BuiltInScorer::Judge) => self.judge(models),
+            Some(BuiltInScorer::Judge) => self.judge(),
             Some(kind) => Some(ScorerSpec::BuiltIn(kind)),
             None if self.objects.scorer => {
                 Some(ScorerSpec::Function(self.objects.scorer_source.clone()))
@@ -249,7 +237,7 @@ impl Planner<'_> {
         }
     }
 
-    fn judge(&mut self, models: &Models) -> Option<ScorerSpec> {
+    fn judge(&mut self) -> Option<ScorerSpec> {
         let options = &self.common.scorer;
         let (Some(name), Some(rubric)) = (&options.judge_model, &options.rubric) else {
             let message = format!("the judge scorer needs {JUDGE_MODEL} and {RUBRIC}.");
@@ -263,7 +251,7 @@ impl Planner<'_> {
             ..ModelChoice::new(ModelRole::JUDGE, name, Some(ANTHROPIC_ROW_TOKENS))
         };
         Some(ScorerSpec::Judge {
-            model: self.model(choice, models)?,
+            model: self.model(choice)?,
             rubric: rubric.clone(),
         })
     }

@@ -1,10 +1,8 @@
 //! The search's rules, and the settings of the scheduler that overlaps its iterations.
 
-use super::{Planner, Profile, server};
+use super::{PlanBuilder, Profile, server};
 use crate::data::Dataset;
-use crate::flag::{
-    FREEZE, MAX_EVALUATION_JOBS, MAX_PROPOSAL_JOBS, PROMPT, PROPOSAL_TARGET_HARD_CAP,
-};
+use crate::flag::*;
 use crate::options::OptimizeOptions;
 use crate::options::search::*;
 use crate::search::{
@@ -20,7 +18,7 @@ pub struct SearchPlan {
     pub pipeline: Pipeline,
 }
 
-impl Planner<'_> {
+impl PlanBuilder<'_> {
     pub(super) fn search(&mut self, run: &OptimizeOptions, warnings: &Warnings) -> SearchPlan {
         let (options, profile) = (&run.search, self.profile);
         let pipeline = pipeline(&run.scheduler, &profile);

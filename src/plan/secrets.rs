@@ -1,6 +1,6 @@
 //! The secrets in the environment and the options, which are kept out of every log.
 
-use super::Planner;
+use super::PlanBuilder;
 use super::rows::Folders;
 use crate::error::Code;
 use crate::flag::{JUDGE_PROVIDER_SETTINGS, REFLECTION_PROVIDER_SETTINGS, TASK_PROVIDER_SETTINGS};
@@ -11,9 +11,9 @@ use crate::secrets::{REDACTED, Secrets};
 const NEVER_SECRET: &str = "taskModel judgeModel reflectionModel baselineModel inputField expectedField groupBy \
     cacheKey project dataset trainset valset testset cacheDir candidateRunnerDir scorerRunnerDir reflectorDir";
 
-impl Planner<'_> {
+impl PlanBuilder<'_> {
     /// The journal hides the keys in URLs and provider settings, so a resume has to be given those again.
-    pub(super) fn secrets(&mut self, options: &Options, folders: &Folders) -> Secrets {
+    pub(super) fn find_secrets(&mut self, options: &Options, folders: &Folders) -> Secrets {
         let (runner, scorer) = (&self.common.runner, &self.common.scorer);
         let folders = [&folders.runner, &folders.scorer, &folders.reflector];
         let mut secrets = crate::process::secrets(

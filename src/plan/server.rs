@@ -1,9 +1,7 @@
 //! The settings of a run that reports to Orizu.
 
-use super::Planner;
-use crate::flag::{
-    AUTO_PROMOTE, DATASET, Flag, LOWER_IS_BETTER, PROJECT, PROMPT, SCORE_RANGE, TRAIN, VAL,
-};
+use super::PlanBuilder;
+use crate::flag::*;
 use crate::options::OptimizeOptions;
 use crate::options::orizu::{
     DEFAULT_SERVER_WAIT, DEFAULT_TRAIN_SPLIT, DEFAULT_VAL_SPLIT, OrizuOptions,
@@ -47,7 +45,7 @@ pub(super) fn is_asked_for(options: &OrizuOptions) -> bool {
     ids(options).iter().any(|(_, id)| id.is_some())
 }
 
-impl Planner<'_> {
+impl PlanBuilder<'_> {
     pub(super) fn server(&mut self, run: &OptimizeOptions) -> Option<ServerRun> {
         let (options, common) = (&run.orizu, self.common);
         if !is_asked_for(options) {

@@ -1,6 +1,6 @@
 //! How many rows to run at once.
 
-use super::{Planner, RowPlan, Workload};
+use super::{PlanBuilder, RowPlan, Workload};
 use crate::data::Dataset;
 use crate::env::Env;
 use crate::options::OptimizeOptions;
@@ -47,7 +47,7 @@ pub struct SlotPlan {
     minibatch_size: Option<u64>,
 }
 
-impl Planner<'_> {
+impl PlanBuilder<'_> {
     pub(super) fn slots(&self, run: Option<&OptimizeOptions>, rows: Option<&RowPlan>) -> SlotPlan {
         let options = &self.common.concurrency;
         let most = options

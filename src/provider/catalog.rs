@@ -4,11 +4,7 @@ use super::access::Access;
 use super::{Api, Hosted, Model, Service, Transport};
 use crate::env::Env;
 use crate::error::{Code, Result, refuse};
-use crate::flag::{
-    BASELINE_MODEL, Flag, JUDGE_BASE_URL, JUDGE_MAX_TOKENS, JUDGE_MODEL, JUDGE_PROVIDER_SETTINGS,
-    REFLECTION_BASE_URL, REFLECTION_MAX_TOKENS, REFLECTION_MODEL, REFLECTION_PROVIDER_SETTINGS,
-    REFLECTION_TEMPERATURE, TASK_BASE_URL, TASK_MAX_TOKENS, TASK_MODEL, TASK_PROVIDER_SETTINGS,
-};
+use crate::flag::*;
 use crate::http::{Endpoint, parse_url};
 use crate::secrets::Secrets;
 use reqwest::Url;

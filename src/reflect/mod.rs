@@ -61,7 +61,7 @@ impl Subject {
 }
 
 /// A reflector, with the template before it and the checks after it.
-pub struct Proposer {
+pub struct Rewriter {
     pub reflector: Arc<dyn Reflector>,
     pub template: Template,
     /// By component. Without them, any reply is a candidate.
@@ -78,7 +78,7 @@ struct Asked {
     refusal: Option<Refusal>,
 }
 
-impl Proposer {
+impl Rewriter {
     /// A reflection that fails is still a reflection. An error ends the run.
     pub async fn propose(
         &self,

@@ -1,6 +1,6 @@
 //! Finds the train row that makes a provider refuse a reflection, by asking again with fewer.
 
-use super::{Asked, Proposer, Subject};
+use super::{Asked, Rewriter, Subject};
 use crate::error::Result;
 use crate::retry::{
     Fault, RateLimiters, Severity, UsageMeter, says_content_is_refused, says_quota_is_spent,
@@ -36,7 +36,7 @@ pub fn of_fault(fault: &Fault) -> Option<Refusal> {
     }
 }
 
-impl Proposer {
+impl Rewriter {
     /// Takes rows out of `subject` until it is answered. A row is refused if the reply comes once it is
     /// out, or if the provider objects to the content of a request that has no other.
     pub(super) async fn ask_with_fewer_rows(

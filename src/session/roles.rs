@@ -13,7 +13,7 @@ use crate::flag::{CANDIDATE_RUNNER_DIR, EXPECTED_FIELD, SCORER_RUNNER_DIR};
 use crate::plan::{Caller, ReflectionPlan, ScorerSpec, Workload};
 use crate::process::{Folder, ProcessScope, Program};
 use crate::record::{Fingerprint, Replay};
-use crate::reflect::{Proposer, Reflector};
+use crate::reflect::{Reflector, Rewriter};
 use crate::retry::UsageMeter;
 use crate::secrets::Secrets;
 use serde_json::json;
@@ -25,7 +25,7 @@ pub struct Roles {
     /// The runner and the scorer, if they are on this machine.
     pub pair: Option<Pair>,
     /// An eval has none.
-    pub proposer: Option<Proposer>,
+    pub rewriter: Option<Rewriter>,
     pub scorer_fingerprint: Fingerprint,
     pub secrets: Secrets,
 }
@@ -58,9 +58,9 @@ pub async fn build(context: &Context, inputs: &Inputs, past: Option<&Replay>) ->
         cache,
     };
     let composer = builder.composer(runner, &inputs.seed)?;
-    let proposer = plan
+    let rewriter = plan
         .optimize()
-        .map(|run| builder.proposer(&run.reflection, composer.as_ref()))
+        .map(|run| builder.rewriter(&run.reflection, composer.as_ref()))
         .transpose()?;
     let mut pair = None;
     let evaluator: Box<dyn Evaluator> = if plan.rows.workload == Workload::Queue {
@@ -89,7 +89,7 @@ pub async fn build(context: &Context, inputs: &Inputs, past: Option<&Replay>) ->
     Ok(Roles {
         evaluator,
         pair,
-        proposer,
+        rewriter,
         scorer_fingerprint: scorer_check::fingerprint(context)?,
         secrets: builder.secrets,
     })
@@ -197,7 +197,7 @@ impl RoleBuilder<'_> {
     }
 
     /// `composer` is the task model's, if there is one.
-    fn proposer(&mut self, plan: &ReflectionPlan, composer: Option<&Composer>) -> Result<Proposer> {
+    fn rewriter(&mut self, plan: &ReflectionPlan, composer: Option<&Composer>) -> Result<Rewriter> {
         let Inputs {
             task, seed, data, ..
         } = self.inputs;
@@ -221,7 +221,7 @@ impl RoleBuilder<'_> {
                 .for_each(|rules| rules.template = composer.template.clone());
             template.visible_fields = composer.fields().cloned().collect();
         }
-        Ok(Proposer {
+        Ok(Rewriter {
             reflector,
             template,
             rules,

@@ -221,7 +221,7 @@ pub async fn start(
     let dispatcher = Dispatcher::new(past.state, concurrency, sizes, settings);
     let maker = CallMaker {
         evaluator: roles.evaluator,
-        proposer: roles.proposer,
+        rewriter: roles.rewriter,
         task,
         data,
         row_rules: plan.rows.rules,
