@@ -17,6 +17,6 @@ export declare class Session {
   evaluateJob(job: string): Promise<string>
 }
 
-export declare function renderReport(folder: string, markdown: boolean): Promise<string>
+export declare function renderReport(folder: string, markdown: boolean, env: string): Promise<string>
 
 export declare function resolveNumThreads(requested: string, facts: string, env: string): Promise<string>
