@@ -31,7 +31,7 @@ test('an eval gives the score, its interval, the rows, the labels and the usage'
   const { id, output, feedback, score } = result.rows[11]
   assert.deepEqual([id, output, feedback, score], ['row-11', 'unsure', 'needs yak', 0.2])
   assert.deepEqual(result.labels.accuracy[0], { label: 'pig', rows: 2, accuracy: 1 / 15 })
-  assert.deepEqual(result.labels.confusions[0], { expected: 'pig', got: 'unsure', count: 2 })
+  assert.deepEqual(result.labels.confusions[0], { expected: 'pig', got: '(no label)', count: 2 })
 })
 
 test('a baseline gets the paired verdict, and the rows that would settle an unclear one', async () => {
@@ -220,5 +220,5 @@ test('an eval fails its gate on a requirement that its candidate misses', async 
   succeeds(await project.command(`${EVAL} --require chars<=100`).done)
   const { code, summary } = await project.command(`${EVAL} --require chars<=9 --json`).done
   assert.deepEqual([code, summary.unmet_requirements], [3, ['chars<=9']])
-  assert.match((await run({ require: ['safty>=0.9'] })).gate.reasons[0], /names a metric that the rows do not have/)
+  await assert.rejects(run({ require: ['safty>=0.9'] }), /names safty, which the rows do not have/)
 })

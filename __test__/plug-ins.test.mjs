@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible'
 import { wrapLanguageModel } from 'ai'
-import { Factuality, Levenshtein } from 'autoevals'
+import { ContextPrecision, Factuality, Levenshtein } from 'autoevals'
 import { evaluate, optimize } from 'orizu-gepa'
 import { ROOT, openProject, start, succeeds, until } from './support/project.mjs'
 import { startServer } from './support/server.mjs'
@@ -129,4 +129,12 @@ test('the agent example improves its tool descriptions within its dollar limit',
   const { stdout } = succeeds(await child.done)
   assert.match(stdout, /refund: 'Refunds an order\. Damage/)
   assert.ok(Number(/for \$([\d.]+)\./.exec(stdout)[1]) <= 2.2)
+})
+
+test("autoevals' scorers for retrieval get the row's context", async t => {
+  const { server } = await serving(t, () => toolCall('verify', { verdict: 1, reason: 'It says so.' }))
+  const scorer = ContextPrecision.partial({ model: 'judge', openAiBaseUrl: `${server.url}/v1`, openAiApiKey: 'none' })
+  const dataset = [{ input: 'Capital of Peru?', expected: 'Lima', context: ['Lima is the capital.'] }]
+  assert.equal((await evaluate({ candidate: 'Answer.', dataset, runner: () => 'Lima', scorer })).score, 1)
+  assert.match(server.seen.model[0].text, /Lima is the capital/)
 })

@@ -103,8 +103,8 @@ test('only a region changes, by a patch or by a rewrite, and code has no variabl
 
 test('a patch that does not fit gets one more try, with the reason', async () => {
   for (const [search, reason] of [
-    ['y = 1', /matches nowhere/],
-    ['check', /more than one place/],
+    ['y = 1', /matches no whole lines/],
+    ['check', /matches no whole lines/],
     ['check(x)', /outside the marked/],
   ]) {
     const { result, prompts } = await evolve([patch(search, 'z'), patch('x = 1', 'x = 5')])
@@ -186,7 +186,8 @@ test('the examples run, with scripted replies', async t => {
   assert.doesNotMatch(printed, /held-out|test split/)
 
   project.server.on.model = ({ body, prompt, text }) => {
-    if (body.model === 'r') return { text: 'Here is the improved prompt:\n\nStart with the type.' }
+    if (body.model === 'r')
+      return { text: 'Here is the improved prompt:\n<new_text>\nStart with the type.\n</new_text>' }
     return { text: text.includes('Start with the type') && /crash|leak/.test(prompt) ? 'fix' : 'docs' }
   }
   const skill = await project.run(

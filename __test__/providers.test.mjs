@@ -57,7 +57,7 @@ test('a reply that did not end well, or ended for an unknown reason, is never ta
     'odd',
   ]
   const cases = [
-    ...reasons.map(finish_reason => ['ollama/m', chat('ye', { finish_reason })]),
+    ...reasons.map(finish_reason => ['openai-compatible/m', chat('ye', { finish_reason })]),
     ['anthropic/m', message('ye', { stop_reason: 'pause_turn' })],
   ]
   for (const [model, broken] of cases) {
@@ -184,7 +184,10 @@ test("Bedrock's and Mistral's thinking reaches no output and no candidate, unles
   for (const [open, close] of ['<reasoning> </reasoning>', '<thought> </thought>', '[THINK] [/THINK]'].map(pair =>
     pair.split(' '),
   )) {
-    const { summary, project } = await scored(t, { model: 'ollama/m', reply: () => chat(`${open}Hm.${close}yes`) })
+    const { summary, project } = await scored(t, {
+      model: 'openai-compatible/m',
+      reply: () => chat(`${open}Hm.${close}yes`),
+    })
     assert.equal(summary.score, 1)
     project.server.on.model = () => ({
       text: `${open}Hm.${close}\nKnow: ant bee cat dog eel fox gnu hen owl pig ram yak`,
@@ -193,7 +196,11 @@ test("Bedrock's and Mistral's thinking reaches no output and no candidate, unles
     assert.match(project.read(run.summary.local_log_dir, 'best.txt'), /^Know: ant bee/)
   }
   const reply = () => chat('<reasoning>So.</reasoning> yes')
-  const { summary, project } = await scored(t, { model: 'ollama/m', reply, prompt: 'Start with <reasoning>.' })
+  const { summary, project } = await scored(t, {
+    model: 'openai-compatible/m',
+    reply,
+    prompt: 'Start with <reasoning>.',
+  })
   assert.equal(project.lines(summary.local_log_dir, 'evaluations.jsonl')[0].output, '<reasoning>So.</reasoning> yes')
 })
 
@@ -275,4 +282,44 @@ test("a runner gets each inherited key's base URL with it, except under --compat
   assert.equal(await urls('', { ANTHROPIC_API_KEY: '' }), 'OPENAI_BASE_URL')
   assert.equal(await urls('', {}, { env: { OPENAI_API_KEY: 'a-key-of-its-own' } }), 'ANTHROPIC_BASE_URL')
   assert.equal(await urls('--compat 0.3.7'), '')
+})
+
+test('Ollama is told never to cut a prompt, and is given the context that it needs', async t => {
+  const tooLong = { status: 400, json: { error: 'the input length exceeds the context length' } }
+  const reply = ({ body }) => (body.options.num_ctx >= 8192 ? { text: 'yes' } : tooLong)
+  const settings = more => ['--task-provider-settings', JSON.stringify({ temperature: 0, ...more })]
+  const { summary, requests } = await scored(t, { model: 'ollama/m', reply, rows: 2, more: settings() })
+  assert.deepEqual([summary.score, requests.length], [1, 3])
+  const { path, body } = requests[2]
+  assert.deepEqual([path, body.truncate, body.options], ['/api/chat', false, { num_ctx: 16384, temperature: 0 }])
+  const fixed = await scored(t, { model: 'ollama/m', reply, more: settings({ num_ctx: 2048 }) })
+  assert.match(fixed.stderr, /exceeds the context length/)
+})
+
+test('GPT-5.6 gets a breakpoint after the shared prompt, and its cache writes are priced', async t => {
+  const usage = { input_tokens: 1000, output_tokens: 0, input_tokens_details: { cache_write_tokens: 1000 } }
+  const reply = () => ({
+    json: { output: [{ type: 'message', content: [{ type: 'output_text', text: 'yes' }] }], usage },
+  })
+  const { summary, requests } = await scored(t, {
+    model: 'openai/gpt-5.6',
+    reply,
+    prompt: LONG,
+    args: '--price task=24,0',
+  })
+  const [{ body }] = requests
+  assert.deepEqual(
+    [body.prompt_cache_options, body.input[0].content[0].prompt_cache_breakpoint],
+    [{ mode: 'explicit' }, { mode: 'explicit' }],
+  )
+  assert.equal(summary.usage.cost_usd.toFixed(6), '0.030000')
+  assert.doesNotMatch((await scored(t, { model: 'openai/gpt-5.5', prompt: LONG })).requests[0].text, /prompt_cache/)
+})
+
+test('Azure gets its own key, in one header', async t => {
+  const env = { AZURE_OPENAI_API_KEY: 'azure-key-for-tests' }
+  const sent = async args => (await scored(t, { model: 'openai-compatible/m', env, args })).requests[0].headers
+  const headers = await sent('--task-base-url $URL/v1?api-version=2024-10-21')
+  assert.deepEqual([headers['api-key'], headers.authorization], [env.AZURE_OPENAI_API_KEY, undefined])
+  assert.ok(!JSON.stringify(await sent('')).includes(env.AZURE_OPENAI_API_KEY))
 })

@@ -105,9 +105,22 @@ test("an eval's report compares components by name, in whatever order they were 
 test('a key that a row holds is not in the report', async t => {
   const key = 'sk-proj-0123456789abcdefghijklmnop'
   process.env.OPENAI_API_KEY = key
-  t.after(() => delete process.env.OPENAI_API_KEY)
+
   const valset = rows('val', 4).map(row => ({ ...row, text: `${row.text} ${key}` }))
   const { logDir } = await optimize(functions({ valset, maxIterations: 1, logDir: temporaryFolder(t) }).options)
+  delete process.env.OPENAI_API_KEY
   for (const page of [readFileSync(join(logDir, 'report.html'), 'utf8'), await renderReport(logDir)])
     assert.ok(page.includes('val message 1') && !page.includes(key))
+})
+
+test('an eval that stopped before its baseline has no rows that are fixed, broken or still wrong', async t => {
+  const controller = new AbortController()
+  const runner = ({ candidate }) => {
+    if (candidate === 'new') return 'wrong'
+    controller.abort()
+    throw Object.assign(new Error('No.'), { status: 429 })
+  }
+  const options = { candidate: 'new', baseline: 'old', dataset: rows('row', 3), runner, scorer: () => 0, numThreads: 1 }
+  const { logDir } = await evaluate({ ...options, signal: controller.signal, logDir: temporaryFolder(t) })
+  assert.doesNotMatch(await renderReport(logDir, { markdown: true }), /Rows (fixed|broken|still wrong)/)
 })

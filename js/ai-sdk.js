@@ -16,19 +16,30 @@ const labelOf = model => `${model.provider.split('.')[0]}/${model.modelId}`
  * @property {{ mediaType: string, data: string }[]} images
  */
 
-const CACHE_MARK = { providerOptions: { anthropic: { cacheControl: { type: 'ephemeral' } } } }
+const ANTHROPIC_MARK = { providerOptions: { anthropic: { cacheControl: { type: 'ephemeral' } } } }
+const OPENAI_MARK = { providerOptions: { openai: { promptCacheBreakpoint: { mode: 'explicit' } } } }
 
-/** @param {Message} message @param {boolean} needsCacheMarks @returns {object[]} */
-function turns(message, needsCacheMarks) {
+/** @param {Message} message @param {object | null} cacheMark @param {string} version @returns {object[]} */
+function turns(message, cacheMark, version) {
   const { role, images } = message
-  const [shared, rest] = needsCacheMarks ? [message.shared, message.rest] : ['', message.shared + message.rest]
-  const cached = shared ? [{ text: shared, ...CACHE_MARK }] : []
+  const [shared, rest] = cacheMark ? [message.shared, message.rest] : ['', message.shared + message.rest]
+  const cached = shared ? [{ text: shared, ...cacheMark }] : []
   const plain = rest || !(shared || images.length) ? [{ text: rest }] : []
   if (role === 'system') return [...cached, ...plain].map(({ text: content, ...mark }) => ({ role, content, ...mark }))
-  const files = images.map(({ mediaType, data }) => ({ type: 'file', mediaType, data }))
+  // From version 4 of the interface, a file that does not say what its data is gets dropped.
+  const isTagged = !['v2', 'v3'].includes(version)
+  const files = images.map(({ mediaType, data }) => ({
+    type: 'file',
+    mediaType,
+    data: isTagged ? { type: 'data', data } : data,
+  }))
   const typed = (/** @type {object} */ part) => ({ type: 'text', ...part })
   return [{ role, content: [...cached.map(typed), ...files, ...plain.map(typed)] }]
 }
+
+/** What a model says on the way to its answer. @param {any} part */
+const isCommentary = part =>
+  Object.values(part.providerMetadata ?? {}).some(metadata => metadata?.phase === 'commentary')
 
 /** Later versions of the interface split a count into parts. @param {any} tokens */
 function total(tokens) {
@@ -38,17 +49,25 @@ function total(tokens) {
 
 /**
  * @param {import('../index').LanguageModel} model
- * @param {{ messages: Message[], maxTokens: number | null, settings: object }} request
+ * @param {{ messages: Message[], maxTokens: number | null, settings: any, hasBreakpoints: boolean }} request
  * @param {AbortSignal} abortSignal
  */
-async function generate(model, { messages, maxTokens, settings }, abortSignal) {
-  const prompt = messages.flatMap(message => turns(message, model.provider.includes('anthropic')))
+async function generate(model, { messages, maxTokens, settings, hasBreakpoints }, abortSignal) {
+  const isAnthropics = model.provider.includes('anthropic') || labelOf(model).startsWith('gateway/anthropic/')
+  const cacheMark = isAnthropics ? ANTHROPIC_MARK : hasBreakpoints ? OPENAI_MARK : null
+  const prompt = messages.flatMap(message => turns(message, cacheMark, model.specificationVersion ?? 'v3'))
   const options = { ...settings, prompt, maxOutputTokens: maxTokens ?? undefined, abortSignal }
-  /** @type {any} */
-  const { content, finishReason, usage } = await model.doGenerate(options)
-  const texts = content.filter((/** @type {any} */ part) => part.type === 'text')
+  if (hasBreakpoints) {
+    const openai = { promptCacheOptions: { mode: 'explicit' }, ...settings.providerOptions?.openai }
+    options.providerOptions = { ...settings.providerOptions, openai }
+  }
+  /** @type {{ content: any[], finishReason: any, usage: any }} */
+  const { content, finishReason, usage } = /** @type {any} */ (await model.doGenerate(options))
+  const texts = content.filter(part => part.type === 'text' && !isCommentary(part))
+  const calls = content.filter(part => part.type === 'tool-call' && !part.providerExecuted)
   return {
-    text: texts.map((/** @type {any} */ part) => part.text).join(''),
+    text: texts.map(part => part.text).join(''),
+    toolCalls: calls.map(({ toolName: name, input }) => ({ name, input })),
     // A server that gives no reason has nothing to report.
     finishReason:
       finishReason?.unified === 'other' && !finishReason.raw ? 'unknown' : (finishReason?.unified ?? finishReason),

@@ -50,6 +50,8 @@ function roleHandlers(session, { runner, scorer, reflector }, originals) {
       const row = (argument.row = rowOf(argument.row))
       if (!('input' in argument)) argument.input = row?.input
       if (!('expected' in argument)) argument.expected = row?.expected
+      // autoevals' scorers for retrieval take it under this name.
+      if (row?.context !== undefined) argument.context = row.context
       return grade(await scorer(withHandles(argument, call)))
     },
     reflector({ origins, ...argument }, call) {

@@ -44,6 +44,7 @@ function examine(thrown) {
         .join(' ')
         .toWellFormed(),
       status: chain.map(statusOf).find(Boolean),
+      body: chain.find(error => typeof error.responseBody === 'string')?.responseBody.toWellFormed(),
       retryAfterMs: chain.map(retryAfterMs).find(ms => ms !== undefined),
     }
   } catch {

@@ -102,6 +102,7 @@ flags! {
     FINISH_ON_BUDGET = "finishOnBudget",
     FREEZE = "freeze",
     GROUP_BY = "groupBy",
+    IGNORE_FINAL_TURNS = "ignoreFinalTurns",
     IMAGE_FIELD = "imageFields",
     INPUT_FIELD = "inputField",
     JUDGE_BASE_URL = "judgeBaseUrl",

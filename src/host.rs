@@ -28,6 +28,8 @@ pub struct Thrown {
     pub labels: String,
     pub status: Option<u16>,
     pub retry_after_ms: Option<f64>,
+    /// The reply that an AI SDK model got.
+    pub body: String,
 }
 
 impl From<Thrown> for Fault {

@@ -1,6 +1,7 @@
 //! A GEPA prompt optimizer, as a Node addon. `CONTRIBUTING.md` has a map of the modules, whose
 //! imports point one way, and `docs/design.md` explains the core.
 
+mod answer;
 pub mod binding;
 mod cli;
 mod data;

@@ -55,6 +55,7 @@ type JsonField<T> = 0 extends 1 & T ? any : T extends undefined ? undefined : Js
 export interface LanguageModel {
   readonly provider: string
   readonly modelId: string
+  readonly specificationVersion?: string
   doGenerate(options: any): PromiseLike<unknown>
 }
 export type Awaitable<T> = T | PromiseLike<T>
@@ -86,6 +87,8 @@ export interface ScorerCall<C, Row, Output> extends RunnerCall<C, Row> {
   /** The row's `inputField` and `expectedField`, or else its `input` and `expected`. */
   input: any
   expected: any
+  /** The row's `context`, if it has one. */
+  context?: any
   /** What the runner reported as its trace, if anything. */
   trace?: any
   report(spend: Spend): void

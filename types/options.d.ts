@@ -114,6 +114,8 @@ export interface GateOptions {
 export type BuiltInScorer = 'exact' | 'contains' | 'label' | 'number' | 'json' | 'judge'
 
 export interface RowOptions {
+  /** Do not take a conversation's final assistant turn as the expected answer. No model then sees that turn. */
+  ignoreFinalTurns?: boolean | undefined
   /** The column sent as the user's message, when the prompt has no `{{field}}`. */
   inputField?: string | undefined
   /** The column with the right answer. The task model never sees it. */

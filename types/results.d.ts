@@ -19,7 +19,14 @@ export type BudgetSummary = {
 
 export type Conclusion = 'better' | 'worse' | 'unclear' | 'unchanged'
 
-export type Confusion = { expected: string; got: string; count: number }
+export type Confusion = {
+  expected: string
+  /**
+   * The label that the output gave, or `(no label)`.
+   */
+  got: string
+  count: number
+}
 
 export type DryRunResult = {
   rows: { train: number; validation: number; test: number }
@@ -128,6 +135,10 @@ export type EvaluateResult<Row = Record<string, any>, Output = any> = {
    * Rows for which the scorer gave a null score.
    */
   skippedRows: number
+  /**
+   * Outputs that state no single answer, and so score 0 with a built-in scorer.
+   */
+  unreadableOutputs: number
   noise: Noise | null
   labels: LabelBreakdown | null
   /**
@@ -268,6 +279,11 @@ export type OptimizeResult<C = string> = {
    */
   seedMetrics: Metrics
   bestMetrics: Metrics
+  /**
+   * Validation outputs that state no single answer, and so score 0 with a built-in scorer.
+   */
+  seedUnreadableOutputs: number
+  bestUnreadableOutputs: number
   requirements: Array<string>
   /**
    * Those that the winner misses, on the validation rows or on the test rows.

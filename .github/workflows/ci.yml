@@ -21,6 +21,7 @@ jobs:
         with:
           node-version: 20
       - run: rustup update stable
+      - uses: mamba-org/setup-micromamba@v2
       - run: bash .ci/run
 
   audit:

@@ -17,13 +17,17 @@ const REPLIES = {
     output: [{ type: 'message', content: [{ type: 'output_text', text }] }],
     usage: { input_tokens: 100, output_tokens: 10 },
   }),
+  '/api/chat': content => ({ message: { content }, done_reason: 'stop', prompt_eval_count: 100, eval_count: 10 }),
   '/v1/chat/completions': content => ({
     choices: [{ message: { content }, finish_reason: 'stop' }],
     usage: { prompt_tokens: 100, completion_tokens: 10 },
   }),
 }
 
-const textOf = content => (content?.[0]?.cache_control ? content.map(part => part.text).join('') : content)
+const textOf = content =>
+  content?.[0]?.cache_control || content?.[0]?.prompt_cache_breakpoint
+    ? content.map(part => part.text).join('')
+    : content
 
 /**
  * `on[kind](request)` may return a reply, `{ status, headers, json, raw, stream, hangUp }`, to send in place of the usual one.

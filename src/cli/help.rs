@@ -14,8 +14,8 @@ const RUN_EXAMPLE: &str = "Example:
   orizu-gepa run --prompt prompt.md --dataset tickets.csv --task-model openai/gpt-5-mini \\
     --scorer exact --expected-field category --reflection-model openai/gpt-5 --budget light";
 const EVAL_EXAMPLE: &str = "Example:
-  orizu-gepa eval --prompt new.md --baseline old.md --dataset tickets.csv --task-model openai/gpt-5-mini \\
-    --scorer exact --expected-field category --fail-if worse";
+  orizu-gepa eval --prompt new.md --baseline old.md --dataset tickets.csv \\
+    --task-model openai/gpt-5-mini --scorer exact --expected-field category --fail-if worse";
 const MORE: &str = "These are the flags that most people need, and --help shows more.
 New here? `orizu-gepa init demo` writes a project that runs with no key.";
 const TOPICS: &str = "More flags: `orizu-gepa help scheduler`, `orizu-gepa help orizu` and `orizu-gepa help compat`.";

@@ -1,35 +1,56 @@
 //! Cells that hold a conversation.
 
-use crate::json;
-use serde_json::Value;
+use super::path::parsed;
+use serde_json::{Value, json};
 
-/// The turns of a cell that is a list of messages, in OpenAI's form or ShareGPT's. In a table, that
-/// is a JSON text.
+/// A turn in OpenAI's form, from that or ShareGPT's, Gemini's or one of LangChain's.
+fn turn(given: &Value) -> Option<Value> {
+    let inner = given.get("kwargs").or(given.get("data")).unwrap_or(given);
+    let class = given["id"]
+        .as_array()
+        .and_then(|path| path.last())
+        .unwrap_or(&Value::Null);
+    let names = [
+        &inner["role"],
+        &given["from"],
+        &given["type"],
+        class,
+        &given[0],
+    ];
+    let role = names
+        .into_iter()
+        .find_map(|name| role_named(name.as_str()?))?;
+    let pairs_text = given
+        .as_array()
+        .filter(|pair| pair.len() == 2)
+        .map(|pair| &pair[1]);
+    let content = ["content", "value", "parts"]
+        .iter()
+        .find_map(|key| inner.get(key))
+        .or(pairs_text);
+    let mut turn = json!({ "role": role, "content": content });
+    match inner.get("tool_calls") {
+        Some(calls) => turn["tool_calls"] = calls.clone(),
+        None => drop(content?),
+    }
+    Some(turn)
+}
+
+/// The turns of a cell that is a list of messages. In a table, that is a JSON text.
 pub fn turns(cell: &Value) -> Option<Vec<Value>> {
-    let is_turn = |turn: &Value| {
-        role(turn).is_some()
-            && ["content", "value", "tool_calls"]
-                .iter()
-                .any(|key| turn.get(key).is_some())
-    };
     match cell {
-        Value::String(text) if text.trim_start().starts_with('[') => {
-            turns(&json::parse(text).ok().filter(Value::is_array)?)
-        }
-        Value::Array(turns) if !turns.is_empty() && turns.iter().all(is_turn) => {
-            Some(turns.clone())
-        }
+        Value::String(_) => turns(&parsed(cell).filter(Value::is_array)?),
+        Value::Array(turns) if !turns.is_empty() => turns.iter().map(turn).collect(),
         _ => None,
     }
 }
 
-pub fn role(turn: &Value) -> Option<&'static str> {
-    match turn["role"]
-        .as_str()
-        .or(turn["from"].as_str())?
-        .to_lowercase()
-        .as_str()
-    {
+pub fn role(turn: &Value) -> Option<&str> {
+    turn["role"].as_str()
+}
+
+fn role_named(name: &str) -> Option<&'static str> {
+    match name.to_lowercase().trim_end_matches("message") {
         "system" | "developer" => Some("system"),
         "user" | "human" => Some("user"),
         "assistant" | "gpt" | "ai" | "model" => Some("assistant"),
@@ -41,15 +62,22 @@ pub fn role(turn: &Value) -> Option<&'static str> {
 /// A turn's text, and the addresses of its images. `None` if it has anything else.
 pub fn content(turn: &Value) -> Option<(String, Vec<String>)> {
     let (mut texts, mut images) = (Vec::new(), Vec::new());
-    match turn.get("content").unwrap_or(&turn["value"]) {
+    match &turn["content"] {
         _ if turn["tool_calls"].get(0).is_some() => return None,
         Value::String(text) => texts.push(text.as_str()),
         parts => {
             for part in parts.as_array()? {
-                let (image, source) = (&part["image_url"], &part["source"]);
+                let image = &part["image_url"];
+                let source = ["source", "inlineData", "inline_data"]
+                    .iter()
+                    .find_map(|key| part.get(key))
+                    .unwrap_or(&Value::Null);
+                let kind = ["media_type", "mimeType", "mime_type"]
+                    .iter()
+                    .find_map(|key| source[key].as_str());
                 match (
-                    part["text"].as_str(),
-                    source["media_type"].as_str().zip(source["data"].as_str()),
+                    part["text"].as_str().or(part.as_str()),
+                    kind.zip(source["data"].as_str()),
                 ) {
                     (Some(text), _) => texts.push(text),
                     (_, Some((kind, data))) => images.push(format!("data:{kind};base64,{data}")),
@@ -66,16 +94,53 @@ pub fn final_answer(cell: &Value) -> Option<String> {
     let last = turns(cell)?
         .pop()
         .filter(|turn| role(turn) == Some("assistant"))?;
-    Some(content(&last).map_or_else(|| last.to_string(), |(text, _)| text))
+    let parts = [&last["tool_calls"], &last["content"]]
+        .into_iter()
+        .filter_map(Value::as_array)
+        .flatten();
+    tool_calls(parts)
+        .or_else(|| Some(content(&last).map_or_else(|| last.to_string(), |(text, _)| text)))
+}
+
+/// The tool calls among a reply's parts, in any API's form, as JSON: `{"name", "arguments"}`, or a list of those.
+pub fn tool_calls<'a>(parts: impl Iterator<Item = &'a Value>) -> Option<String> {
+    let is_call = |part: &&Value| {
+        part["type"].as_str().is_none_or(|kind| {
+            ["function", "function_call", "tool_use", "tool_call"].contains(&kind)
+        })
+    };
+    let call = |part: &Value| {
+        let call = part
+            .get("function")
+            .or(part.get("functionCall"))
+            .unwrap_or(part);
+        let given = ["arguments", "input", "args"]
+            .iter()
+            .find_map(|key| call.get(key))
+            .filter(|given| *given != "");
+        let arguments = given.map_or(json!({}), |given| {
+            parsed(given).unwrap_or_else(|| given.clone())
+        });
+        Some(json!({ "name": call["name"].as_str()?, "arguments": arguments }))
+    };
+    match &Vec::from_iter(parts.filter(is_call).filter_map(call))[..] {
+        [] => None,
+        [only] => Some(only.to_string()),
+        several => Some(json!(several).to_string()),
+    }
 }
 
 pub fn without_final_answer(cell: &Value) -> Option<Value> {
-    let mut turns = turns(cell)?;
-    while turns
-        .pop_if(|turn| role(turn) == Some("assistant"))
-        .is_some()
-    {}
-    Some(turns.into())
+    let roles = turns(cell)?;
+    let mut given = parsed(cell).unwrap_or_else(|| cell.clone());
+    let answers = roles
+        .iter()
+        .rev()
+        .take_while(|turn| role(turn) == Some("assistant"));
+    given
+        .as_array_mut()?
+        .truncate(roles.len() - answers.count());
+    Some(given)
 }
 
 /// The named field, or with none, the end of a conversation in the row.

@@ -117,13 +117,17 @@ impl Grouping {
         let column = self.group_by.as_ref().or(self.input_columns.first());
         let cell = column
             .and_then(|column| lookup(&row.value, column))
-            .unwrap_or(&row.value);
+            .unwrap_or(std::borrow::Cow::Borrowed(&row.value));
         format!("such as {}", text::excerpt(&cell.to_string(), 60))
     }
 
     fn input_cells(&self, row: &Row) -> impl Iterator<Item = String> {
-        (self.input_columns.iter())
-            .map(|column| lookup(&row.value, column).map(plain).unwrap_or_default())
+        (self.input_columns.iter()).map(|column| {
+            lookup(&row.value, column)
+                .as_deref()
+                .map(plain)
+                .unwrap_or_default()
+        })
     }
 
     pub fn input(&self, row: &Row) -> Key {
@@ -203,7 +207,7 @@ impl Grouping {
             .group_by
             .as_ref()
             .and_then(|column| lookup(&row.value, column));
-        match cell.map(plain).filter(|group| !group.is_empty()) {
+        match cell.as_deref().map(plain).filter(|group| !group.is_empty()) {
             Some(group) => key(&format!("\n{group}")),
             None => self.input(row),
         }

@@ -5,10 +5,14 @@ use super::{Row, Rows};
 use crate::error::{Code, Result, refuse};
 use crate::flag::IMAGE_FIELD;
 use crate::json;
+use crate::text::regex;
 use base64::Engine;
+use regex_lite::Regex;
 use serde_json::Value;
 use std::path::Path;
+use std::sync::LazyLock;
 
+static DATA_URL: LazyLock<Regex> = regex!(r"^data:image/[\w.+;=-]+;base64,[\w+/-]+=*");
 const MAX_IMAGE_BYTES: u64 = 20 << 20;
 
 /// The media type and the base64 of a text that is an image's data URL.
@@ -33,10 +37,9 @@ fn take_into(value: &mut Value, images: &mut Vec<String>) {
         Value::String(text) => {
             let mut from = 0;
             while let Some(start) = text[from..].find("data:image/").map(|at| from + at) {
-                let is_end = |c: char| !c.is_ascii_alphanumeric() && !"+/=:;,.-_".contains(c);
-                let end = text[start..]
-                    .find(is_end)
-                    .map_or(text.len(), |at| start + at);
+                let end = DATA_URL
+                    .find(&text[start..])
+                    .map_or(start, |url| start + url.end());
                 from = start + 1;
                 if parts(&text[start..end]).is_some() {
                     images.push(text[start..end].into());

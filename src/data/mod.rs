@@ -82,7 +82,7 @@ pub fn identify(values: Vec<Value>, wanted: &Wanted, first_origin: Option<usize>
         for field in &wanted.lifted {
             if let Some(nested) = path::lookup(&value, field)
                 .filter(|_| value.is_object())
-                .cloned()
+                .map(std::borrow::Cow::into_owned)
             {
                 value[field] = nested;
             }

@@ -3,6 +3,7 @@
 use crate::error::{Code, Error};
 use crate::flag::{ALLOW_DEGENERATE_SEED, DRY_RUN, PRICE, REQUIRE, RESUME, SCORE_RANGE};
 use crate::search::{ErrorSource, State, StopReason};
+use std::collections::BTreeSet;
 
 #[derive(Debug)]
 pub struct Halt {
@@ -36,7 +37,7 @@ impl From<Error> for Halt {
 }
 
 impl Halt {
-    fn failure(reason: StopReason, error: Error) -> Self {
+    pub fn failure(reason: StopReason, error: Error) -> Self {
         Self {
             reason,
             error: Some(error),
@@ -112,7 +113,7 @@ impl Halt {
             StopReason::ScoresOutOfRange => Code::ScoresOutOfRange.error(
                 format!("every one of the seed's scores is out of range, so clamping leaves nothing to compare. Name the scorer's scale with {SCORE_RANGE} MIN,MAX, in a new run."),
             ),
-            StopReason::UnknownMetric => Self::unknown_metric(state),
+            StopReason::UnknownMetric => Self::unknown_metric(state, &state.view().seed_evidence.metrics),
             StopReason::ReflectionFailures => of_reflector(format!("reflections keep failing. In the last one, {last}")),
             StopReason::UnusableReplies => of_reflector(format!(
                 "the reflector keeps giving replies that cannot be candidates. In the last one, {last}."
@@ -122,8 +123,7 @@ impl Halt {
         Self::failure(reason, error)
     }
 
-    fn unknown_metric(state: &State) -> Error {
-        let known = &state.view().seed_evidence.metrics;
+    pub fn unknown_metric(state: &State, known: &BTreeSet<String>) -> Error {
         let required = state
             .rules()
             .requirements
@@ -131,7 +131,7 @@ impl Halt {
             .map(|required| required.metric.as_str());
         let unknown: Vec<_> = required.filter(|name| !known.contains(*name)).collect();
         let known: Vec<_> = known.iter().map(String::as_str).collect();
-        Code::InvalidOption.error(format!("{REQUIRE} names {}, which the seed's rows do not have. They have: {}. Correct the name, or have the scorer give it in `metrics`. A cost needs {PRICE}, or a runner that reports one.", unknown.join(" and "), known.join(", ")))
+        Code::InvalidOption.error(format!("{REQUIRE} names {}, which the rows do not have. They have: {}. Correct the name, or have the scorer give it in `metrics`. A cost needs {PRICE}, or a runner that reports one.", unknown.join(" and "), known.join(", ")))
     }
 
     fn refused_seed(state: &State) -> Self {

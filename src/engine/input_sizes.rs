@@ -54,7 +54,7 @@ impl InputSizes {
             .columns
             .iter()
             .filter_map(|column| lookup(&row.value, column));
-        cells.map(bytes).sum::<usize>() as f64
+        cells.map(|cell| bytes(&cell)).sum::<usize>() as f64
     }
 
     pub fn of_call(&self, request: &RowRequest, data: &Dataset) -> f64 {

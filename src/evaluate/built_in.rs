@@ -1,13 +1,13 @@
 //! The built-in scorers that compare an output with a column. Their feedback is what the reflector learns from.
 
-use super::json_match::{as_json, compare_json};
-use super::label::Labels;
-use super::{Grade, Job, Scorer, number};
+use super::json_match::{compare_json, expected_json, same_json};
+use super::{Grade, Job, Scorer};
+use crate::answer::{Labels, Numbers, Quantity, stated};
 use crate::data::chat::expected_answer;
 use crate::json;
 use crate::retry::Fault;
 use crate::search::Answer;
-use crate::text::excerpt;
+use crate::text::{excerpt, tail};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -45,23 +45,35 @@ fn plain(value: &Value) -> String {
         .collect()
 }
 
-/// A list's members, in a cell's text too, and in SQuAD's `{text: […]}`. Otherwise the one answer.
-pub fn acceptable_answers(expected: &Value) -> Vec<String> {
+/// A list, in a cell's text too, and in SQuAD's `{text: […]}`.
+fn list(expected: &Value) -> Option<Vec<Value>> {
     let written = expected
         .as_str()
         .filter(|text| text.starts_with('['))
         .and_then(json::parse_loosely);
     let list = written.as_ref().unwrap_or(expected);
-    let members = list.as_array().or(list["text"].as_array());
-    match members.filter(|members| {
-        !members.is_empty()
-            && members
-                .iter()
-                .all(|member| member.is_string() || member.is_number())
-    }) {
-        Some(members) => members.iter().map(plain).collect(),
-        None => vec![plain(expected)],
-    }
+    let members = list.as_array().or(list["text"].as_array())?;
+    members
+        .iter()
+        .all(|member| member.is_string() || member.is_number())
+        .then(|| members.clone())
+}
+
+/// A list's members, or else the one answer.
+pub fn members(expected: &Value) -> Vec<String> {
+    list(expected).map_or_else(
+        || vec![plain(expected)],
+        |list| list.iter().map(plain).collect(),
+    )
+}
+
+fn the_number(text: &str) -> Option<Quantity> {
+    let [only] = stated(text, &Numbers).try_into().ok()?;
+    only.value.is_some().then_some(only)
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", excerpt(text, QUOTED_CHARS))
 }
 
 impl AnswerMatcher {
@@ -78,58 +90,93 @@ impl AnswerMatcher {
         expected_answer(row, self.expected_field.as_deref())
     }
 
+    /// Whether any one member of an expected list is right. Under `exact`, `[1, 3, 4]` is itself the answer.
+    pub fn is_choice(&self, expected: &Value) -> bool {
+        let members = list(expected).unwrap_or_default();
+        let is_sequence = members.iter().all(Value::is_number)
+            && members.iter().any(|member| !same_json(member, &members[0]));
+        match self.kind {
+            BuiltInScorer::Exact => !members.is_empty() && !is_sequence,
+            BuiltInScorer::Contains | BuiltInScorer::Number => !members.is_empty(),
+            _ => false,
+        }
+    }
+
+    fn acceptable(&self, expected: &Value) -> Vec<String> {
+        if self.is_choice(expected) {
+            members(expected)
+        } else {
+            vec![plain(expected)]
+        }
+    }
+
     /// What is wrong with an expected answer, if anything.
     pub fn objection(&self, expected: &Value) -> Option<&'static str> {
-        let answers = acceptable_answers(expected);
+        let answers = self.acceptable(expected);
+        // In a column that has 1,5, nobody could tell what 1,500 means.
+        let is_number =
+            |answer: &String| the_number(answer).is_some_and(|number| !number.has_decimal_comma);
         match self.kind {
             _ if expected.is_null() => Some("is missing"),
             BuiltInScorer::Contains if answers.iter().any(String::is_empty) => {
                 Some("is empty, so every output would contain it")
             }
-            BuiltInScorer::Number
-                if answers
-                    .iter()
-                    .any(|answer| number::answers(answer).len() != 1) =>
-            {
+            BuiltInScorer::Number if !answers.iter().all(is_number) => {
                 Some("is not one number, written as 1234.5, 1,234.5 or 3/4")
             }
-            BuiltInScorer::Json if as_json(expected, &Value::Null).is_none() => Some("is not JSON"),
+            BuiltInScorer::Json if expected_json(expected).is_none() => Some("is not JSON"),
             _ => None,
         }
     }
 
-    fn compare(&self, output: &Value, expected: &Value) -> (f64, String) {
-        let (got, answers) = (plain(output), acceptable_answers(expected));
-        let (shown, goal) = (
-            excerpt(&got, QUOTED_CHARS),
-            excerpt(&answers.join("\" or \""), QUOTED_CHARS),
-        );
-        let lower = got.to_lowercase();
-        let mut contained = answers
-            .iter()
-            .map(|answer| answer.to_lowercase())
-            .filter(|answer| !answer.is_empty() && lower.contains(answer));
-        let wrong = match self.kind {
-            BuiltInScorer::Json => return compare_json(output, expected),
-            BuiltInScorer::Contains
-                if contained.any(|answer| self.stands_alone(&answer, &lower)) =>
-            {
-                None
-            }
-            BuiltInScorer::Contains => Some(format!(
-                "The output should contain \"{goal}\" as words of its own, but was \"{shown}\"."
-            )),
-            BuiltInScorer::Label => self.labels.fault(&got, &answers).map(|fault| {
-                format!("Expected the label \"{goal}\", but the output {fault}: \"{shown}\".")
-            }),
+    fn compare(&self, output: &Value, expected: &Value) -> Grade {
+        let (got, answers) = (plain(output), self.acceptable(expected));
+        match self.kind {
+            BuiltInScorer::Json => compare_json(output, expected),
+            BuiltInScorer::Label => self.compare_labels(&got, expected),
             BuiltInScorer::Number => compare_numbers(&got, &answers),
-            _ if answers.contains(&got) || got == plain(expected) => None,
-            _ if contained.next().is_some() => Some(format!(
-                "Expected exactly \"{goal}\", but got \"{shown}\". The answer is there: give it alone, in that case."
-            )),
-            _ => Some(format!("Expected \"{goal}\", but got \"{shown}\".")),
+            BuiltInScorer::Contains => self.look_inside(&got, &answers),
+            _ => compare_exactly(&got, expected, &answers),
+        }
+    }
+
+    fn compare_labels(&self, output: &str, expected: &Value) -> Grade {
+        let (got, wanted) = (
+            BTreeSet::from_iter(stated(output, &self.labels)),
+            self.labels.in_cell(&members(expected)),
+        );
+        let names = |labels: &BTreeSet<String>| match labels.len() {
+            0 => "no label".into(),
+            _ => Vec::from_iter(labels.iter().map(|label| quoted(label))).join(" and "),
         };
-        wrong.map_or((1.0, "Correct.".into()), |feedback| (0.0, feedback))
+        let feedback = || {
+            format!(
+                "Expected {}, but the output gives {}",
+                names(&wanted),
+                names(&got)
+            )
+        };
+        match got.len() {
+            _ if got == wanted && !output.is_empty() => Grade::right(),
+            1 => Grade::wrong(format!("{}.", feedback())),
+            2.. if self.labels.are_sets => Grade::wrong(format!("{}.", feedback())),
+            _ => Grade::unreadable(&format!("{}: {}", feedback(), quoted(output))),
+        }
+    }
+
+    fn look_inside(&self, output: &str, answers: &[String]) -> Grade {
+        let lower = output.to_lowercase();
+        if answers
+            .iter()
+            .any(|answer| self.stands_alone(&answer.to_lowercase(), &lower))
+        {
+            return Grade::right();
+        }
+        Grade::wrong(format!(
+            "The output should contain {} as words of its own, but was {}.",
+            quoted(&answers.join("\" or \"")),
+            quoted(output)
+        ))
     }
 
     /// Whether the answer is in the output other than inside a word, as in "unsafe", or inside a longer
@@ -153,35 +200,56 @@ impl AnswerMatcher {
     }
 }
 
-fn compare_numbers(output: &str, answers: &[String]) -> Option<String> {
-    let wanted: Vec<_> = answers
-        .iter()
-        .flat_map(|answer| number::answers(answer))
-        .collect();
-    let goal = wanted
-        .iter()
-        .map(|number| number.value.to_string())
-        .collect::<Vec<_>>()
-        .join(" or ");
-    match number::answers(output).pop() {
-        Some(got) if wanted.iter().any(|wanted| got.is(*wanted)) => None,
-        Some(got) => Some(format!(
-            "Expected {goal}, but the output's final number is {}.",
-            got.value
+fn compare_exactly(output: &str, expected: &Value, answers: &[String]) -> Grade {
+    // A list or an object has no spacing of its own to insist on.
+    let is_same_value = || {
+        let wanted = list(expected).map_or_else(|| expected.clone(), Value::from);
+        (wanted.is_array() || wanted.is_object())
+            && json::parse_loosely(output).is_some_and(|got| same_json(&got, &wanted))
+    };
+    if answers.iter().any(|answer| answer == output) || is_same_value() {
+        return Grade::right();
+    }
+    let (goal, shown, lower) = (
+        quoted(&answers.join("\" or \"")),
+        quoted(output),
+        output.to_lowercase(),
+    );
+    Grade::wrong(
+        if answers
+            .iter()
+            .any(|answer| !answer.is_empty() && lower.contains(&answer.to_lowercase()))
+        {
+            format!(
+                "Expected exactly {goal}, but got {shown}. The answer is there: give it alone, in that case."
+            )
+        } else {
+            format!("Expected {goal}, but got {shown}.")
+        },
+    )
+}
+
+fn compare_numbers(output: &str, answers: &[String]) -> Grade {
+    let wanted = Vec::from_iter(answers.iter().filter_map(|answer| the_number(answer)));
+    let written = |number: &Quantity| number.value.unwrap_or_default().to_string();
+    let goal = Vec::from_iter(wanted.iter().map(written)).join(" or ");
+    match the_number(output) {
+        Some(got) if wanted.contains(&got) => Grade::right(),
+        Some(got) => Grade::wrong(format!(
+            "Expected {goal}, but the output's answer is {}.",
+            written(&got)
         )),
-        None => Some(format!("Expected {goal}, but the output has no number.")),
+        None => Grade::unreadable(&format!(
+            "Expected {goal} as one plain number, but the output ends: {}",
+            quoted(tail(output, 200))
+        )),
     }
 }
 
 #[async_trait]
 impl Scorer for AnswerMatcher {
     async fn score(&self, job: &Job, answer: &Answer) -> Result<Grade, Fault> {
-        let (score, feedback) = self.compare(&answer.output, &self.expected(&job.row.value));
-        Ok(Grade {
-            score,
-            feedback: Some(feedback),
-            ..Grade::default()
-        })
+        Ok(self.compare(&answer.output, &self.expected(&job.row.value)))
     }
 
     fn input(&self, job: &Job, answer: &Answer) -> Value {
@@ -195,7 +263,8 @@ mod tests {
     use BuiltInScorer::*;
 
     fn compare(kind: BuiltInScorer, output: &str, expected: &str) -> (f64, String) {
-        AnswerMatcher::new(kind, None).compare(&output.into(), &expected.into())
+        let grade = AnswerMatcher::new(kind, None).compare(&output.into(), &expected.into());
+        (grade.score, grade.feedback.unwrap())
     }
 
     #[test]
@@ -204,35 +273,36 @@ mod tests {
             (Exact, " billing\n", "billing", 1.0),
             (Exact, "Billing", "billing", 0.0),
             (Exact, "7", "007", 0.0),
+            (Exact, "UK", "['Britain', 'UK']", 1.0),
+            (Exact, "[1,3,4]", "[1, 3, 4]", 1.0),
+            (Exact, "3", "[1, 3, 4]", 0.0),
+            (Exact, "3", "[3, 3]", 1.0),
             (Contains, "It is BILLING.", "billing", 1.0),
-            (Contains, "shipping", "billing", 0.0),
             (Contains, "unsafe", "safe", 0.0),
             (Contains, "It is 42.", "4", 0.0),
             (Contains, "答えは東京です", "東京", 1.0),
-            (Number, "3 boxes cost $1,234.50.", "1234.5", 1.0),
-            (Number, "It falls to -4", "-4", 1.0),
-            (Number, "pages 3-4", "4", 1.0),
-            (Number, "about .5", "0.50", 1.0),
-            (Number, "4, not 5", "4", 0.0),
+            (Contains, "Un cafe\u{301}.", "Café", 1.0),
+            (Number, "50%", "1/2", 1.0),
+            (Number, "2.5 million", "2.5", 0.0),
             (
                 Json,
-                "Sure:\n```json\n{\"a\": 1.0, \"b\": {\"c\": 2}, \"extra\": 0}\n```",
-                r#"{"a":1,"b":{"c":3}}"#,
+                "```json\n{\"a\": 1.0, \"x\": 0}\n```",
+                r#"{"a":1,"b":2}"#,
                 0.5,
             ),
+            (Json, "[9007199254740992]", "[9007199254740993]", 0.0),
             (
                 Json,
-                r#"{"id": 9007199254740992}"#,
-                r#"{"id": 9007199254740993}"#,
-                0.0,
+                r#"[{"a": 1, "x": 0}, {"a": 3}]"#,
+                "[{'a': 1}, {'a': 2}]",
+                0.5,
             ),
+            (Json, "[1, 2]", "[1]", 0.5),
+            (Json, r#"{"items": [{"a": 1}, {"a""#, r#"{"a":1}"#, 0.0),
+            (Json, r#"{"x": {"a": 1}, oops}"#, r#"{"a":1}"#, 0.0),
             (Json, "no", "{}", 0.0),
             (Json, r#"See [2] and {x}: {"a": 1} [3]"#, r#"{"a":1}"#, 1.0),
             (Json, r#"By [1], it is ["a"] [2]"#, r#"["a"]"#, 1.0),
-            (Exact, "UK", "['Britain', 'UK']", 1.0),
-            (Exact, "[1, 2]", "[1, 2]", 1.0),
-            (Contains, "Un cafe\u{301}.", "Café", 1.0),
-            (Number, "50%", "1/2", 1.0),
         ];
         for (kind, output, expected, score) in cases {
             assert_eq!(compare(kind, output, expected).0, score, "{output}");

@@ -5,6 +5,9 @@ use crate::search::{Metrics, Usage};
 use crate::{json, text};
 use serde_json::Value;
 
+/// The field of a built-in scorer's response that marks an unreadable output.
+pub const UNREADABLE: &str = "unreadable_output";
+
 /// What a scorer gave for one output, on its own scale.
 #[derive(Debug, Default)]
 pub struct Grade {
@@ -19,6 +22,30 @@ pub struct Grade {
 }
 
 impl Grade {
+    pub(super) fn right() -> Self {
+        Self {
+            score: 1.0,
+            ..Self::wrong("Correct.".into())
+        }
+    }
+
+    pub(super) fn wrong(feedback: String) -> Self {
+        Self {
+            feedback: Some(feedback),
+            ..Self::default()
+        }
+    }
+
+    /// For an output that gives no single answer. Results count those apart from wrong ones.
+    pub(super) fn unreadable(detail: &str) -> Self {
+        Self {
+            response: serde_json::json!({ UNREADABLE: true }),
+            ..Self::wrong(format!(
+                "The output is unreadable: it states no single answer. {detail}."
+            ))
+        }
+    }
+
     /// `output` has `score` and `feedback`, at the top or inside an object `model_response`.
     pub fn read(output: &Value) -> Result<Self, Fault> {
         let response = &output["model_response"];

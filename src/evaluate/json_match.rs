@@ -1,99 +1,120 @@
 //! The `json` scorer.
 
+use super::Grade;
 use super::built_in::QUOTED_CHARS;
 use crate::json;
 use crate::text::excerpt;
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
+
+/// A cell may hold it as text, as Python prints it, or in a fence.
+pub fn expected_json(cell: &Value) -> Option<Value> {
+    let Some(text) = cell.as_str() else {
+        return Some(cell.clone());
+    };
+    let only = || <[Value; 1]>::try_from(json::embedded(text, json::parse_loosely)).ok();
+    json::parse_loosely(text).or_else(|| only().map(|[value]| value))
+}
 
 /// Of the values in a reply, the last that is of the kind expected: drafts and citations come first.
-pub fn as_json(value: &Value, expected: &Value) -> Option<Value> {
-    let Some(text) = value.as_str() else {
-        return Some(value.clone());
-    };
-    if let Ok(whole) = json::parse(text) {
-        return Some(whole);
-    }
-    let found = json::embedded(text, |text| json::parse(text).ok());
-    let is_citation = |value: &Value| {
-        matches!(
-            value.as_array().map(Vec::as_slice),
-            Some([Value::Number(_)])
-        )
+fn given_json(output: &Value, expected: &Value) -> Option<Value> {
+    let Some(text) = output.as_str() else {
+        return Some(output.clone());
     };
     let fit = |value: &Value| match (value, expected) {
         (Value::Object(got), Value::Object(wanted)) => {
-            2 + u8::from(wanted.keys().any(|key| got.contains_key(key)))
+            1 + u8::from(wanted.keys().any(|key| got.contains_key(key)))
         }
-        (Value::Array(_), Value::Array(_)) => 3 - u8::from(is_citation(value)),
-        _ => u8::from(!is_citation(value)),
+        (Value::Array(got), Value::Array(_)) => 2 - u8::from(matches!(got[..], [Value::Number(_)])),
+        _ => 0,
     };
-    found.into_iter().max_by_key(fit)
+    let found = || json::embedded(text, |text| json::parse(text).ok()).into_iter();
+    json::parse(text)
+        .ok()
+        .or_else(|| found().filter(|value| fit(value) > 0).max_by_key(fit))
 }
 
-/// The share of the expected fields that match. Extra fields in the output are ignored.
-pub fn compare_json(output: &Value, expected: &Value) -> (f64, String) {
-    let expected = as_json(expected, &Value::Null).unwrap_or_default();
-    let Some(output) = as_json(output, &expected) else {
-        return (
-            0.0,
-            format!(
-                "The output is not JSON. Expected {}.",
-                excerpt(&expected.to_string(), QUOTED_CHARS)
-            ),
-        );
+/// The share of the expected fields that match. An extra field is ignored, and an extra item in a list is wrong.
+pub fn compare_json(output: &Value, expected: &Value) -> Grade {
+    let expected = expected_json(expected).unwrap_or_default();
+    let Some(output) = given_json(output, &expected) else {
+        return Grade::unreadable(&format!("It is not JSON. Expected {}", shown(&expected)));
     };
-    let mut faults = Vec::new();
-    let fields = compare_fields("", Some(&output), &expected, &mut faults);
-    let feedback = if faults.is_empty() {
-        "Correct.".into()
-    } else {
-        faults.join(" ")
-    };
-    ((fields - faults.len()) as f64 / fields as f64, feedback)
+    let mut fields = Vec::new();
+    compare_fields("", Some(&output), &expected, &mut fields);
+    let faults = Vec::from_iter(fields.iter().flatten().map(String::as_str));
+    if faults.is_empty() {
+        return Grade::right();
+    }
+    Grade {
+        score: (fields.len() - faults.len()) as f64 / fields.len() as f64,
+        ..Grade::wrong(faults.join(" "))
+    }
 }
 
+fn shown(value: &Value) -> String {
+    excerpt(&value.to_string(), QUOTED_CHARS)
+}
+
+/// Adds to `fields` what is wrong with each one, if anything.
 fn compare_fields(
     path: &str,
     got: Option<&Value>,
     wanted: &Value,
-    faults: &mut Vec<String>,
-) -> usize {
-    if let Some(fields) = wanted.as_object().filter(|fields| !fields.is_empty()) {
-        let compare = |(name, wanted)| {
-            compare_fields(
-                &format!("{path}.{name}"),
-                got.and_then(|got| got.get(name)),
-                wanted,
-                faults,
-            )
-        };
-        return fields.iter().map(compare).sum();
-    }
-    let (name, show) = (
-        path.strip_prefix('.').unwrap_or("The value"),
-        |value: &Value| excerpt(&value.to_string(), QUOTED_CHARS),
-    );
-    match got {
-        Some(got) if same_json(got, wanted) => {}
-        Some(got) => faults.push(format!(
+    fields: &mut Vec<Option<String>>,
+) {
+    let name = match path {
+        "" => "The value",
+        _ => path.trim_start_matches('.'),
+    };
+    match (wanted, got) {
+        (Value::Object(members), _) if !members.is_empty() => {
+            for (key, wanted) in members {
+                compare_fields(
+                    &format!("{path}.{key}"),
+                    got.and_then(|got| got.get(key)),
+                    wanted,
+                    fields,
+                );
+            }
+        }
+        (Value::Array(items), _) if !items.is_empty() => {
+            for (index, wanted) in items.iter().enumerate() {
+                compare_fields(
+                    &format!("{path}[{index}]"),
+                    got.and_then(|got| got.get(index)),
+                    wanted,
+                    fields,
+                );
+            }
+            let extra = got
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten()
+                .skip(items.len());
+            fields
+                .extend(extra.map(|item| Some(format!("{name} should not have {}.", shown(item)))));
+        }
+        (_, Some(got)) if same_json(got, wanted) => fields.push(None),
+        (_, Some(got)) => fields.push(Some(format!(
             "{name} should be {}, not {}.",
-            show(wanted),
-            show(got)
-        )),
-        None => faults.push(format!(
+            shown(wanted),
+            shown(got)
+        ))),
+        (_, None) => fields.push(Some(format!(
             "{name} is missing, and should be {}.",
-            show(wanted)
-        )),
+            shown(wanted)
+        ))),
     }
-    1
 }
 
-/// 1 and 1.0 are the same, but two long integers are compared exactly.
+/// 1 and 1.0 are the same, as are two ways to write é. Two long integers are compared exactly.
 pub fn same_json(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Number(x), Value::Number(y)) if x.is_f64() || y.is_f64() => {
             x.as_f64() == y.as_f64()
         }
+        (Value::String(x), Value::String(y)) => x.nfc().eq(y.nfc()),
         (Value::Array(x), Value::Array(y)) => {
             x.len() == y.len() && x.iter().zip(y).all(|(x, y)| same_json(x, y))
         }

@@ -1,18 +1,19 @@
 //! `--scorer judge`: a model grades each output against a rubric.
 
 use super::json_match::same_json;
-use super::{Grade, Job, Scorer};
+use super::{Grade, Job, PromptTemplate, Scorer};
 use crate::data::{chat, images};
-use crate::flag::{JUDGE_MAX_TOKENS, JUDGE_PROVIDER_SETTINGS};
+use crate::flag::{JUDGE_MAX_TOKENS, JUDGE_PROVIDER_SETTINGS, SCORE_RANGE};
 use crate::json;
 use crate::provider::{Completion, Finish, Message, Model, Speaker, without_thinking};
 use crate::retry::{Fault, Severity};
 use crate::search::Answer;
-use crate::text::excerpt;
+use crate::text::{excerpt, regex};
 use async_trait::async_trait;
+use regex_lite::Regex;
 use serde_json::{Value, json};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 pub const INSTRUCTIONS: &str = "You grade one output of an AI system against the rubric below. The user's message is JSON \
@@ -24,11 +25,32 @@ Reply with one JSON object and nothing else: {\"feedback\": \"what is wrong or m
 Rubric:
 ";
 const AGAIN: &str = "\n\nAn earlier reply could not be used. Do not quote or copy the material. Give only your own \
-verdict, as one line of valid JSON that starts with {\"feedback\": and ends with a \"score\" from 0 to 1.";
+verdict, as one line of valid JSON that starts with {\"feedback\": and ends with a \"score\" in the range asked for.";
+/// What a rubric may name beside the columns. The texts themselves stay in the material, where they cannot instruct.
+pub const MATERIAL: [&str; 3] = ["output", "expected", "input"];
+
+static SCALE: LazyLock<Regex> = regex!(
+    r"(?i)\b(?:scale|rat(?:e|ing)|scor(?:e|ing)|grade|give|award)\b[^.\n]*?(?:\b([01])(?: \([^)]*\))? ?(?:to|-|–|and) ?|out of )(\d{1,3})\b(?:[^ .%]|\.(?:\D|$)| (?:\(|points|stars|scale|where|with|for|on|based|and|[^a-z])|$)"
+);
+
+/// The scale that a rubric states, as in "Rate it from 1 to 5". The judge is told it, so both go by the same one.
+pub fn stated_scale(rubric: &str) -> Option<(f64, f64)> {
+    let mut scales = SCALE.captures_iter(rubric).filter_map(|found| {
+        let lowest = found
+            .get(1)
+            .map_or(Some(0.0), |lowest| lowest.as_str().parse().ok())?;
+        Some((lowest, found[2].parse().ok()?)).filter(|(lowest, highest)| lowest < highest)
+    });
+    let first = scales.next()?;
+    scales.all(|other| other == first).then_some(first)
+}
 
 pub struct Judge {
     pub model: Arc<Model>,
     pub rubric: String,
+    pub template: PromptTemplate,
+    /// The final assistant turn of a conversation is no expected answer.
+    pub ignores_final_turns: bool,
     pub timeout: Duration,
     pub expected_field: Option<String>,
     /// The judge's server has refused structured output, so it is no longer asked for.
@@ -36,21 +58,66 @@ pub struct Judge {
 }
 
 impl Judge {
-    fn messages(&self, job: &Job, answer: &Answer) -> [Message; 2] {
-        let mut case = json!({ "row": job.row.value, "output": answer.output });
+    fn messages(&self, job: &Job, answer: &Answer) -> Result<[Message; 2], Fault> {
+        let mut row = job.row.value.clone();
+        let mut expected = chat::expected_answer(&row, self.expected_field.as_deref());
+        if self.ignores_final_turns {
+            for cell in row
+                .as_object_mut()
+                .into_iter()
+                .flat_map(|row| row.values_mut())
+            {
+                *cell = chat::without_final_answer(cell).unwrap_or_else(|| cell.take());
+            }
+            expected = self
+                .expected_field
+                .as_ref()
+                .map_or(Value::Null, |field| row[field].clone());
+        }
+        let mut case = json!({ "row": row, "output": answer.output });
         if !answer.trace.is_null() {
             case["trace"] = answer.trace.clone();
         }
-        let expected = chat::expected_answer(&job.row.value, self.expected_field.as_deref());
         if self.expected_field.is_some() || !expected.is_null() {
             case["expected"] = expected;
         }
         let images = images::take(&mut case);
-        let instructions = format!("{INSTRUCTIONS}{}", self.rubric);
-        [
-            Speaker::System.says(&instructions).sharing(&instructions),
+        let pointers = json!({ "output": "(the output)", "expected": "(the expected answer)", "input": "(the row)" });
+        let rubric = self
+            .template
+            .render(&self.rubric, &json::merged(pointers, case["row"].clone()));
+        let rubric = rubric
+            .map_err(|cause| Severity::Fatal.fault(format!("cannot render the rubric: {cause}")))?;
+        let (lowest, highest) = job.rules.score_range;
+        let instructions =
+            INSTRUCTIONS.replace("0 (worst) to 1", &format!("{lowest} (worst) to {highest}"));
+        let fixed_start = instructions.clone() + &self.template.fixed_start(&self.rubric);
+        Ok([
+            Speaker::System
+                .says(instructions + &rubric)
+                .sharing(&fixed_start),
             Speaker::User.says(format!("{case:#}")).with_images(&images),
-        ]
+        ])
+    }
+
+    /// A score that the rubric itself allows shows that its scale is not the one that the run goes by.
+    fn check_scale(&self, grade: Grade, (lowest, highest): (f64, f64)) -> Result<Grade, Fault> {
+        if (lowest..=highest).contains(&grade.score) {
+            return Ok(grade);
+        }
+        let mut numbers = self
+            .rubric
+            .split(|c: char| !c.is_ascii_digit())
+            .filter_map(|digits| digits.parse::<f64>().ok());
+        let severity = if grade.score > highest && numbers.any(|number| number >= grade.score) {
+            Severity::Fatal
+        } else {
+            Severity::Transient
+        };
+        Err(severity.fault(format!(
+            "gave {}, outside {lowest}..{highest}. If the rubric has a scale of its own, start again with {SCORE_RANGE}, such as 1,5",
+            grade.score
+        )))
     }
 
     async fn ask(&self, messages: &[Message]) -> Result<Completion, Fault> {
@@ -113,24 +180,17 @@ fn verdict(reply: &str, material: &[&Value]) -> Result<Grade, Fault> {
             excerpt(text, 1000)
         )));
     };
-    let grade = Grade::read(&json!({ "model_response": own }))?;
-    if !(0.0..=1.0).contains(&grade.score) {
-        return Err(Severity::Transient.fault(format!(
-            "gave {}, outside 0..1. Keep the rubric to that scale",
-            grade.score
-        )));
-    }
-    Ok(grade)
+    Grade::read(&json!({ "model_response": own }))
 }
 
 #[async_trait]
 impl Scorer for Judge {
     async fn score(&self, job: &Job, answer: &Answer) -> Result<Grade, Fault> {
-        let mut messages = self.messages(job, answer);
+        let mut messages = self.messages(job, answer)?;
         let material = [&answer.output, &answer.trace, &job.row.value];
         let grade = |reply: Completion| {
             job.meters.scorer.add(reply.usage);
-            verdict(&reply.text, &material).map_err(|fault| match reply.finish {
+            verdict(&reply.text, &material).and_then(|grade| self.check_scale(grade, job.rules.score_range)).map_err(|fault| match reply.finish {
                 Finish::CutOff => Severity::Permanent.fault(format!("was cut off at its token cap before it gave a verdict. Raise {JUDGE_MAX_TOKENS}, or lower its effort in {JUDGE_PROVIDER_SETTINGS}")),
                 _ => fault,
             })
@@ -145,7 +205,9 @@ impl Scorer for Judge {
     }
 
     fn input(&self, job: &Job, answer: &Answer) -> Value {
-        let [system, user] = self.messages(job, answer);
+        let Ok([system, user]) = self.messages(job, answer) else {
+            return Value::Null;
+        };
         json!({ "model": self.model.label, "system": system.text, "user": user.text })
     }
 }
@@ -153,6 +215,19 @@ impl Scorer for Judge {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_rubrics_scale_is_taken_only_where_it_states_one() {
+        for (rubric, scale) in [
+            ("Rate it from 1 (useless) to 5 (good).", Some((1.0, 5.0))),
+            ("On a scale of 0-10, how kind is it?", Some((0.0, 10.0))),
+            ("Score it out of 100.", Some((0.0, 100.0))),
+            ("It should give 1 to 3 examples.", None),
+            ("Rate tone 1-5. Rate facts 0-10.", None),
+        ] {
+            assert_eq!(stated_scale(rubric), scale, "{rubric}");
+        }
+    }
 
     #[test]
     fn a_verdict_is_the_judges_own() {

@@ -8,19 +8,22 @@ mod function;
 mod grade;
 mod json_match;
 mod judge;
-mod label;
+
 mod model;
-mod number;
+
 mod pair;
 mod prompt;
 pub mod queue;
 
 pub use baseline::WithBaseline;
-pub use built_in::{AnswerMatcher, BuiltInScorer, acceptable_answers};
+pub use built_in::{AnswerMatcher, BuiltInScorer, members};
 pub use cache::{Cached, Store};
 pub use folder::error_and_usage;
 pub use function::Function;
-pub use judge::{INSTRUCTIONS as JUDGE_INSTRUCTIONS, Judge};
+pub use grade::UNREADABLE;
+pub use judge::{
+    INSTRUCTIONS as JUDGE_INSTRUCTIONS, Judge, MATERIAL as JUDGE_MATERIAL, stated_scale,
+};
 pub use model::{Composer, KnownAnswers, ModelRunner, conversation};
 pub use pair::Pair;
 pub use prompt::{PromptTemplate, placeholders};

@@ -1,6 +1,6 @@
 //! `--task-model`: the built-in runner.
 
-use super::{Job, PromptTemplate, Runner, acceptable_answers};
+use super::{Job, PromptTemplate, Runner, members};
 use crate::data::{chat, images, path};
 use crate::flag::TASK_MAX_TOKENS;
 use crate::json;
@@ -21,6 +21,13 @@ pub struct Composer {
     pub input_field: Option<String>,
     pub expected_field: Option<String>,
     pub image_fields: Vec<String>,
+    /// How many turns at the start of each conversation the candidate replaces.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub old_prompt_turns: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Composer {
@@ -69,7 +76,10 @@ impl Composer {
         let prompt =
             |speaker: Speaker| speaker.says(json::as_text(&parts[0])).sharing(&fixed_start);
         let mut messages = match (conversation, input) {
-            (Some(turns), _) => [vec![prompt(Speaker::System)], turns].concat(),
+            (Some(turns), _) => [prompt(Speaker::System)]
+                .into_iter()
+                .chain(turns.into_iter().skip(self.old_prompt_turns))
+                .collect(),
             (None, Some(_)) => vec![
                 prompt(Speaker::System),
                 Speaker::User.says(json::optional_text(&parts[1]).unwrap_or_default()),
@@ -104,7 +114,7 @@ pub struct KnownAnswers(HashSet<String>);
 
 impl KnownAnswers {
     pub fn new(expected: impl Iterator<Item = Value>) -> Self {
-        let answers = expected.flat_map(|expected| acceptable_answers(&expected));
+        let answers = expected.flat_map(|expected| members(&expected));
         Self(
             answers
                 .filter(|answer| !answer.is_empty())

@@ -1,15 +1,23 @@
 //! A prompt as a template: `{{field}}` placeholders, or Jinja if the seed uses its blocks or filters.
 
-use crate::data::path::lookup;
+use crate::data::path::{lookup, parsed};
 use crate::json;
 use crate::text::regex;
 use minijinja::{Environment, UndefinedBehavior};
 use regex_lite::Regex;
 use serde_json::Value;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-static JINJA: LazyLock<Regex> = regex!(r"\{%.*%\}|\{\{[^{}]*\|\s*[a-z_]+[^{}]*\}\}");
+static JINJA: LazyLock<Regex> =
+    regex!(r"\{%.*%\}|\{\{[^{}]*(?:\|\s*[a-z_]+|\w\[-?\d*:-?\d*\]|\w\.\w+\()[^{}]*\}\}");
+/// A name in one of Jinja's tags, and what shows that it is a list or an object and not a text.
+static TAG: LazyLock<Regex> = regex!(r"(?s)\{\{.*?\}\}|\{%.*?%\}");
+static NAME: LazyLock<Regex> = regex!(concat!(
+    r#""[^"]*"|'[^']*'|\.\w+|(?<loop>\bfor [\w, ()]+? in )?(?<name>[A-Za-z_]\w*)"#,
+    r#"(?<inside>\.(?:items|keys|values|get)\(|\.\w+(?:[^(\w]|$)|\[["']|\s*\|\s*(?:join|items|map|selectattr|dictsort)\b)?"#
+));
 static EXPRESSION: LazyLock<Regex> = regex!(r#"^[^\s"':{}][^":{}]*$|^[\w.]+\[["'][^{}]*$"#);
 /// Steps of the template engine for one row, which ends a child's endless loop.
 const FUEL: u64 = 1_000_000;
@@ -38,6 +46,8 @@ pub fn placeholders(prompt: &str) -> impl Iterator<Item = (Range<usize>, &str)> 
 
 fn engine<'a>() -> Environment<'a> {
     let mut engine = Environment::new();
+    minijinja_contrib::add_to_environment(&mut engine);
+    engine.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     engine.set_fuel(Some(FUEL));
     engine.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     engine
@@ -65,6 +75,9 @@ pub struct PromptTemplate {
     /// What the seed names. No other field is ever filled, so a child cannot ask for the expected answer.
     pub fields: Vec<String>,
     pub is_jinja: bool,
+    /// The columns that Jinja loops over or reaches into. A table has those as JSON texts.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    containers: BTreeSet<String>,
 }
 
 impl PromptTemplate {
@@ -75,18 +88,35 @@ impl PromptTemplate {
             .filter(|name| has(name));
         let mut template = Self {
             fields: named.map(String::from).collect(),
-            is_jinja: false,
+            ..Self::default()
         };
         let source = template.jinja_source(seed);
         if !JINJA.is_match(&source) {
             return (template, None);
         }
-        let engine = engine();
-        let mut used = match engine.template_from_str(&source) {
-            Ok(parsed) => Vec::from_iter(parsed.undeclared_variables(false)),
-            Err(error) => return (template, Some(error.to_string())),
-        };
-        used.sort();
+        if let Err(error) = engine().template_from_str(&source) {
+            return (template, Some(error.to_string()));
+        }
+        // The engine's own list of variables leaves out one that is only sliced, or that a `set` assigns again.
+        let (mut used, mut own) = (BTreeSet::new(), BTreeSet::new());
+        for found in TAG
+            .find_iter(&source)
+            .flat_map(|tag| NAME.captures_iter(tag.as_str()))
+        {
+            let Some(name) = found.name("name").map(|name| name.as_str()) else {
+                continue;
+            };
+            if let Some(head) = found.name("loop") {
+                own.extend(head.as_str().split([' ', ',', '(', ')']));
+            }
+            let is_method = source.contains(&format!("in {name}.split"));
+            if !is_method && found.name("loop").or(found.name("inside")).is_some() && has(name) {
+                template.containers.insert(name.into());
+            }
+            if !own.contains(name) || found.name("loop").is_some() {
+                used.insert(name.to_string());
+            }
+        }
         used.retain(|name| has(name) && !template.fields.contains(name));
         template.fields.extend(used);
         template.is_jinja = true;
@@ -154,21 +184,28 @@ impl PromptTemplate {
     pub fn render(&self, text: &str, row: &Value) -> Result<String, String> {
         let cell = |field: &String| {
             lookup(row, field)
-                .and_then(json::optional_text)
+                .and_then(|cell| json::optional_text(&cell))
                 .unwrap_or_default()
         };
         if !self.is_jinja {
             return Ok(self.substitute(text, "{{", |field| Some(cell(&self.fields[field]))));
         }
-        let columns = self
+        let mut columns = Vec::new();
+        for (field, cell) in self
             .fields
             .iter()
-            .filter_map(|field| Some((field.as_str(), for_jinja(row.get(field)?))));
+            .filter_map(|field| Some((field.as_str(), row.get(field)?)))
+        {
+            columns.push((field, match cell.as_str().filter(|_| self.containers.contains(field)) {
+                Some(text) if !text.trim().is_empty() => for_jinja(&parsed(cell).ok_or(format!("\"{field}\" is used as a list or an object, but holds text that is not JSON"))?),
+                _ => for_jinja(cell),
+            }));
+        }
         let odd = (
             ODD_FIELDS,
             self.fields.iter().map(cell).collect::<Vec<_>>().into(),
         );
-        let context = minijinja::Value::from_pairs(columns.chain([odd]));
+        let context = minijinja::Value::from_pairs(columns.into_iter().chain([odd]));
         engine()
             .render_str(&self.jinja_source(text), context)
             .map_err(|error| error.to_string())
@@ -202,6 +239,36 @@ mod tests {
                 "{seed}"
             );
         }
+    }
+
+    #[test]
+    fn jinja_works_as_it_does_in_python() {
+        let row = json!({ "text": " Refund it ", "list": "['a', 'b']", "facts": r#"{"due": 1}"# });
+        for (seed, filled) in [
+            ("{{ text[:4] }}", " Ref"),
+            ("{% set text = text.strip() %}{{ text }}", "Refund it"),
+            (
+                "{{ text | trim | truncate(length=7, leeway=0) }}",
+                "Refu...",
+            ),
+            ("{% for x in list %}{{ x }}{% endfor %}", "ab"),
+            ("{% for x in text.split() %}{{ x }}{% endfor %}", "Refundit"),
+            (
+                "{% for k, v in facts.items() %}{{ k }}{{ v }}{% endfor %}",
+                "due1",
+            ),
+            ("{{facts.due}} {{list[1]}} {{list}}", "1 b ['a', 'b']"),
+        ] {
+            let (template, _) = PromptTemplate::of(seed, |field| lookup(&row, field).is_some());
+            assert_eq!(template.render(seed, &row).as_deref(), Ok(filled), "{seed}");
+        }
+        let seed = "{% for x in text %}{% endfor %}";
+        assert!(
+            PromptTemplate::of(seed, |name| name == "text")
+                .0
+                .render(seed, &row)
+                .is_err()
+        );
     }
 
     #[test]

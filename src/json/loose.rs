@@ -1,6 +1,11 @@
 //! JSON as models and Python write it.
 
+use crate::text::regex;
+use regex_lite::Regex;
 use serde_json::Value;
+use std::sync::LazyLock;
+
+static JSON_START: LazyLock<Regex> = regex!(r#"^(?:\[\s*)*(?:\{\s*(?:["']|\w+:)|\[\s*["'\[])"#);
 
 /// Each opening bracket that leads nowhere costs a pass over the text.
 const MOST_FALSE_STARTS: usize = 100;
@@ -17,6 +22,10 @@ pub fn embedded(text: &str, read: impl Fn(&str) -> Option<Value>) -> Vec<Value> 
             Some((value, length)) => {
                 found.push(value);
                 rest = &rest[length..];
+            }
+            // What lies inside broken JSON is only a fragment of it.
+            None if JSON_START.is_match(crate::text::head(rest, 80)) => {
+                rest = &rest[balanced(rest).unwrap_or(rest.len())..]
             }
             None => (rest, false_starts) = (&rest[1..], false_starts + 1),
         }

@@ -62,6 +62,9 @@ pub struct Columns {
     /// Keep the rows that share this column's value in one split, such as a customer's or a conversation's
     #[arg(long, value_name = "COLUMN")]
     pub group_by: Option<String>,
+    /// Do not take a conversation's final assistant turn as the expected answer. No model then sees that turn
+    #[arg(long)]
+    pub ignore_final_turns: bool,
 }
 
 impl Columns {

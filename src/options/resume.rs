@@ -93,7 +93,12 @@ impl Options {
     }
 
     /// These options on top of a journal's. `search` is the one that the run has, named or not.
-    pub fn on_top_of(&self, stored: &JsonObject, search: SearchKind) -> Result<Self> {
+    pub fn on_top_of(
+        &self,
+        stored: &JsonObject,
+        search: SearchKind,
+        problems: &mut Problems,
+    ) -> Result<Self> {
         if self.is_eval() != stored.contains_key(EVAL_MARK) {
             let (kind, command) = if self.is_eval() {
                 ("a run", "run")
@@ -114,7 +119,7 @@ impl Options {
                 all.retain(|name, _| !alternatives.contains(&Flag(name)));
             }
         }
-        let (changeable, mut problems) = (changeable(), Problems::default());
+        let changeable = changeable();
         for name in given.keys().chain(self.cleared.keys()) {
             let flag = Flag(name);
             if !is_same(all.get(name), given.get(name)) && !changeable.contains(&flag.long_name()) {

@@ -86,7 +86,7 @@ pub struct ScorerOptions {
     /// Treat 0 as the best score
     #[arg(long)]
     pub lower_is_better: bool,
-    /// The scale that your scorer uses. Scores are rescaled to 0..1, unless it is unbounded
+    /// The scale that your scorer or rubric uses. Scores are rescaled to 0..1, unless it is unbounded
     #[arg(long, value_name = "MIN,MAX|unbounded")]
     pub score_range: Option<Parsed<ScoreRange>>,
 }

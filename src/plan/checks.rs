@@ -1,6 +1,7 @@
 //! Options that are each valid, and cannot be used together.
 
 use super::PlanBuilder;
+use crate::evaluate::BuiltInScorer;
 use crate::flag::*;
 use crate::options::OptimizeOptions;
 use crate::options::orizu::Redact;
@@ -21,7 +22,11 @@ impl PlanBuilder<'_> {
             (SCORER_RUNNER_DIR, scorer.scorer_runner_dir.is_some()),
         );
         problems.exclusive(built_in, (LOWER_IS_BETTER, scorer.lower_is_better));
-        problems.exclusive(built_in, (SCORE_RANGE, scorer.score_range.is_some()));
+        let takes_range = scorer.scorer == Some(BuiltInScorer::Judge) && !is_unbounded;
+        problems.exclusive(
+            built_in,
+            (SCORE_RANGE, scorer.score_range.is_some() && !takes_range),
+        );
         for required in common.gates.requirements() {
             if runner.cache_dir.is_some() && [COST, LATENCY].contains(&required.metric.as_str()) {
                 problems.invalid(format!(

@@ -62,9 +62,12 @@ impl PlanBuilder<'_> {
     pub(super) fn data(&mut self, run: Option<&OptimizeOptions>, is_served: bool) -> DataPlan {
         let common = self.common;
         if !is_served && common.data.seed_candidate.is_none() {
-            let message = format!(
-                "there is no prompt. Give {PROMPT} and {DATASET} for a local run, or the server's ids (see `orizu-gepa help orizu`)."
-            );
+            let served = if run.is_some() {
+                " for a local run, or the server's ids (see `orizu-gepa help orizu`)"
+            } else {
+                ""
+            };
+            let message = format!("there is no prompt. Give {PROMPT} and {DATASET}{served}.");
             self.problems.missing(&[PROMPT], message);
         }
         let mut dataset = self.source(DATASET, &common.data.dataset);

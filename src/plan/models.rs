@@ -3,7 +3,7 @@
 use super::PlanBuilder;
 use crate::flag::{MAX_COST_USD, PRICE};
 use crate::options::{ModeOptions, Options};
-use crate::provider::{Hosted, Model, ModelChoice, Providers, is_anthropics};
+use crate::provider::{Hosted, Model, ModelChoice, Providers, has_breakpoints, is_anthropics};
 use crate::retry::{Price, UsageMeter};
 
 use serde::Deserialize;
@@ -12,9 +12,9 @@ use std::sync::Arc;
 
 /// The names that `--price` takes beside those of models.
 const ROLES: [&str; 4] = ["task", "baseline", "scorer", "reflection"];
-/// What Anthropic charges to read and to write its prompt cache, as shares of the input price.
-const ANTHROPIC_CACHE_READ: f64 = 0.1;
-const ANTHROPIC_CACHE_WRITE: f64 = 1.25;
+/// As shares of the input price: the most that Anthropic charges to read its cache, and what it and OpenAI charge to write.
+const CACHE_READ: f64 = 0.1;
+const CACHE_WRITE: f64 = 1.25;
 
 #[derive(Deserialize)]
 struct ListedPrice {
@@ -44,40 +44,54 @@ impl PlanBuilder<'_> {
     pub(super) async fn price(&mut self, role: &str, model: Option<&Model>) -> Option<Price> {
         let label = model.map(|model| model.label.as_str());
         let mut given = self.common.spending.prices.iter().map(|price| &price.value);
-        if let Some(given) =
-            given.rfind(|price| price.name == role || Some(price.name.as_str()) == label)
-        {
-            let mut rates = given.rates;
-            // Other providers' discounts differ from model to model, so they are never guessed.
-            if label.is_some_and(is_anthropics) {
-                rates
-                    .cached_input
-                    .get_or_insert(rates.input * ANTHROPIC_CACHE_READ);
-                rates
-                    .cache_write
-                    .get_or_insert(rates.input * ANTHROPIC_CACHE_WRITE);
-            }
-            return Some(Price {
-                rates,
+        let given = given.rfind(|price| price.name == role || Some(price.name.as_str()) == label);
+        let is_anthropics = label.is_some_and(is_anthropics);
+        let listed = match model {
+            Some(model) if given.is_none() || is_anthropics => self.listed_price(model).await,
+            _ => None,
+        };
+        let mut price = match (given, &listed, model) {
+            (Some(given), ..) => Price {
+                rates: given.rates,
                 long_input: None,
+            },
+            (None, Some(listed), _) => {
+                self.prices_date = Some(listed.date.clone());
+                listed.price
+            }
+            (None, None, Some(model))
+                if !model.reports_cost() && !self.unpriced.contains(&model.label) =>
+            {
+                self.unpriced.push(model.label.clone());
+                return None;
+            }
+            _ => return None,
+        };
+        // Other providers' discounts are never guessed.
+        let rates = &mut price.rates;
+        if is_anthropics {
+            let share = listed.and_then(|listed| {
+                Some(listed.price.rates.cached_input? / listed.price.rates.input)
             });
+            rates
+                .cached_input
+                .get_or_insert(rates.input * share.unwrap_or(CACHE_READ));
         }
-        // The list is a JS library, so the host is asked.
-        let model = model?;
+        if is_anthropics || label.is_some_and(has_breakpoints) {
+            rates.cache_write.get_or_insert(rates.input * CACHE_WRITE);
+        }
+        Some(price)
+    }
+
+    /// The list is a JS library, so the host is asked.
+    async fn listed_price(&self, model: &Model) -> Option<ListedPrice> {
         let asked = json!({ "model": model.label, "url": model.url() });
         let reply = self
             .host
             .callbacks
             .call("price", asked, &UsageMeter::default())
             .await;
-        if let Ok(ListedPrice { date, price }) = serde_json::from_value(reply.unwrap_or_default()) {
-            self.prices_date = Some(date);
-            return Some(price);
-        }
-        if !model.reports_cost() && !self.unpriced.contains(&model.label) {
-            self.unpriced.push(model.label.clone());
-        }
-        None
+        serde_json::from_value(reply.ok()?).ok()
     }
 
     /// Notes a price that nothing uses, and a cost limit on a model with none.

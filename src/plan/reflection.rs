@@ -11,7 +11,7 @@ use crate::options::reflection::{
 };
 use crate::options::values::value;
 use crate::provider::{ModelChoice, ModelRole};
-use crate::reflect::{FixedParts, ReplyRules, Template, is_patch, variables_in_seed};
+use crate::reflect::{FixedParts, ReplyRules, Template, looks_like_edit, variables_in_seed};
 use crate::retry::{OnRateLimit, Price, Role, Tries};
 use crate::task::Task;
 use std::time::Duration;
@@ -127,8 +127,8 @@ impl ReflectionPlan {
         let chars = seed.chars().count();
         // A user's template has its own words on how to reply.
         let suits_patches = (fixed_parts == FixedParts::Regions || chars > LONG_TEXT)
-            && !self.template.is_users()
-            && !is_patch(seed);
+            && self.template.text.is_none()
+            && !looks_like_edit(seed);
         let keeps_variables = has_rows && !editing.allow_dropped_variables;
         Ok(ReplyRules {
             max_chars: editing
@@ -137,6 +137,7 @@ impl ReflectionPlan {
             variables: variables_in_seed(if keeps_variables { seed } else { "" }),
             fixed_parts,
             template: Default::default(),
+            users_template: self.template.text.clone().unwrap_or_default(),
             asks_for_patch: editing
                 .edit
                 .map_or(suits_patches, |format| format == ReplyFormat::Patch),

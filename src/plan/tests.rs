@@ -144,7 +144,7 @@ fn a_resume_replaces_the_budget_obeys_false_and_keeps_the_rest() {
     assert_eq!(
         json!(
             given
-                .on_top_of(&stored, SearchKind::Racing)
+                .on_top_of(&stored, SearchKind::Racing, &mut Problems::default())
                 .unwrap()
                 .to_json()
         ),
@@ -160,7 +160,7 @@ fn a_resume_refuses_what_would_change_the_meaning_of_its_scores() {
         (json!({ "lowerIsBetter": false }), "--lower-is-better"),
     ] {
         let error = options(given)
-            .on_top_of(&stored, SearchKind::Racing)
+            .on_top_of(&stored, SearchKind::Racing, &mut Problems::default())
             .unwrap_err();
         assert!(
             error.message.starts_with(&format!("{flag} differs")),

@@ -9,6 +9,7 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 const ANTHROPIC_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+const AZURE_KEY: &str = "AZURE_OPENAI_API_KEY";
 const OPENAI_ACCOUNT: [(&str, &str); 2] = [
     ("openai-organization", "OPENAI_ORG_ID"),
     ("openai-project", "OPENAI_PROJECT_ID"),
@@ -33,8 +34,15 @@ impl Access {
             "gemini" => Some("GOOGLE_API_KEY"),
             _ => is_openai.then_some(OPENAI.key_variable),
         };
-        let key = [provider.key_variable]
+        let is_azure = has_api_version(url)
+            || url
+                .host_str()
+                .is_some_and(|host| host.ends_with(".azure.com"));
+        let azure_key = (is_azure && [OPENAI.prefix, COMPATIBLE].contains(&provider.prefix))
+            .then_some(AZURE_KEY);
+        let key = azure_key
             .into_iter()
+            .chain([provider.key_variable])
             .chain(other_key)
             .find_map(|name| Some((name, env.get(name)?)));
         let mut access = Self {
@@ -78,14 +86,11 @@ impl Access {
         match api {
             Api::Messages if variable == ANTHROPIC_TOKEN => Ok(()),
             Api::Messages => self.set("x-api-key", key, variable),
-            Api::Responses | Api::Chat => {
-                // Azure's older endpoints, which have a version in the query, take a key only here.
-                let is_entra_token = key.starts_with("eyJ");
-                if url.query_pairs().any(|(name, _)| name == "api-version") && !is_entra_token {
-                    self.set("api-key", key, variable)?;
-                }
-                self.set("authorization", &format!("Bearer {key}"), variable)
+            // Azure's older endpoints take a key only here. An Entra token is no key.
+            _ if has_api_version(url) && !key.starts_with("eyJ") => {
+                self.set("api-key", key, variable)
             }
+            _ => self.set("authorization", &format!("Bearer {key}"), variable),
         }
     }
 
@@ -126,4 +131,8 @@ fn is_openai_server(url: &Url, env: &Env) -> bool {
     openai
         .and_then(|openai| parse_url(openai).ok())
         .is_some_and(|openai| openai.origin() == url.origin())
+}
+
+fn has_api_version(url: &Url) -> bool {
+    url.query_pairs().any(|(name, _)| name == "api-version")
 }

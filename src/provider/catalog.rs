@@ -1,14 +1,20 @@
 //! From a model's name to its API, server and key.
 
 use super::access::Access;
+use super::service::CacheMark;
 use super::{Api, Hosted, Model, Service, Transport};
 use crate::env::Env;
 use crate::error::{Code, Result, refuse};
 use crate::flag::*;
 use crate::http::{Endpoint, parse_url};
 use crate::secrets::Secrets;
+use crate::text::regex;
+use regex_lite::Regex;
 use reqwest::Url;
 use serde_json::{Map, Value};
+use std::sync::LazyLock;
+
+static GPT_VERSION: LazyLock<Regex> = regex!(r"^(?:gateway/)?openai/gpt-(\d)(?:\.(\d+))?\b");
 
 pub(super) const COMPATIBLE: &str = "openai-compatible";
 const RESERVED: [&str; 6] = [
@@ -45,7 +51,7 @@ const PROVIDERS: [Provider; 6] = [
     OPENAI,
     Provider { prefix: COMPATIBLE, api: Api::Chat, url: None,
         url_variable: Some("OPENAI_BASE_URL"), key_variable: "OPENAI_COMPATIBLE_API_KEY", needs_key: false },
-    Provider { prefix: "ollama", api: Api::Chat, url: Some("http://localhost:11434/v1"),
+    Provider { prefix: "ollama", api: Api::Ollama, url: Some("http://localhost:11434"),
         url_variable: None, key_variable: "OLLAMA_API_KEY", needs_key: false },
     Provider { prefix: "openrouter", api: Api::Chat, url: Some("https://openrouter.ai/api/v1"),
         url_variable: None, key_variable: "OPENROUTER_API_KEY", needs_key: true },
@@ -59,6 +65,19 @@ pub fn is_anthropics(model: &str) -> bool {
         || model
             .trim_start_matches("openrouter/")
             .starts_with("anthropic/")
+}
+
+/// OpenAI's models from GPT-5.6 on read their cache only at a breakpoint, and charge for writing to it.
+pub fn has_breakpoints(model: &str) -> bool {
+    let version = GPT_VERSION.captures(model).map(|found| {
+        [1, 2].map(|part| {
+            found
+                .get(part)
+                .and_then(|digits| digits.as_str().parse().ok())
+                .unwrap_or(0u8)
+        })
+    });
+    version >= Some([5, 6])
 }
 
 /// What a model is used for, and the options that set it up.
@@ -184,7 +203,13 @@ impl Providers<'_> {
             name: name.into(),
             access,
             secrets: self.secrets.clone(),
-            needs_cache_marks: is_anthropics(model),
+            cache_mark: match provider.prefix {
+                _ if is_anthropics(model) => Some(CacheMark::Anthropic),
+                COMPATIBLE if url.host_str() == Some("api.openai.com") => {
+                    has_breakpoints(&format!("openai/{name}")).then_some(CacheMark::OpenAi)
+                }
+                _ => has_breakpoints(model).then_some(CacheMark::OpenAi),
+            },
             declines_storage: self.decline_storage && provider.api == Api::Responses,
             refuses_max_tokens: (url.host_str() == Some("api.openai.com")).into(),
             endpoint: Endpoint::new(url, self.env),
@@ -200,7 +225,7 @@ impl Providers<'_> {
     fn base_url(&self, provider: &Provider, choice: &ModelChoice) -> Result<Url> {
         let flag = choice.role.base_url.to_string();
         let variable = provider.url_variable.unwrap_or_default();
-        if choice.base_url.is_some() && provider.api != Api::Chat {
+        if choice.base_url.is_some() && !matches!(provider.api, Api::Chat | Api::Ollama) {
             refuse!(
                 InvalidOption,
                 "{flag} is for Chat Completions servers. Start the model with {COMPATIBLE}/, or set {variable}."
@@ -219,7 +244,13 @@ impl Providers<'_> {
                 choice.model
             );
         };
-        parse_url(url).map_err(|problem| Code::InvalidOption.error(format!("{source} {problem}.")))
+        // Ollama's address is often given with the path of its OpenAI-style API.
+        let own_api = url
+            .trim_end_matches('/')
+            .strip_suffix("/v1")
+            .filter(|_| provider.api == Api::Ollama);
+        parse_url(own_api.unwrap_or(url))
+            .map_err(|problem| Code::InvalidOption.error(format!("{source} {problem}.")))
     }
 }
 

@@ -15,13 +15,26 @@ fn retry_delay(error: &Value) -> Option<Duration> {
 }
 
 /// Only the start of a message is read, since the rest may quote the row that was sent.
-pub fn starts_with_spent_quota(message: &str) -> bool {
+fn starts_with_spent_quota(message: &str) -> bool {
     says_quota_is_spent(
         text::head(message, 80)
             .split(['"', '\''])
             .next()
             .unwrap_or_default(),
     )
+}
+
+/// Gemini asks for a short wait even where the limit is 0, or is spent for the day.
+fn is_beyond_waiting(error: &Value, said: &str) -> bool {
+    let details = error["details"].as_array().into_iter().flatten();
+    let mut violations = details
+        .filter_map(|detail| detail["violations"].as_array())
+        .flatten();
+    said.contains("limit: 0,")
+        || said.ends_with("limit: 0")
+        || violations.any(|quota| {
+            quota["quotaValue"] == "0" || json::as_text(&quota["quotaId"]).contains("PerDay")
+        })
 }
 
 pub fn classify(status: u16, headers: &HeaderMap, body: &Value, key_variable: &str) -> Fault {
@@ -47,6 +60,7 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &Value, key_variable: &s
     let by_words = Severity::of_text(&format!("{labels} {said}"));
     // Some answer 403 when moderation flags one input, which says nothing of the key.
     let flagged = error["metadata"]["reasons"].is_array()
+        || error["metadata"]["patterns"].is_array()
         || (status == 403 && says_content_is_refused(&said));
     // Gemini answers 400 to a bad key, and Anthropic to an empty account.
     let bad_key =
@@ -56,6 +70,13 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &Value, key_variable: &s
         .get("x-should-retry")
         .and_then(|value| value.to_str().ok()?.parse::<bool>().ok());
     let (severity, fix) = match status {
+        402 if error["metadata"]["reason"] == "in_flight_budget_exhausted" => {
+            (Severity::RateLimited, String::new())
+        }
+        429 if is_beyond_waiting(error, &said) => (
+            Severity::Fatal,
+            " This quota is 0, or is spent for today: raise it, or resume when it is back".into(),
+        ),
         _ if is_spent || status == 402 => {
             (Severity::Fatal, " The quota is spent: add credit".into())
         }
@@ -99,6 +120,42 @@ mod tests {
         let body = json!([{ "error": { "code": 429, "details": [{}, { "retryDelay": "1.5s" }] } }]);
         let fault = classify(429, &HeaderMap::new(), &body, "KEY");
         assert_eq!(fault.wait, Some(Duration::from_millis(1500)));
+    }
+
+    #[test]
+    fn only_a_quota_that_comes_back_soon_is_waited_for() {
+        let gemini = |id| json!({ "details": [{ "violations": [{ "quotaId": id }] }] });
+        for (status, error, severity) in [
+            (
+                429,
+                gemini("GenerateRequestsPerMinutePerModel"),
+                Severity::RateLimited,
+            ),
+            (
+                429,
+                gemini("GenerateRequestsPerDayPerModel"),
+                Severity::Fatal,
+            ),
+            (
+                429,
+                json!({ "message": "Quota exceeded, limit: 0, model: m" }),
+                Severity::Fatal,
+            ),
+            (
+                402,
+                json!({ "metadata": { "reason": "in_flight_budget_exhausted" } }),
+                Severity::RateLimited,
+            ),
+            (402, json!({}), Severity::Fatal),
+            (
+                403,
+                json!({ "metadata": { "patterns": ["card"] } }),
+                Severity::Permanent,
+            ),
+        ] {
+            let fault = classify(status, &HeaderMap::new(), &json!({ "error": error }), "KEY");
+            assert_eq!(fault.severity, severity, "{error}");
+        }
     }
 
     #[test]

@@ -1,9 +1,10 @@
 //! A model object of the host's, such as one from the Vercel AI SDK.
 
-use super::failure::starts_with_spent_quota;
+use super::failure::classify;
 use super::{Completion, Finish, Message};
-use crate::host::Callbacks;
-use crate::retry::{Fault, Severity, UsageMeter, says_content_is_refused, says_quota_is_spent};
+use crate::data::chat::tool_calls;
+use crate::host::{Callbacks, Thrown};
+use crate::retry::{Fault, Severity, UsageMeter};
 use crate::search::Usage;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -19,6 +20,7 @@ pub struct Hosted {
 #[serde(rename_all = "camelCase")]
 struct Reply {
     text: String,
+    tool_calls: Vec<Value>,
     finish_reason: String,
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
@@ -32,37 +34,39 @@ fn for_host(message: &Message) -> Value {
     json!({ "role": message.role, "shared": shared, "rest": rest, "images": message.images })
 }
 
+/// A provider's error means the same as it does over HTTP. One with no status is not a provider's.
+fn fault(thrown: Thrown) -> Fault {
+    let Some(status) = thrown.status else {
+        return thrown.into();
+    };
+    let body = crate::json::parse(&thrown.body)
+        .unwrap_or_else(|_| json!({ "type": thrown.labels, "message": thrown.message }));
+    let (over_http, own) = (
+        classify(status, &Default::default(), &body, "its key"),
+        Fault::from(thrown),
+    );
+    Fault {
+        severity: over_http.severity,
+        wait: own.wait.or(over_http.wait),
+        ..own
+    }
+}
+
 impl Hosted {
     pub(super) async fn send(
         &self,
         messages: &[Message],
         max_tokens: Option<u64>,
         settings: &Map<String, Value>,
+        has_breakpoints: bool,
     ) -> Result<Completion, Fault> {
         let messages: Vec<_> = messages.iter().map(for_host).collect();
-        let request = json!({ "role": self.role, "messages": messages, "maxTokens": max_tokens, "settings": settings });
+        let request = json!({ "role": self.role, "messages": messages, "maxTokens": max_tokens, "settings": settings, "hasBreakpoints": has_breakpoints });
         let reply = self
             .callbacks
             .call("model", request, &UsageMeter::default())
             .await
-            .map_err(|thrown| {
-                let status = thrown.status;
-                // With no status, the error is not a provider's.
-                let is_spent = status.is_some()
-                    && (says_quota_is_spent(&thrown.labels)
-                        || starts_with_spent_quota(&thrown.message));
-                let fault = Fault::from(thrown);
-                let severity = match (fault.severity, status) {
-                    _ if is_spent => Severity::Fatal,
-                    (Severity::Transient, Some(403)) if says_content_is_refused(&fault.message) => {
-                        Severity::Permanent
-                    }
-                    (Severity::Transient, Some(401..=403)) => Severity::Fatal,
-                    (Severity::Transient, Some(404)) => Severity::Permanent,
-                    (severity, _) => severity,
-                };
-                Fault { severity, ..fault }
-            })?;
+            .map_err(fault)?;
         let reply: Reply = serde_json::from_value(reply).map_err(|cause| {
             Severity::Fatal.fault(format!(
                 "gave a reply that is not a language model's: {cause}"
@@ -82,7 +86,7 @@ impl Hosted {
             ..Usage::NONE
         };
         Ok(Completion {
-            text: reply.text,
+            text: tool_calls(reply.tool_calls.iter()).unwrap_or(reply.text),
             finish,
             usage,
         })

@@ -1,4 +1,4 @@
-//! Calls to language models: over Anthropic's Messages, OpenAI's Responses and Chat Completions, or
+//! Calls to language models: over Anthropic's Messages, OpenAI's Responses, Chat Completions and Ollama's API, or
 //! through an object of the host's.
 
 mod access;
@@ -7,12 +7,13 @@ mod estimate;
 mod failure;
 mod hosted;
 mod message;
+mod ollama;
 mod reply;
 mod request;
 mod service;
 mod thinking;
 
-pub use catalog::{ModelChoice, ModelRole, Providers, is_anthropics};
+pub use catalog::{ModelChoice, ModelRole, Providers, has_breakpoints, is_anthropics};
 pub use hosted::Hosted;
 pub use message::{Message, Speaker};
 pub use reply::{Completion, Finish};
@@ -106,7 +107,16 @@ impl Model {
                     .await
             }
             Transport::Hosted(hosted) => {
-                within(timeout, hosted.send(messages, self.max_tokens, &settings)).await
+                within(
+                    timeout,
+                    hosted.send(
+                        messages,
+                        self.max_tokens,
+                        &settings,
+                        has_breakpoints(&self.label),
+                    ),
+                )
+                .await
             }
         };
         let mut completion = outcome.map_err(|mut fault| {

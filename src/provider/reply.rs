@@ -1,6 +1,7 @@
 //! Each API's reply.
 
 use super::Api;
+use crate::data::chat::tool_calls;
 use crate::json;
 use crate::search::Usage;
 use serde_json::{Value, json};
@@ -38,6 +39,7 @@ pub(super) fn parse(api: Api, body: &str, cap: Option<u64>) -> Result<Completion
         Api::Messages => message(&reply),
         Api::Responses => response(&reply, cap),
         Api::Chat => chat(&reply),
+        Api::Ollama => super::ollama::completion(&reply),
     };
     completion.ok_or_else(|| "the reply is not in this API's format".into())
 }
@@ -55,7 +57,7 @@ fn texts<'a>(parts: impl Iterator<Item = &'a Value>) -> String {
 }
 
 /// What a stop reason of any of the APIs means. A server that gives none has nothing to report.
-fn finish(reason: &Value) -> Finish {
+pub(super) fn finish(reason: &Value) -> Finish {
     let reason = reason.as_str().unwrap_or_default().to_lowercase();
     let word = reason.split([':', ' ']).next().unwrap_or_default();
     match word {
@@ -118,10 +120,9 @@ fn usage(reply: &Value, inputs: &[&str], output: &str) -> Usage {
 }
 
 fn message(reply: &Value) -> Option<Completion> {
-    reply["content"].as_array()?;
-
+    let calls = tool_calls(reply["content"].as_array()?.iter());
     Some(Completion {
-        text: texts(of_type(&reply["content"], "text")),
+        text: calls.unwrap_or_else(|| texts(of_type(&reply["content"], "text"))),
         finish: finish(&reply["stop_reason"]),
         usage: usage(
             reply,
@@ -136,7 +137,7 @@ fn message(reply: &Value) -> Option<Completion> {
 }
 
 fn response(reply: &Value, cap: Option<u64>) -> Option<Completion> {
-    reply["output"]
+    let output = reply["output"]
         .as_array()
         .filter(|_| reply["status"] != "failed")?;
     let parts = |kind| {
@@ -153,7 +154,7 @@ fn response(reply: &Value, cap: Option<u64>) -> Option<Completion> {
         .zip(cap)
         .is_some_and(|(used, cap)| used >= cap);
     Some(Completion {
-        text: texts(parts("output_text")),
+        text: tool_calls(output.iter()).unwrap_or_else(|| texts(parts("output_text"))),
         finish: if refused {
             Finish::Refused
         } else if reply["status"] == "incomplete" || at_cap {
@@ -171,10 +172,16 @@ fn chat(reply: &Value) -> Option<Completion> {
     let refused = choice["message"]["refusal"]
         .as_str()
         .is_some_and(|text| !text.is_empty());
+    let calls = tool_calls(
+        choice["message"]["tool_calls"]
+            .as_array()
+            .into_iter()
+            .flatten(),
+    );
     Some(Completion {
-        text: content
-            .as_str()
-            .map_or_else(|| texts(of_type(content, "text")), String::from),
+        text: calls
+            .or(content.as_str().map(String::from))
+            .unwrap_or_else(|| texts(of_type(content, "text"))),
         finish: if refused {
             Finish::Refused
         } else {
@@ -187,12 +194,22 @@ fn chat(reply: &Value) -> Option<Completion> {
 /// Anthropic's event stream, as the message that it adds up to.
 fn gather_stream(body: &str) -> Result<Value, Value> {
     let (mut text, mut stop_reason, mut usage) = (String::new(), Value::Null, json!({}));
+    // Each block that calls a tool, with the JSON of its input so far.
+    let mut calls: Vec<(Value, String)> = Vec::new();
     for mut event in body
         .lines()
         .filter_map(|line| json::parse(line.strip_prefix("data:")?).ok())
     {
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => json::extend(&mut usage, event["message"]["usage"].clone()),
+            "content_block_start" if event["content_block"]["name"].is_string() => {
+                calls.push((event["content_block"].take(), String::new()))
+            }
+            "content_block_delta" if event["delta"]["type"] == "input_json_delta" => {
+                if let Some((_, input)) = calls.last_mut() {
+                    *input += event["delta"]["partial_json"].as_str().unwrap_or_default();
+                }
+            }
             "content_block_start" => {
                 text += event["content_block"]["text"].as_str().unwrap_or_default()
             }
@@ -205,8 +222,13 @@ fn gather_stream(body: &str) -> Result<Value, Value> {
                 }
             }
             "message_stop" => {
+                let calls = calls
+                    .into_iter()
+                    .map(|(call, input)| json::merged(call, json!({ "input": input })));
+                let content =
+                    Vec::from_iter(calls.chain([json!({ "type": "text", "text": text })]));
                 return Ok(
-                    json!({ "content": [{ "type": "text", "text": text }], "stop_reason": stop_reason, "usage": usage }),
+                    json!({ "content": content, "stop_reason": stop_reason, "usage": usage }),
                 );
             }
             "error" => return Err(event),
@@ -246,6 +268,46 @@ mod tests {
             .0,
             ""
         );
+    }
+
+    #[test]
+    fn a_tool_call_is_the_same_output_on_every_api() {
+        let (wanted, arguments) = (
+            r#"{"name":"wake","arguments":{"hour":7}}"#,
+            r#"{"hour": 7}"#,
+        );
+        let block = json!({"type": "tool_use", "name": "wake", "input": {"hour": 7}});
+        let call = json!({"function": {"name": "wake", "arguments": arguments}});
+        for (api, reply) in [
+            (
+                Api::Messages,
+                json!({"content": [{"type": "text", "text": "On it."}, block]}),
+            ),
+            (
+                Api::Responses,
+                json!({"output": [{"type": "function_call", "name": "wake", "arguments": arguments}]}),
+            ),
+            (
+                Api::Chat,
+                json!({"choices": [{"message": {"tool_calls": [call]}}]}),
+            ),
+            (
+                Api::Ollama,
+                json!({"message": {"content": "", "tool_calls": [call]}}),
+            ),
+        ] {
+            assert_eq!(read(api, reply).0, wanted);
+        }
+        let piece = |json| json!({"type": "content_block_delta", "delta": {"type": "input_json_delta", "partial_json": json}});
+        let start = json!({"type": "content_block_start", "content_block": {"type": "tool_use", "name": "wake", "input": {}}});
+        let events = [
+            start,
+            piece(&arguments[..4]),
+            piece(&arguments[4..]),
+            json!({"type": "message_stop"}),
+        ];
+        let stream = events.map(|event| format!("data: {event}\n\n")).concat();
+        assert_eq!(parse(Api::Messages, &stream, None).unwrap().text, wanted);
     }
 
     #[test]

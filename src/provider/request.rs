@@ -1,6 +1,7 @@
 //! Each API's request.
 
-use super::{Api, Message, Service, Speaker};
+use super::service::CacheMark;
+use super::{Api, Message, Service, Speaker, ollama};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Map, Value, json};
@@ -22,7 +23,7 @@ impl Api {
                 "text",
                 json!({ "format": crate::json::merged(json!({ "type": "json_schema" }), named) }),
             ),
-            Self::Chat => (
+            Self::Chat | Self::Ollama => (
                 "response_format",
                 json!({ "type": "json_schema", "json_schema": named }),
             ),
@@ -36,6 +37,7 @@ impl Service {
             Api::Messages => "/v1/messages",
             Api::Responses => "/responses",
             Api::Chat => "/chat/completions",
+            Api::Ollama => "/api/chat",
         };
         client
             .post(self.endpoint.url(path))
@@ -50,7 +52,14 @@ impl Service {
         max_tokens: Option<u64>,
         settings: &Map<String, Value>,
     ) -> Value {
+        if self.api == Api::Ollama {
+            return ollama::body(&self.name, messages, max_tokens, settings);
+        }
         let mut body = json!({ "model": self.name });
+        // Otherwise each row is written to the cache, which costs more and is never read.
+        if self.cache_mark == Some(CacheMark::OpenAi) {
+            body["prompt_cache_options"] = json!({ "mode": "explicit" });
+        }
         if self.declines_storage {
             body["store"] = false.into();
         }
@@ -60,7 +69,7 @@ impl Service {
             Api::Chat if self.refuses_max_tokens.load(Relaxed) => {
                 ("messages", "max_completion_tokens")
             }
-            Api::Messages | Api::Chat => ("messages", "max_tokens"),
+            _ => ("messages", "max_tokens"),
         };
         if let Some(cap) = max_tokens {
             body[cap_field] = cap.into();
@@ -119,7 +128,9 @@ impl Service {
                 Api::Responses => {
                     json!({ "type": "input_image", "image_url": url, "detail": "auto" })
                 }
-                Api::Chat => json!({ "type": "image_url", "image_url": { "url": url } }),
+                Api::Chat | Api::Ollama => {
+                    json!({ "type": "image_url", "image_url": { "url": url } })
+                }
             });
         }
         parts.extend((!rest.is_empty()).then(|| self.text_part(rest)));
@@ -127,20 +138,21 @@ impl Service {
     }
 
     fn split_for_cache<'a>(&self, message: &'a Message) -> (Option<Value>, &'a str) {
-        match message.cacheable().filter(|_| self.needs_cache_marks) {
-            Some((shared, rest)) => {
-                let mut part = self.text_part(shared);
-                part["cache_control"] = json!({ "type": "ephemeral" });
-                (Some(part), rest)
-            }
-            None => (None, &message.text),
+        let Some(((shared, rest), mark)) = message.cacheable().zip(self.cache_mark) else {
+            return (None, &message.text);
+        };
+        let mut part = self.text_part(shared);
+        match mark {
+            CacheMark::Anthropic => part["cache_control"] = json!({ "type": "ephemeral" }),
+            CacheMark::OpenAi => part["prompt_cache_breakpoint"] = json!({ "mode": "explicit" }),
         }
+        (Some(part), rest)
     }
 
     fn text_part(&self, text: &str) -> Value {
         let kind = match self.api {
             Api::Responses => "input_text",
-            Api::Messages | Api::Chat => "text",
+            _ => "text",
         };
         json!({ "type": kind, "text": text })
     }

@@ -1,7 +1,7 @@
 //! One model on one provider's server.
 
 use super::access::Access;
-use super::{Completion, Message, failure, reply};
+use super::{Completion, Message, failure, ollama, reply};
 use crate::http::{self, Endpoint};
 use crate::retry::{Fault, Severity, within};
 use crate::search::Usage;
@@ -16,6 +16,14 @@ pub enum Api {
     Messages,
     Responses,
     Chat,
+    Ollama,
+}
+
+/// How a request marks the end of what is worth caching, for a model that caches only there.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CacheMark {
+    Anthropic,
+    OpenAi,
 }
 
 pub struct Service {
@@ -24,8 +32,7 @@ pub struct Service {
     pub endpoint: Endpoint,
     pub access: Access,
     pub secrets: Secrets,
-    /// The model caches a prompt only where the request marks it.
-    pub needs_cache_marks: bool,
+    pub cache_mark: Option<CacheMark>,
     /// OpenAI keeps each Responses call, and so users' rows, unless it is told not to.
     pub declines_storage: bool,
     /// A Chat Completions server that takes its cap only as `max_completion_tokens`.
@@ -40,6 +47,10 @@ impl Service {
         settings: &Map<String, Value>,
         timeout: Duration,
     ) -> Result<Completion, Fault> {
+        let sets_context = settings.contains_key("num_ctx")
+            || settings
+                .get("options")
+                .is_some_and(|options| options.get("num_ctx").is_some());
         loop {
             let body = self.body(messages, max_tokens, settings);
             match self.post(&body, max_tokens, timeout).await {
@@ -48,6 +59,10 @@ impl Service {
                 Err(fault) if self.asks_for_other_cap(&body, &fault) => {
                     self.refuses_max_tokens.store(true, Relaxed);
                 }
+                outcome
+                    if self.api == Api::Ollama
+                        && !sets_context
+                        && ollama::makes_room(&self.name, &body, messages, &outcome) => {}
                 outcome => return outcome,
             }
         }

@@ -13,7 +13,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 /// The lines of a JSON Lines file, without any that a kill has torn.
-fn lines(folder: &Path, name: &str) -> impl Iterator<Item = Value> + use<> {
+pub(super) fn lines(folder: &Path, name: &str) -> impl Iterator<Item = Value> + use<> {
     let file = std::fs::File::open(folder.join(name)).into_iter();
     let lines = file.flat_map(|file| {
         BufReader::new(file)

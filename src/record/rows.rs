@@ -1,8 +1,14 @@
 //! The log folder's copy of the rows, in the format of orizu 0.3.7.
 
-use crate::data::{Dataset, Rows};
+use super::format::RedactedRow;
+use crate::data::{Dataset, Row, Rows};
 use crate::error::{Code, Result};
+use crate::json;
+use crate::search::{RowId, Split};
+use crate::secrets::{REDACTED, Secrets};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::HashMap;
 use std::path::Path;
 
 /// Of train, validation and test. A split with no rows has no file.
@@ -39,21 +45,87 @@ pub fn read(folder: &Path) -> Result<Dataset> {
 /// The rows that a run began with, which must be unchanged.
 pub fn read_checked(folder: &Path, start: &super::Start) -> Result<Dataset> {
     let mut data = read(folder)?;
-    for ((now, then), (name, _)) in data
-        .fingerprint()
-        .iter()
-        .zip(&start.data_fingerprint)
-        .zip(data.named())
+    let fingerprints = data.fingerprint().into_iter().zip(&start.data_fingerprint);
+    if let Some((_, name)) = fingerprints
+        .zip(FILES)
+        .find(|((now, then), _)| now != *then)
     {
-        if now != then {
-            return Err(changed(
-                &format!("{name} rows"),
-                &format!("the copy in {}", folder.display()),
-            ));
-        }
+        let file = folder.join(name);
+        let cause = if file.exists() {
+            "its rows have changed since the run began"
+        } else {
+            "it is missing"
+        };
+        return Err(Code::CannotResume.cannot(
+            "use",
+            &file,
+            cause,
+            "Restore it, or start a new run.",
+        ));
     }
     data.left_out = start.left_out_rows;
     Ok(data)
+}
+
+fn each(data: &Dataset) -> impl Iterator<Item = (RowId, &Row)> {
+    let splits = [
+        (Split::Train, &data.train),
+        (Split::Validation, &data.validation),
+        (Split::Test, &data.test),
+    ];
+    splits.into_iter().flat_map(|(split, rows)| {
+        rows.iter()
+            .enumerate()
+            .map(move |(index, row)| (split.row(index), &**row))
+    })
+}
+
+/// The rows that hold one of these secrets, without it.
+pub fn redacted(data: &Dataset, secrets: &Secrets) -> Vec<RedactedRow> {
+    let holding = each(data)
+        .filter(|(_, row)| secrets.are_in(&row.id) || secrets.are_in(&row.value.to_string()));
+    holding
+        .map(|(place, row)| RedactedRow {
+            row: place,
+            id: secrets.scrubbed(&row.id),
+            value: secrets.scrubbed_value(&row.value),
+        })
+        .collect()
+}
+
+/// The same for a journal that does not list them, from the log that has each scored row without its secrets.
+pub(super) fn redacted_in_log(folder: &Path, data: &Dataset) -> Vec<RedactedRow> {
+    let places: HashMap<_, _> = each(data)
+        .map(|(place, row)| ((json::name(place.split), row.id.as_str()), place))
+        .collect();
+    let redacted = |line: Value| {
+        let id = line["row_id"].as_str()?;
+        let row = *places.get(&(json::as_text(&line["split"]).into(), id))?;
+        line["row"]
+            .to_string()
+            .contains(REDACTED)
+            .then(|| RedactedRow {
+                row,
+                id: id.into(),
+                value: line["row"].clone(),
+            })
+    };
+    super::import::lines(folder, "evaluations.jsonl")
+        .filter_map(redacted)
+        .collect()
+}
+
+pub(super) fn replace(data: &mut Dataset, rows: Vec<RedactedRow>) {
+    for RedactedRow { row, id, value } in rows {
+        let split = match row.split {
+            Split::Train => &mut data.train,
+            Split::Validation => &mut data.validation,
+            Split::Test => &mut data.test,
+        };
+        if let Some(place) = split.get_mut(row.index) {
+            *place = Row::new(id, value, None);
+        }
+    }
 }
 
 pub fn changed(rows: &str, source: &str) -> crate::error::Error {

@@ -1,7 +1,7 @@
 //! A log folder, read for its report.
 
 use super::{JOURNAL_FILE, Replay, RunRecord, import, rows};
-use crate::data::{Dataset, Row};
+use crate::data::Dataset;
 use crate::error::{Code, Error, Result};
 use crate::options::Options;
 use crate::plan::Profile;
@@ -24,7 +24,7 @@ pub struct SavedRun {
 }
 
 impl SavedRun {
-    /// The folder's rows are exactly as the user gave them, so `secrets` are taken out of them here.
+    /// The folder's rows are exactly as the user gave them, so the run's secrets and `secrets` are taken out of them here.
     pub fn read(folder: &Path, secrets: &Secrets) -> Result<Self> {
         Self::read_rows_and_journal(folder, secrets).map_err(|error| Error {
             code: Code::LogFolder,
@@ -41,18 +41,14 @@ impl SavedRun {
         } else {
             import::read(folder)?
         };
-        for row in [&mut data.train, &mut data.validation, &mut data.test]
-            .into_iter()
-            .flatten()
-        {
-            if secrets.are_in(&row.id) || secrets.are_in(&row.value.to_string()) {
-                *row = Row::new(
-                    secrets.scrubbed(&row.id),
-                    secrets.scrubbed_value(&row.value),
-                    None,
-                );
-            }
-        }
+        let hidden_then = replay
+            .start
+            .redacted_rows
+            .take()
+            .unwrap_or_else(|| rows::redacted_in_log(folder, &data));
+        rows::replace(&mut data, hidden_then);
+        let hidden_now = rows::redacted(&data, secrets);
+        rows::replace(&mut data, hidden_now);
         let options = Options::from_journal(replay.options.clone())?;
         let template = options
             .common

@@ -1,6 +1,7 @@
 //! Reflection: from a parent's results on a minibatch to a new text for one of its components.
 
 mod fixed_parts;
+mod marks;
 mod patch;
 mod reflectors;
 mod refusals;
@@ -11,7 +12,7 @@ mod variables;
 mod wrapping;
 
 pub use fixed_parts::FixedParts;
-pub use patch::is_patch;
+pub use patch::looks_like_edit;
 pub use reflectors::Reflector;
 pub use reply::ReplyRules;
 pub use template::Template;
@@ -96,11 +97,17 @@ impl Rewriter {
         }
         let mut reflection = asked.reflection;
         if let Err(failure) = &reflection.proposal
-            && failure.kind == FailureKind::BadPatch
+            && matches!(
+                failure.kind,
+                FailureKind::BadPatch | FailureKind::UnclearReply
+            )
         {
             let prompt = format!(
-                "{}\n\nYour last reply was:\n\n{}\n\nNone of it was applied, because {}. Give all of the edits again, corrected.",
-                reflection.prompt, reflection.response, failure.message
+                "{}\n\nYour last reply was:\n\n{}\n\nNone of it was used, because {}. Give all of it again, corrected. {}",
+                reflection.prompt,
+                reflection.response,
+                failure.message,
+                ReplyRules::format(self.rules_for(&subject), subject.current())
             );
             reflection = Reflection {
                 refused_rows: reflection.refused_rows,

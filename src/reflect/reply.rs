@@ -1,13 +1,13 @@
 //! What a reply must be to become a candidate.
 
 use super::fixed_parts::FixedParts;
+use super::marks::Marks;
 use super::{patch, variables, wrapping};
 use crate::flag::{ALLOW_DROPPED_VARIABLES, MAX_CANDIDATE_CHARS, REFLECTION_MAX_TOKENS};
 use crate::provider::{Finish, without_thinking};
 use crate::search::{Failure, FailureKind};
+use crate::text::excerpt;
 use std::collections::BTreeSet;
-
-const WHOLE_TEXT: &str = "Reply with the whole new version and nothing else: no preamble, no explanation, no tags and no fence around it.";
 
 /// The rules for one component.
 pub struct ReplyRules {
@@ -19,20 +19,22 @@ pub struct ReplyRules {
     pub template: crate::evaluate::PromptTemplate,
     /// Either kind of reply is taken, whichever was asked for.
     pub asks_for_patch: bool,
+    /// The user's own reflection template, which may ask for a fence or tags of its own.
+    pub users_template: String,
 }
 
 impl ReplyRules {
     /// How to reply, in words for the reflector.
-    pub fn format(rules: Option<&Self>) -> String {
-        let form = if rules.is_some_and(|rules| rules.asks_for_patch) {
-            patch::INSTRUCTION
-        } else {
-            WHOLE_TEXT
+    pub fn format(rules: Option<&Self>, parent: &str) -> String {
+        let Some(rules) = rules else {
+            return "Reply with the whole new version and nothing else: no preamble, no explanation, no tags and no fence around it.".into();
         };
-        format!(
-            "{}{form}",
-            rules.map_or("", |rules| rules.fixed_parts.instruction())
-        )
+        let form = if rules.asks_for_patch {
+            patch::INSTRUCTION.into()
+        } else {
+            Marks::for_text(parent).instruction()
+        };
+        format!("{}{form}", rules.fixed_parts.instruction())
     }
 
     pub fn check(&self, parent: &str, reply: &str, finish: Finish) -> Result<String, Failure> {
@@ -47,15 +49,13 @@ impl ReplyRules {
             Finish::Aborted => return Err(CutOff.because("the service broke the reply off")),
             Finish::Whole => {}
         }
-        let answer = without_thinking(reply, parent)
-            .ok_or_else(|| OnlyThinking.because("the reply has only thinking, and no answer"))?;
-        // A text may itself teach the patch format.
-        let is_patch = patch::is_patch(answer) && (self.asks_for_patch || !patch::is_patch(parent));
-        let text = if is_patch {
-            self.patched(parent, answer)?
-        } else {
-            self.rewritten(parent, answer)?
-        };
+        let text = self.new_text(parent, reply)?;
+        if let Some(note) = wrapping::elision(&text, parent) {
+            return Err(UnclearReply.because(format!(
+                "the reply leaves text out, with {:?} in its place",
+                excerpt(note, 200)
+            )));
+        }
         let (length, kept) = (text.chars().count(), variables::anywhere(&text));
         if text.trim().is_empty() {
             return Err(Empty.because("the reply is empty"));
@@ -77,6 +77,63 @@ impl ReplyRules {
         }
     }
 
+    fn new_text(&self, parent: &str, reply: &str) -> Result<String, Failure> {
+        let marks = Marks::for_text(parent);
+        let answer = match without_thinking(reply, parent) {
+            // The end of a thought that lies between the marks is part of the text.
+            Some(answer) if answer.contains(&marks.close) && !answer.contains(&marks.open) => reply,
+            Some(answer) => answer,
+            None => {
+                return Err(
+                    FailureKind::OnlyThinking.because("the reply has only thinking, and no answer")
+                );
+            }
+        };
+        let marked = marks
+            .inside(answer)
+            .or_else(|| self.in_users_marks(parent, answer));
+        // A text may itself teach the patch format.
+        let answer_proper = marked.unwrap_or(answer);
+        if patch::looks_like_edit(answer_proper)
+            && (self.asks_for_patch || !patch::looks_like_edit(parent))
+        {
+            return self.patched(parent, answer_proper);
+        }
+        let fenced = wrapping::inside_fence(answer_proper)
+            .filter(|_| wrapping::inside_fence(parent.trim()).is_none());
+        match fenced.or(marked) {
+            Some(text) => self.rewritten(parent, text),
+            None if marks.are_in(answer) => Err(FailureKind::UnclearReply.because(format!(
+                "the reply does not have one {} and one {}",
+                marks.open, marks.close
+            ))),
+            None if wrapping::is_wrapped(answer, parent) => Err(FailureKind::UnclearReply
+                .because("the reply has remarks or a wrapper around the new text")),
+            None => self.rewritten(parent, answer),
+        }
+    }
+
+    /// What lies between the tags, or in the fence, that the user's template speaks of.
+    fn in_users_marks<'a>(&self, parent: &str, reply: &'a str) -> Option<&'a str> {
+        let is_asked_for =
+            |mark: &str| self.users_template.contains(mark) && !parent.starts_with(mark);
+        let names = reply
+            .rsplit("</")
+            .filter_map(|rest| Some(rest.split_once('>')?.0));
+        let mut tags = names
+            .map(Marks::named)
+            .filter(|tags| is_asked_for(&tags.open) && !parent.contains(&tags.open));
+        let is_text_itself = || {
+            reply
+                .lines()
+                .next()
+                .is_some_and(|line| !line.starts_with("```") && parent.contains(line))
+        };
+        tags.find_map(|tags| tags.inside(reply)).or_else(|| {
+            wrapping::fenced_part(reply).filter(|_| is_asked_for("```") && !is_text_itself())
+        })
+    }
+
     fn patched(&self, parent: &str, reply: &str) -> Result<String, Failure> {
         let refused = |reason| FailureKind::BadPatch.because(reason);
         let text = patch::apply(parent, reply).map_err(refused)?;
@@ -91,8 +148,7 @@ impl ReplyRules {
         }
     }
 
-    fn rewritten(&self, parent: &str, reply: &str) -> Result<String, Failure> {
-        let text = wrapping::unwrapped(reply, parent);
+    fn rewritten(&self, parent: &str, text: &str) -> Result<String, Failure> {
         if text.is_empty() {
             return Ok(String::new());
         }
@@ -107,29 +163,72 @@ impl ReplyRules {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::search::Rng;
+    use FailureKind::*;
 
-    fn check(seed: &str, reply: &str) -> Result<String, FailureKind> {
+    fn check_with(template: &str, seed: &str, reply: &str) -> Result<String, FailureKind> {
         let rules = ReplyRules {
-            max_chars: 60,
+            max_chars: 200,
             variables: variables::in_seed(seed),
             fixed_parts: FixedParts::None,
             template: Default::default(),
             asks_for_patch: false,
+            users_template: template.into(),
         };
         rules
             .check(seed, reply, Finish::Whole)
             .map_err(|failure| failure.kind)
     }
 
+    fn check(seed: &str, reply: &str) -> Result<String, FailureKind> {
+        check_with("", seed, reply)
+    }
+
+    #[test]
+    fn any_text_survives_between_the_marks() {
+        let lines = [
+            "Here is the improved prompt:",
+            "",
+            "  é",
+            "```",
+            "</think>",
+            "<new_text>",
+            "</new_text>",
+            "Key changes:",
+            "---",
+            "{}",
+        ];
+        let before = [
+            "",
+            "<think>Try <new_text>a</new_text></think>",
+            "Sure! It follows.\n\n",
+            "[THINK]hm[/THINK]",
+        ];
+        let mut rng = Rng::new(0);
+        for _ in 0..2000 {
+            let middle = Vec::from_iter((0..rng.index(6)).map(|_| lines[rng.index(lines.len())]));
+            let parent = format!(" Start\n{}\nEnd", middle.join("\n"));
+            let (Marks { open, close }, text) = (Marks::for_text(&parent), format!("{parent}!"));
+            let reply = format!(
+                "{}{open}\n{text}\n{close}{}",
+                before[rng.index(4)],
+                ["", "\nHope this helps."][rng.index(2)]
+            );
+            assert_eq!(check(&parent, &reply), Ok(text), "{reply}");
+        }
+    }
+
     #[test]
     fn thinking_and_an_outer_fence_go() {
         let cases = [
-            ("<think>hm</think>\nNew.", "New."),
             ("<think>It ends at `</think>`, so</think>New.", "New."),
             ("hm\n</think>\n```text\r\nNew.\r\n```", "New."),
             ("````\n```\n1\n```\n````", "```\n1\n```"),
-            ("```md\nUse\n```json\n1\n```\n```", "Use\n```json\n1\n```"),
             ("```\nUse:\n```\n1\n```\n```", "Use:\n```\n1\n```"),
+            (
+                "It is in <new_text> tags.\n<new_text>\nNew.\n</new_text>",
+                "New.",
+            ),
         ];
         for (reply, text) in cases {
             assert_eq!(check("", reply).unwrap(), text);
@@ -137,82 +236,64 @@ mod tests {
     }
 
     #[test]
-    fn chatter_around_the_text_goes() {
-        let mut rng = crate::search::Rng::new(0);
-        let thoughts = [
-            "",
-            "[THINK]hm[/THINK]",
-            "◁think▷hm◁/think▷",
-            "<reasoning>hm</reasoning>\n",
-            "It is vague.</think>",
-            "<|channel|>analysis<|message|>hm<|end|><|channel|>final<|message|>",
-        ];
-        let openings = [
-            "",
-            "Here is the improved prompt:\n\n",
-            "Sure! Try this:\n",
-            "It missed a rule.\n\n**Revised prompt:**\n",
-        ];
-        let wrappers = [
-            ("", ""),
-            ("```text\n", "\n```"),
-            ("<new_prompt>\n", "\n</new_prompt>"),
-        ];
-        let closings = [
-            "",
-            "\n\nLet me know if you want more!",
-            "\n\n---\n\nKey changes:\n- a rule",
-        ];
-        for _ in 0..500 {
-            let text = [
-                "Answer briefly. Be kind.",
-                "Answer briefly.\n\n- Be kind: always",
-            ][rng.index(2)];
-            let (open, close) = wrappers[rng.index(3)];
-            let reply = [
-                thoughts[rng.index(6)],
-                openings[rng.index(4)],
-                open,
-                text,
-                close,
-                closings[rng.index(3)],
-            ]
-            .concat();
-            assert_eq!(
-                check("Answer briefly.", &reply).as_deref(),
-                Ok(text),
-                "{reply}"
-            );
-        }
+    fn a_users_template_may_ask_for_marks_of_its_own() {
+        let reply = "It was vague.\n```\nNew.\n```\nDone.";
+        assert_eq!(
+            check_with("Give it within ``` blocks.", "Old.", reply).unwrap(),
+            "New."
+        );
+        let reply = "<why>Vague.</why> <better>New.</better>";
+        assert_eq!(
+            check_with("Give <why>, then <better>.", "Old.", reply).unwrap(),
+            "New."
+        );
     }
 
     #[test]
-    fn inner_fences_and_talk_of_tags_stay() {
+    fn a_plain_reply_is_taken_whole() {
         for reply in [
             "Be brief. Never print the </think> tag.",
-            "Here is the ticket:\n\nSort it.",
-            "New users get a text:\nWelcome.",
-            "Sort it.\n\nNew instructions:\nBe brief.",
-            "Put it in <new_text>a</new_text> tags.",
-            "Use:\n```json\n1\n```",
+            "Follow these instructions:\n\nSort it.",
+            "Write notes.\n\nKey changes: one line each.\n\nName nobody.",
+            "Fix typos (keep names unchanged). Keep the rest of the sentence unchanged.",
             "```a\n1\n```\nand\n```b\n2\n```",
-            "Reason in <think></think> tags.",
-            "Answer after `</think>`.",
+            "<role>Sort it.</role>",
         ] {
-            assert_eq!(check("", reply).unwrap(), reply);
+            assert_eq!(check("Old.", reply).unwrap(), reply);
         }
     }
 
     #[test]
     fn an_unusable_reply_says_why() {
+        let old = "Sort the ticket.";
         let cases = [
-            ("", "```\n```", FailureKind::Empty),
-            ("", "<think>hm", FailureKind::OnlyThinking),
-            ("", "<think>hm</think> ", FailureKind::OnlyThinking),
-            ("", &"x".repeat(61), FailureKind::TooLong),
-            ("{{a}}", "{a}", FailureKind::MissingVariable),
-            ("{a}", "{{a}}", FailureKind::MissingVariable),
-            ("${a}", "{a}", FailureKind::MissingVariable),
+            (old, "Hier ist der neue Prompt:\n\nSortiere.", UnclearReply),
+            (old, "Voilà :\nSort the ticket. Well.", UnclearReply),
+            (old, "Vague.\n\n**Revised prompt:**\nSort.", UnclearReply),
+            (
+                old,
+                "Try this.\n```\nSort the ticket. Well.\n```",
+                UnclearReply,
+            ),
+            (old, r#"{"prompt": "Sort."}"#, UnclearReply),
+            (old, "<new_text>\nSort.", UnclearReply),
+            (old, "Sort.\n[... the rest is unchanged ...]", UnclearReply),
+            (
+                old,
+                "<new_text>x = 1\n// ... existing code ...</new_text>",
+                UnclearReply,
+            ),
+            (old, "@@ -1 +1 @@\n-Sort\n+Route", BadPatch),
+            ("", "```\n```", Empty),
+            ("", "<think>hm", OnlyThinking),
+            ("", &"x".repeat(201), TooLong),
+            ("{{a}}", "{a}", MissingVariable),
+            ("${a}", "{a}", MissingVariable),
+            (
+                "{% for d in docs %}{{ d }}{% endfor %}",
+                "Gone.",
+                MissingVariable,
+            ),
         ];
         for (seed, reply, kind) in cases {
             assert_eq!(check(seed, reply), Err(kind), "{reply}");
@@ -220,7 +301,10 @@ mod tests {
     }
 
     #[test]
-    fn json_in_the_seed_is_not_a_variable() {
+    fn json_and_loop_variables_are_not_the_seeds_variables() {
         assert!(check(r#"{{ a }} {"b": {"c": 1}} {}"#, "Now {{a}}").is_ok());
+        let looping =
+            |name| format!("{{% for {name} in docs %}}{{{{ {name}.title }}}}{{% endfor %}}");
+        assert!(check(&looping("d"), &looping("source")).is_ok());
     }
 }

@@ -23,7 +23,7 @@ const MAX_VALUE_CHARS: usize = 16_000;
 #[derive(Clone)]
 pub struct Template {
     /// The user's own, if there is one.
-    text: Option<String>,
+    pub text: Option<String>,
     pub objective: String,
     show_rows: bool,
     trim: bool,
@@ -53,10 +53,6 @@ impl Template {
             trim,
             visible_fields: Vec::new(),
         })
-    }
-
-    pub fn is_users(&self) -> bool {
-        self.text.is_some()
     }
 
     pub fn examples(&self, subject: &Subject) -> Vec<Value> {
@@ -138,7 +134,7 @@ impl Template {
                 sections::description(subject, &self.descriptions),
             ),
             ("<requirements>", sections::requirements(&self.requirements)),
-            ("<reply_format>", ReplyRules::format(rules)),
+            ("<reply_format>", ReplyRules::format(rules, current)),
             ("<common_errors>", sections::common_errors(subject)),
             ("<failed_attempts>", sections::failed_attempts(subject)),
             (

@@ -11,6 +11,8 @@ static SHELL: LazyLock<Regex> = regex!(r"^\$\{[A-Z_][A-Z\d_]*\}$");
 /// A line on which braces are a language's own interpolation, or LaTeX's arguments.
 static INTERPOLATING: LazyLock<Regex> =
     regex!(r#"\b(?:f|rf|fr)["']|\.format\(|\w!\(|[=(]\s*`|\breturn `|\\[a-z]+\{|^\s*import\b"#);
+static LOOP: LazyLock<Regex> = regex!(r"\{%[-+]?\s*for\s+([\w, ()]+?)\s+in\s+(\w+)");
+static SET: LazyLock<Regex> = regex!(r"\{%[-+]?\s*set\s+(\w+)");
 
 /// Each `{{name}}`, `{name}` and `${name}`, spelled without inner spaces.
 pub fn in_seed(text: &str) -> BTreeSet<String> {
@@ -37,7 +39,21 @@ pub fn in_seed(text: &str) -> BTreeSet<String> {
             found.extend(is_real.then_some(variable));
         }
     }
+    // A Jinja template may rename what it defines itself.
+    let defined = Vec::from_iter(LOOP.captures_iter(text).chain(SET.captures_iter(text)));
+    let own = Vec::from_iter(
+        defined
+            .iter()
+            .flat_map(|names| words(&names[1]))
+            .chain(["loop"]),
+    );
+    found.retain(|variable| !words(variable).take(1).any(|name| own.contains(&name)));
     found
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
 }
 
 /// All that has the shape of one, since a reply may move a variable into a fence.
@@ -47,7 +63,14 @@ pub fn anywhere(text: &str) -> BTreeSet<String> {
         .map(|found| found.as_str())
         .filter(|variable| !variable.contains("{{"));
     let double = placeholders(text).map(|(_, name)| format!("{{{{{name}}}}}"));
-    double.chain(single.map(String::from)).collect()
+    let looped_over = LOOP
+        .captures_iter(text)
+        .filter(|found| &found[2] != "range")
+        .map(|found| format!("{{{{{}}}}}", &found[2]));
+    double
+        .chain(looped_over)
+        .chain(single.map(String::from))
+        .collect()
 }
 
 #[cfg(test)]

@@ -52,6 +52,13 @@ pub fn sentences(result: &EvalResult) -> Vec<String> {
             count(result.skipped_rows, "row")
         ));
     }
+    if result.unreadable_outputs > 0 {
+        sentences.push(format!(
+            "{} scored 0 as unreadable, and not as wrong. {}",
+            count(result.unreadable_outputs, "output"),
+            verdict::UNREADABLE
+        ));
+    }
     let mut baseline_metrics = &Metrics::new();
     if let Some(comparison) = &result.comparison {
         baseline_metrics = &comparison.seed_metrics;

@@ -39,7 +39,11 @@ pub fn findings(overview: &Overview) -> Vec<Finding> {
             let rows: Vec<_> = (0..overview.scores.rows.len())
                 .filter(|&row| {
                     overview.scores.rows[row].split == split
-                        && goodness(overview, overview.after, row).is_some()
+                        && overview
+                            .before
+                            .into_iter()
+                            .chain([overview.after])
+                            .all(|candidate| goodness(overview, candidate, row).is_some())
                 })
                 .collect();
             // That nothing broke is a finding too.
@@ -96,10 +100,10 @@ fn goodness(overview: &Overview, candidate: usize, row: usize) -> Option<f64> {
 /// How strong a case of its kind the row is, if it is one.
 fn weight(overview: &Overview, kind: Kind, row: usize) -> Option<f64> {
     let after = goodness(overview, overview.after, row)?;
-    let before = overview
-        .before
-        .and_then(|before| goodness(overview, before, row));
-    let gain = before.map_or(0.0, |before| after - before);
+    let gain = match overview.before {
+        Some(before) => after - goodness(overview, before, row)?,
+        None => 0.0,
+    };
     match kind {
         Kind::Broken => (gain < -ROUNDING).then_some(-gain),
         Kind::Fixed => (gain > ROUNDING).then_some(gain),

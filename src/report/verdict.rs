@@ -8,6 +8,9 @@ use crate::search::metrics::{CHARS, COST, LATENCY};
 use crate::search::{Metrics, Status, StopReason};
 use crate::text::count;
 
+pub const UNREADABLE: &str =
+    "Such an output states no single answer. It helps to ask for one, as in \"Answer: …\".";
+
 const LABELS_SHOWN: usize = 8;
 const CONFUSIONS_SHOWN: usize = 5;
 
@@ -272,6 +275,20 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
             &result.best_metrics,
             &result.requirements,
         ));
+        let (of_seed, of_best) = (
+            result.seed_unreadable_outputs,
+            result.best_unreadable_outputs,
+        );
+        if of_seed + of_best > 0 {
+            let winner = if result.is_changed() {
+                format!(", and {of_best} of the winner's")
+            } else {
+                String::new()
+            };
+            sentences.push(format!(
+                "Unreadable, and so scored 0: {of_seed} of the seed's outputs{winner}. {UNREADABLE}"
+            ));
+        }
         let unmet = &result.unmet_on_validation;
         if !unmet.is_empty() {
             sentences.push(format!(

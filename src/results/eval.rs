@@ -3,7 +3,6 @@
 use super::comparison::{Comparison, Noise, compare};
 use super::score::{Score, distinct_rows};
 use super::{ErrorCounts, Gate, LabelBreakdown, UsageByRole};
-use crate::flag::REQUIRE;
 use crate::record::RunRecord;
 use crate::search::{CandidateId, Evaluation, Metrics, Status, StopReason};
 use serde::Serialize;
@@ -38,6 +37,8 @@ pub struct EvalResult {
     pub scored_rows: usize,
     /// Rows for which the scorer gave a null score.
     pub skipped_rows: usize,
+    /// Outputs that state no single answer, and so score 0 with a built-in scorer.
+    pub unreadable_outputs: usize,
     pub noise: Option<Noise>,
     pub labels: Option<LabelBreakdown>,
     /// The baseline is its seed, and the candidate is its best.
@@ -87,10 +88,7 @@ impl EvalResult {
                     format!("the rows with no score could make the prompt miss {required}")
                 }
                 Some(mean) => format!("the prompt does not meet {required}, as it has {mean:.3}"),
-                None => format!(
-                    "{REQUIRE} {required} names a metric that the rows do not have (they have: {})",
-                    Vec::from_iter(metrics.keys().map(String::as_str)).join(", ")
-                ),
+                None => format!("the rows have no metric for {required}"),
             });
         let has_gate = record.gates.can_fail_on_score() || !requirements.is_empty();
         let results = so_far.iter().flat_map(|so_far| &so_far.rows);
@@ -112,6 +110,10 @@ impl EvalResult {
             unmet_requirements: unmet.iter().map(ToString::to_string).collect(),
             total_rows: data.test.len(),
             scored_rows: score.scored_rows,
+            unreadable_outputs: super::labels::unreadable_outputs(
+                record,
+                results.clone().map(|row| row.cell),
+            ),
             skipped_rows: distinct_rows(results.filter(|row| row.is_skipped())),
             noise: so_far.as_ref().and_then(Noise::of),
             labels: so_far

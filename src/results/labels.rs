@@ -1,15 +1,17 @@
 //! Accuracy by label, and the commonest confusions, for a task whose answers are a few labels.
 
+use crate::answer::{Labels, stated};
 use crate::data::labels;
+use crate::evaluate::UNREADABLE;
+use crate::json;
 use crate::record::RunRecord;
-use crate::search::Evaluation;
-use crate::{json, text};
+use crate::search::{Cell, Evaluation};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use ts_rs::TS;
 
 const MOST_CONFUSIONS: usize = 10;
-const OUTPUT_CHARS: usize = 60;
+const NO_LABEL: &str = "(no label)";
 
 /// Given when the expected answers are a few labels.
 #[derive(Clone, Debug, Serialize, TS)]
@@ -32,6 +34,7 @@ pub struct LabelAccuracy {
 #[ts(rename_all = "camelCase")]
 pub struct Confusion {
     pub expected: String,
+    /// The label that the output gave, or `(no label)`.
     pub got: String,
     pub count: usize,
 }
@@ -41,6 +44,7 @@ impl LabelBreakdown {
     pub fn of(record: &RunRecord, evaluation: &Evaluation) -> Option<Self> {
         let (outputs, direction) = (record.outputs, record.task.direction());
         let labels = labels(&record.data.test, record.expected_column)?;
+        let reader = Labels::of(&labels.iter().map(|label| vec![label.clone()]).collect());
         let mut scores: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
         let mut confusions: BTreeMap<(&str, String), usize> = BTreeMap::new();
         for row in evaluation.rows.iter().filter(|row| row.is_evidence()) {
@@ -50,7 +54,13 @@ impl LabelBreakdown {
                 .or_default()
                 .push(direction.normalized(row.score));
             if let (true, Some(answer)) = (row.is_mistake(direction), outputs.answer(row.cell)) {
-                let got = text::excerpt(json::as_text(&answer.output).trim(), OUTPUT_CHARS);
+                let mut given = stated(&json::as_text(&answer.output), &reader);
+                given.sort();
+                let got = match given.len() {
+                    1 => given.concat(),
+                    2.. if reader.are_sets => given.join(", "),
+                    _ => NO_LABEL.into(),
+                };
                 if got != expected {
                     *confusions.entry((expected, got)).or_default() += 1;
                 }
@@ -78,4 +88,11 @@ impl LabelBreakdown {
             confusions,
         })
     }
+}
+
+/// How many of an evaluation's outputs a built-in scorer found no single answer in.
+pub fn unreadable_outputs(record: &RunRecord, cells: impl Iterator<Item = Cell>) -> usize {
+    cells
+        .filter(|cell| record.outputs.notes(*cell).scorer_response[UNREADABLE] == true)
+        .count()
 }

@@ -8,7 +8,8 @@ use super::{ErrorCounts, Gate, UsageByRole};
 use crate::record::RunRecord;
 use crate::search::metrics::{LATENCY, Metrics};
 use crate::search::{
-    BudgetSummary, CandidateId, Direction, Estimate, SEED_ID, SearchKind, State, Status, StopReason,
+    BudgetSummary, CandidateId, Cell, Direction, Estimate, SEED_ID, SearchKind, Split, State,
+    Status, StopReason,
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -51,6 +52,9 @@ pub struct RunResult {
     pub seed_metrics: Metrics,
     #[ts(type = "Metrics")]
     pub best_metrics: Metrics,
+    /// Validation outputs that state no single answer, and so score 0 with a built-in scorer.
+    pub seed_unreadable_outputs: usize,
+    pub best_unreadable_outputs: usize,
     pub requirements: Vec<String>,
     /// Those that the winner misses, on the validation rows or on the test rows.
     pub unmet_requirements: Vec<String>,
@@ -132,6 +136,17 @@ impl RunResult {
                 why_unmet.collect(),
             )
         });
+        let unreadable = |candidate| {
+            let rows = (0..data.validation.len()).map(|index| Split::Validation.row(index));
+            super::labels::unreadable_outputs(
+                record,
+                rows.map(|row| Cell {
+                    candidate,
+                    row,
+                    sample: 0,
+                }),
+            )
+        };
         let eligible = frontier.eligible();
         let comparable = eligible.comparable();
         Self {
@@ -151,6 +166,8 @@ impl RunResult {
             fixed_tasks: rules.fixed_tasks,
             seed_metrics: metrics_of(CandidateId::SEED),
             best_metrics,
+            seed_unreadable_outputs: unreadable(CandidateId::SEED),
+            best_unreadable_outputs: unreadable(best.id),
             requirements,
             unmet_requirements,
             unmet_on_validation,

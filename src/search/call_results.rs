@@ -251,6 +251,8 @@ pub enum FailureKind {
     BrokenFrame,
     /// The reply would put a key or a password into the candidate.
     AddsSecret,
+    /// It has something around the new text, or leaves part of it out.
+    UnclearReply,
 }
 
 impl FailureKind {

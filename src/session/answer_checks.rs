@@ -2,10 +2,11 @@
 
 use super::Context;
 use super::prompt_checks::require;
-use crate::data::{Dataset, labels};
+use crate::answer::Labels;
+use crate::data::{Dataset, Row, chat, labels};
 use crate::error::{Result, refuse};
-use crate::evaluate::{AnswerMatcher, BuiltInScorer, acceptable_answers};
-use crate::flag::{EXPECTED_FIELD, SCORER};
+use crate::evaluate::{AnswerMatcher, BuiltInScorer, members};
+use crate::flag::{EXPECTED_FIELD, IGNORE_FINAL_TURNS, SCORER};
 use crate::json;
 use crate::text::{excerpt, regex};
 use crate::warnings::Warnings;
@@ -19,9 +20,10 @@ static ASSERTION: LazyLock<Regex> = regex!(
 
 /// Refuses answers that the scorer cannot use, and tells it the labels.
 pub fn prepare(matcher: &mut AnswerMatcher, data: &Dataset, context: &Context) -> Result<()> {
-    let is_unnamed = data
-        .all_rows()
-        .all(|(_, row)| matcher.expected(&row.value).is_null());
+    let is_unnamed = context.plan.data.columns.ignore_final_turns
+        || data
+            .all_rows()
+            .all(|(_, row)| matcher.expected(&row.value).is_null());
     match &matcher.expected_field {
         Some(field) => require(data, field, EXPECTED_FIELD)?,
         None if is_unnamed => refuse!(
@@ -64,14 +66,14 @@ pub fn prepare(matcher: &mut AnswerMatcher, data: &Dataset, context: &Context) -
                 place()
             );
         }
-        let answers = acceptable_answers(&expected);
+        let answers = members(&expected);
         if text.trim().is_empty() {
             empty.get_or_insert_with(place);
-        } else if answers.len() > 1 && matcher.kind != BuiltInScorer::Json {
+        } else if answers.len() > 1 && matcher.is_choice(&expected) {
             list.get_or_insert_with(|| format!("{} is a list, so any one of its members counts as right. To want the whole list, use {SCORER} json.", place()));
         }
         if has_labels {
-            all.extend(answers);
+            all.insert(answers);
         }
     }
     match empty {
@@ -84,9 +86,16 @@ pub fn prepare(matcher: &mut AnswerMatcher, data: &Dataset, context: &Context) -
     list.into_iter()
         .chain(assertion)
         .for_each(|warning| context.warnings.add(warning));
-    for label in all {
-        matcher.labels.add(&label);
-        matcher.phrases.insert(label.to_lowercase());
+    matcher.phrases = all
+        .iter()
+        .flatten()
+        .map(|label| label.to_lowercase())
+        .collect();
+    if matcher.kind == BuiltInScorer::Label {
+        matcher.labels = Labels::of(&all);
+    }
+    if let Some([one, other]) = matcher.labels.lookalikes() {
+        context.warnings.add(format!("{one:?} and {other:?} are two labels in \"{field}\", so an output must spell each exactly. If they mean the same, spell them alike."));
     }
     Ok(())
 }
@@ -116,5 +125,19 @@ pub fn warn_of_missing_labels(data: &Dataset, field: &str, warnings: &Warnings) 
                 excerpt(&missing.join(" or "), 300)
             ));
         }
+    }
+}
+
+/// A logged reply is not always a right one, so the user is told when it stands as the expected answer.
+pub fn mention_final_turns(data: &Dataset, context: &Context) {
+    let columns = &context.plan.data.columns;
+    let ends_a_chat = |(_, row): (_, &Row)| !chat::expected_answer(&row.value, None).is_null();
+    if columns.expected_field.is_none()
+        && !columns.ignore_final_turns
+        && data.all_rows().any(ends_a_chat)
+    {
+        context.warnings.add(format!(
+            "each conversation's final assistant turn is taken as the expected answer. If those are only old replies, give {IGNORE_FINAL_TURNS}."
+        ));
     }
 }

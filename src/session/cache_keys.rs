@@ -64,8 +64,20 @@ pub fn scorer_identity(context: &Context) -> Result<Option<Value>> {
         ScorerSpec::Judge {
             model: judge,
             rubric,
-        } => model(context, "judge", judge)
-            .map(|model| json!([model, JUDGE_INSTRUCTIONS, rubric, columns.expected_field])),
+        } => model(context, "judge", judge).map(|model| {
+            let mut identity = vec![
+                model,
+                json!(JUDGE_INSTRUCTIONS),
+                json!(rubric),
+                json!(columns.expected_field),
+            ];
+            // Only what changes the request is added, so that other entries stay valid.
+            let range = context.plan.rows.rules.score_range;
+            if range != (0.0, 1.0) || rubric.contains('{') || columns.ignore_final_turns {
+                identity.push(json!([range, columns.ignore_final_turns]));
+            }
+            identity.into()
+        }),
         // It is quicker than the disk.
         ScorerSpec::BuiltIn(_) => None,
     })

@@ -6,8 +6,9 @@ use super::{Context, Finished, Outcome};
 use crate::engine::Halt;
 use crate::plan::Baseline;
 use crate::results::{EvalResult, EvalRow};
-use crate::search::{CandidateId, Ending, Status, Step, StopReason};
+use crate::search::{CandidateId, Ending, State, Status, Step, StopReason};
 use serde::Serialize;
+use std::collections::BTreeSet;
 use ts_rs::TS;
 
 #[derive(Serialize, TS)]
@@ -88,5 +89,22 @@ async fn score(
     if let Err(error) = engine.record(steps).await {
         return Some(error.into());
     }
-    engine.test(&candidates, context.plan.gates.repeats()).await
+    let halt = engine.test(&candidates, context.plan.gates.repeats()).await;
+    halt.or_else(|| unknown_metric(engine.state()))
+}
+
+/// A misspelled requirement is a mistake in the command, and says nothing of the prompt.
+fn unknown_metric(state: &State) -> Option<Halt> {
+    let known = BTreeSet::from_iter(state.test_result(CandidateId::SEED)?.metrics().into_keys());
+    let is_unknown = state
+        .rules()
+        .requirements
+        .iter()
+        .any(|required| !known.contains(&required.metric));
+    is_unknown.then(|| {
+        Halt::failure(
+            StopReason::UnknownMetric,
+            Halt::unknown_metric(state, &known),
+        )
+    })
 }

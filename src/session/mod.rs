@@ -97,9 +97,8 @@ pub async fn run(
     options.read_files(&mut problems);
     let mut resumed = None;
     if let Some(folder) = options.common.logs.resume.clone() {
-        problems.finish()?;
         let (replay, _) = resumed.insert(block_in_place(|| Replay::lock(&folder))?);
-        options = options.on_top_of(&replay.options, replay.start.rules.search)?;
+        options = options.on_top_of(&replay.options, replay.start.rules.search, &mut problems)?;
     }
     let plan = Plan::new(&options, &objects, &host, &warnings, problems).await?;
     let context = &Context {

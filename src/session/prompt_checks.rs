@@ -6,7 +6,8 @@ use crate::flag::{EXPECTED_FIELD, INPUT_FIELD};
 use crate::data::path::lookup;
 use crate::data::{Dataset, Row, chat, same_field};
 use crate::error::{Result, refuse};
-use crate::evaluate::{Composer, PromptTemplate, conversation, placeholders};
+use crate::evaluate::{Composer, JUDGE_MATERIAL, PromptTemplate, conversation, placeholders};
+use crate::provider::Speaker;
 use crate::search::join;
 use crate::text::{self, regex};
 use crate::warnings::Warnings;
@@ -43,6 +44,49 @@ pub fn require(data: &Dataset, field: &str, asker: impl std::fmt::Display) -> Re
         );
     }
     Ok(())
+}
+
+/// A rubric's `{{fields}}` are filled as a prompt's are.
+pub fn for_rubric(context: &Context, rubric: &str, data: &Dataset) -> Result<PromptTemplate> {
+    let has = |field: &str| {
+        JUDGE_MATERIAL.contains(&field)
+            || data
+                .all_rows()
+                .any(|(_, row)| lookup(&row.value, field).is_some())
+    };
+    let (template, _) = PromptTemplate::of(rubric, has);
+    for (_, name) in placeholders(rubric)
+        .filter(|(_, name)| !template.is_jinja && !JUDGE_MATERIAL.contains(name))
+    {
+        if let Err(error) = require(data, name, format!("the rubric's {{{{{name}}}}}")) {
+            context.refuse_unless_resuming(error.message)?;
+        }
+    }
+    Ok(template)
+}
+
+/// The system turns that every conversation starts with. They are the prompt that wrote the logs.
+fn shared_system_turns(data: &Dataset, field: &str) -> usize {
+    let mut chats = data
+        .all_rows()
+        .map(|(_, row)| conversation(&row.value[field]).unwrap_or_default());
+    let mut shared = chats.next().unwrap_or_default();
+    shared.truncate(
+        shared
+            .iter()
+            .take_while(|turn| turn.role == Speaker::System)
+            .count(),
+    );
+    for chat in chats {
+        shared.truncate(
+            shared
+                .iter()
+                .zip(&chat)
+                .take_while(|(one, other)| one == other)
+                .count(),
+        );
+    }
+    shared.len()
 }
 
 pub fn for_task_model(context: &Context, seed: &[String], data: &Dataset) -> Result<Composer> {
@@ -101,7 +145,14 @@ pub fn for_task_model(context: &Context, seed: &[String], data: &Dataset) -> Res
     input_field
         .iter()
         .try_for_each(|field| require(data, field, INPUT_FIELD))?;
+    let old_prompt_turns = input_field
+        .as_ref()
+        .map_or(0, |field| shared_system_turns(data, field));
+    if old_prompt_turns > 0 {
+        warnings.add("every conversation starts with the same system turn. It is taken as the old prompt, and yours is sent in its place.");
+    }
     let composer = Composer {
+        old_prompt_turns,
         template,
         input_field,
         expected_field: named.expected_field.clone(),

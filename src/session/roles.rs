@@ -173,6 +173,12 @@ impl RoleBuilder<'_> {
     fn scorer(&mut self) -> Result<Arc<dyn Scorer>> {
         let (plan, data) = (&self.context.plan, &self.inputs.data);
         let expected_field = plan.data.columns.expected_field.clone();
+        if matches!(
+            plan.rows.scorer,
+            ScorerSpec::Judge { .. } | ScorerSpec::BuiltIn(_)
+        ) {
+            answer_checks::mention_final_turns(data, self.context);
+        }
         Ok(match &plan.rows.scorer {
             ScorerSpec::Function(_) => self.function(),
             ScorerSpec::Folder(folder) => self.program(folder)?,
@@ -183,6 +189,8 @@ impl RoleBuilder<'_> {
                 Arc::new(Judge {
                     model: model.clone(),
                     rubric: rubric.clone(),
+                    template: prompt_checks::for_rubric(self.context, rubric, data)?,
+                    ignores_final_turns: plan.data.columns.ignore_final_turns,
                     timeout: plan.rows.model_timeout,
                     expected_field,
                     lacks_schemas: false.into(),

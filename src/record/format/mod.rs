@@ -25,7 +25,7 @@ mod steps;
 mod tests;
 
 use crate::search::{
-    Answer, Cell, Ending, Limits, Notes, Pipeline, Promotion, Rules, Status, Step, Usage,
+    Answer, Cell, Ending, Limits, Notes, Pipeline, Promotion, RowId, Rules, Status, Step, Usage,
 };
 use crate::task::Task;
 use serde::{Deserialize, Serialize};
@@ -94,8 +94,18 @@ pub struct Start {
     /// How many of the given test rows were left out, and are not stored.
     #[serde(default)]
     pub left_out_rows: usize,
+    /// The rows that hold a secret, without it. A report is made later, when the secrets may not be known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub redacted_rows: Option<Vec<RedactedRow>>,
     /// The part of `run_started` that describes the settings and the machine.
     pub description: Value,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RedactedRow {
+    pub row: RowId,
+    pub id: String,
+    pub value: Value,
 }
 
 impl Start {
@@ -116,6 +126,7 @@ impl Start {
             server: None,
             data_fingerprint: Default::default(),
             left_out_rows: 0,
+            redacted_rows: None,
             description: Value::Null,
         }
     }
