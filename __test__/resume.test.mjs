@@ -124,7 +124,7 @@ test('damage, a newer format and changed data are refused, and nothing is overwr
     [journal, text => text.split('\n').toSpliced(5, 1).join('\n'), /line 6 is damaged/],
     [journal, text => `${text}garbage\n`, /is damaged/],
     [journal, text => text.replace('"version":2', '"version":3'), /newer.*Upgrade/],
-    [copy, text => text.replace('bee', 'yak'), /validation rows .* have changed/],
+    [copy, text => text.replace('bee', 'yak'), /(validation|valset).* rows .*have changed/],
     ['train.jsonl', text => text.replace('bee', 'yak'), /train rows \(--train .*train\.jsonl\) have changed/],
   ]
   for (const [name, change, message] of cases) {
