@@ -1,11 +1,12 @@
 import type { Candidate, SeedShape, Texts } from './types/calls.js'
-import type { EvaluateOptions, OptimizeOptions } from './types/options.js'
+import type { Config, EvaluateOptions, OptimizeOptions } from './types/options.js'
 import type { DryRunResult, EvaluateResult, OptimizeResult } from './types/results.js'
 
 export type {
   Candidate,
   Jsonified,
   LanguageModel,
+  Message,
   Metrics,
   ReflectorCall,
   Report,
@@ -27,7 +28,7 @@ export * from './types/results.js'
 export function optimize<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any>(
   options: OptimizeOptions<Seed, Row, Output> & { dryRun?: false | undefined },
 ): Promise<OptimizeResult<Texts<Seed>>>
-/** Checks everything and runs one row, with no reflection and no run. */
+/** Checks everything and runs three rows, with no reflection and no run. */
 export function optimize<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any>(
   options: OptimizeOptions<Seed, Row, Output> & { dryRun: true },
 ): Promise<DryRunResult>
@@ -36,10 +37,15 @@ export function optimize<Seed extends SeedShape<Seed> = string, Row = Record<str
 export function evaluate<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any>(
   options: EvaluateOptions<Seed, Row, Output> & { dryRun?: false | undefined },
 ): Promise<EvaluateResult<Row, Output>>
-/** Checks everything, runs one row, and estimates the rest. */
+/** Checks everything, runs three rows, and estimates the rest. */
 export function evaluate<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any>(
   options: EvaluateOptions<Seed, Row, Output> & { dryRun: true },
 ): Promise<DryRunResult>
+
+/** Gives `orizu-gepa.config.mjs` or `.ts` its types. It returns `config` as it is. */
+export function defineConfig<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any>(
+  config: Config<Seed, Row, Output>,
+): Config<Seed, Row, Output>
 
 /** How many rows would run at once, and why. Whatever `options` leaves out is measured, container limits included. */
 export function resolveNumThreads(requested?: number | string, options?: ThreadOptions): Promise<ThreadPlan>

@@ -11,7 +11,7 @@ export declare class Session {
   report(id: number, costUsd?: number | undefined | null, inputTokens?: number | undefined | null, outputTokens?: number | undefined | null): void
   stop(atOnce: boolean): void
   warn(message: string): void
-  optimize(options: string, functions: string, dispatch: (message: string) => void): Promise<string>
+  optimize(options: string, objects: string, dispatch: (message: string) => void): Promise<string>
   commandLine(invocation: string, dispatch: (message: string) => void): Promise<number>
   /** One row from the queue, for `orizu-gepa worker`. It is dropped if the worker stops first. */
   evaluateJob(job: string): Promise<string>

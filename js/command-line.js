@@ -3,6 +3,7 @@
 
 const { constants } = require('node:os')
 const { queueRoles } = require('./bullmq/roles.js')
+const { configHandlers } = require('./config-file.js')
 const { invalid } = require('./options.js')
 const { listedPrice } = require('./prices.js')
 const { Session } = require('./session.js')
@@ -23,10 +24,13 @@ async function commandLine(argv, { env = process.env, signal, asOrizu = false } 
     throw invalid('The arguments must be an array of strings.')
   const session = new Session(env)
   const queue = queueRoles(session, env)
+  const { write } = process.stdout
+  const divertStdout = () => void (process.stdout.write = process.stderr.write.bind(process.stderr))
   session.handlers = {
     ...queue.handlers,
+    ...configHandlers(session, divertStdout),
     price: listedPrice,
-    stdout: text => process.stdout.write(text),
+    stdout: text => Reflect.apply(write, process.stdout, [text]),
     stderr: text => process.stderr.write(text),
   }
 
@@ -49,6 +53,7 @@ async function commandLine(argv, { env = process.env, signal, asOrizu = false } 
     const code = await session.stoppable(signal, () => session.native.commandLine(invocation, session.dispatch))
     return code === INTERRUPTED && first ? 128 + constants.signals[first.name] : code
   } finally {
+    if (process.stdout.write !== write) process.stdout.write = write
     await queue.close()
     // The host may call process.exit() next, which would drop output that is still queued.
     await Promise.all(streams.map(stream => stream.writableLength && new Promise(done => stream.write('', done))))

@@ -25,4 +25,7 @@ async function renderReport(logDir, { markdown = false } = {}) {
   return unwrap(await native().renderReport(String(logDir), Boolean(markdown), envText(process.env)))
 }
 
-module.exports = { GepaError, evaluate, optimize, renderReport, resolveNumThreads, runGepa }
+/** @type {typeof import('../index').defineConfig} */
+const defineConfig = config => config
+
+module.exports = { GepaError, defineConfig, evaluate, optimize, renderReport, resolveNumThreads, runGepa }

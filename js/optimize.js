@@ -73,40 +73,49 @@ function eventHandler(onEvent, warnings) {
   }
 }
 
-/** A run, or an eval. @param {Record<string, any>} given */
-async function run(given) {
+/**
+ * Parts the options that the addon takes from the functions and objects that stay here.
+ * @param {Record<string, any>} given
+ */
+function prepare(given) {
   const models = separateModels(given)
   const { options } = models
   const scorerSource = sourceOf(options.scorer)
   options.scorer = asOneScorer(options.scorer)
-  const { signal, onEvent, evaluator, ...rest } = options
+  const { signal: _, onEvent, evaluator, ...rest } = options
   if (onEvent !== undefined && typeof onEvent !== 'function') throw invalid('`onEvent` must be a function.')
   if (evaluator !== undefined && typeof evaluator?.connect !== 'function') {
     throw invalid("`evaluator` must come from createEvaluator() in 'orizu-gepa/bullmq'.")
   }
   const { flags, arrays } = translate(rest)
   const roles = ['runner', 'scorer', 'reflector', 'onEvent'].map(role => [role, typeof options[role] === 'function'])
-  const objects = JSON.stringify({
+  const objects = {
     ...Object.fromEntries(roles),
     scorerSource,
     evaluator: Boolean(evaluator),
     models: models.roles,
     arrays: arrays.map(([option]) => option),
-  })
-
-  const session = new Session(process.env)
-  const queue = require('./bullmq/roles.js').queueRoles(session, process.env, evaluator)
+  }
   /** @type {string[]} */
   const warnings = []
-  const event = onEvent && eventHandler(onEvent, warnings)
-  session.handlers = {
-    ...roleHandlers(session, options, await sendRows(session, arrays)),
-    ...queue.handlers,
+  /** @param {Session} session @param {unknown[]} rows Every row of `arrays`, in order. */
+  const handlers = (session, rows) => ({
+    ...roleHandlers(session, options, rows),
     model: models.handler,
-    price: listedPrice,
-    event,
-  }
-  const reply = session.stoppable(signal, () => session.native.optimize(flags, objects, session.dispatch))
+    event: onEvent && eventHandler(onEvent, warnings),
+  })
+  return { flags, objects, arrays, handlers, warnings }
+}
+
+/** A run, or an eval. @param {Record<string, any>} given */
+async function run(given) {
+  const { flags, objects, arrays, handlers, warnings } = prepare(given)
+  const session = new Session(process.env)
+  const queue = require('./bullmq/roles.js').queueRoles(session, process.env, given.evaluator)
+  session.handlers = { ...handlers(session, await sendRows(session, arrays)), ...queue.handlers, price: listedPrice }
+  const reply = session.stoppable(given.signal, () =>
+    session.native.optimize(flags, JSON.stringify(objects), session.dispatch),
+  )
   const result = unwrap(await reply.finally(queue.close), session.thrown)
   result.warnings.push(...warnings)
   return result
@@ -133,4 +142,4 @@ async function evaluate(options) {
   return run({ ...rest, seedCandidate: candidate, evaluating: true })
 }
 
-module.exports = { evaluate, optimize }
+module.exports = { evaluate, optimize, prepare }

@@ -24,7 +24,7 @@ const priceText = price =>
 /** The options that the addon takes in another form. @type {Record<string, (value: any) => unknown>} */
 const CONVERSIONS = {
   logDir: asAbsolute,
-  resume: asAbsolute,
+  resume: value => (value === 'latest' ? value : asAbsolute(value)),
   cacheDir: asAbsolute,
   descriptions: descriptions => Object.entries(descriptions).map(([name, text]) => `${name}=${text}`),
   prices: prices => Object.entries(prices).map(([name, price]) => `${name}=${priceText(price)}`),

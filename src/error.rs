@@ -15,6 +15,7 @@ pub enum Code {
     MissingCredentials,
     LogFolder,
     CannotResume,
+    CannotApply,
     Server,
     DegenerateSeed,
     ScoresOutOfRange,

@@ -19,6 +19,7 @@ mod orizu;
 mod plan;
 mod private_folder;
 mod process;
+mod prompt;
 mod provider;
 mod record;
 mod reflect;

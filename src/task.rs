@@ -49,6 +49,8 @@ pub struct Task {
     pub scorer: PromptVersion,
     /// The components' names, unless the candidate is a plain text.
     pub components: Option<Vec<String>>,
+    /// The components are those of a chat.
+    pub is_chat: bool,
     /// Under the `flat_row` contract, the field of the scorer's row that holds the output.
     pub flat_row_field: Option<String>,
     /// Scores are kept as the scorer gives them.
@@ -65,6 +67,7 @@ impl Task {
             prompt,
             scorer,
             components: None,
+            is_chat: false,
             flat_row_field: None,
             unbounded: false,
             fixed_tasks: false,
@@ -93,8 +96,20 @@ impl Task {
         )
     }
 
+    /// A candidate as one text, which works as a `--prompt`.
+    pub fn candidate_text(&self, texts: &[String]) -> String {
+        if self.is_chat {
+            format!("{:#}", self.candidate_value(texts))
+        } else {
+            join(texts)
+        }
+    }
+
     /// A candidate in the form that the seed was given in.
     pub fn candidate_value(&self, texts: &[String]) -> Value {
+        if let Some(names) = self.components.as_ref().filter(|_| self.is_chat) {
+            return crate::json::to_value(crate::prompt::turns(names, texts));
+        }
         self.named_texts(texts)
             .unwrap_or_else(|| join(texts).into())
     }

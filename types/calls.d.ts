@@ -1,11 +1,23 @@
 // Candidates and rows, and what a runner, a scorer and a reflector are called with.
 
+/** One turn of a chat. */
+export interface Message {
+  role: 'system' | 'user' | 'assistant'
+  content: string
+}
 /** A text, or several named components that are optimized together. */
 export type Candidate = string | { [name: string]: string }
-/** A {@link Candidate}, or an interface whose fields are all texts. */
-export type SeedShape<Seed> = Candidate | (object & Record<keyof Seed, string>)
+/** A {@link Candidate}, a chat, or an interface whose fields are all texts. */
+export type SeedShape<Seed> =
+  Candidate | readonly { role: string; content: string }[] | (object & Record<keyof Seed, string>)
 /** A candidate with the seed's shape. */
-export type Texts<Seed> = Seed extends string ? string : { [Name in keyof Seed]: string }
+export type Texts<Seed> = Seed extends string
+  ? string
+  : Seed extends readonly unknown[]
+    ? unknown extends Seed
+      ? never
+      : Message[]
+    : { [Name in keyof Seed]: string }
 
 /** Plain rows, or a CSV, TSV, JSON Lines, JSON or xlsx file. A row's id is its `id` field, or else its position from 0. */
 export type Rows<Row> = readonly Row[] | string | URL

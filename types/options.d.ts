@@ -49,6 +49,24 @@ export interface OptimizeOptions<Seed extends SeedShape<Seed> = string, Row = Re
     | undefined
 }
 
+/** One task of a config file. `run` and `eval` each take the options that are theirs. */
+export type TaskConfig<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any> = Omit<
+  OptimizeOptions<Seed, Row, Output> & Pick<EvaluateOptions<Seed, Row, Output>, 'baseline' | 'baselineModel'>,
+  'signal' | 'evaluator' | 'resume'
+> & {
+  /** In place of `seedCandidate`: a file as `--prompt` takes it, or one for each component. `apply` writes to it. */
+  prompt?: string | Record<string, string> | undefined
+}
+
+/** A config file. With `tasks`, its other options are shared by them all. Paths go by the file's own folder. */
+export type Config<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any> = TaskConfig<
+  Seed,
+  Row,
+  Output
+> & {
+  tasks?: Record<string, TaskConfig<Seed, Row, Output>> | undefined
+}
+
 /** What a run and an eval have in common. */
 interface Roles<Seed, Row, Output> {
   /** Runs a candidate on a row. A function that throws is tried again, as a runner that crashes is. */
@@ -71,7 +89,7 @@ interface Roles<Seed, Row, Output> {
   evaluator?: Evaluator | undefined
   /** Where the run gets its log folder, with the journal, the winner and the report. */
   logDir?: string | URL | undefined
-  /** Continues the run in this log folder. Give the functions again, and a higher limit to extend it. */
+  /** Continues the run in this log folder, or the `'latest'` in `logDir`. Give the functions again, and a higher limit to extend it. */
   resume?: string | URL | undefined
   /** Pauses the run: nothing new starts, and calls in flight get five seconds. */
   signal?: AbortSignal | undefined

@@ -81,6 +81,7 @@ pub async fn optimize(
                 problems,
                 rows,
                 objects: read(objects)?,
+                command: None,
             };
             session::run(request, host, observer.clone(), handles.warnings(observer)).await
         };
@@ -163,7 +164,11 @@ pub fn render_report(folder: &str, markdown: bool, env: &str) -> Result<Value> {
         crate::report::html
     };
     render(
-        folder.as_ref(),
+        &crate::record::folders::resolve(
+            folder.as_ref(),
+            crate::options::logs::DEFAULT_LOG_DIR.as_ref(),
+            None,
+        )?,
         &crate::secrets::Secrets::of(&read(env)?, []),
     )
     .map(Into::into)

@@ -3,11 +3,12 @@
 use super::help::{self, Topic};
 use super::words;
 use crate::flag::{REFLECTOR_DIR, SERVER};
-use crate::options::logs::DEFAULT_LOG_DIR;
+
 use crate::options::values::{Count, Parsed, Threads};
 use crate::options::{
     CommonOptions, EvalOptions, ModeOptions, OptimizeOptions, Options, Problems, heading,
 };
+use crate::record::folders::LATEST;
 use clap::{Args, CommandFactory, FromArgMatches, Parser};
 use std::path::PathBuf;
 
@@ -27,9 +28,24 @@ pub enum Command {
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
+    /// Write a run's winner into the file that its prompt came from
+    Apply {
+        /// The run's log folder
+        #[arg(default_value = LATEST)]
+        folder: PathBuf,
+    },
+    /// List past runs and evals
+    Runs {
+        /// Where the log folders are [default: logs]
+        #[arg(long, value_name = "DIR")]
+        log_dir: Option<PathBuf>,
+        /// Print a JSON list instead
+        #[arg(long)]
+        json: bool,
+    },
     /// Make a run's report.html again
     Report {
-        /// The run's log folder, ours or orizu 0.3.7's
+        /// The run's log folder, ours or orizu 0.3.7's, or latest
         folder: PathBuf,
         /// Print Markdown instead, for `orizu optimizations finish --report-file`
         #[arg(long)]
@@ -70,7 +86,7 @@ pub struct OutputArgs {
     /// Show no progress or summary, only warnings and errors
     #[arg(long, short)]
     pub quiet: bool,
-    /// End standard output with a line of JSON even on a terminal. When piped, it always does
+    /// Print nothing but one line of JSON on standard output
     #[arg(long)]
     pub json: bool,
 }
@@ -151,7 +167,7 @@ pub fn parse_flags(
     );
     let mut problems = Problems::default();
     let matches = words::parse(argv, &mut command, &other, &mut problems)?;
-    let (mut common, mode, output) = if is_eval {
+    let (common, mode, output) = if is_eval {
         let EvalArgs {
             common,
             eval,
@@ -167,7 +183,7 @@ pub fn parse_flags(
             args.output,
         )
     };
-    common.logs.log_dir.get_or_insert(DEFAULT_LOG_DIR.into());
+
     Ok(Flags {
         options: Options::new(common, mode),
         output,
@@ -235,7 +251,7 @@ mod tests {
         let line = "--seed 1 --seed -9 --no-merge --merge --controlled-oversubscription --no-controlled-oversubscription";
         assert_eq!(
             json!(flags(help::Kind::Run, line).options.to_json()),
-            json!({ "seed": -9, "merge": true, "enableControlledOversubscription": false, "logDir": "logs" })
+            json!({ "seed": -9, "merge": true, "enableControlledOversubscription": false})
         );
     }
 

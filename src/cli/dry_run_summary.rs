@@ -15,6 +15,14 @@ fn range([low, high]: [f64; 2], show: impl Fn(f64) -> String) -> String {
     }
 }
 
+fn likely_within(likely: f64, [low, high]: [f64; 2], show: impl Fn(f64) -> String) -> String {
+    if show(low) == show(high) {
+        format!("about {}", show(likely))
+    } else {
+        format!("about {} ({})", show(likely), range([low, high], &show))
+    }
+}
+
 fn part_line(name: &str, part: &Part) -> String {
     let whole = |number: f64| format!("{number:.0}");
     let mut figures = vec![format!("{} calls", range(part.calls, whole))];
@@ -34,7 +42,10 @@ fn part_line(name: &str, part: &Part) -> String {
 }
 
 fn show_forecast(console: &Console, forecast: &Forecast, test_name: &str) {
-    console.say(Style::Bold, "\nAn estimate, from this one row:");
+    console.say(
+        Style::Bold,
+        "\nAn estimate, from a few rows and the lengths of the rest:",
+    );
     let parts = [
         ("rows", forecast.rows),
         ("reflections", forecast.reflections),
@@ -50,12 +61,12 @@ fn show_forecast(console: &Console, forecast: &Forecast, test_name: &str) {
             ),
         }
     }
-    match forecast.cost_usd {
-        Some(cost) => console.say(
+    match forecast.cost_usd.zip(forecast.likely_cost_usd) {
+        Some((cost, likely)) => console.say(
             None,
             &format!(
                 "  total: {}{}",
-                range(cost, dollars),
+                likely_within(likely, cost, dollars),
                 left_out_of_total(&forecast.unpriced)
             ),
         ),
@@ -71,12 +82,12 @@ fn show_forecast(console: &Console, forecast: &Forecast, test_name: &str) {
     if let Some(date) = &forecast.prices_date {
         console.say(None, &format!("  {}", listed_prices(date)));
     }
-    if let Some(seconds) = forecast.seconds {
+    if let Some((seconds, likely)) = forecast.seconds.zip(forecast.likely_seconds) {
         console.say(
             None,
             &format!(
                 "  time: {}",
-                range(seconds, |seconds| clock(1000.0 * seconds))
+                likely_within(likely, seconds, |seconds| clock(1000.0 * seconds))
             ),
         );
     }
@@ -133,6 +144,6 @@ pub fn show(console: &Console, result: &DryRunResult, is_eval: bool) {
     }
     console.say(
         None,
-        "\nThis was a dry run: only that row was paid for, and no run was created.",
+        "\nThis was a dry run: at most three rows were paid for, and no run was created.",
     );
 }

@@ -11,8 +11,7 @@ const COMMON_TO_EVALS: &str = "prompt dataset task-model scorer expected-field c
     baseline fail-under fail-if repeats cache-dir dry-run";
 
 const RUN_EXAMPLE: &str = "Example:
-  orizu-gepa run --prompt prompt.md --dataset tickets.csv --task-model openai/gpt-5-mini \\
-    --scorer exact --expected-field category --reflection-model openai/gpt-5 --budget light";
+  orizu-gepa run --prompt prompt.md --dataset tickets.csv --task-model openai/gpt-5-mini --max-cost-usd 2";
 const EVAL_EXAMPLE: &str = "Example:
   orizu-gepa eval --prompt new.md --baseline old.md --dataset tickets.csv \\
     --task-model openai/gpt-5-mini --scorer exact --expected-field category --fail-if worse";
@@ -35,6 +34,8 @@ pub enum Topic {
     Run,
     Eval,
     Init,
+    Apply,
+    Runs,
     Report,
     Worker,
     Scheduler,
@@ -107,6 +108,8 @@ pub fn of_topic(topic: Option<Topic>, columns: usize) -> String {
         Some(Topic::Run) => command(Kind::Run, false),
         Some(Topic::Eval) => command(Kind::Eval, false),
         Some(Topic::Init) => subcommand("init"),
+        Some(Topic::Apply) => subcommand("apply"),
+        Some(Topic::Runs) => subcommand("runs"),
         Some(Topic::Report) => subcommand("report"),
         Some(Topic::Worker) => subcommand("worker"),
         Some(Topic::Scheduler) => section(heading::SCHEDULER),

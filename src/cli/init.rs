@@ -22,8 +22,18 @@ const EXAMPLE: [(&str, &str); 8] = example!(
     "reflector/run.mjs"
 );
 const HELPER: &str = include_str!("../../js/runner.js");
-const RUN: &str = "orizu-gepa run --prompt prompt.txt --dataset data.csv --candidate-runner-dir candidate \
-    --scorer-runner-dir scorer --reflector-dir reflector --budget light";
+const CONFIG: &str =
+    "// The options of `orizu-gepa run` and `orizu-gepa eval`. Flags overrule them.
+/** @type {import('orizu-gepa').Config} */
+export default {
+  prompt: 'prompt.txt',
+  dataset: 'data.csv',
+  runner: { dir: 'candidate' },
+  scorer: { dir: 'scorer' },
+  reflector: { dir: 'reflector' },
+  budget: 'light',
+}
+";
 
 fn files() -> Vec<(String, String)> {
     // Each runner gets its own copy of the helper, so that its folder is complete wherever it is sent.
@@ -35,7 +45,11 @@ fn files() -> Vec<(String, String)> {
     });
     let helpers = ["candidate", "scorer", "reflector"]
         .map(|folder| (format!("{folder}/serve.cjs"), HELPER.into()));
-    example.into_iter().chain(helpers).collect()
+    example
+        .into_iter()
+        .chain(helpers)
+        .chain([("orizu-gepa.config.mjs".into(), CONFIG.into())])
+        .collect()
 }
 
 pub fn init(folder: &Path, console: &Console) -> Result<()> {
@@ -72,10 +86,10 @@ pub fn init(folder: &Path, console: &Console) -> Result<()> {
         format!("  cd {}\n", shell_word(&folder.to_string_lossy()))
     };
     console.out(&format!(
-        "Wrote a project that runs with no key:\n\n{enter}  npx {RUN}\n\n\
+        "Wrote a project that runs with no key:\n\n{enter}  npx orizu-gepa run\n\n\
          To make it yours, put your prompt in prompt.txt and your rows in data.csv, call your model in\n\
          candidate/run.mjs, and judge its output in scorer/run.mjs. The reflector folder only stands in for a\n\
-         language model: replace --reflector-dir with, say, --reflection-model openai/gpt-5. Check it with --dry-run."
+         language model: in orizu-gepa.config.mjs, set reflector to, say, 'openai/gpt-5.5'. Check it with --dry-run."
     ));
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! The command line. It returns an exit code and never exits, so a host CLI can call it.
 
+mod apply;
 mod args;
+mod config_file;
 mod console;
 mod dry_run_summary;
 mod eval_summary;
@@ -10,6 +12,7 @@ mod init;
 mod progress;
 mod run;
 mod run_summary;
+mod runs;
 mod words;
 mod worker;
 
@@ -18,6 +21,8 @@ pub use handles::HostHandles;
 use crate::error::{Code, Result};
 use crate::host::Host;
 use crate::log::LogFolder;
+use crate::record::SavedRun;
+use crate::record::folders::Kind;
 use crate::report;
 use crate::secrets::Secrets;
 use args::Command;
@@ -111,10 +116,24 @@ impl Cli<'_> {
         };
         match command {
             Command::Init { folder } => init::init(&folder, &self.console)?,
-            Command::Report { folder, markdown } => self.write_report(&folder, markdown)?,
+            Command::Apply { folder } => {
+                let folder = self.log_folder(&folder, Some(Kind::Run)).await?;
+                apply::apply(&SavedRun::read(&folder, &self.secrets)?, &self.console)?;
+            }
+            Command::Runs { log_dir, json } => {
+                let root = match log_dir {
+                    Some(root) => root,
+                    None => self.log_root(None).await?,
+                };
+                runs::list(&root, json, &self.secrets, &self.console);
+            }
+            Command::Report { folder, markdown } => {
+                self.write_report(&self.log_folder(&folder, None).await?, markdown)?
+            }
             Command::Worker(args) => {
                 let warnings = self.handles.warnings(Arc::new(ProgressDisplay::new(
                     self.console.clone(),
+                    false,
                     false,
                     false,
                 )));

@@ -16,6 +16,8 @@ pub struct ProgressDisplay {
     console: Arc<Console>,
     quiet: bool,
     is_eval: bool,
+    /// Standard output is kept for the line of JSON.
+    is_json_only: bool,
     /// The share that was already done when this process began.
     first_share: Mutex<Option<f64>>,
     has_skipped: AtomicBool,
@@ -23,11 +25,12 @@ pub struct ProgressDisplay {
 }
 
 impl ProgressDisplay {
-    pub fn new(console: Arc<Console>, quiet: bool, is_eval: bool) -> Self {
+    pub fn new(console: Arc<Console>, quiet: bool, is_eval: bool, is_json_only: bool) -> Self {
         Self {
             console,
             quiet,
             is_eval,
+            is_json_only,
             first_share: Mutex::default(),
             has_skipped: AtomicBool::new(false),
             has_said_stopping: AtomicBool::new(false),
@@ -77,11 +80,20 @@ impl Observer for ProgressDisplay {
         } else {
             "optimization run"
         };
-        self.console
-            .out(&format!("[orizu-gepa] started {kind} {run_id}"));
-        if let Some(folder) = log_folder {
-            self.console
-                .out(&format!("[orizu-gepa] local log: {}", folder.display()));
+        let mut lines = format!("[orizu-gepa] started {kind} {run_id}");
+        lines.extend(
+            log_folder.map(|folder| format!("\n[orizu-gepa] local log: {}", folder.display())),
+        );
+        if !self.is_json_only {
+            self.console.out(&lines);
+        } else if !self.quiet {
+            self.console.say(None, &lines);
+        }
+    }
+
+    fn chose(&self, choices: &str) {
+        if !self.quiet {
+            self.console.say(None, choices);
         }
     }
 

@@ -8,10 +8,17 @@ use super::{Cli, GATE_FAILED, INTERRUPTED, dry_run_summary, eval_summary, run_su
 use crate::error::Result;
 use crate::host::Stop;
 use crate::json;
-use crate::report::resuming::RUN_COMMAND;
+use crate::options::logs::DEFAULT_LOG_DIR;
+use crate::report::{
+    self,
+    resuming::{EVAL_COMMAND, RUN_COMMAND},
+};
 use crate::results::Gate;
 use crate::search::StopReason;
 use crate::session::{self, Finished, Outcome, Request};
+use crate::text::shell_word;
+use std::fs::File;
+use std::io::Write;
 use std::sync::Arc;
 
 impl Cli<'_> {
@@ -25,23 +32,43 @@ impl Cli<'_> {
             Err(usage) => return Ok(self.show_usage(usage)),
         };
         let console = &self.console;
+        let is_json_only = output.json && kind != Kind::OrizuRun;
         let display = Arc::new(ProgressDisplay::new(
             console.clone(),
             output.quiet,
             kind == Kind::Eval,
+            is_json_only,
         ));
-        let request = Request {
+        let name = match kind {
+            Kind::Run => RUN_COMMAND,
+            Kind::OrizuRun => ORIZU_COMMAND,
+            Kind::Eval => EVAL_COMMAND,
+        };
+        let words = argv.iter().map(|word| format!(" {}", shell_word(word)));
+        let mut request = Request {
             options,
             problems,
             rows: Default::default(),
             objects: Default::default(),
+            command: Some(name.to_string() + &String::from_iter(words)),
         };
-        let outcome = session::run(
-            request,
-            self.host.clone(),
-            display.clone(),
-            self.handles.warnings(display),
-        )
+        let outcome = async {
+            self.add_config(&mut request, kind != Kind::OrizuRun, is_json_only)
+                .await?;
+            request
+                .options
+                .common
+                .logs
+                .log_dir
+                .get_or_insert(DEFAULT_LOG_DIR.into());
+            session::run(
+                request,
+                self.host.clone(),
+                display.clone(),
+                self.handles.warnings(display),
+            )
+            .await
+        }
         .await;
         console.show_panel(&[]);
         // The Orizu CLI prints no JSON of its own after a failure, so a reader of `--json` would get none.
@@ -61,14 +88,21 @@ impl Cli<'_> {
                 Finished::DryRun(dry_run) => json::to_value(dry_run),
             });
         }
-        let (reason, gate) = match &finished {
+        let (reason, gate, folder) = match &finished {
             Finished::DryRun(dry_run) => {
                 dry_run_summary::show(console, dry_run, kind == Kind::Eval);
                 return error.map_or(Ok(0), Err);
             }
-            Finished::Run(run) => (run.result.stop_reason, &run.result.gate),
-            Finished::Eval(eval) => (eval.result.stop_reason, &eval.result.gate),
+            Finished::Run(run) => (run.result.stop_reason, &run.result.gate, &run.local_log_dir),
+            Finished::Eval(eval) => (
+                eval.result.stop_reason,
+                &eval.result.gate,
+                &eval.local_log_dir,
+            ),
         };
+        if let Some(folder) = folder {
+            self.add_to_job_summary(folder);
+        }
         match &finished {
             Finished::Run(run) if !output.quiet => run_summary::show(console, run),
             Finished::Eval(eval) if !output.quiet => eval_summary::show(console, eval),
@@ -81,6 +115,29 @@ impl Cli<'_> {
             run_summary::show_resume_command(console, run, self.resume_command(kind));
         }
         Ok(self.exit_code(reason, error.is_some(), gate.as_ref()))
+    }
+
+    /// GitHub Actions shows this file on the job's page.
+    fn add_to_job_summary(&self, folder: &str) {
+        let Some(path) = self.host.env.get("GITHUB_STEP_SUMMARY") else {
+            return;
+        };
+        let page = report::short_markdown(folder.as_ref(), &self.secrets)
+            .map_err(|error| std::io::Error::other(error.message));
+        let written = page.and_then(|page| {
+            File::options()
+                .create(true)
+                .append(true)
+                .open(path)?
+                .write_all(page.as_bytes())
+        });
+        if let Err(cause) = written {
+            self.console.say_labelled(
+                Style::Yellow,
+                "warning:",
+                &format!("the job's summary was not written: {cause}"),
+            );
+        }
     }
 
     /// What to type to run it again. The Orizu CLI needs all of its arguments each time, and has changed them.

@@ -49,7 +49,7 @@ pub fn role(turn: &Value) -> Option<&str> {
     turn["role"].as_str()
 }
 
-fn role_named(name: &str) -> Option<&'static str> {
+pub fn role_named(name: &str) -> Option<&'static str> {
     match name.to_lowercase().trim_end_matches("message") {
         "system" | "developer" => Some("system"),
         "user" | "human" => Some("user"),

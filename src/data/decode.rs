@@ -12,6 +12,34 @@ pub fn read_text(path: &Path, code: Code) -> Result<String> {
     decode(&read_bytes(path, MAX_TEXT_BYTES, code)?, path, code)
 }
 
+/// A file's text with its line endings as they are, which can be written back in the same encoding.
+pub struct ExactText {
+    pub text: String,
+    byte_order_mark: Vec<u8>,
+}
+
+impl ExactText {
+    pub fn read(path: &Path, code: Code) -> Result<Self> {
+        let bytes = read_bytes(path, MAX_TEXT_BYTES, code)?;
+        decode(&bytes, path, code)?;
+        let length = encoding_rs::Encoding::for_bom(&bytes).map_or(0, |(_, length)| length);
+        Ok(Self {
+            text: UTF_8.decode(&bytes).0.into(),
+            byte_order_mark: bytes[..length].into(),
+        })
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        let mut bytes = self.byte_order_mark.clone();
+        match bytes[..] {
+            [0xff, 0xfe] => bytes.extend(self.text.encode_utf16().flat_map(u16::to_le_bytes)),
+            [0xfe, 0xff] => bytes.extend(self.text.encode_utf16().flat_map(u16::to_be_bytes)),
+            _ => bytes.extend(self.text.as_bytes()),
+        }
+        bytes
+    }
+}
+
 pub(super) fn read_bytes(path: &Path, limit: u64, code: Code) -> Result<Vec<u8>> {
     let unreadable = |cause| code.cannot("read", path, cause, "Check the path.");
     let file = std::fs::File::open(path).map_err(unreadable)?;

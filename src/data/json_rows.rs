@@ -72,7 +72,9 @@ fn unwrapped(
             &format!("Save each as its own file, and give them as {TRAIN}, {VAL} and {TEST}."),
         ));
     }
-    if let Some(rows) = from_pandas(&mut object, source)? {
+    if let Some(rows) = from_log_folder(&object)
+        .map_or_else(|| from_pandas(&mut object, source), |rows| Ok(Some(rows)))?
+    {
         return Ok(rows);
     }
     let is_row = !wanted.fields.is_empty()
@@ -104,6 +106,23 @@ fn unwrapped(
             "Save the one with the rows as the whole file.",
         )),
     }
+}
+
+/// A run's own `testset.json` has `{"rows": [{"id", "row"}]}`.
+fn from_log_folder(object: &Map<String, Value>) -> Option<Vec<Value>> {
+    let row = |entry: &Value| {
+        let entry = entry
+            .as_object()
+            .filter(|entry| entry.len() == 2 && entry.contains_key("id"))?;
+        entry.get("row").cloned()
+    };
+    object
+        .get("rows")
+        .filter(|_| object.len() == 1)?
+        .as_array()?
+        .iter()
+        .map(row)
+        .collect()
 }
 
 /// `to_json()` gives `{column: {index: cell}}`, or by request `{index: row}` or `{columns, data}`.

@@ -16,7 +16,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use decode::read_text;
+pub use decode::{ExactText, read_text};
 pub use labels::labels;
 pub use size::Size;
 pub use splits::{Dataset, Shares};

@@ -194,8 +194,9 @@ impl Engine {
             .best()
             .map_or(state.seed(), |best| &best.candidate);
         if self.saved_best.replace(best.id) != Some(best.id) {
-            let (folder, text) = (folder.clone(), best.text());
-            let components = self.maker.task.named_texts(&best.texts);
+            let (folder, text) = (folder.clone(), self.maker.task.candidate_text(&best.texts));
+            let components = Some(self.maker.task.candidate_value(&best.texts))
+                .filter(|value| !value.is_string());
             self.sinks
                 .recorder
                 .later(move || folder.write_best(&text, components))

@@ -10,6 +10,10 @@ pub trait Observer: Send + Sync {
     fn event(&self, _event: &Event) {}
     fn progress(&self, _progress: &Progress) {}
     fn warning(&self, _message: &str) {}
+    /// Says which options were worked out, since none was given.
+    fn chose(&self, choices: &str) {
+        self.warning(choices);
+    }
 }
 
 pub struct Progress {

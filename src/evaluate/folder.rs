@@ -43,6 +43,9 @@ impl Runner for Program {
         if let Some(components) = job.task.named_texts(&job.texts) {
             input["prompt"]["components"] = components;
         }
+        if job.task.is_chat {
+            input["prompt"]["messages"] = job.task.candidate_value(&job.texts);
+        }
         input
     }
 }

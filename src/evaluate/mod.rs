@@ -21,6 +21,7 @@ pub use cache::{Cached, Store};
 pub use folder::error_and_usage;
 pub use function::Function;
 pub use grade::UNREADABLE;
+pub use json_match::expected_json;
 pub use judge::{
     INSTRUCTIONS as JUDGE_INSTRUCTIONS, Judge, MATERIAL as JUDGE_MATERIAL, stated_scale,
 };

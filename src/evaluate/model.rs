@@ -4,6 +4,7 @@ use super::{Job, PromptTemplate, Runner, members};
 use crate::data::{chat, images, path};
 use crate::flag::TASK_MAX_TOKENS;
 use crate::json;
+use crate::prompt::{self, SYSTEM, Turn, USER};
 use crate::provider::{Finish, Message, Model, Speaker, without_thinking};
 use crate::retry::{Fault, Severity};
 use crate::search::{Answer, join};
@@ -18,6 +19,9 @@ use unicode_normalization::UnicodeNormalization;
 #[derive(Clone, serde::Serialize)]
 pub struct Composer {
     pub template: PromptTemplate,
+    /// The names of the components, if the prompt is a chat.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chat: Option<Vec<String>>,
     pub input_field: Option<String>,
     pub expected_field: Option<String>,
     pub image_fields: Vec<String>,
@@ -58,7 +62,7 @@ impl Composer {
     }
 
     /// An error is why the prompt cannot be rendered.
-    pub fn messages(&self, prompt: &str, row: &Value) -> Result<Vec<Message>, String> {
+    pub fn messages(&self, texts: &[String], row: &Value) -> Result<Vec<Message>, String> {
         let row = self.visible(row);
         let input = self.input_field.as_ref().map(|field| &row[field]);
         let conversation = input.and_then(conversation);
@@ -66,41 +70,66 @@ impl Composer {
             !self.template.fields.contains(field) && self.input_field.as_ref() != Some(field)
         });
         let loose_input = input.filter(|_| conversation.is_none());
+        let turns = match &self.chat {
+            Some(names) => prompt::turns(names, texts),
+            None => vec![Turn {
+                role: if input.is_some() { SYSTEM } else { USER }.into(),
+                content: join(texts),
+            }],
+        };
+        let rendered: Result<Vec<_>, _> = turns
+            .iter()
+            .map(|turn| self.template.render(&turn.content, &row))
+            .collect();
         let mut parts = json!([
-            self.template.render(prompt, &row)?,
+            rendered?,
             loose_input,
             unnamed.map(|field| &row[field]).collect::<Vec<_>>()
         ]);
         let images = images::take(&mut parts);
-        let fixed_start = self.template.fixed_start(prompt);
-        let prompt =
-            |speaker: Speaker| speaker.says(json::as_text(&parts[0])).sharing(&fixed_start);
-        let mut messages = match (conversation, input) {
-            (Some(turns), _) => [prompt(Speaker::System)]
-                .into_iter()
-                .chain(turns.into_iter().skip(self.old_prompt_turns))
-                .collect(),
-            (None, Some(_)) => vec![
-                prompt(Speaker::System),
-                Speaker::User.says(json::optional_text(&parts[1]).unwrap_or_default()),
-            ],
-            (None, None) => vec![prompt(Speaker::User)],
-        };
+        let (mut messages, mut is_fixed_so_far) = (Vec::new(), true);
+        for (nth, turn) in turns.iter().enumerate() {
+            let message = speaker(&turn.role)
+                .unwrap_or(Speaker::User)
+                .says(json::as_text(&parts[0][nth]));
+            // Providers allow few cache marks, so the examples between get none.
+            let is_shared = is_fixed_so_far
+                && message.role != Speaker::Assistant
+                && (nth == 0 || nth + 1 == turns.len());
+            is_fixed_so_far &= message.text == turn.content;
+            messages.push(if is_shared {
+                message.sharing(&self.template.fixed_start(&turn.content))
+            } else {
+                message
+            });
+        }
+        match conversation {
+            Some(turns) => messages.extend(turns.into_iter().skip(self.old_prompt_turns)),
+            None => {
+                messages.extend(input.map(|_| {
+                    Speaker::User.says(json::optional_text(&parts[1]).unwrap_or_default())
+                }))
+            }
+        }
         let last = messages.pop();
         messages.extend(last.map(|last| last.with_images(&images)));
         Ok(messages)
     }
 }
 
+fn speaker(role: &str) -> Option<Speaker> {
+    match role {
+        SYSTEM => Some(Speaker::System),
+        USER => Some(Speaker::User),
+        "assistant" => Some(Speaker::Assistant),
+        _ => None,
+    }
+}
+
 /// `None` unless every turn is text and inline images, which all three APIs can take.
 pub fn conversation(cell: &Value) -> Option<Vec<Message>> {
     let message = |turn: &Value| {
-        let speaker = match chat::role(turn)? {
-            "system" => Speaker::System,
-            "user" => Speaker::User,
-            "assistant" => Speaker::Assistant,
-            _ => return None,
-        };
+        let speaker = speaker(chat::role(turn)?)?;
         let (text, urls) = chat::content(turn)?;
         urls.iter()
             .all(|url| images::parts(url).is_some())
@@ -145,7 +174,7 @@ pub struct ModelRunner {
 impl Runner for ModelRunner {
     async fn run(&self, job: &Job) -> Result<Answer, Fault> {
         let prompt = join(&job.texts);
-        let messages = self.composer.messages(&prompt, &job.row.value);
+        let messages = self.composer.messages(&job.texts, &job.row.value);
         let messages = messages.map_err(|cause| {
             Severity::Permanent.fault(format!("cannot render the prompt: {cause}"))
         })?;
@@ -174,14 +203,14 @@ impl Runner for ModelRunner {
     fn input(&self, job: &Job) -> Value {
         let messages = self
             .composer
-            .messages(&join(&job.texts), &job.row.value)
+            .messages(&job.texts, &job.row.value)
             .unwrap_or_default();
         let system = messages
             .first()
             .filter(|first| first.role == Speaker::System);
         let mut input = json!({ "model": self.model.label, "system": system.map(|system| &system.text), "user": messages.last().map(|last| &last.text) });
         if messages.len() > 2 {
-            input["turns"] = messages[1..]
+            input["turns"] = messages[usize::from(system.is_some())..]
                 .iter()
                 .map(|turn| json!({ "role": turn.role, "text": turn.text }))
                 .collect();

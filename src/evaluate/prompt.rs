@@ -18,6 +18,7 @@ static NAME: LazyLock<Regex> = regex!(concat!(
     r#""[^"]*"|'[^']*'|\.\w+|(?<loop>\bfor [\w, ()]+? in )?(?<name>[A-Za-z_]\w*)"#,
     r#"(?<inside>\.(?:items|keys|values|get)\(|\.\w+(?:[^(\w]|$)|\[["']|\s*\|\s*(?:join|items|map|selectattr|dictsort)\b)?"#
 ));
+static DOLLAR: LazyLock<Regex> = regex!(r"\$\{([^{}\n]+)\}");
 static EXPRESSION: LazyLock<Regex> = regex!(r#"^[^\s"':{}][^":{}]*$|^[\w.]+\[["'][^{}]*$"#);
 /// Steps of the template engine for one row, which ends a child's endless loop.
 const FUEL: u64 = 1_000_000;
@@ -83,8 +84,12 @@ pub struct PromptTemplate {
 impl PromptTemplate {
     /// `has` says whether the rows have a field. An error is why a seed that looks like Jinja is not.
     pub fn of(seed: &str, has: impl Fn(&str) -> bool) -> (Self, Option<String>) {
+        let dollars = DOLLAR
+            .captures_iter(seed)
+            .filter_map(|found| Some(found.get(1)?.as_str()));
         let named = double_braces(seed)
             .map(|(_, name)| name)
+            .chain(dollars)
             .filter(|name| has(name));
         let mut template = Self {
             fields: named.map(String::from).collect(),
@@ -134,6 +139,7 @@ impl PromptTemplate {
 
     /// What every row's rendering of this text starts with.
     pub fn fixed_start(&self, text: &str) -> String {
+        let text = &*self.in_double_braces(text);
         let first = if self.is_jinja {
             ["{{", "{%", "{#"]
                 .into_iter()
@@ -147,6 +153,17 @@ impl PromptTemplate {
         text[..first.unwrap_or(text.len())].replace("\\{{", "{{")
     }
 
+    /// `${field}` means the same as `{{field}}`.
+    fn in_double_braces<'a>(&self, text: &'a str) -> std::borrow::Cow<'a, str> {
+        DOLLAR.replace_all(text, |found: &regex_lite::Captures| {
+            if self.fields.iter().any(|field| *field == found[1]) {
+                format!("{{{{{}}}}}", &found[1])
+            } else {
+                found[0].into()
+            }
+        })
+    }
+
     /// In one pass, so that a row's own braces stay text.
     fn substitute(
         &self,
@@ -154,6 +171,7 @@ impl PromptTemplate {
         literal: &str,
         value: impl Fn(usize) -> Option<String>,
     ) -> String {
+        let text = &*self.in_double_braces(text);
         let (mut filled, mut copied) = (String::new(), 0);
         for (place, name) in double_braces(text) {
             if let Some(value) = self

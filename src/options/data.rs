@@ -1,11 +1,12 @@
 //! The options that name the prompt, the rows and their columns.
 
 use super::values::Parsed;
-use super::{CHANGEABLE, Prompt, heading};
+use super::{CHANGEABLE, heading};
 use crate::data::groups::{Grouping, likely_input_columns};
 use crate::data::path::lookup;
 use crate::data::{Row, Shares, USUAL_EXPECTED_FIELD};
 use crate::evaluate::{PromptTemplate, placeholders};
+use crate::prompt::Prompt;
 use crate::search::join;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -14,9 +15,8 @@ use std::path::PathBuf;
 #[serde(rename_all = "camelCase", default)]
 #[command(next_help_heading = heading::DATA)]
 pub struct DataOptions {
-    /// The file with your prompt. Repeat it as NAME=FILE for several texts that work together
+    /// Your prompt: a text, a chat file, or FILE.ts#NAME for a string in code. Repeat it as NAME=FILE for several texts that work together
     #[arg(long = "prompt", value_name = "[NAME=]FILE")]
-    #[serde(skip)]
     pub prompt_files: Vec<String>,
     #[arg(skip)]
     pub seed_candidate: Option<Prompt>,

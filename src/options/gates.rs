@@ -1,7 +1,8 @@
 //! The options that say what a prompt is compared with, and when it fails a build.
 
 use super::values::{Number, Parsed, Repeats};
-use super::{CHANGEABLE, Prompt, heading};
+use super::{CHANGEABLE, heading};
+use crate::prompt::Prompt;
 use crate::search::Requirement;
 use serde::{Deserialize, Serialize};
 
@@ -53,7 +54,6 @@ impl GateOptions {
 pub struct EvalOptions {
     /// A prompt to compare with, on the same rows. Repeat it as NAME=FILE for several components
     #[arg(long = "baseline", value_name = "[NAME=]FILE")]
-    #[serde(skip)]
     pub baseline_files: Vec<String>,
     #[arg(skip)]
     pub baseline: Option<Prompt>,

@@ -11,10 +11,16 @@ pub const DEFAULT_LOG_DIR: &str = "logs";
 #[serde(rename_all = "camelCase", default)]
 #[command(next_help_heading = heading::OUTPUT)]
 pub struct LogOptions {
-    /// Continue the run in this log folder. Add a limit to extend it
+    /// A file of options, which flags overrule [default: orizu-gepa.config.mjs, .json or .ts, if it is there]
+    #[arg(long, value_name = "FILE", group = CHANGEABLE)]
+    pub config: Option<PathBuf>,
+    /// Which of that file's tasks to take
+    #[arg(long, value_name = "NAME")]
+    pub task: Option<String>,
+    /// Continue the run in this log folder, or the latest. Add a limit to extend it
     #[arg(long, value_name = "LOG_FOLDER", group = CHANGEABLE)]
     pub resume: Option<PathBuf>,
-    /// Check everything, run one row, and estimate the cost
+    /// Check everything, run three rows, and estimate the cost
     #[arg(long, group = CHANGEABLE)]
     pub dry_run: bool,
     #[arg(long, value_name = "DIR", group = CHANGEABLE,

@@ -7,7 +7,7 @@ pub mod limits;
 pub mod logs;
 pub mod orizu;
 mod problems;
-mod prompt;
+pub mod prompt_files;
 pub mod reflection;
 mod resume;
 pub mod rows;
@@ -17,10 +17,11 @@ pub mod values;
 pub use data::Columns;
 pub use gates::{EvalOptions, FailIf, GateOptions};
 pub use problems::Problems;
-pub use prompt::Prompt;
+pub use resume::ALTERNATIVES;
 
 use crate::flag::{BASELINE, Flag, PROMPT, REFLECTION_PROMPT_TEMPLATE, RUBRIC};
 use crate::json;
+use crate::warnings::Warnings;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -191,6 +192,23 @@ impl Options {
         }
     }
 
+    /// Takes out of `given` the options that belong only to the other of a run and an eval.
+    pub fn drop_other_commands(&self, given: &mut JsonObject) {
+        let others = if self.is_eval() {
+            fields(OptimizeOptions::default())
+        } else {
+            fields(EvalOptions::default())
+        };
+        given.retain(|name, _| !others.contains_key(name));
+    }
+
+    /// It names one of the ids of an Orizu server.
+    pub fn is_served(&self) -> bool {
+        self.to_json()
+            .keys()
+            .any(|name| name.ends_with("VersionId") || name == "splitSetId")
+    }
+
     /// The options that are set, by their names in the journal.
     pub fn to_json(&self) -> JsonObject {
         let mut all = fields(&self.common);
@@ -209,9 +227,9 @@ impl Options {
     }
 
     /// Replaces each option that names a text file by its text, so that a resume does not depend on the file.
-    pub fn read_files(&mut self, problems: &mut Problems) {
+    pub fn read_files(&mut self, problems: &mut Problems, warnings: &Warnings) {
         let CommonOptions { data, scorer, .. } = &mut self.common;
-        let mut prompts = vec![(PROMPT, &data.prompt_files, &mut data.seed_candidate)];
+        let mut prompts = vec![(PROMPT, &mut data.prompt_files, &mut data.seed_candidate)];
         let mut texts = vec![(RUBRIC, &mut scorer.rubric)];
         match &mut self.mode {
             ModeOptions::Optimize(run) => texts.push((
@@ -219,12 +237,16 @@ impl Options {
                 &mut run.reflector.reflection_prompt_template,
             )),
             ModeOptions::Eval(eval) => {
-                prompts.push((BASELINE, &eval.baseline_files, &mut eval.baseline))
+                prompts.push((BASELINE, &mut eval.baseline_files, &mut eval.baseline))
             }
         }
         for (flag, files, prompt) in prompts {
             if !files.is_empty() {
-                *prompt = problems.check_value(flag, Prompt::read(flag, files));
+                *prompt = problems.check_value(flag, prompt_files::read(flag, files, warnings));
+                *files = files
+                    .iter()
+                    .map(|file| prompt_files::absolute(file))
+                    .collect();
             }
         }
         for (flag, text) in texts {

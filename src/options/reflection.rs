@@ -19,7 +19,7 @@ pub const DEFAULT_MAX_CHARS: usize = 100_000;
 #[command(next_help_heading = heading::REFLECTION)]
 pub struct ReflectorOptions {
     #[arg(long, value_name = "PROVIDER/MODEL", group = CHANGEABLE,
-        help = format!("The model that rewrites the prompt. Providers: anthropic, openai, openai-compatible, ollama, openrouter, gemini [default: {DEFAULT_MODEL}]"))]
+        help = format!("The model that rewrites the prompt. Providers: anthropic, openai, openai-compatible, ollama, openrouter, gemini [default: a strong one of the task model's provider, or else {DEFAULT_MODEL}]"))]
     pub reflection_model: Option<String>,
     /// A runner folder that reflects, in place of a model
     #[arg(long, value_name = "DIR", group = CHANGEABLE)]

@@ -13,7 +13,7 @@ use clap::Args;
 use serde_json::Value;
 
 /// A resume that gives one option of a set drops the others.
-const ALTERNATIVES: [&[Flag]; 2] = [
+pub const ALTERNATIVES: [&[Flag]; 2] = [
     &[BUDGET, MAX_METRIC_CALLS, MAX_FULL_EVALS],
     &[REFLECTION_MODEL, REFLECTOR_DIR],
 ];
@@ -63,6 +63,7 @@ impl Options {
         logs.log_dir = None;
         let mut paths = vec![
             &mut data.dataset,
+            &mut logs.config,
             &mut runner.candidate_runner_dir,
             &mut runner.cache_dir,
             &mut scorer.scorer_runner_dir,
@@ -110,7 +111,9 @@ impl Options {
                 "{RESUME} names the folder of {kind}. Continue it with `orizu-gepa {command}`, or the API's function for that."
             );
         }
-        let (mut all, given) = (stored.clone(), self.to_json());
+        let (mut all, mut given) = (stored.clone(), self.to_json());
+        // A prompt goes by its text, wherever it is read from now.
+        given.retain(|name, _| name != "promptFiles" && name != "baselineFiles");
         if given.contains_key(SEARCH.0) {
             all.entry(SEARCH.0).or_insert(json::to_value(search));
         }

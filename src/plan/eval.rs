@@ -29,15 +29,14 @@ impl PlanBuilder<'_> {
             }
             return None;
         }
-        let candidate = common.data.seed_candidate.as_ref()?;
-        let texts = eval
-            .baseline
-            .as_ref()
-            .unwrap_or(candidate)
-            .texts_in_order_of(candidate);
+        let mut candidate = common.data.seed_candidate.clone()?;
+        let mut baseline = eval.baseline.clone().unwrap_or_else(|| candidate.clone());
+        candidate.pad();
+        baseline.pad();
+        let texts = baseline.texts_in_order_of(&candidate);
         if texts.is_none() {
             self.problems.invalid(format!(
-                "{BASELINE} must have the same components as {PROMPT}."
+                "{BASELINE} must have the same components as {PROMPT}, or both must be chats."
             ));
         }
         let Some(name) = &eval.baseline_model else {

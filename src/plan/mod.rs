@@ -25,15 +25,16 @@ pub use reflection::ReflectionPlan;
 pub use rows::{Caller, RowPlan, ScorerSpec, Workload};
 pub use server::ServerRun;
 
-use crate::data::Dataset;
+use crate::data::{Dataset, Row, labels};
 use crate::error::{Code, Result};
+use crate::evaluate::BuiltInScorer;
 use crate::flag::{PROJECT, PROMPT};
 use crate::host::Host;
+use crate::json;
 use crate::options::logs::LogOptions;
 use crate::options::values::JsonObject;
-use crate::options::{
-    CommonOptions, GateOptions, ModeOptions, OptimizeOptions, Options, Problems, Prompt,
-};
+use crate::options::{CommonOptions, GateOptions, ModeOptions, OptimizeOptions, Options, Problems};
+use crate::prompt::Prompt;
 use crate::search::{Pipeline, Rules};
 use crate::secrets::Secrets;
 use crate::task::Task;
@@ -43,6 +44,7 @@ use limits::LimitPlan;
 use rows::Folders;
 use search::SearchPlan;
 use serde::Deserialize;
+use std::sync::Arc;
 use threads::SlotPlan;
 
 /// What a caller of the API gave that cannot be an option's value.
@@ -154,10 +156,14 @@ impl Plan {
             return Err(Code::Internal
                 .error("a role is missing from the plan. This is a bug in orizu-gepa."));
         };
+        let mut prompt = common.data.seed_candidate.clone().unwrap_or_default();
+        if matches!(mode, Mode::Eval(Some(_))) {
+            prompt.pad();
+        }
         let mut plan = Self {
             mode,
             profile,
-            prompt: common.data.seed_candidate.clone().unwrap_or_default(),
+            prompt,
             data,
             rows,
             slots,
@@ -198,10 +204,33 @@ impl Plan {
         self.logs.resume.is_some()
     }
 
+    fn seed_lacks_labels(&self, data: &Dataset) -> bool {
+        let (rows, column) = (
+            [&data.train[..], &data.validation].concat(),
+            self.data.columns.expected(),
+        );
+        let seed = self.prompt.text().to_lowercase();
+        let is_missing =
+            |row: &Arc<Row>| !seed.contains(&json::as_text(&row.value[column]).to_lowercase());
+        match self.rows.scorer {
+            ScorerSpec::BuiltIn(kind) => {
+                (kind == BuiltInScorer::Label || labels(&rows, column).is_some())
+                    && rows.iter().any(is_missing)
+            }
+            _ => false,
+        }
+    }
+
     /// The rules and the scheduler's settings, once the rows are known.
     pub fn rules(&self, task: &Task, data: &Dataset) -> (Rules, Pipeline) {
         match &self.mode {
-            Mode::Optimize(run) => (run.search.rules(task, data), run.search.pipeline.clone()),
+            Mode::Optimize(run) => {
+                let rules = Rules {
+                    seed_may_score_zero: self.seed_lacks_labels(data),
+                    ..run.search.rules(task, data)
+                };
+                (rules, run.search.pipeline.clone())
+            }
             Mode::Eval(_) => (
                 Rules::without_search(task.direction(), self.gates.requirements()),
                 search::pipeline(&Default::default(), &self.profile),

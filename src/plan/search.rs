@@ -2,9 +2,11 @@
 
 use super::{PlanBuilder, Profile, server};
 use crate::data::Dataset;
+use crate::evaluate::placeholders;
 use crate::flag::*;
 use crate::options::OptimizeOptions;
 use crate::options::search::*;
+use crate::prompt::{EXAMPLES, Prompt, SYSTEM};
 use crate::search::{
     Acceptance, BestRule, ComponentSelector, Direction, Pipeline, Rules, SearchKind, Strategy,
     TargetMode,
@@ -29,12 +31,21 @@ impl PlanBuilder<'_> {
             .seed_candidate
             .as_ref()
             .map_or(1, |prompt| prompt.texts.len());
-        let frozen = Vec::from_iter(
+        let mut frozen = Vec::from_iter(
             run.editing
                 .freeze
                 .iter()
                 .filter_map(|name| self.component(FREEZE, name)),
         );
+        frozen.extend(
+            self.common
+                .data
+                .seed_candidate
+                .iter()
+                .flat_map(fixed_parts_of_chat),
+        );
+        frozen.sort_unstable();
+        frozen.dedup();
         if (0..components).all(|component| frozen.contains(&component)) {
             self.problems.missing(
                 &[PROMPT],
@@ -170,4 +181,16 @@ fn warn_of_ignored_settings(options: &SchedulerOptions, pipeline: &Pipeline, war
             "{PROPOSAL_TARGET_HARD_CAP} is below {MAX_EVALUATION_JOBS}, so it is ignored."
         ));
     }
+}
+
+/// A chat's examples are not rewritten. Nor is a user message that is only a placeholder, beside a system message.
+fn fixed_parts_of_chat(prompt: &Prompt) -> Vec<usize> {
+    let names = prompt.chat_names().unwrap_or_default();
+    let is_placeholder =
+        |text: &str| placeholders(text).any(|(place, _)| place.len() == text.len());
+    let is_fixed = |at: &usize| {
+        names[*at] == EXAMPLES
+            || (*at > 0 && names[0] == SYSTEM && is_placeholder(&prompt.texts[*at]))
+    };
+    (0..names.len()).filter(is_fixed).collect()
 }

@@ -1,6 +1,6 @@
 use super::*;
-use crate::data::Row;
 use crate::flag::Spelling;
+
 use crate::json::merged;
 use crate::search::SearchKind;
 use crate::task::PromptVersion;

@@ -170,6 +170,30 @@ impl Providers<'_> {
                 "{flag} has the unknown provider \"{prefix}\". Start it with one of {known}/."
             );
         };
+        // A gateway may serve any model under Anthropic's API.
+        let owner = [
+            ("gpt-", "openai"),
+            ("o1", "openai"),
+            ("o3", "openai"),
+            ("o4", "openai"),
+            ("gemini-", "gemini"),
+        ]
+        .into_iter()
+        .find(|(start, _)| model.starts_with(start));
+        let has_gateway = self.env.get("ANTHROPIC_BASE_URL").is_some()
+            && [
+                "ANTHROPIC_API_KEY",
+                "ANTHROPIC_AUTH_TOKEN",
+                "ANTHROPIC_CUSTOM_HEADERS",
+            ]
+            .iter()
+            .any(|name| self.env.get(name).is_some());
+        if let Some((_, owner)) = owner.filter(|_| !has_gateway) {
+            refuse!(
+                InvalidOption,
+                "{flag} {model} names no provider. Did you mean {owner}/{model}?"
+            );
+        }
         if name.trim().is_empty() {
             refuse!(
                 InvalidOption,

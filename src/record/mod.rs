@@ -1,6 +1,7 @@
 //! What a run stores, and how it is read back. The journal is the one record of a run: results, gates, the summary
 //! and the report are all functions of the [`RunRecord`] that it replays to.
 
+pub mod folders;
 mod format;
 mod import;
 mod journal;

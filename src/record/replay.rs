@@ -74,6 +74,14 @@ impl Replay {
         Ok((Self::of_lines(&mut journal.reader, folder)?, journal))
     }
 
+    /// The options that a run began with, without replaying it. Empty for a journal that cannot be read as it is.
+    pub fn first_options(folder: &Path) -> JsonObject {
+        match Reader::open(&folder.join(JOURNAL_FILE)).and_then(|mut reader| reader.next()) {
+            Ok(Some((Record::Start(start), _))) => start.options,
+            _ => JsonObject::new(),
+        }
+    }
+
     /// It takes no lock and changes nothing, so the run may still be going.
     pub(super) fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(JOURNAL_FILE);

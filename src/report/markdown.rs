@@ -1,6 +1,6 @@
 //! The report as Markdown, for `orizu optimizations finish --report-file`. Users' text is only ever inside a fence.
 
-use super::findings::{Finding, findings};
+use super::findings::{Finding, Kind, findings};
 use super::overview::Overview;
 use super::summary::Summary;
 use super::verdict;
@@ -11,6 +11,7 @@ use serde_json::Value;
 use std::time::Duration;
 
 const SHOWN_ROWS: usize = 10;
+const SHORT_DIFF_CHARS: usize = 20_000;
 const SHOWN_CHARS: usize = 300;
 /// After this the diff settles for a coarser one.
 const DIFF_TIME: Duration = Duration::from_secs(1);
@@ -27,6 +28,21 @@ pub fn render(overview: &Overview) -> String {
             .map(|finding| rows(overview, finding)),
     );
     page
+}
+
+pub fn render_short(overview: &Overview) -> String {
+    let summary = Summary::of(overview);
+    let mut page = format!(
+        "# {}\n\n{}{}",
+        summary.headline,
+        list(&summary.sentences),
+        changes(overview, SHORT_DIFF_CHARS)
+    );
+    let broken = findings(overview)
+        .into_iter()
+        .find(|finding| finding.kind == Kind::Broken);
+    page.extend(broken.map(|finding| rows(overview, &finding)));
+    page + "\n"
 }
 
 fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -74,28 +90,38 @@ fn names(overview: &Overview) -> [&'static str; 2] {
 }
 
 fn texts(overview: &Overview) -> String {
-    let text = |candidate: usize| join(overview.texts(candidate));
     let title = if overview.run().is_some() {
         "Winner"
     } else {
         "Candidate"
     };
+    let text = overview
+        .record
+        .task
+        .candidate_text(overview.texts(overview.after));
+    format!(
+        "\n## {title}\n\n{}{}",
+        fenced("text", &text),
+        changes(overview, usize::MAX)
+    )
+}
+
+fn changes(overview: &Overview, most_chars: usize) -> String {
+    let text = |candidate: usize| join(overview.texts(candidate)) + "\n";
     let after = text(overview.after);
-    let mut page = format!("\n## {title}\n\n{}", fenced("text", &after));
-    if let Some(before) = overview.before.map(text).filter(|before| *before != after) {
-        let (before, after) = (before + "\n", after + "\n");
-        let diff = similar::TextDiff::configure()
-            .timeout(DIFF_TIME)
-            .diff_lines(&before, &after)
-            .unified_diff()
-            .to_string();
-        page += &format!(
-            "\n## Changes from the {}\n\n{}",
-            names(overview)[0],
-            fenced("diff", diff.trim_end())
-        );
-    }
-    page
+    let Some(before) = overview.before.map(text).filter(|before| *before != after) else {
+        return String::new();
+    };
+    let diff = similar::TextDiff::configure()
+        .timeout(DIFF_TIME)
+        .diff_lines(&before, &after)
+        .unified_diff()
+        .to_string();
+    format!(
+        "\n## Changes from the {}\n\n{}",
+        names(overview)[0],
+        fenced("diff", &text::shortened(diff.trim_end(), most_chars))
+    )
 }
 
 /// An id as a cell of a table.

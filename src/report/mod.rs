@@ -28,3 +28,19 @@ pub fn markdown(folder: &Path, secrets: &Secrets) -> Result<String> {
         folder, secrets,
     )?)))
 }
+
+/// The verdict, the diff and the broken rows, for a CI job's page.
+pub fn short_markdown(folder: &Path, secrets: &Secrets) -> Result<String> {
+    Ok(markdown::render_short(&Overview::of(&SavedRun::read(
+        folder, secrets,
+    )?)))
+}
+
+/// The headline and the cost.
+pub fn outline(saved: &SavedRun) -> (String, Option<f64>) {
+    let overview = Overview::of(saved);
+    (
+        summary::Summary::of(&overview).headline,
+        overview.usage().cost_usd,
+    )
+}

@@ -160,7 +160,7 @@ fn unfinished(overview: &Overview, why: String, condition: &str) -> Unfinished {
         || (scorer.scorer.is_none() && scorer.scorer_runner_dir.is_none())
         || saved.reflector_is_function;
     let folder = saved.folder.to_string_lossy();
-    let (instruction, command) = if has_functions {
+    let (instruction, command) = if has_functions && saved.options.common.logs.config.is_none() {
         let words =
             format!("To continue{condition}, make the same call again with this option added:");
         (words, format!("resume: {}", serde_json::json!(folder)))

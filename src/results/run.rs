@@ -35,7 +35,7 @@ pub struct RunResult {
     /// In the form that the seed was given in.
     #[ts(type = "C")]
     pub best_candidate: Value,
-    /// Components are joined by blank lines.
+    /// Components are joined by blank lines, and a chat is JSON.
     pub best_candidate_text: String,
     /// Mean validation scores. They are null if the run stopped before the seed was scored.
     pub best_score: Option<f64>,
@@ -157,7 +157,7 @@ impl RunResult {
             search: rules.search,
             best_candidate_id: best.name.clone(),
             best_candidate: task.candidate_value(&best.texts),
-            best_candidate_text: best.text(),
+            best_candidate_text: task.candidate_text(&best.texts),
             best_score: score_of(best.id),
             seed_score: score_of(CandidateId::SEED),
             estimated_gain: estimated_gain(record, best.id, estimates),

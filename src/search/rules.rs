@@ -36,6 +36,8 @@ pub struct Rules {
     pub reproducible: bool,
     /// A train row is the validation row with the same index, and is paid for once.
     pub fixed_tasks: bool,
+    /// The seed does not name the labels yet, so a score of 0 is no sign of a broken setup.
+    pub seed_may_score_zero: bool,
     /// The components that are never edited.
     pub frozen: Vec<usize>,
     pub requirements: Vec<Requirement>,
@@ -69,6 +71,7 @@ impl Rules {
             favour_front_runner: false,
             reproducible: false,
             fixed_tasks: false,
+            seed_may_score_zero: false,
             frozen: Vec::new(),
         }
     }

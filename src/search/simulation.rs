@@ -20,6 +20,7 @@ pub fn rules() -> Rules {
         minibatch_size: 3,
         direction: Direction::Higher,
         fixed_tasks: false,
+        seed_may_score_zero: false,
         frozen: Vec::new(),
         requirements: Vec::new(),
         strategy: Strategy::Pareto,

@@ -1,20 +1,22 @@
-//! `--dry-run`: every check, one paid row, and no run.
+//! `--dry-run`: every check, a few paid rows, and no run.
 
 use super::forecast::{Forecast, Sample};
 use super::inputs::Inputs;
 use super::roles::Roles;
 use super::{Context, Finished, Outcome, opening};
+use crate::data::{Row, Rows, images};
 use crate::error::{Code, Result, refuse};
 use crate::evaluate::{Attempt, Evaluator, Job};
 use crate::flag::SCORE_RANGE;
 use crate::host::Stop;
 use crate::log::LogFolder;
-use crate::options::values::Threads;
-use crate::retry::RateLimiters;
-use crate::search::{Answer, Candidate, CandidateId, Cell, ErrorSource, Measured, Split};
+use crate::retry::{Price, RateLimiters};
+use crate::search::{
+    Answer, Candidate, CandidateId, Cell, ErrorSource, Measured, Measurement, Split, Usage,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use ts_rs::TS;
 
 #[derive(Serialize, TS)]
@@ -23,7 +25,7 @@ pub struct DryRunResult {
     #[ts(type = "{ train: number; validation: number; test: number }")]
     pub rows: Value,
     pub num_threads: u64,
-    /// From the one row, unless that failed.
+    /// From the rows that were run, unless the first failed.
     pub estimate: Option<Forecast>,
     pub max_metric_calls: Option<u64>,
     pub likely_iterations: Option<u64>,
@@ -38,7 +40,48 @@ pub struct DryRunResult {
     pub warnings: Vec<String>,
 }
 
-pub async fn try_one_row(context: &Context, inputs: Inputs, roles: Roles) -> Result<Outcome> {
+fn length(row: &Row) -> usize {
+    let mut value = row.value.clone();
+    images::take(&mut value);
+    value.to_string().len()
+}
+
+/// After the first row: one of middling length, and a long one.
+fn others_to_try(rows: &Rows) -> Vec<usize> {
+    let mut others = Vec::from_iter(1..rows.len());
+    others.sort_by_cached_key(|index| length(&rows[*index]));
+    let mut picked = Vec::from_iter(
+        [others.len() / 2, others.len() * 9 / 10]
+            .into_iter()
+            .filter_map(|at| others.get(at).copied()),
+    );
+    picked.dedup();
+    picked
+}
+
+/// The mean of these calls, for an input that is `length_ratio` times as long as theirs.
+fn typical(calls: Vec<Usage>, length_ratio: f64, price: Option<Price>) -> Usage {
+    let (count, total) = (
+        calls.len() as f64,
+        calls.into_iter().fold(Usage::NONE, |sum, call| sum + call),
+    );
+    let input = total.token_in.map(|tokens| tokens as f64 / count);
+    let with_length = |cost: f64| match price.zip(input) {
+        Some((price, input)) => (cost + input * (length_ratio - 1.0) * price.rates.input / 1e6)
+            .max(cost * length_ratio.min(1.0)),
+        None => cost * length_ratio,
+    };
+    Usage {
+        token_in: input.map(|tokens| (tokens * length_ratio).round() as u64),
+        token_out: total
+            .token_out
+            .map(|tokens| (tokens as f64 / count).round() as u64),
+        cost_usd: total.cost_usd.map(|cost| with_length(cost / count)),
+        ..Usage::NONE
+    }
+}
+
+pub async fn try_a_few_rows(context: &Context, inputs: Inputs, roles: Roles) -> Result<Outcome> {
     let (plan, secrets) = (&context.plan, &roles.secrets);
     let Inputs {
         mut task,
@@ -66,21 +109,25 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, roles: Roles) -> Res
     } else {
         Split::Test
     };
-    let cell = Cell {
-        candidate: CandidateId::SEED,
-        row: split.row(0),
-        sample: 0,
+    let (task, seed) = (Arc::new(task), Candidate::seed(seed));
+    let job_on = |index| {
+        let cell = Cell {
+            candidate: CandidateId::SEED,
+            row: split.row(index),
+            sample: 0,
+        };
+        Job {
+            is_probe: true,
+            ..Job::new(
+                task.clone(),
+                plan.rows.rules,
+                cell,
+                &seed,
+                data.row(cell.row).clone(),
+            )
+        }
     };
-    let job = Job {
-        is_probe: true,
-        ..Job::new(
-            task.into(),
-            plan.rows.rules,
-            cell,
-            &Candidate::seed(seed),
-            data.row(cell.row).clone(),
-        )
-    };
+    let job = job_on(0);
     let (limiters, kept) = (RateLimiters::default(), OnceLock::new());
     let keep = |answer: &Answer| {
         kept.get_or_init(|| answer.clone());
@@ -93,6 +140,27 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, roles: Roles) -> Res
         attempt = pair.evaluate(&job, &limiters, &keep) => attempt?,
         () = context.host.stopped(Stop::Gently) => refuse!(Interrupted, "the dry run was stopped."),
     };
+
+    let mut tried = vec![(length(&job.row), measurement.clone(), began.elapsed())];
+    let rows = if split == Split::Test {
+        &data.test
+    } else {
+        &data.validation
+    };
+    for index in others_to_try(rows)
+        .into_iter()
+        .filter(|_| !measurement.failed())
+    {
+        let (job, began) = (job_on(index), std::time::Instant::now());
+        let attempt = tokio::select! {
+        attempt = pair.evaluate(&job, &limiters, &|_| Ok(())) => attempt?,
+        () = context.host.stopped(Stop::Gently) => refuse!(Interrupted, "the dry run was stopped."),
+        };
+        tried.extend(
+            (!attempt.measurement.failed())
+                .then(|| (length(&job.row), attempt.measurement, began.elapsed())),
+        );
+    }
 
     let output = kept.get().map(|answer| &answer.output);
     let error_of = |source| {
@@ -112,24 +180,42 @@ pub async fn try_one_row(context: &Context, inputs: Inputs, roles: Roles) -> Res
         })
     });
     let threads = plan.slots.resolve(&data, &context.host.env);
-    let most_slots = if plan.slots.threads == Threads::Adaptive {
-        plan.slots.most
-    } else {
-        threads.slots()
-    };
     let tested = if plan.optimize().is_some() || plan.baseline().is_some() {
         2
     } else {
         1
     };
+    let prompt_chars = job.texts.iter().map(String::len).sum();
+    let mean = |lengths: Vec<usize>| lengths.iter().sum::<usize>() as f64 / lengths.len() as f64;
+    let (of_all, of_tried) = (
+        mean(data.all_rows().map(|(_, row)| length(row)).collect()),
+        mean(tried.iter().map(|(length, ..)| *length).collect()),
+    );
+    let length_ratio = (prompt_chars as f64 + of_all) / (prompt_chars as f64 + of_tried);
+    let usage = |of: fn(&Measurement) -> Usage, price| {
+        typical(
+            Vec::from_iter(tried.iter().map(|(_, measurement, _)| of(measurement))),
+            length_ratio,
+            price,
+        )
+    };
     let sample = Sample {
-        measurement: &measurement,
-        seconds: began.elapsed().as_secs_f64(),
-        prompt_chars: job.texts.iter().map(String::len).sum(),
-        example_chars: json!([job.row.value, output, notes.feedback])
-            .to_string()
-            .len(),
-        slots: [threads.slots(), most_slots],
+        task: usage(
+            |measurement| measurement.task_usage,
+            plan.rows.rules.task_price,
+        ),
+        scorer: usage(
+            |measurement| measurement.scorer_usage,
+            plan.rows.rules.scorer_price,
+        ),
+        seconds: tried
+            .iter()
+            .map(|(.., time)| time.as_secs_f64())
+            .sum::<f64>()
+            / tried.len() as f64,
+        prompt_chars,
+        example_chars: of_all as usize + json!([output, notes.feedback]).to_string().len(),
+        slots: threads.slots(),
         test_calls: tested * data.test.len() * plan.gates.repeats() as usize,
     };
     let result = DryRunResult {

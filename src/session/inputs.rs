@@ -158,6 +158,7 @@ fn name_of(source: &Option<Source>) -> String {
 fn task(Context { plan, .. }: &Context, prompt: PromptVersion, scorer: PromptVersion) -> Task {
     Task {
         components: plan.prompt.names.clone(),
+        is_chat: plan.prompt.is_chat,
         flat_row_field: plan.rows.flat_row_field.clone(),
         unbounded: plan.rows.unbounded,
         fixed_tasks: plan.data.shape == Shape::FixedTasks,
@@ -174,7 +175,7 @@ fn local(
     }: Given,
 ) -> Result<Inputs> {
     let (plan, seed) = (&context.plan, context.plan.prompt.texts.clone());
-    if seed.iter().any(|text| text.trim().is_empty()) {
+    if !plan.prompt.is_chat && seed.iter().any(|text| text.trim().is_empty()) {
         context.warnings.add(format!(
             "{PROMPT} has an empty text, so the search starts from nothing."
         ));

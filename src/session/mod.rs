@@ -3,6 +3,7 @@
 
 mod answer_checks;
 mod cache_keys;
+mod choosing;
 mod closing;
 mod description;
 mod dry_run;
@@ -31,9 +32,11 @@ pub use optimize::FinishedRun;
 use crate::engine::Observer;
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
+use crate::options::logs::DEFAULT_LOG_DIR;
 use crate::options::{Options, Problems};
 use crate::plan::{HostObjects, Mode, Plan};
 use crate::record::Replay;
+use crate::record::folders::{self, Kind};
 use crate::warnings::Warnings;
 use inputs::Inputs;
 use std::sync::Arc;
@@ -45,6 +48,8 @@ pub struct Request {
     pub problems: Problems,
     pub rows: GivenRows,
     pub objects: HostObjects,
+    /// The command as it was typed, for a message that adds to it.
+    pub command: Option<String>,
 }
 
 #[derive(serde::Serialize)]
@@ -82,6 +87,24 @@ impl Context {
     }
 }
 
+/// Replaces a `resume` of `latest` by the newest folder of its kind.
+pub fn find_resumed_folder(options: &mut Options) -> Result<()> {
+    let kind = if options.is_eval() {
+        Kind::Eval
+    } else {
+        Kind::Run
+    };
+    let logs = &mut options.common.logs;
+    if let Some(folder) = &mut logs.resume {
+        *folder = folders::resolve(
+            folder,
+            logs.log_dir.as_deref().unwrap_or(DEFAULT_LOG_DIR.as_ref()),
+            Some(kind),
+        )?;
+    }
+    Ok(())
+}
+
 pub async fn run(
     request: Request,
     host: Host,
@@ -93,12 +116,27 @@ pub async fn run(
         mut problems,
         rows,
         objects,
+        command,
     } = request;
-    options.read_files(&mut problems);
+    options.read_files(&mut problems, &warnings);
+    find_resumed_folder(&mut options)?;
     let mut resumed = None;
     if let Some(folder) = options.common.logs.resume.clone() {
         let (replay, _) = resumed.insert(block_in_place(|| Replay::lock(&folder))?);
         options = options.on_top_of(&replay.options, replay.start.rules.search, &mut problems)?;
+    } else {
+        let choices = block_in_place(|| {
+            choosing::fill_in(
+                &mut options,
+                &objects,
+                &rows,
+                command.as_deref(),
+                &mut problems,
+            )
+        });
+        choices
+            .into_iter()
+            .for_each(|choices| observer.chose(&choices));
     }
     let plan = Plan::new(&options, &objects, &host, &warnings, problems).await?;
     let context = &Context {
@@ -113,7 +151,7 @@ pub async fn run(
     let inputs = Inputs::load(context, rows, past).await?;
     let roles = roles::build(context, &inputs, past).await?;
     if context.plan.logs.dry_run {
-        return dry_run::try_one_row(context, inputs, roles).await;
+        return dry_run::try_a_few_rows(context, inputs, roles).await;
     }
     if let Some(past) = past {
         scorer_check::check(context, past, &inputs, &roles).await?;

@@ -7,8 +7,8 @@ use crate::data::path::lookup;
 use crate::data::{Dataset, Row, chat, same_field};
 use crate::error::{Result, refuse};
 use crate::evaluate::{Composer, JUDGE_MATERIAL, PromptTemplate, conversation, placeholders};
+use crate::prompt::Prompt;
 use crate::provider::Speaker;
-use crate::search::join;
 use crate::text::{self, regex};
 use crate::warnings::Warnings;
 use regex_lite::Regex;
@@ -89,9 +89,16 @@ fn shared_system_turns(data: &Dataset, field: &str) -> usize {
     shared.len()
 }
 
-pub fn for_task_model(context: &Context, seed: &[String], data: &Dataset) -> Result<Composer> {
+pub fn for_task_model(context: &Context, texts: &[String], data: &Dataset) -> Result<Composer> {
     let (named, warnings) = (&context.plan.data.columns, &context.warnings);
-    let (seed, expected) = (join(seed), named.expected_field.as_deref());
+    let prompt = Prompt {
+        texts: texts.into(),
+        ..context.plan.prompt.clone()
+    };
+    let (seed, expected) = (prompt.text(), named.expected_field.as_deref());
+    for expression in &prompt.expressions {
+        require(data, expression, format!("the prompt's ${{{expression}}}"))?;
+    }
     let has = |field: &str| {
         data.all_rows()
             .any(|(_, row)| lookup(&row.value, field).is_some())
@@ -152,6 +159,7 @@ pub fn for_task_model(context: &Context, seed: &[String], data: &Dataset) -> Res
         warnings.add("every conversation starts with the same system turn. It is taken as the old prompt, and yours is sent in its place.");
     }
     let composer = Composer {
+        chat: prompt.chat_names().map(Vec::from),
         old_prompt_turns,
         template,
         input_field,
@@ -165,7 +173,8 @@ pub fn for_task_model(context: &Context, seed: &[String], data: &Dataset) -> Res
         !word.is_empty() && has(word) && !is_sent && !is_expected(word)
     };
     for Unrendered { mark, problem } in unrendered {
-        if is_lost(placeholder_name(&mark))
+        if (prompt.is_chat && mark.contains("{%"))
+            || is_lost(placeholder_name(&mark))
             || mark
                 .split(|c: char| !c.is_alphanumeric() && c != '_')
                 .any(is_lost)
@@ -175,7 +184,7 @@ pub fn for_task_model(context: &Context, seed: &[String], data: &Dataset) -> Res
             warnings.add(problem);
         }
     }
-    check_rows(&composer, &seed, data, warnings)?;
+    check_rows(&composer, texts, data, warnings)?;
     Ok(composer)
 }
 
@@ -232,7 +241,9 @@ fn read_template(
             format!("the prompt's {mark} is a template syntax that is not rendered. {FIX}"),
         );
     }
-    let is_unfilled = |mark: &&str| !mark.starts_with("{{") && has(placeholder_name(mark));
+    let is_unfilled = |mark: &&str| {
+        !mark.starts_with("{{") && !mark.starts_with("${") && has(placeholder_name(mark))
+    };
     for mark in OTHER_PLACEHOLDER
         .find_iter(seed)
         .map(|found| found.as_str())
@@ -264,7 +275,12 @@ fn read_template(
     Ok((template, unrendered))
 }
 
-fn check_rows(composer: &Composer, seed: &str, data: &Dataset, warnings: &Warnings) -> Result<()> {
+fn check_rows(
+    composer: &Composer,
+    seed: &[String],
+    data: &Dataset,
+    warnings: &Warnings,
+) -> Result<()> {
     let fields: Vec<_> = composer.fields().collect();
     let (mut empty, mut odd_chat) = (None, None);
     for (split, row) in data.all_rows() {

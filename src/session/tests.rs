@@ -54,6 +54,7 @@ async fn finish(given: Value, splits: &[&str]) -> (Result<Value>, usize) {
         problems,
         rows,
         objects,
+        command: None,
     };
     let result = run(request, host, Arc::new(Silent), Warnings::default()).await;
     let result =
@@ -105,11 +106,11 @@ async fn a_refused_run_makes_no_call_and_no_folder() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_dry_run_tries_one_row_and_writes_nothing() {
+async fn a_dry_run_tries_three_rows_and_writes_nothing() {
     let logs = tempfile::tempdir().unwrap();
     let (result, calls) = optimize(logs.path(), json!({ "dryRun": true })).await;
     result.unwrap();
-    assert_eq!((calls, logs.path().read_dir().unwrap().count()), (1, 0));
+    assert_eq!((calls, logs.path().read_dir().unwrap().count()), (3, 0));
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -39,6 +39,8 @@ struct StoredRules {
     #[serde(default)]
     fixed_tasks: bool,
     #[serde(default)]
+    seed_may_score_zero: bool,
+    #[serde(default)]
     frozen: Vec<usize>,
     #[serde(default)]
     requirements: Vec<Requirement>,
@@ -88,6 +90,8 @@ struct StoredTask {
     prompt: PromptVersion,
     scorer: PromptVersion,
     components: Option<Vec<String>>,
+    #[serde(default)]
+    is_chat: bool,
     flat_row_field: Option<String>,
     #[serde(default)]
     unbounded: bool,

@@ -27,7 +27,7 @@ impl SeedEvidence {
         self.above_zero |= scored && row.score > NEAR;
         self.in_range |= scored && measurement.unclamped.is_none();
         // A program that solves nothing yet is a fair start, and so is a raw score of 0.
-        if scored && (rules.fixed_tasks || !direction.is_bounded()) {
+        if scored && (rules.fixed_tasks || rules.seed_may_score_zero || !direction.is_bounded()) {
             (self.above_worst, self.above_zero) = (true, true);
         }
         if !rules.requirements.is_empty() {

@@ -1,0 +1,125 @@
+//! `orizu-gepa apply`: writes a run's winner into the files that its prompt came from.
+
+use super::console::{Console, Style};
+use crate::data::ExactText;
+use crate::error::{Code, Result, refuse};
+use crate::options::prompt_files;
+use crate::prompt::PromptFile;
+use crate::record::SavedRun;
+use crate::report::verdict;
+use crate::results::RunResult;
+use crate::search::Policy;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// The winner's texts, unless it should not be shipped.
+fn winner(saved: &SavedRun, result: &RunResult) -> Result<Vec<String>> {
+    if result.is_proven_worse() {
+        refuse!(
+            CannotApply,
+            "the winner was proven worse than the seed on the test rows, so nothing was written."
+        );
+    }
+    if !result.unmet_requirements.is_empty() {
+        refuse!(
+            CannotApply,
+            "the winner misses {}, so nothing was written.",
+            result.unmet_requirements.join(" and ")
+        );
+    }
+    if result.test_pending {
+        refuse!(
+            CannotApply,
+            "the run has not tested its winner, so nothing was written. Finish it with --resume."
+        );
+    }
+    let state = saved.record().state;
+    let best = state
+        .candidates()
+        .find(|candidate| candidate.name == result.best_candidate_id);
+    Ok(best.unwrap_or(state.seed()).texts.clone())
+}
+
+pub fn apply(saved: &SavedRun, console: &Console) -> Result<()> {
+    let (record, sources) = (saved.record(), &saved.options.common.data.prompt_files);
+    if saved.options.is_eval() {
+        refuse!(
+            CannotApply,
+            "{} is an eval, which has no winner. Name a run's folder.",
+            saved.folder.display()
+        );
+    }
+    if sources.is_empty() {
+        refuse!(
+            CannotApply,
+            "the run has no record of a prompt file. Its winner is in {}.",
+            saved.folder.join("best.txt").display()
+        );
+    }
+    let result = RunResult::of(&record, &Policy::estimates(record.state.view()));
+    console.say(
+        Style::Bold,
+        &format!("{}: {}", saved.folder.display(), verdict::headline(&result)),
+    );
+    let (seed, winner) = (&record.state.seed().texts, winner(saved, &result)?);
+
+    // Every file is checked before any is written. Several components may be in one.
+    let mut files = BTreeMap::new();
+    for (nth, source) in sources.iter().enumerate() {
+        let (name, location) = prompt_files::split(source);
+        let components = if name.is_some() {
+            nth..nth + 1
+        } else {
+            0..seed.len()
+        };
+        let original = ExactText::read(&location.path, Code::CannotApply)?;
+        let (_, changed) = files
+            .entry(location.path.clone())
+            .or_insert_with(|| (original.text.clone(), original));
+        let file = PromptFile::parse(location.clone(), changed.text.clone())?;
+        if file.prompt.texts == winner[components.clone()] {
+            continue;
+        }
+        if file.prompt.texts != seed[components.clone()] {
+            refuse!(
+                CannotApply,
+                "the prompt in {location} has changed since the run began, so nothing was written. Merge the two by hand, or run again."
+            );
+        }
+        changed.text = file.with_texts(&winner[components])?;
+    }
+    files.retain(|_, (before, after)| *before != after.text);
+    if files.is_empty() {
+        console.say(
+            None,
+            "The prompt is the winner already, so there is nothing to write.",
+        );
+    }
+    for (path, (before, after)) in files {
+        std::fs::write(&path, after.bytes()).map_err(|cause| {
+            Code::CannotApply.cannot("write", &path, cause, "Check its permissions.")
+        })?;
+        let here = std::env::current_dir().unwrap_or_default();
+        show_diff(
+            path.strip_prefix(here).unwrap_or(&path),
+            &before,
+            &after.text,
+            console,
+        );
+    }
+    Ok(())
+}
+
+fn show_diff(path: &Path, before: &str, after: &str, console: &Console) {
+    let (name, diff) = (
+        path.to_string_lossy(),
+        similar::TextDiff::from_lines(before, after),
+    );
+    console.out(
+        diff.unified_diff()
+            .header(&name, &name)
+            .to_string()
+            .trim_end(),
+    );
+    console.say(None, &format!("Wrote {name}."));
+}

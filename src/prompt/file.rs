@@ -1,0 +1,214 @@
+//! A prompt in a file. Each format only says where its texts stand and how they are quoted.
+
+use super::{Prompt, Turn, messages_file, role_sections, script, turns};
+use crate::data::ExactText;
+use crate::error::{Code, Error, Result};
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+/// A file, and for JS or TS the name of a string in it.
+#[derive(Clone, Debug)]
+pub struct Location {
+    pub path: PathBuf,
+    pub name: Option<String>,
+}
+
+impl Location {
+    /// From `FILE` or `FILE#NAME`.
+    pub fn parse(given: &str) -> Self {
+        match given
+            .rsplit_once('#')
+            .filter(|(path, _)| !Path::new(given).is_file() && script::is_script(path.as_ref()))
+        {
+            Some((path, name)) => Self {
+                path: path.into(),
+                name: Some(name.into()),
+            },
+            None => Self {
+                path: given.into(),
+                name: None,
+            },
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}", self.path.display())?;
+        self.name.iter().try_for_each(|name| write!(out, "#{name}"))
+    }
+}
+
+/// The ways to write a text in its place, the most readable first.
+pub(super) type Quote = Box<dyn Fn(&str) -> Vec<String>>;
+
+/// One text of a file.
+pub(super) struct Part {
+    /// `None` unless the file is a chat.
+    pub role: Option<String>,
+    pub value: String,
+    pub place: Range<usize>,
+    pub quote: Quote,
+}
+
+impl Part {
+    pub fn unquoted(role: Option<String>, content: &str, place: Range<usize>) -> Self {
+        let value = content[place.clone()]
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
+        Self {
+            role,
+            value,
+            place,
+            quote: Box::new(|text| vec![text.into()]),
+        }
+    }
+
+    /// The value without the blank lines around it, which belong to the file's layout.
+    fn text(&self) -> Range<usize> {
+        let end = self.value.trim_end().len();
+        let blank = end - self.value[..end].trim_start().len();
+        self.value[..blank].rfind('\n').map_or(0, |at| at + 1)..end
+    }
+}
+
+/// What a format finds in a file. An error is the cause of a failure to read it.
+#[derive(Default)]
+pub(super) struct Found {
+    pub parts: Vec<Part>,
+    pub ignored: Vec<String>,
+    pub expressions: Vec<String>,
+}
+
+pub struct PromptFile {
+    pub prompt: Prompt,
+    /// The settings in it, none of which is used.
+    pub ignored: Vec<String>,
+    pub content: String,
+    location: Location,
+    parts: Vec<Part>,
+}
+
+impl PromptFile {
+    pub fn read(location: Location) -> Result<Self> {
+        let content = ExactText::read(&location.path, Code::InvalidOption)?.text;
+        Self::parse(location, content)
+    }
+
+    pub fn parse(location: Location, content: String) -> Result<Self> {
+        let unusable = |cause: String| {
+            Code::InvalidOption.error(format!("cannot use {location} as a prompt: {cause}."))
+        };
+        let found = match &location.name {
+            Some(name) => Some(script::read(&location.path, &content, name)),
+            None => role_sections::read(&location.path, &content)
+                .or_else(|| messages_file::read(&location.path, &content)),
+        };
+        let is_plain = found.is_none();
+        let whole = || Found {
+            parts: vec![Part::unquoted(None, &content, 0..content.len())],
+            ..Found::default()
+        };
+        let Found {
+            parts,
+            mut ignored,
+            expressions,
+        } = found.transpose().map_err(unusable)?.unwrap_or_else(whole);
+        let text = |part: &Part| part.value[part.text()].to_string();
+        let prompt = match &parts[..] {
+            [only] if is_plain => Prompt::plain(only.value.trim_end().into()),
+            [only] if only.role.is_none() => Prompt {
+                expressions,
+                ..Prompt::plain(text(only))
+            },
+            _ => {
+                let turn = |part: &Part| Turn {
+                    role: part.role.clone().unwrap_or_default(),
+                    content: text(part),
+                };
+                Prompt::chat(parts.iter().map(turn).collect())
+                    .map_err(|cause| unusable(format!("it {cause}")))?
+            }
+        };
+        ignored.retain(|name| {
+            !["name", "description", "authors", "version", "tags"].contains(&name.as_str())
+        });
+        ignored.dedup();
+        Ok(Self {
+            prompt,
+            ignored,
+            content,
+            location,
+            parts,
+        })
+    }
+
+    /// The file's content with these texts for its components, and all else as it is. It is read back to be sure.
+    pub fn with_texts(&self, texts: &[String]) -> Result<String> {
+        let contents = |texts: &[String]| match self.prompt.chat_names() {
+            Some(names) => turns(names, texts)
+                .into_iter()
+                .map(|turn| turn.content)
+                .collect(),
+            None => texts.to_vec(),
+        };
+        let (old, new) = (contents(&self.prompt.texts), contents(texts));
+        if new.len() != self.parts.len() {
+            return Err(self.cannot_hold());
+        }
+        let (mut content, mut wanted) = (self.content.clone(), old.clone());
+        // From the end, so that earlier places stay where they are.
+        for (nth, part) in self
+            .parts
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|(nth, _)| old[*nth] != new[*nth])
+        {
+            let start = part.value.find(&old[nth]).unwrap_or(0);
+            let value = [
+                &part.value[..start],
+                &new[nth],
+                &part.value[start + old[nth].len()..],
+            ]
+            .concat();
+            wanted[nth].clone_from(&new[nth]);
+            let line_end = if self.content.contains("\r\n") {
+                "\r\n"
+            } else {
+                "\n"
+            };
+            let put_in = |quoted: String| {
+                [
+                    &content[..part.place.start],
+                    &quoted.replace('\n', line_end),
+                    &content[part.place.end..],
+                ]
+                .concat()
+            };
+            let reads_back = |changed: &String| {
+                Self::parse(self.location.clone(), changed.clone()).is_ok_and(|file| {
+                    let same = |(got, wanted): (&String, &String)| got.trim() == wanted.trim();
+                    let got = contents(&file.prompt.texts);
+                    file.prompt.names == self.prompt.names
+                        && got.len() == wanted.len()
+                        && got.iter().zip(&wanted).all(same)
+                })
+            };
+            content = (part.quote)(&value)
+                .into_iter()
+                .map(put_in)
+                .find(reads_back)
+                .ok_or_else(|| self.cannot_hold())?;
+        }
+        Ok(content)
+    }
+
+    fn cannot_hold(&self) -> Error {
+        Code::InvalidOption.error(format!(
+            "{} would not read back as the winner, so nothing was written. Its format may take a line of the winner for a role, or the text may be an alias. Copy it from best.txt by hand.",
+            self.location
+        ))
+    }
+}

@@ -1,0 +1,222 @@
+//! A list of messages in JSON or YAML, alone or under `messages`, as in GitHub's `.prompt.yml`.
+
+use super::file::{Found, Part};
+use crate::text::regex;
+use regex_lite::Regex;
+use saphyr::{LoadableYamlNode, MarkedYamlOwned as Node};
+use serde_json::value::RawValue;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
+
+/// The first two find a list of messages whatever the file's name, as in `best.txt`.
+static JSON_CHAT: LazyLock<Regex> =
+    regex!(r#"^\s*(?:\[\s*\{|\{(?s:.*)"messages"\s*:\s*\[\s*\{)(?s:.*)"role"\s*:"#);
+static YAML_CHAT: LazyLock<Regex> = regex!(r"^(?:\s*#.*|\s*---)*\s*(?:-\s+role|messages):");
+static ROLE_KEY: LazyLock<Regex> = regex!(r#"(?m)^(?:messages:|-(?s:.*)\brole"?:)"#);
+/// From the end of a key to its value, and then the header of a block, if it is one.
+static TO_VALUE: LazyLock<Regex> = regex!(r"^\s*:\s*(?:[&!]\S+\s+)*([|>][^\r\n]*)?");
+
+static QUOTED: LazyLock<Regex> = regex!(r#"(?s)^(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')"#);
+
+const NOT_A_MESSAGE: &str = "each message needs a \"role\", and a \"content\" that is one text";
+
+/// `None` if it is some other file.
+pub fn read(path: &Path, content: &str) -> Option<Result<Found, String>> {
+    let is_yaml = path
+        .extension()
+        .is_some_and(|extension| extension == "yml" || extension == "yaml");
+    let is_json = path
+        .extension()
+        .is_some_and(|extension| extension == "json");
+    // A plain text may well start with an example in JSON.
+    if JSON_CHAT.is_match(content)
+        && !is_yaml
+        && (is_json || content.trim_end().ends_with([']', '}']))
+    {
+        return Some(json(content));
+    }
+    (YAML_CHAT.is_match(content)
+        || (is_yaml && (ROLE_KEY.is_match(content) || JSON_CHAT.is_match(content))))
+    .then(|| yaml(content))
+}
+
+fn json(content: &str) -> Result<Found, String> {
+    type Object<'a> = BTreeMap<String, &'a RawValue>;
+    let invalid =
+        |error: serde_json::Error| format!("it is not a list of messages in JSON: {error}");
+    let (mut found, mut list) = (Found::default(), content);
+    if content.trim_start().starts_with('{') {
+        let mut settings: Object = serde_json::from_str(content).map_err(invalid)?;
+        list = settings
+            .remove("messages")
+            .ok_or("it has no \"messages\" at its top")?
+            .get();
+        found.ignored.extend(settings.into_keys());
+    }
+    for mut message in serde_json::from_str::<Vec<Object>>(list).map_err(invalid)? {
+        let (role, text) = message
+            .remove("role")
+            .zip(message.remove("content"))
+            .ok_or(NOT_A_MESSAGE)?;
+        let string =
+            |raw: &RawValue| serde_json::from_str::<String>(raw.get()).map_err(|_| NOT_A_MESSAGE);
+        let start = text.get().as_ptr().addr() - content.as_ptr().addr();
+        found.parts.push(Part {
+            role: Some(string(role)?),
+            value: string(text)?,
+            place: start..start + text.get().len(),
+            quote: Box::new(|text| vec![serde_json::Value::from(text).to_string()]),
+        });
+        found.ignored.extend(message.into_keys());
+    }
+    Ok(found)
+}
+
+/// The keys of a YAML mapping, with their nodes and their values.
+pub fn entries(node: &Node) -> impl Iterator<Item = (&str, &Node, &Node)> {
+    let pairs = node.data.as_mapping().into_iter().flatten();
+    pairs.filter_map(|(key, value)| Some((key.data.as_str()?, key, value)))
+}
+
+pub fn load_yaml(content: &str) -> Result<Node, String> {
+    let documents = Node::load_from_str(content).map_err(|error| {
+        format!(
+            "line {} is not valid YAML: {}",
+            error.marker().line(),
+            error.info()
+        )
+    })?;
+    <[Node; 1]>::try_from(documents)
+        .map(|[only]| only)
+        .map_err(|_| "it must hold one YAML document".into())
+}
+
+fn yaml(content: &str) -> Result<Found, String> {
+    let (document, mut found) = (load_yaml(content)?, Found::default());
+    let mut list = &document;
+    for (name, _, value) in entries(&document) {
+        match name {
+            "messages" => list = value,
+            _ => found.ignored.push(name.into()),
+        }
+    }
+    for message in list
+        .data
+        .as_sequence()
+        .ok_or("its \"messages\" is not a list")?
+    {
+        let entry = |wanted| entries(message).find(|(name, ..)| *name == wanted);
+        let ((.., role), (_, key, text)) =
+            entry("role").zip(entry("content")).ok_or(NOT_A_MESSAGE)?;
+        let hint = || {
+            format!(
+                "{NOT_A_MESSAGE}. On line {}, put quotes around a text that starts with {{{{ or is a number",
+                key.span.start.line()
+            )
+        };
+        let (role, value) = role
+            .data
+            .as_str()
+            .zip(text.data.as_str())
+            .ok_or_else(hint)?;
+        found.parts.push(Part {
+            role: Some(role.into()),
+            value: value.into(),
+            ..yaml_scalar(content, key, text)
+        });
+        found.ignored.extend(
+            entries(message)
+                .map(|(name, ..)| name)
+                .filter(|name| !["role", "content"].contains(name))
+                .map(String::from),
+        );
+    }
+    Ok(found)
+}
+
+/// Where the value of `key` is written, and how to write another there.
+fn yaml_scalar(content: &str, key: &Node, value: &Node) -> Part {
+    let offset = |marker: saphyr::Marker| {
+        let line_start: usize = content
+            .split_inclusive('\n')
+            .take(marker.line() - 1)
+            .map(str::len)
+            .sum();
+        line_start + crate::text::head(&content[line_start..], marker.col()).len()
+    };
+    let after_key = offset(key.span.end);
+    let lead = TO_VALUE.captures(&content[after_key..]);
+    let header = lead.as_ref().and_then(|lead| lead.get(1));
+    let after_lead = after_key + lead.as_ref().map_or(0, |lead| lead[0].len());
+    let mut indent = key.span.start.col() + 2;
+    let (start, end) = match header {
+        Some(header) => {
+            // A block goes on for as long as its lines are indented as far as its first.
+            let lines = || content[after_lead..].split_inclusive('\n').skip(1);
+            let depth = |line: &str| line.len() - line.trim_start_matches(' ').len();
+            indent = lines()
+                .find(|line| !line.trim().is_empty())
+                .map_or(indent, depth)
+                .max(indent - 1);
+            let block: usize = lines()
+                .take_while(|line| line.trim().is_empty() || depth(line) >= indent)
+                .map(str::len)
+                .sum();
+            let block_start = content.len() - lines().map(str::len).sum::<usize>();
+            (after_key + header.start(), block_start + block)
+        }
+        // The parser's own end of a quoted text takes in the comment after it.
+        None => (
+            after_lead,
+            QUOTED
+                .find(&content[after_lead..])
+                .map_or(offset(value.span.end).max(after_lead), |text| {
+                    after_lead + text.end()
+                }),
+        ),
+    };
+    let header = header.map(|header| format!("|{}", &header.as_str()[1..]));
+    let quote = move |text: &str| {
+        let indented = text.trim_end().lines().map(|line| {
+            if line.is_empty() {
+                "\n".into()
+            } else {
+                format!("\n{}{line}", " ".repeat(indent))
+            }
+        });
+        let usual = if text.ends_with('\n') { "|" } else { "|-" };
+        let block = String::from(header.as_deref().unwrap_or(usual)) + &String::from_iter(indented);
+        // Other parsers take these for line breaks, or refuse them, unless they are escaped.
+        let is_odd = |c: char| {
+            (c.is_control() && c != '\n' && c != '\t')
+                || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}')
+        };
+        let escape = |c: char| {
+            if is_odd(c) {
+                format!("\\u{:04x}", c as u32)
+            } else {
+                c.into()
+            }
+        };
+        let quoted = serde_json::Value::from(text)
+            .to_string()
+            .chars()
+            .map(escape)
+            .collect();
+        let suits_block = (header.is_some() || text.contains('\n')) && !text.contains(is_odd);
+        suits_block
+            .then_some(block)
+            .into_iter()
+            .chain([quoted])
+            .collect()
+    };
+    Part {
+        quote: Box::new(quote),
+        ..Part::unquoted(
+            None,
+            content,
+            start..start + content[start..end].trim_end().len(),
+        )
+    }
+}
