@@ -15,6 +15,7 @@ test('import and require give the same exports', () => {
   const required = createRequire(import.meta.url)('orizu-gepa')
   assert.deepEqual(Object.keys(required), [
     'GepaError',
+    'defineConfig',
     'evaluate',
     'optimize',
     'renderReport',
@@ -293,7 +294,7 @@ test('every flag that is not only for the command line is a typed option', async
   const helps = ['run', 'scheduler', 'orizu', 'compat'].map(topic => project.command(`help ${topic}`).done)
   const stdout = (await Promise.all(helps)).map(help => help.stdout).join('')
   const renamed =
-    /^(no-.*|prompt|train|val|test|price|describe|image-field|quiet|help|dry-run|local|json|python|redis|.*-(runner-)?dir|(task|reflection)-model|controlled-.*)$/
+    /^(no-.*|prompt|train|val|test|price|describe|image-field|quiet|help|dry-run|config|task|local|json|python|redis|.*-(runner-)?dir|(task|reflection)-model|controlled-.*)$/
   const types = readFileSync(join(ROOT, 'types/options.d.ts'), 'utf8')
   const flags = [...stdout.matchAll(/^ {6}--([a-z-]+)/gm)].map(([, flag]) => flag).filter(flag => !renamed.test(flag))
   assert.ok(flags.length > 60)

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { LOCAL, ROOT, openProject, succeeds, words } from './support/project.mjs'
+import { LOCAL, ROOT, openProject, succeeds } from './support/project.mjs'
 import { answer, rows } from './support/task.mjs'
 
 const RUN =
@@ -111,10 +111,8 @@ test('--max-cost-usd is kept to within a tenth, and is refused if runners report
 test('init writes a project whose printed command works, and never overwrites', async t => {
   const project = await openProject(t)
   const { stdout } = succeeds(await project.command('init demo').done)
-  const args = words(/npx orizu-gepa run (.*)/.exec(stdout)[1]).map(word =>
-    /^(--|light)/.test(word) ? word : join('demo', word),
-  )
-  const { summary } = succeeds(await project.run(`${args.join(' ')} --proposal-target-mode fixed`))
+  assert.match(stdout, /cd demo\n +npx orizu-gepa run\n/)
+  const { summary } = succeeds(await project.run('--config demo/orizu-gepa.config.mjs --proposal-target-mode fixed'))
   assert.ok(summary.test.best_score > summary.test.seed_score + 0.2)
   assert.match((await project.command('init').done).stderr, /prompt\.txt already exists, so nothing was written/)
   assert.equal(project.read('prompt.txt'), 'Know: ant')

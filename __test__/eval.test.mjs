@@ -187,7 +187,11 @@ test("a dry run's ranges hold the real bill, and a total says what it leaves out
   const limited = succeeds(
     await project.run(`${LOCAL} --price task=1,1 --price reflection=1,100 --max-cost-usd 1 --dry-run`),
   )
-  assert.equal(limited.summary.estimate.reflections.cost_usd[1], 1)
+  const {
+    likely_cost_usd: likely,
+    cost_usd: [, most],
+  } = limited.summary.estimate
+  assert.ok(likely > 0.8 && most <= 1)
 })
 
 test('a trace reaches the scorer, the reflector and the report, and is not the output', async t => {

@@ -37,7 +37,7 @@ test('placeholders take any name and any depth, and Jinja is rendered', async t 
 
 test('what would go unfilled is named', async t => {
   for (const [prompt, row, said] of [
-    ['{{ask}} ${ask}', {}, /\$\{ask\} names a column/],
+    ['{{ask}} {ask:>9}', {}, /\{ask:>9\} names a column/],
     ['{{#if ask}}{{ask}}{{/if}}', {}, /Handlebars/],
     ['{% assign a = ask %}{{ask}}', {}, /looks like a Jinja template/],
     ['{% if ask %}{{ aks }}{% endif %}', {}, /Jinja fails on test row 0/],

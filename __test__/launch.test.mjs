@@ -106,7 +106,7 @@ test('several --prompt files become prompt.components', async t => {
   assert.match(project.server.seen.model[0].prompt, /named "main"[^]*Be brief/)
 })
 
-test('a dry run pays for one row, shows it, and creates nothing', async t => {
+test('a dry run pays for three rows, shows one, and creates nothing', async t => {
   const project = await openProject(t)
   const { stderr } = succeeds(await project.run(`${SERVED} --budget light --dry-run`))
   assert.match(
@@ -114,7 +114,7 @@ test('a dry run pays for one row, shows it, and creates nothing', async t => {
     /404 metric calls, for about \d+ iterations[^]*runner got[^]*val message 0[^]*scorer gave[^]*"score": 1/,
   )
   const { candidate, scorer, create, model } = project.server.seen
-  assert.deepEqual([candidate.length, scorer.length, create.length, model.length], [1, 1, 0, 0])
+  assert.deepEqual([candidate.length, scorer.length, create.length, model.length], [3, 3, 0, 0])
 })
 
 test('runners get the keys and the variables that are asked for, but never the Orizu token', async t => {

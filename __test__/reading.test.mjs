@@ -66,6 +66,7 @@ test("a rubric's own scale is told to the judge, and one that cannot be known st
   const stated = succeeds(await judged(t, asks, 'Rate it from 1 to 5.', score, '--input-field ask'))
   assert.equal(stated.summary.score, 0.25)
   assert.match(stated.judge[0].text, /1 \(worst\) to 5 \(best\)/)
+  assert.match(stated.stderr, /Chosen for you: --score-range '?1,5/)
   const levels = 'Useless is 1. Excellent is 5.'
   const unknown = await judged(t, asks, levels, score, '--input-field ask')
   assert.ok(unknown.code === 1 && unknown.stderr.includes('--score-range'), unknown.stderr)

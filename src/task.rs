@@ -51,6 +51,8 @@ pub struct Task {
     pub components: Option<Vec<String>>,
     /// The components are those of a chat.
     pub is_chat: bool,
+    /// A system turn that all conversations share gives way to the candidate.
+    pub replaces_old_prompt: bool,
     /// Under the `flat_row` contract, the field of the scorer's row that holds the output.
     pub flat_row_field: Option<String>,
     /// Scores are kept as the scorer gives them.
@@ -68,6 +70,7 @@ impl Task {
             scorer,
             components: None,
             is_chat: false,
+            replaces_old_prompt: true,
             flat_row_field: None,
             unbounded: false,
             fixed_tasks: false,

@@ -11,13 +11,12 @@ export type Candidate = string | { [name: string]: string }
 export type SeedShape<Seed> =
   Candidate | readonly { role: string; content: string }[] | (object & Record<keyof Seed, string>)
 /** A candidate with the seed's shape. */
-export type Texts<Seed> = Seed extends string
-  ? string
-  : Seed extends readonly unknown[]
-    ? unknown extends Seed
-      ? never
-      : Message[]
-    : { [Name in keyof Seed]: string }
+export type Texts<Seed> = unknown extends Seed
+  ? Components<Seed>
+  : [Seed] extends [readonly unknown[]]
+    ? Message[]
+    : Components<Exclude<Seed, readonly unknown[]>>
+type Components<Seed> = Seed extends string ? string : { [Name in keyof Seed]: string }
 
 /** Plain rows, or a CSV, TSV, JSON Lines, JSON or xlsx file. A row's id is its `id` field, or else its position from 0. */
 export type Rows<Row> = readonly Row[] | string | URL

@@ -32,7 +32,7 @@ export type DryRunResult = {
   rows: { train: number; validation: number; test: number }
   numThreads: number
   /**
-   * From the one row, unless that failed.
+   * From the rows that were run, unless the first failed.
    */
   estimate: Estimate | null
   maxMetricCalls: number | null
@@ -75,6 +75,11 @@ export type Estimate = {
   test: EstimatedPart
   costUsd: [number, number] | null
   seconds: [number, number] | null
+  /**
+   * The figures to plan on. A search that stops improving ends sooner.
+   */
+  likelyCostUsd: number | null
+  likelySeconds: number | null
   /**
    * The roles whose cost is not in the total.
    */
@@ -253,7 +258,7 @@ export type OptimizeResult<C = string> = {
    */
   bestCandidate: C
   /**
-   * Components are joined by blank lines.
+   * Components are joined by blank lines, and a chat is JSON.
    */
   bestCandidateText: string
   /**

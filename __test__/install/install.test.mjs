@@ -113,6 +113,35 @@ test("the installed manual's links work, and so do the tutorial's commands", asy
   assert.match(stdout, /exit code 3/)
 })
 
+const LIVING_PROMPTS = {
+  'router.prompt.yml': rules =>
+    `messages:\n  - role: system\n    content: |\n${rules.replace(/^(?=.)/gm, '      ')}  - role: user\n    content: '{{text}}'\n`,
+  'prompts.ts#ROUTER': rules => `export const ROUTER: string = \`${rules}\`\nexport const OTHER = 1\n`,
+}
+
+for (const [prompt, withRules] of Object.entries(LIVING_PROMPTS)) {
+  test(`${prompt} goes from seed to apply to a gate`, async t => {
+    const project = await user(t, MAIN, PLATFORM)
+    const examples = 'node_modules/orizu-gepa/examples'
+    const { output } = project.node([`${examples}/tutorial/stand-in.mjs`], { PORT: '0' })
+    await until(() => output.stdout.includes('stand-in is at'))
+    const gepa = line => project.sh(`npx orizu-gepa ${line}`, { OPENAI_BASE_URL: /http\S+v1/.exec(output.stdout)[0] })
+    const [file] = prompt.split('#')
+    for (const name of [file, `old.${file}`])
+      project.write(name, withRules(project.read(examples, 'tutorial/prompt.md')))
+    const rest = `--dataset ${examples}/keyword-rules/data.csv --task-model openai/gpt-5-mini`
+
+    const { estimate } = succeeds(await gepa(`run --prompt ${prompt} ${rest} --max-cost-usd 0.40 --dry-run`)).summary
+    const { usage } = succeeds(await gepa(`run --prompt ${prompt} ${rest} --max-cost-usd 0.40`)).summary
+    assert.ok(usage.cost_usd <= estimate.cost_usd[1])
+    succeeds(await gepa('apply'))
+    succeeds(await gepa(`eval --prompt ${prompt} --baseline old.${prompt} ${rest} --fail-if not-better`))
+    assert.equal((await gepa(`eval --prompt old.${prompt} --baseline ${prompt} ${rest} --fail-if worse`)).code, 3)
+    if (file.endsWith('.ts'))
+      succeeds(await project.sh(`node ${join(ROOT, 'node_modules/.bin/tsc')} --strict --noEmit ${file}`))
+  })
+}
+
 test('with no binary for the platform, the error says so and how to build one', async t => {
   const { code, stderr } = await (await user(t, MAIN)).sh('npx orizu-gepa --help')
   assert.match(stderr, new RegExp(`no working binary for ${platform()}[^]*install Rust`))

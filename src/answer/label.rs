@@ -1,7 +1,7 @@
 //! A task's labels, and where a text names them.
 
-use super::{Reader, plain};
-use crate::text::{head, regex};
+use super::{Reader, plain::plain};
+use crate::text::{head, regex, tail};
 use regex_lite::Regex;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -11,7 +11,13 @@ use unicode_normalization::char::is_combining_mark;
 
 /// These are ordinary words when another word follows, unless it is one that follows a name.
 const ORDINARY_WORDS: [&str; 5] = ["a", "A", "I", "no", "No"];
-static AFTER_A_NAME: LazyLock<Regex> = regex!(r"^ (?:is|and|or|because|since|as|was|seems|fits)\b");
+static AFTER_A_NAME: LazyLock<Regex> = regex!(
+    r"^ (?:is|and|or|because|since|as|was|seems|fits|it|the|this|there|he|she|they|[A-Z]\w*)\b"
+);
+
+/// A figure after one of these is a bound, as in ">5", "4/5" and "a scale of 1 to 5".
+static BEFORE_A_BOUND: LazyLock<Regex> =
+    regex!(r"(?:\S-|^-|[<>]=?|\d ?/ ?|out of |scale (?:of|from) (?:\d to )?| -)$");
 
 /// Scripts with no spaces between words go a character at a time.
 fn is_in_word(c: char) -> bool {
@@ -64,24 +70,20 @@ fn is_part(text: &str, place: &Range<usize>) -> bool {
         .is_some_and(|rest| rest.ends_with(is_in_word))
         || after
             .strip_prefix(joiners)
-            .is_some_and(|rest| rest.starts_with(is_in_word));
-    let has_sign = after.starts_with(['+', '-', '#']) && named.ends_with(is_in_word);
+            .is_some_and(|rest| rest.starts_with(is_in_word) && !rest.starts_with("star"));
+    let has_sign = after.starts_with(['+', '-', '#'])
+        && named.ends_with(is_in_word)
+        && !after.starts_with("-star");
     let is_in_figure = named.starts_with(|c: char| c.is_ascii_digit())
-        && (before.ends_with(['-', '<', '>', '≤', '≥'])
-            || before.ends_with("<=")
-            || before.ends_with(">=")
-            || before.ends_with("out of ")
-            || before
-                .strip_suffix('/')
-                .is_some_and(|rest| rest.ends_with(|c: char| c.is_ascii_digit())));
+        && BEFORE_A_BOUND.is_match(tail(before, 20));
     let is_word_next = after
         .strip_prefix(' ')
-        .is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+        .is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
     let is_mid_sentence = before.trim_end_matches(' ').ends_with(char::is_alphabetic);
     let is_ordinary = is_word_next
         && ORDINARY_WORDS.contains(&named)
         && !(named == "A" && is_mid_sentence)
-        && !AFTER_A_NAME.is_match(head(after, 12));
+        && (named == "a" || !AFTER_A_NAME.is_match(head(after, 12)));
     is_joined || has_sign || is_in_figure || is_ordinary
 }
 
@@ -109,24 +111,34 @@ fn parts(cell: &str) -> Vec<&str> {
 }
 
 impl Labels {
-    /// Each of `cells` is a list of labels, or one text. Texts are split at commas only if some part also stands in
-    /// another cell, since "Arts, Crafts" may be one label.
+    /// Each of `cells` is a list of labels, or one text. Texts are split at commas only if at least half of their parts
+    /// stand in other cells too, since "Arts, Crafts" may be one label.
     pub fn of(cells: &BTreeSet<Vec<String>>) -> Self {
-        let mut seen = BTreeSet::new();
+        let split = Vec::from_iter(
+            cells
+                .iter()
+                .flatten()
+                .map(|text| BTreeSet::from_iter(parts(text))),
+        );
+        let of_several =
+            BTreeSet::from_iter(split.iter().filter(|parts| parts.len() > 1).flatten());
+        let recurring = of_several.iter().filter(|part| {
+            split
+                .iter()
+                .filter(|cell| cell.contains(**part))
+                .nth(1)
+                .is_some()
+        });
         let mut labels = Self {
-            are_sets: cells.iter().any(|cell| match &cell[..] {
-                [text] => BTreeSet::from_iter(parts(text))
-                    .into_iter()
-                    .any(|part| !seen.insert(part)),
-                _ => true,
-            }),
+            are_sets: cells.iter().any(|cell| cell.len() != 1)
+                || 2 * recurring.count() >= of_several.len().max(1),
             ..Self::default()
         };
         labels.all = cells.iter().flat_map(|cell| labels.in_cell(cell)).collect();
         for label in &labels.all {
             let text = plain(label);
             let key = Vec::from_iter(
-                tokens(text.trim_end_matches('.'))
+                tokens(text.trim_end_matches(['.', '?']))
                     .into_iter()
                     .map(|(_, token)| token),
             );
@@ -155,8 +167,30 @@ impl Labels {
 impl Reader for Labels {
     type Answer = String;
 
-    fn exactly(&self, text: &str) -> Option<String> {
-        self.all.get(&String::from_iter(text.nfc())).cloned()
+    /// In a plain list, an item that is no label still counts, and makes the set wrong.
+    fn exactly(&self, text: &str) -> Option<Vec<String>> {
+        if let Some(label) = self.all.get(&String::from_iter(text.nfc())) {
+            return Some(vec![label.clone()]);
+        }
+        let items = text
+            .lines()
+            .filter(|_| self.are_sets)
+            .flat_map(parts)
+            .map(|item| {
+                plain(item)
+                    .trim_matches(|c| "-*•[]\"'. ".contains(c))
+                    .to_string()
+            });
+        let read = |item: String| match &self.mentions(&item)[..] {
+            [(place, label)] if place.len() == item.len() => Some(label.clone()),
+            [] if item.split_whitespace().count() <= 2 && !item.ends_with(':') => Some(item),
+            _ => None,
+        };
+        let listed: Vec<String> = items
+            .filter(|item| !item.is_empty())
+            .map(read)
+            .collect::<Option<_>>()?;
+        Some(listed).filter(|listed| listed.first().is_some_and(|first| self.all.contains(first)))
     }
 
     /// "not spam" goes before the "spam" inside it.

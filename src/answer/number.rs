@@ -7,11 +7,11 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 static QUANTITY: LazyLock<Regex> = regex!(concat!(
-    r"(?<sign>\B-|\b[Nn]egative )?(?<currency>(?:[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP) ?)?(?<inner_sign>\B-)?",
+    r"(?<sign>\B-|\b[Nn]egative |(?:^|is )minus )?(?<currency>(?:[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP) ?)?(?<inner_sign>\B-)?",
     r"(?:(?:(?<whole>\d+) +)?(?<above>\d+(?:\.\d+)?) ?/ ?(?<below>\d+(?:\.\d+)?)",
     r"|(?<digits>(?:\d{1,3}(?: \d{3})+\b|\d+)(?:[.,']\d+)*|\B\.\d+))",
     r"(?:(?:[eE]| ?[×x*] ?10 ?\^ ?)(?<power>[-+]?\d+))?",
-    r"(?<scale>(?i: ?%| per ?cent| ?(?:hundred|thousand|lakh|crore|mill|bill|trill|mio\b|bn\b)[a-z]*)|[kKMB]\b|[万億亿])?"
+    r"(?<scale>(?i: ?%| per ?cent| ?(?:hundred|thousand|lakh|crore|mill|bill|trill|mio\b|bn\b)[a-z]*)|[kKmMB]\b|[万億亿])?"
 ));
 /// Ways to write digits: the pattern, what groups them, and what comes before the decimals.
 static STYLES: [(LazyLock<Regex>, &[char], &str); 2] = [
@@ -29,10 +29,12 @@ static STYLES: [(LazyLock<Regex>, &[char], &str); 2] = [
 /// The 2 of "m^2", "CO2" and "H2O".
 static IN_A_NAME: LazyLock<Regex> =
     regex!(r"(?:[A-Za-z]{1,}\)? ?\^ ?\(?|\b(?:[kcm]?m|ft|CO|H|O))$");
-static OPERATOR_BEFORE: LazyLock<Regex> =
-    regex!(r"(?:[√^]\(?|\\(?:log|ln|sin|cos|tan)\(?|[\dπ)] ?[+×*/÷±]|\d -|\d[-:]) ?\$?$");
-static OPERATOR_AFTER: LazyLock<Regex> =
-    regex!(r"^(?: ?[π√^]|[xyi]\b| ?[+×*/÷±] ?[$(]?[\dπ√]| - \$?\d|[-:]\$?\d)");
+static OPERATOR_BEFORE: LazyLock<Regex> = regex!(
+    r"(?:(?:[√^]\(?|(?:log|ln|sin|cos|tan|sqrt)\(|\\(?:log|ln|sin|cos|tan|leq?|geq?)|(?:[\dπ)]|\b[a-z]) ?[+×*/÷±<>]=?|(?:\d|\b[nxy]) -) ?|\d[-:]|\b[nxy]-)\$?$"
+);
+static OPERATOR_AFTER: LazyLock<Regex> = regex!(
+    r"^(?: ?[π√^]|[abeinxyz]\b| pi\b| ?[+×*/÷±] ?[$(]?(?:[\dπ√]|[abnxyz]\b)| - \$?\d|[-:]\$?\d)"
+);
 
 #[derive(Clone, Debug)]
 pub struct Quantity {
@@ -54,13 +56,13 @@ impl PartialEq for Quantity {
     }
 }
 
-/// `is_money` tells $5M from 5M, which may be a concentration.
+/// `is_money` tells $5m from 5m, which is a length.
 fn scale(word: &str, is_money: bool) -> f64 {
     match word.trim() {
-        "k" => 1e3,
-        "K" if is_money => 1e3,
-        "M" if is_money => 1e6,
-        "B" if is_money => 1e9,
+        "k" | "K" => 1e3,
+        "M" => 1e6,
+        "m" if is_money => 1e6,
+        "B" => 1e9,
         "万" => 1e4,
         "億" | "亿" => 1e8,
         word => match word.to_lowercase().trim_end_matches('s') {
@@ -114,7 +116,8 @@ impl Reader for Numbers {
             let place = found.get(0)?.range();
             let (before, after) = (tail(&text[..place.start], 8), head(&text[place.end..], 5));
             let mut quantity = read(&found);
-            if OPERATOR_BEFORE.is_match(before) || OPERATOR_AFTER.is_match(after) {
+            let is_pair = quantity.has_decimal_comma && before.ends_with(['(', '[']);
+            if is_pair || OPERATOR_BEFORE.is_match(before) || OPERATOR_AFTER.is_match(after) {
                 quantity.value = None;
             }
             (!IN_A_NAME.is_match(before)).then_some((place, quantity))
@@ -122,7 +125,7 @@ impl Reader for Numbers {
         QUANTITY.captures_iter(text).filter_map(mention).collect()
     }
 
-    fn comes_last(&self) -> bool {
+    fn is_worked_out(&self) -> bool {
         true
     }
 }

@@ -10,8 +10,12 @@ static FRACTION: LazyLock<Regex> =
 static MARKUP: LazyLock<Regex> = regex!(
     r"\\(?:text\w*|math\w+|mbox|left|right|displaystyle)\b|\\[!()\[\]]|\^\{?\\circ|\*\*|</?[a-zA-Z_]+>|[{}`]"
 );
+static ITALICS: LazyLock<Regex> = regex!(r"\B\*([a-zA-Z][^*\n]{0,80}\w)\*\B");
 /// In this order. A fraction that is left has more than numbers in it.
-const SPELLINGS: [(&str, &str); 11] = [
+const SPELLINGS: [(&str, &str); 14] = [
+    ("\\_", "_"),
+    ("≤", "<="),
+    ("≥", ">="),
     ("\\%", "%"),
     ("\\$", "$"),
     ("\\,", " "),
@@ -60,5 +64,7 @@ pub fn plain(text: &str) -> String {
     for (written, meant) in SPELLINGS {
         text = text.replace(written, meant);
     }
-    MARKUP.replace_all(&text, "").into()
+    ITALICS
+        .replace_all(&MARKUP.replace_all(&text, ""), "$1")
+        .into()
 }

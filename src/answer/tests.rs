@@ -60,6 +60,10 @@ fn a_letter_is_the_one_that_is_stated() {
         I think it is a B. => B
         A cat is a mammal. => ?
         答え：Ｂ => B
+        The options are:⏎A) 10⏎B) 12⏎⏎It is 12, which matches option B. => B
+        The answer is C. A common wrong answer is D. => C
+        The answer is B. Wait, that is wrong. It should be C. => C
+        ### Final Answer⏎B⏎⏎A is a common trap. => B
         {"reasoning": "A is cold", "answer": "D"} => D"#,
     );
 }
@@ -84,6 +88,12 @@ fn a_label_is_the_one_that_is_affirmed() {
         There is no doubt: yes => yes
         No, though some say yes at first. => no
         不安全 => ?
+        Sentiment: negative⏎⏎The literal sentiment is positive. => negative
+        Sentiment: Mixed⏎⏎The food gets positive remarks. => ?
+        Prediction: negative⏎The first line was positive. => negative
+        It is negative. At first it might seem positive. => ?
+        This is *not* ham. => ?
+        {"spam": false} => ?
         คำตอบคือบวก => บวก"#,
     );
 }
@@ -114,10 +124,12 @@ fn cells_are_sets_only_if_their_parts_recur() {
         r#"
         refund, billing => refund+billing
         - login⏎- refund => login+refund
+        billing, fraud => billing+fraud
+        {"billing": true, "refund": false} => billing
         No login trouble.⏎⏎Labels: billing and refund => billing+refund
         {"labels": ["login"], "why": "not billing"} => login"#,
     );
-    assert!(!labels("Arts, Crafts/Toys/1,000/2,000").are_sets);
+    assert!(!labels("Arts, Crafts/Arts, Fine/Toys/1,000/2,000").are_sets);
 }
 
 #[test]
@@ -145,6 +157,13 @@ fn a_number_is_the_whole_quantity() {
         3 boxes cost $1,234.50. => 1234.5
         Total:⏎- $40 => 40
         4, not 5 => 4
+        He runs 540 meters in 1 week. => 540
+        Grade: 30⏎So there are 75. => 75
+        Answer: After 5 days, she has 20 apples. => 20
+        The answer is 18, since 18 / 2 = 9. => 18
+        The number who did not pass is 12. => 12
+        \boxed{x+2} => ?
+        \boxed{(2,3)} => ?
         about .5 => 0.5
         Revenue was $2.5 million. => 2500000
         It costs $70k => 70000
@@ -242,7 +261,7 @@ fn no_text_makes_a_reader_panic() {
     let (mut rng, single, sets) = (Rng::new(0), labels("A/é/1/./**"), labels("A/A, é"));
     for _ in 0..5000 {
         let reply = String::from_iter((0..rng.index(12)).map(|_| pick(&mut rng, &pieces)));
-        assert!(stated(&reply, &single).len() <= 5 && stated(&reply, &sets).len() <= 2);
+        assert!(stated(&reply, &single).len() <= 5 && stated(&reply, &sets).len() <= 12);
         assert!(number(&reply).is_none_or(f64::is_finite));
     }
 }

@@ -6,6 +6,10 @@ use serde_json::{Value, json};
 /// A turn in OpenAI's form, from that or ShareGPT's, Gemini's or one of LangChain's.
 fn turn(given: &Value) -> Option<Value> {
     let inner = given.get("kwargs").or(given.get("data")).unwrap_or(given);
+    // The Responses API has a model's thinking and its calls as items of their own.
+    if let Some("reasoning" | "function_call") = given["type"].as_str() {
+        return Some(json!({ "role": "assistant", "tool_calls": [given] }));
+    }
     let class = given["id"]
         .as_array()
         .and_then(|path| path.last())
@@ -19,7 +23,8 @@ fn turn(given: &Value) -> Option<Value> {
     ];
     let role = names
         .into_iter()
-        .find_map(|name| role_named(name.as_str()?))?;
+        .find_map(|name| role_named(name.as_str()?))
+        .or(given.get("parts").and(Some("user")))?;
     let pairs_text = given
         .as_array()
         .filter(|pair| pair.len() == 2)
@@ -28,21 +33,39 @@ fn turn(given: &Value) -> Option<Value> {
         .iter()
         .find_map(|key| inner.get(key))
         .or(pairs_text);
-    let mut turn = json!({ "role": role, "content": content });
-    match inner.get("tool_calls") {
-        Some(calls) => turn["tool_calls"] = calls.clone(),
-        None => drop(content?),
-    }
-    Some(turn)
+    let calls = inner.get("tool_calls").cloned().or(inner
+        .get("function_call")
+        .filter(|call| call.is_object())
+        .map(|call| json!([call])));
+    (content.is_some() || calls.is_some())
+        .then(|| json!({ "role": role, "content": content, "tool_calls": calls }))
 }
 
-/// The turns of a cell that is a list of messages. In a table, that is a JSON text.
+/// Where the list of messages is in a cell, as a JSON pointer.
+fn place_of_list(cell: &Value) -> Option<&'static str> {
+    let is_chat = |list: &Value| {
+        let items = list.as_array().map_or(&[][..], Vec::as_slice);
+        items.first().is_some_and(|first| turn(first).is_some())
+            && items
+                .iter()
+                .all(|item| item.is_object() || turn(item).is_some())
+    };
+    ["", "/messages", "/contents"]
+        .into_iter()
+        .chain(cell.get(1).is_none().then_some("/0"))
+        .find(|place| cell.pointer(place).is_some_and(is_chat))
+}
+
+/// The turns of a cell that is a list of messages. In a table, that is a JSON text. An item of an unknown kind counts as a tool's.
 pub fn turns(cell: &Value) -> Option<Vec<Value>> {
-    match cell {
-        Value::String(_) => turns(&parsed(cell).filter(Value::is_array)?),
-        Value::Array(turns) if !turns.is_empty() => turns.iter().map(turn).collect(),
-        _ => None,
-    }
+    let parsed = parsed(cell);
+    let cell = parsed.as_ref().unwrap_or(cell);
+    let items = cell.pointer(place_of_list(cell)?)?.as_array()?.iter();
+    Some(
+        items
+            .map(|item| turn(item).unwrap_or(json!({ "role": "tool" })))
+            .collect(),
+    )
 }
 
 pub fn role(turn: &Value) -> Option<&str> {
@@ -50,11 +73,15 @@ pub fn role(turn: &Value) -> Option<&str> {
 }
 
 pub fn role_named(name: &str) -> Option<&'static str> {
-    match name.to_lowercase().trim_end_matches("message") {
+    match name
+        .to_lowercase()
+        .trim_end_matches("chunk")
+        .trim_end_matches("message")
+    {
         "system" | "developer" => Some("system"),
         "user" | "human" => Some("user"),
-        "assistant" | "gpt" | "ai" | "model" => Some("assistant"),
-        "tool" | "function" => Some("tool"),
+        "assistant" | "gpt" | "ai" | "model" | "function_call" => Some("assistant"),
+        "tool" | "function" | "observation" => Some("tool"),
         _ => None,
     }
 }
@@ -66,7 +93,13 @@ pub fn content(turn: &Value) -> Option<(String, Vec<String>)> {
         _ if turn["tool_calls"].get(0).is_some() => return None,
         Value::String(text) => texts.push(text.as_str()),
         parts => {
-            for part in parts.as_array()? {
+            let is_thinking = |part: &&Value| {
+                part["thought"] == true
+                    || ["thinking", "redacted_thinking", "reasoning"]
+                        .iter()
+                        .any(|kind| part["type"] == *kind)
+            };
+            for part in parts.as_array()?.iter().filter(|part| !is_thinking(part)) {
                 let image = &part["image_url"];
                 let source = ["source", "inlineData", "inline_data"]
                     .iter()
@@ -106,7 +139,14 @@ pub fn final_answer(cell: &Value) -> Option<String> {
 pub fn tool_calls<'a>(parts: impl Iterator<Item = &'a Value>) -> Option<String> {
     let is_call = |part: &&Value| {
         part["type"].as_str().is_none_or(|kind| {
-            ["function", "function_call", "tool_use", "tool_call"].contains(&kind)
+            [
+                "function",
+                "function_call",
+                "tool_use",
+                "tool_call",
+                "tool-call",
+            ]
+            .contains(&kind)
         })
     };
     let call = |part: &Value| {
@@ -121,7 +161,9 @@ pub fn tool_calls<'a>(parts: impl Iterator<Item = &'a Value>) -> Option<String> 
         let arguments = given.map_or(json!({}), |given| {
             parsed(given).unwrap_or_else(|| given.clone())
         });
-        Some(json!({ "name": call["name"].as_str()?, "arguments": arguments }))
+        Some(
+            json!({ "name": call["name"].as_str().or(call["toolName"].as_str())?, "arguments": arguments }),
+        )
     };
     match &Vec::from_iter(parts.filter(is_call).filter_map(call))[..] {
         [] => None,
@@ -137,7 +179,9 @@ pub fn without_final_answer(cell: &Value) -> Option<Value> {
         .iter()
         .rev()
         .take_while(|turn| role(turn) == Some("assistant"));
+    let place = place_of_list(&given)?;
     given
+        .pointer_mut(place)?
         .as_array_mut()?
         .truncate(roles.len() - answers.count());
     Some(given)

@@ -203,7 +203,9 @@ impl AnswerMatcher {
 fn compare_exactly(output: &str, expected: &Value, answers: &[String]) -> Grade {
     // A list or an object has no spacing of its own to insist on.
     let is_same_value = || {
-        let wanted = list(expected).map_or_else(|| expected.clone(), Value::from);
+        let wanted = crate::data::path::parsed(expected)
+            .filter(Value::is_array)
+            .unwrap_or_else(|| expected.clone());
         (wanted.is_array() || wanted.is_object())
             && json::parse_loosely(output).is_some_and(|got| same_json(&got, &wanted))
     };

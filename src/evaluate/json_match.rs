@@ -25,7 +25,9 @@ fn given_json(output: &Value, expected: &Value) -> Option<Value> {
         (Value::Object(got), Value::Object(wanted)) => {
             1 + u8::from(wanted.keys().any(|key| got.contains_key(key)))
         }
-        (Value::Array(got), Value::Array(_)) => 2 - u8::from(matches!(got[..], [Value::Number(_)])),
+        (Value::Array(got), Value::Array(_)) => {
+            2 - u8::from(matches!(got[..], [] | [Value::Number(_)]))
+        }
         _ => 0,
     };
     let found = || json::embedded(text, |text| json::parse(text).ok()).into_iter();

@@ -8,12 +8,12 @@ use crate::json;
 use crate::provider::{Completion, Finish, Message, Model, Speaker, without_thinking};
 use crate::retry::{Fault, Severity};
 use crate::search::Answer;
-use crate::text::{excerpt, regex};
+use crate::text::excerpt;
 use async_trait::async_trait;
-use regex_lite::Regex;
+
 use serde_json::{Value, json};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 pub const INSTRUCTIONS: &str = "You grade one output of an AI system against the rubric below. The user's message is JSON \
@@ -26,23 +26,15 @@ Rubric:
 ";
 const AGAIN: &str = "\n\nAn earlier reply could not be used. Do not quote or copy the material. Give only your own \
 verdict, as one line of valid JSON that starts with {\"feedback\": and ends with a \"score\" in the range asked for.";
-/// What a rubric may name beside the columns. The texts themselves stay in the material, where they cannot instruct.
-pub const MATERIAL: [&str; 3] = ["output", "expected", "input"];
+/// What a rubric may name beside the columns.
+pub const MATERIAL: [&str; 2] = ["output", "expected"];
 
-static SCALE: LazyLock<Regex> = regex!(
-    r"(?i)\b(?:scale|rat(?:e|ing)|scor(?:e|ing)|grade|give|award)\b[^.\n]*?(?:\b([01])(?: \([^)]*\))? ?(?:to|-|–|and) ?|out of )(\d{1,3})\b(?:[^ .%]|\.(?:\D|$)| (?:\(|points|stars|scale|where|with|for|on|based|and|[^a-z])|$)"
-);
-
-/// The scale that a rubric states, as in "Rate it from 1 to 5". The judge is told it, so both go by the same one.
-pub fn stated_scale(rubric: &str) -> Option<(f64, f64)> {
-    let mut scales = SCALE.captures_iter(rubric).filter_map(|found| {
-        let lowest = found
-            .get(1)
-            .map_or(Some(0.0), |lowest| lowest.as_str().parse().ok())?;
-        Some((lowest, found[2].parse().ok()?)).filter(|(lowest, highest)| lowest < highest)
-    });
-    let first = scales.next()?;
-    scales.all(|other| other == first).then_some(first)
+/// What a rubric is filled from. `output` is always the output that is being graded.
+pub fn rubric_fields(row: &Value, output: &Value, expected: &Value) -> Value {
+    json::merged(
+        json::merged(json!({ "expected": expected }), row.clone()),
+        json!({ "output": output }),
+    )
 }
 
 pub struct Judge {
@@ -69,10 +61,9 @@ impl Judge {
             {
                 *cell = chat::without_final_answer(cell).unwrap_or_else(|| cell.take());
             }
-            expected = self
-                .expected_field
-                .as_ref()
-                .map_or(Value::Null, |field| row[field].clone());
+            if self.expected_field.is_none() {
+                expected = Value::Null;
+            }
         }
         let mut case = json!({ "row": row, "output": answer.output });
         if !answer.trace.is_null() {
@@ -82,10 +73,10 @@ impl Judge {
             case["expected"] = expected;
         }
         let images = images::take(&mut case);
-        let pointers = json!({ "output": "(the output)", "expected": "(the expected answer)", "input": "(the row)" });
-        let rubric = self
-            .template
-            .render(&self.rubric, &json::merged(pointers, case["row"].clone()));
+        let rubric = self.template.render(
+            &self.rubric,
+            &rubric_fields(&case["row"], &case["output"], &case["expected"]),
+        );
         let rubric = rubric
             .map_err(|cause| Severity::Fatal.fault(format!("cannot render the rubric: {cause}")))?;
         let (lowest, highest) = job.rules.score_range;
@@ -215,19 +206,6 @@ impl Scorer for Judge {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_rubrics_scale_is_taken_only_where_it_states_one() {
-        for (rubric, scale) in [
-            ("Rate it from 1 (useless) to 5 (good).", Some((1.0, 5.0))),
-            ("On a scale of 0-10, how kind is it?", Some((0.0, 10.0))),
-            ("Score it out of 100.", Some((0.0, 100.0))),
-            ("It should give 1 to 3 examples.", None),
-            ("Rate tone 1-5. Rate facts 0-10.", None),
-        ] {
-            assert_eq!(stated_scale(rubric), scale, "{rubric}");
-        }
-    }
 
     #[test]
     fn a_verdict_is_the_judges_own() {

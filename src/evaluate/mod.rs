@@ -23,7 +23,7 @@ pub use function::Function;
 pub use grade::UNREADABLE;
 pub use json_match::expected_json;
 pub use judge::{
-    INSTRUCTIONS as JUDGE_INSTRUCTIONS, Judge, MATERIAL as JUDGE_MATERIAL, stated_scale,
+    INSTRUCTIONS as JUDGE_INSTRUCTIONS, Judge, MATERIAL as JUDGE_MATERIAL, rubric_fields,
 };
 pub use model::{Composer, KnownAnswers, ModelRunner, conversation};
 pub use pair::Pair;

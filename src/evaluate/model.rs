@@ -28,6 +28,8 @@ pub struct Composer {
     /// How many turns at the start of each conversation the candidate replaces.
     #[serde(skip_serializing_if = "is_zero")]
     pub old_prompt_turns: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ignores_final_turns: bool,
 }
 
 fn is_zero(count: &usize) -> bool {
@@ -52,7 +54,8 @@ impl Composer {
         }
         for (name, cell) in row.as_object_mut().into_iter().flatten() {
             // With the answer elsewhere, a history in a placeholder may well end with the assistant.
-            let may_hold_answer = expected.is_none_or(|field| field == name)
+            let may_hold_answer = self.ignores_final_turns
+                || expected.is_none_or(|field| field == name)
                 || self.input_field.as_ref() == Some(name);
             if let Some(turns) = chat::without_final_answer(cell).filter(|_| may_hold_answer) {
                 *cell = turns;

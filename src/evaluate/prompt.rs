@@ -1,5 +1,6 @@
 //! A prompt as a template: `{{field}}` placeholders, or Jinja if the seed uses its blocks or filters.
 
+use crate::data::Dataset;
 use crate::data::path::{lookup, parsed};
 use crate::json;
 use crate::text::regex;
@@ -10,14 +11,10 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-static JINJA: LazyLock<Regex> =
-    regex!(r"\{%.*%\}|\{\{[^{}]*(?:\|\s*[a-z_]+|\w\[-?\d*:-?\d*\]|\w\.\w+\()[^{}]*\}\}");
-/// A name in one of Jinja's tags, and what shows that it is a list or an object and not a text.
-static TAG: LazyLock<Regex> = regex!(r"(?s)\{\{.*?\}\}|\{%.*?%\}");
-static NAME: LazyLock<Regex> = regex!(concat!(
-    r#""[^"]*"|'[^']*'|\.\w+|(?<loop>\bfor [\w, ()]+? in )?(?<name>[A-Za-z_]\w*)"#,
-    r#"(?<inside>\.(?:items|keys|values|get)\(|\.\w+(?:[^(\w]|$)|\[["']|\s*\|\s*(?:join|items|map|selectattr|dictsort)\b)?"#
-));
+static JINJA: LazyLock<Regex> = regex!(r"\{%.*%\}|\{\{[^{}]*\|\s*[a-z_]+[^{}]*\}\}");
+static SLICE: LazyLock<Regex> = regex!(r"\[[^\[\]:]*:[^\[\]]*\]");
+static SET: LazyLock<Regex> = regex!(r"\bset\s+(\w+)(\s*=[^%]*)");
+static LOOP_OVER: LazyLock<Regex> = regex!(r"\bfor [\w, ()]+ in (\w+)\s*-?%\}");
 static DOLLAR: LazyLock<Regex> = regex!(r"\$\{([^{}\n]+)\}");
 static EXPRESSION: LazyLock<Regex> = regex!(r#"^[^\s"':{}][^":{}]*$|^[\w.]+\[["'][^{}]*$"#);
 /// Steps of the template engine for one row, which ends a child's endless loop.
@@ -54,6 +51,34 @@ fn engine<'a>() -> Environment<'a> {
     engine
 }
 
+/// What a Jinja text takes from outside. The engine's own list leaves out a name that is only sliced, or that a `set`
+/// may assign again, so those are taken out first.
+fn variables(source: &str) -> Result<BTreeSet<String>, minijinja::Error> {
+    let engine = engine();
+    engine.template_from_str(source)?;
+    let source = SLICE.replace_all(source, "[0]");
+    let source = SET.replace_all(&source, |set: &regex_lite::Captures| {
+        let is_conditional = source
+            .find("if ")
+            .is_some_and(|at| set.get(0).is_some_and(|set| at < set.start()));
+        format!(
+            "set {}{}{}",
+            if set[2].contains(&set[1]) || is_conditional {
+                "__"
+            } else {
+                ""
+            },
+            &set[1],
+            &set[2]
+        )
+    });
+    Ok(engine
+        .template_from_str(&source)?
+        .undeclared_variables(false)
+        .into_iter()
+        .collect())
+}
+
 fn for_jinja(value: &Value) -> minijinja::Value {
     match value {
         Value::Null => ().into(),
@@ -76,7 +101,7 @@ pub struct PromptTemplate {
     /// What the seed names. No other field is ever filled, so a child cannot ask for the expected answer.
     pub fields: Vec<String>,
     pub is_jinja: bool,
-    /// The columns that Jinja loops over or reaches into. A table has those as JSON texts.
+    /// The columns that Jinja gets as lists or objects, though a table has them as JSON texts.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     containers: BTreeSet<String>,
 }
@@ -96,36 +121,43 @@ impl PromptTemplate {
             ..Self::default()
         };
         let source = template.jinja_source(seed);
-        if !JINJA.is_match(&source) {
+        let uses_column = |(_, inside): (_, &str)| {
+            !has(inside)
+                && variables(&format!("{{{{ {inside} }}}}"))
+                    .is_ok_and(|names| names.iter().any(|name| has(name)))
+        };
+        if !JINJA.is_match(&source) && !double_braces(seed).any(uses_column) {
             return (template, None);
         }
-        if let Err(error) = engine().template_from_str(&source) {
-            return (template, Some(error.to_string()));
-        }
-        // The engine's own list of variables leaves out one that is only sliced, or that a `set` assigns again.
-        let (mut used, mut own) = (BTreeSet::new(), BTreeSet::new());
-        for found in TAG
-            .find_iter(&source)
-            .flat_map(|tag| NAME.captures_iter(tag.as_str()))
-        {
-            let Some(name) = found.name("name").map(|name| name.as_str()) else {
-                continue;
-            };
-            if let Some(head) = found.name("loop") {
-                own.extend(head.as_str().split([' ', ',', '(', ')']));
-            }
-            let is_method = source.contains(&format!("in {name}.split"));
-            if !is_method && found.name("loop").or(found.name("inside")).is_some() && has(name) {
-                template.containers.insert(name.into());
-            }
-            if !own.contains(name) || found.name("loop").is_some() {
-                used.insert(name.to_string());
-            }
-        }
+        let mut used = match variables(&source) {
+            Ok(used) => used,
+            Err(error) => return (template, Some(error.to_string())),
+        };
         used.retain(|name| has(name) && !template.fields.contains(name));
         template.fields.extend(used);
         template.is_jinja = true;
         (template, None)
+    }
+
+    /// Finds the columns that hold JSON on every row, and that the seed does more with than print.
+    pub fn find_json_columns(&mut self, seed: &str, data: &Dataset) {
+        let rest = self.substitute(seed, "", |_| Some(String::new()));
+        let holds_json = |field: &&String| {
+            let mut texts = data
+                .all_rows()
+                .map(|(_, row)| &row.value[field])
+                .filter(|cell| cell.as_str().is_some_and(|text| !text.trim().is_empty()))
+                .peekable();
+            texts.peek().is_some() && texts.all(|cell| parsed(cell).is_some())
+        };
+        let used = variables(&rest).unwrap_or_default();
+        self.containers = self
+            .fields
+            .iter()
+            .filter(|field| self.is_jinja && used.contains(*field))
+            .filter(holds_json)
+            .cloned()
+            .collect();
     }
 
     /// Why a child cannot be rendered, if that is plain without a row.
@@ -208,22 +240,38 @@ impl PromptTemplate {
         if !self.is_jinja {
             return Ok(self.substitute(text, "{{", |field| Some(cell(&self.fields[field]))));
         }
-        let mut columns = Vec::new();
-        for (field, cell) in self
-            .fields
-            .iter()
-            .filter_map(|field| Some((field.as_str(), row.get(field)?)))
+        let is_text = |name: &str| {
+            row[name].as_str().is_some_and(|text| !text.is_empty())
+                && self.fields.iter().any(|field| field == name)
+                && !self.containers.contains(name)
+        };
+        if let Some(found) = LOOP_OVER
+            .captures_iter(text)
+            .find(|found| is_text(&found[1]) && !text.contains(&format!("set {}", &found[1])))
         {
-            columns.push((field, match cell.as_str().filter(|_| self.containers.contains(field)) {
-                Some(text) if !text.trim().is_empty() => for_jinja(&parsed(cell).ok_or(format!("\"{field}\" is used as a list or an object, but holds text that is not JSON"))?),
-                _ => for_jinja(cell),
-            }));
+            return Err(format!(
+                "it loops over \"{}\", which holds text, and not a JSON list on every row",
+                &found[1]
+            ));
         }
+        let columns = self.fields.iter().filter_map(|field| {
+            let cell = row.get(field)?;
+            Some((
+                field.as_str(),
+                for_jinja(
+                    self.containers
+                        .get(field)
+                        .and_then(|_| parsed(cell))
+                        .as_ref()
+                        .unwrap_or(cell),
+                ),
+            ))
+        });
         let odd = (
             ODD_FIELDS,
             self.fields.iter().map(cell).collect::<Vec<_>>().into(),
         );
-        let context = minijinja::Value::from_pairs(columns.into_iter().chain([odd]));
+        let context = minijinja::Value::from_pairs(columns.chain([odd]));
         engine()
             .render_str(&self.jinja_source(text), context)
             .map_err(|error| error.to_string())
@@ -275,9 +323,20 @@ mod tests {
                 "{% for k, v in facts.items() %}{{ k }}{{ v }}{% endfor %}",
                 "due1",
             ),
+            ("{{ list | length }}{{ list[:1] | first }}", "2a"),
+            (r#"{{ "+".join(list) }}"#, "a+b"),
+            ("{% for x in text | split %}{{ x }}{% endfor %}", "Refundit"),
             ("{{facts.due}} {{list[1]}} {{list}}", "1 b ['a', 'b']"),
         ] {
-            let (template, _) = PromptTemplate::of(seed, |field| lookup(&row, field).is_some());
+            let (mut template, _) = PromptTemplate::of(seed, |field| lookup(&row, field).is_some());
+            let test = vec![crate::data::Row::new("0".into(), row.clone(), None)];
+            template.find_json_columns(
+                seed,
+                &Dataset {
+                    test,
+                    ..Dataset::default()
+                },
+            );
             assert_eq!(template.render(seed, &row).as_deref(), Ok(filled), "{seed}");
         }
         let seed = "{% for x in text %}{% endfor %}";

@@ -5,7 +5,8 @@ use regex_lite::Regex;
 use serde_json::Value;
 use std::sync::LazyLock;
 
-static JSON_START: LazyLock<Regex> = regex!(r#"^(?:\[\s*)*(?:\{\s*(?:["']|\w+:)|\[\s*["'\[])"#);
+static JSON_START: LazyLock<Regex> =
+    regex!(r#"^(?:\[\s*)*(?:\{\s*(?:["'/]|\w+:)|\[\s*(?:["'\[]|-?[\d.]+\s*,))"#);
 
 /// Each opening bracket that leads nowhere costs a pass over the text.
 const MOST_FALSE_STARTS: usize = 100;

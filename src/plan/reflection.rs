@@ -11,7 +11,7 @@ use crate::options::reflection::{
 };
 use crate::options::values::value;
 use crate::provider::{ModelChoice, ModelRole};
-use crate::reflect::{FixedParts, ReplyRules, Template, looks_like_edit, variables_in_seed};
+use crate::reflect::{FixedParts, ReplyRules, Template, is_patch, variables_in_seed};
 use crate::retry::{OnRateLimit, Price, Role, Tries};
 use crate::task::Task;
 use std::time::Duration;
@@ -128,7 +128,7 @@ impl ReflectionPlan {
         // A user's template has its own words on how to reply.
         let suits_patches = (fixed_parts == FixedParts::Regions || chars > LONG_TEXT)
             && self.template.text.is_none()
-            && !looks_like_edit(seed);
+            && !is_patch(seed);
         let keeps_variables = has_rows && !editing.allow_dropped_variables;
         Ok(ReplyRules {
             max_chars: editing

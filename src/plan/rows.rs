@@ -2,7 +2,7 @@
 
 use super::PlanBuilder;
 use crate::error::Code;
-use crate::evaluate::{BuiltInScorer, RowRules, stated_scale};
+use crate::evaluate::{BuiltInScorer, RowRules};
 use crate::flag::*;
 use crate::json;
 use crate::options::OptimizeOptions;
@@ -140,10 +140,6 @@ impl PlanBuilder<'_> {
             .price("scorer", scorer.as_ref().and_then(ScorerSpec::model))
             .await;
         let (runner, scorer) = (runner?, scorer?);
-        let rubric_scale = scorer
-            .model()
-            .and(common.scorer.rubric.as_deref())
-            .and_then(stated_scale);
         let has_queue = self.objects.evaluator || common.concurrency.redis.is_some();
         let workload = match (&runner, &scorer) {
             _ if has_queue && !common.logs.dry_run => Workload::Queue,
@@ -168,7 +164,7 @@ impl PlanBuilder<'_> {
                 cut_offs_are_failures: profile.cut_offs_are_failures,
                 score_range: match value(&common.scorer.score_range) {
                     Some(ScoreRange::Between(min, max)) => (min, max),
-                    _ => rubric_scale.unwrap_or((0.0, 1.0)),
+                    _ => (0.0, 1.0),
                 },
                 task_price,
                 scorer_price,

@@ -34,15 +34,17 @@ impl Access {
             "gemini" => Some("GOOGLE_API_KEY"),
             _ => is_openai.then_some(OPENAI.key_variable),
         };
-        let is_azure = has_api_version(url)
-            || url
-                .host_str()
-                .is_some_and(|host| host.ends_with(".azure.com"));
-        let azure_key = (is_azure && [OPENAI.prefix, COMPATIBLE].contains(&provider.prefix))
-            .then_some(AZURE_KEY);
-        let key = azure_key
+        let is_openais_api = [OPENAI.prefix, COMPATIBLE].contains(&provider.prefix);
+        let has_version =
+            is_openais_api && url.query_pairs().any(|(name, _)| name == "api-version");
+        let is_azure = has_version
+            || (is_openais_api
+                && url
+                    .host_str()
+                    .is_some_and(|host| host.ends_with(".azure.com")));
+        let key = [provider.key_variable]
             .into_iter()
-            .chain([provider.key_variable])
+            .chain(is_azure.then_some(AZURE_KEY))
             .chain(other_key)
             .find_map(|name| Some((name, env.get(name)?)));
         let mut access = Self {
@@ -51,7 +53,7 @@ impl Access {
             is_given: key.is_some(),
         };
         if let Some((_, key)) = key {
-            access.add_key(key, provider.api, url)?;
+            access.add_key(key, provider.api, has_version)?;
         }
         if provider.api == Api::Messages {
             let version = HeaderValue::from_static("2023-06-01");
@@ -75,7 +77,7 @@ impl Access {
         Ok(access)
     }
 
-    fn add_key(&mut self, key: &str, api: Api, url: &Url) -> Result<()> {
+    fn add_key(&mut self, key: &str, api: Api, has_version: bool) -> Result<()> {
         let variable = self.key_variable;
         if !key.bytes().all(|byte| byte.is_ascii_graphic()) {
             refuse!(
@@ -87,9 +89,7 @@ impl Access {
             Api::Messages if variable == ANTHROPIC_TOKEN => Ok(()),
             Api::Messages => self.set("x-api-key", key, variable),
             // Azure's older endpoints take a key only here. An Entra token is no key.
-            _ if has_api_version(url) && !key.starts_with("eyJ") => {
-                self.set("api-key", key, variable)
-            }
+            _ if has_version && !key.starts_with("eyJ") => self.set("api-key", key, variable),
             _ => self.set("authorization", &format!("Bearer {key}"), variable),
         }
     }
@@ -131,8 +131,4 @@ fn is_openai_server(url: &Url, env: &Env) -> bool {
     openai
         .and_then(|openai| parse_url(openai).ok())
         .is_some_and(|openai| openai.origin() == url.origin())
-}
-
-fn has_api_version(url: &Url) -> bool {
-    url.query_pairs().any(|(name, _)| name == "api-version")
 }

@@ -64,7 +64,18 @@ pub fn is_anthropics(model: &str) -> bool {
     !model.contains('/')
         || model
             .trim_start_matches("openrouter/")
+            .trim_start_matches("gateway/")
             .starts_with("anthropic/")
+}
+
+/// For a name with no prefix that is plainly not Anthropic's.
+pub fn likely_provider(model: &str) -> Option<&'static str> {
+    let is_openais = ["gpt-", "o1", "o3", "o4"]
+        .iter()
+        .any(|start| model.starts_with(start));
+    is_openais
+        .then_some("openai")
+        .or(model.starts_with("gemini-").then_some("gemini"))
 }
 
 /// OpenAI's models from GPT-5.6 on read their cache only at a breakpoint, and charge for writing to it.
@@ -171,15 +182,6 @@ impl Providers<'_> {
             );
         };
         // A gateway may serve any model under Anthropic's API.
-        let owner = [
-            ("gpt-", "openai"),
-            ("o1", "openai"),
-            ("o3", "openai"),
-            ("o4", "openai"),
-            ("gemini-", "gemini"),
-        ]
-        .into_iter()
-        .find(|(start, _)| model.starts_with(start));
         let has_gateway = self.env.get("ANTHROPIC_BASE_URL").is_some()
             && [
                 "ANTHROPIC_API_KEY",
@@ -188,7 +190,7 @@ impl Providers<'_> {
             ]
             .iter()
             .any(|name| self.env.get(name).is_some());
-        if let Some((_, owner)) = owner.filter(|_| !has_gateway) {
+        if let Some(owner) = likely_provider(model).filter(|_| !has_gateway) {
             refuse!(
                 InvalidOption,
                 "{flag} {model} names no provider. Did you mean {owner}/{model}?"

@@ -13,7 +13,9 @@ mod request;
 mod service;
 mod thinking;
 
-pub use catalog::{ModelChoice, ModelRole, Providers, has_breakpoints, is_anthropics};
+pub use catalog::{
+    ModelChoice, ModelRole, Providers, has_breakpoints, is_anthropics, likely_provider,
+};
 pub use hosted::Hosted;
 pub use message::{Message, Speaker};
 pub use reply::{Completion, Finish};

@@ -43,7 +43,8 @@ pub fn body(
     for (name, value) in settings.clone() {
         match name.as_str() {
             "options" => json::extend(&mut body["options"], value),
-            // These three are as Chat Completions has them.
+            // These are as Chat Completions has them.
+            "response_format" if value["type"] == "text" => {}
             "response_format" => {
                 body["format"] = value["json_schema"]
                     .get("schema")
@@ -101,7 +102,14 @@ pub fn makes_room(
         .iter()
         .map(|message| message.text.len() / 2)
         .sum::<usize>();
-    let needed = (tokens + ROOM_FOR_REPLY).next_power_of_two();
+    // The estimate can be too low, which a refusal shows.
+    let refused = options["num_ctx"]
+        .as_u64()
+        .filter(|_| outcome.is_err())
+        .map_or(0, |size| size as usize + 1);
+    let needed = (tokens + ROOM_FOR_REPLY)
+        .max(refused.min(2 * tokens + ROOM_FOR_REPLY))
+        .next_power_of_two();
     let mut sizes = lock(&CONTEXT_SIZES);
     let is_short = ran_out && options["num_ctx"].as_u64() < Some(needed as u64);
     if is_short {

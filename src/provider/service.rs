@@ -51,6 +51,7 @@ impl Service {
             || settings
                 .get("options")
                 .is_some_and(|options| options.get("num_ctx").is_some());
+        let mut spent = Usage::NONE;
         loop {
             let body = self.body(messages, max_tokens, settings);
             match self.post(&body, max_tokens, timeout).await {
@@ -62,8 +63,16 @@ impl Service {
                 outcome
                     if self.api == Api::Ollama
                         && !sets_context
-                        && ollama::makes_room(&self.name, &body, messages, &outcome) => {}
-                outcome => return outcome,
+                        && ollama::makes_room(&self.name, &body, messages, &outcome) =>
+                {
+                    spent = outcome.map_or(spent, |reply| spent + reply.usage);
+                }
+                outcome => {
+                    return outcome.map(|reply| Completion {
+                        usage: reply.usage + spent,
+                        ..reply
+                    });
+                }
             }
         }
     }

@@ -100,7 +100,19 @@ pub(super) fn redacted_in_log(folder: &Path, data: &Dataset) -> Vec<RedactedRow>
         .collect();
     let redacted = |line: Value| {
         let id = line["row_id"].as_str()?;
-        let row = *places.get(&(json::as_text(&line["split"]).into(), id))?;
+        let split = json::as_text(&line["split"]);
+        let has_this_id = |((of, whole), _): &(&(String, &str), _)| {
+            *of == split
+                && id
+                    .split_once(REDACTED)
+                    .is_some_and(|(start, end)| whole.starts_with(start) && whole.ends_with(end))
+        };
+        let row = *places.get(&(split.to_string(), id)).or_else(|| {
+            id.contains(REDACTED)
+                .then(|| places.iter().find(has_this_id))
+                .flatten()
+                .map(|(_, row)| row)
+        })?;
         line["row"]
             .to_string()
             .contains(REDACTED)

@@ -30,30 +30,40 @@ impl Marks {
     }
 
     pub fn are_in(&self, reply: &str) -> bool {
-        reply.contains(&self.open) || reply.contains(&self.close)
+        let name = self.open.trim_matches(['<', '>']);
+        let unescaped = reply.replace("\\_", "_").replace("&gt;", ">");
+        unescaped.contains(&format!("{name}>"))
     }
 
-    /// `None` unless the reply has one pair. Where it also speaks of the marks, those at a line's edge count.
+    /// `None` unless the reply has one pair. A mark in the middle of a sentence is only spoken of.
     pub fn inside<'a>(&self, reply: &'a str) -> Option<&'a str> {
-        let only = |mark: &str, is_at_edge: &dyn Fn(usize) -> bool| {
-            let mut places = Vec::from_iter(reply.match_indices(mark).map(|(at, _)| at));
-            if places.len() > 1 {
-                places.retain(|at| is_at_edge(*at));
-            }
-            <[usize; 1]>::try_from(places).ok()
+        let is_dress = |c: char| "*` \r".contains(c);
+        let opens = reply
+            .match_indices(&self.open)
+            .map(|(at, _)| at)
+            .filter(|at| {
+                let before = reply[..*at].trim_end_matches(is_dress);
+                before.is_empty() || before.ends_with(['\n', ':', '.', '!', '>', ']'])
+            });
+        let [open] = <[usize; 1]>::try_from(Vec::from_iter(opens)).ok()?;
+        let rest = &reply[open + self.open.len()..];
+        let mut closes = Vec::from_iter(rest.match_indices(&self.close).map(|(at, _)| &rest[..at]));
+        if closes.len() > 1 {
+            closes.retain(|inside| inside.ends_with('\n'));
+        }
+        let [inside] = <[&str; 1]>::try_from(closes).ok()?;
+        // A first line keeps its indentation, and a mark's own line is no part of the text.
+        let Some((dress, rest)) = inside
+            .split_once('\n')
+            .filter(|(first, _)| first.chars().all(is_dress))
+        else {
+            return Some(inside.trim());
         };
-        let starts_line = |at: usize| at == 0 || reply[..at].ends_with('\n');
-        let [open] = only(&self.open, &starts_line)?;
-        let [close] = only(&self.close, &|at| {
-            starts_line(at) || at + self.close.len() == reply.len()
-        })?;
-        let inside = reply.get(open + self.open.len()..close)?;
-        // A first line keeps its indentation.
-        Some(match inside.split_once('\n') {
-            Some((first, rest)) if first.trim().is_empty() => {
-                rest.trim_start_matches(['\r', '\n']).trim_end()
-            }
-            _ => inside.trim(),
-        })
+        Some(
+            rest.strip_suffix(dress.trim())
+                .unwrap_or(rest)
+                .trim_start_matches(['\r', '\n'])
+                .trim_end(),
+        )
     }
 }

@@ -12,7 +12,7 @@ mod variables;
 mod wrapping;
 
 pub use fixed_parts::FixedParts;
-pub use patch::looks_like_edit;
+pub use patch::is_patch;
 pub use reflectors::Reflector;
 pub use reply::ReplyRules;
 pub use template::Template;

@@ -17,7 +17,7 @@ Each SEARCH must match in exactly one place, so include enough lines to make it 
 
 /// A line of our form or near it, of a unified diff, or of OpenAI's patches.
 static EDIT_LINE: LazyLock<Regex> = regex!(
-    r"(?m)^\W*?(?:<{3,}\s*(?i:search|original|find)|>{3,}\s*(?i:replace|updated)|@@(?: -\d.*|\s*)$|\*\*\* Begin Patch|SEARCH:?\W*$(?s:.*)^\W*REPLACE\b)"
+    r"(?m)^\W*?(?:<{3,}\s*(?i:search|original|find)|>{3,}\s*(?i:replace|updated)|@@(?: -\d.*|\s*)$|\*\*\* Begin Patch|```diff|<search>.*</search>\s*<replace>|\+\+\+ b/|(?:SEARCH|Search:)\W*$(?s:.*)^\W*(?:REPLACE\b|Replace:))"
 );
 
 /// Whether a line is a block's marker. Models miscount its characters, so the length may vary.
@@ -25,6 +25,10 @@ fn is_mark(line: &str, mark: char, word: &str) -> bool {
     let line = line.trim();
     let rest = line.trim_start_matches(mark);
     (5..=9).contains(&(line.len() - rest.len())) && rest.trim().eq_ignore_ascii_case(word)
+}
+
+pub fn is_patch(text: &str) -> bool {
+    text.lines().any(|line| is_mark(line, '<', "SEARCH"))
 }
 
 /// Such a reply is never a whole text, even if it cannot be applied.
@@ -37,7 +41,7 @@ pub fn apply(text: &str, reply: &str) -> Result<String, String> {
     let (mut text, mut lines, mut number) = (text.to_string(), reply.lines(), 0);
     while let Some(line) = lines.next() {
         if !is_mark(line, '<', "SEARCH") {
-            if looks_like_edit(line) {
+            if looks_like_edit(line) && !line.starts_with("```") {
                 return Err(format!(
                     "the line {:?} belongs to no block of the form asked for",
                     excerpt(line, 200)
@@ -63,6 +67,9 @@ pub fn apply(text: &str, reply: &str) -> Result<String, String> {
             .or(dividers.first())
             .ok_or(format!("block {number} has no ======= line"))?;
         let (search, replacement) = (&body[..divider], &body[divider + 1..]);
+        if replacement.contains(&"=======") && !search.contains(&"=======") {
+            return Err(format!("block {number} has more than one ======= line"));
+        }
         text = replace(&text, search, replacement).map_err(|problem| {
             format!(
                 "the SEARCH of block {number} {problem}: {:?}",

@@ -6,8 +6,17 @@ use super::{patch, variables, wrapping};
 use crate::flag::{ALLOW_DROPPED_VARIABLES, MAX_CANDIDATE_CHARS, REFLECTION_MAX_TOKENS};
 use crate::provider::{Finish, without_thinking};
 use crate::search::{Failure, FailureKind};
-use crate::text::excerpt;
+use crate::text::{excerpt, regex};
+use regex_lite::Regex;
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+static ASKED_TAG: LazyLock<Regex> = regex!(
+    r"(?i)\b(?:in|inside|within|between|with|using) (?:the |an? )?`?<(\w*(?:prompt|instructions?|version|text|new|improved|revised)\w*)>"
+);
+static ASKED_FENCE: LazyLock<Regex> = regex!(
+    r"(?i)\b(?:in|inside|within|between|using) (?:\w+ ){0,2}(?:```|code blocks?|fence|backticks)"
+);
 
 /// The rules for one component.
 pub struct ReplyRules {
@@ -92,46 +101,59 @@ impl ReplyRules {
         let marked = marks
             .inside(answer)
             .or_else(|| self.in_users_marks(parent, answer));
-        // A text may itself teach the patch format.
-        let answer_proper = marked.unwrap_or(answer);
-        if patch::looks_like_edit(answer_proper)
-            && (self.asks_for_patch || !patch::looks_like_edit(parent))
+        let text = marked.unwrap_or(answer);
+        // A text may itself teach the patch format, and one between the marks may speak of other diffs.
+        let is_other_edit = || {
+            marked.is_none()
+                && patch::looks_like_edit(
+                    &Vec::from_iter(wrapping::new_lines(text, parent)).join("\n"),
+                )
+        };
+        if (patch::is_patch(text) && (self.asks_for_patch || !patch::is_patch(parent)))
+            || is_other_edit()
         {
-            return self.patched(parent, answer_proper);
+            return self.patched(parent, text);
         }
-        let fenced = wrapping::inside_fence(answer_proper)
-            .filter(|_| wrapping::inside_fence(parent.trim()).is_none());
-        match fenced.or(marked) {
-            Some(text) => self.rewritten(parent, text),
-            None if marks.are_in(answer) => Err(FailureKind::UnclearReply.because(format!(
-                "the reply does not have one {} and one {}",
+        let text = wrapping::inside_fence(text)
+            .filter(|_| wrapping::inside_fence(parent.trim()).is_none())
+            .unwrap_or(text);
+        let problem = match marked {
+            Some(_) => answer
+                .rsplit_once(&marks.close)
+                .and_then(|(_, after)| {
+                    wrapping::elision(&format!("{text}{after}"), parent).map(drop)
+                })
+                .map(|()| "leaves part of the text out".into()),
+            None if marks.are_in(text) => Some(format!(
+                "does not have one {} and one {}",
                 marks.open, marks.close
-            ))),
-            None if wrapping::is_wrapped(answer, parent) => Err(FailureKind::UnclearReply
-                .because("the reply has remarks or a wrapper around the new text")),
-            None => self.rewritten(parent, answer),
+            )),
+            None => wrapping::is_wrapped(text, parent)
+                .then(|| "has remarks or a wrapper around the new text".into()),
+        };
+        match problem {
+            Some(problem) => Err(FailureKind::UnclearReply.because(format!("the reply {problem}"))),
+            None => self.rewritten(parent, text),
         }
     }
 
-    /// What lies between the tags, or in the fence, that the user's template speaks of.
+    /// What lies between the tags, or in the fence, that the user's template asks for the new text in.
     fn in_users_marks<'a>(&self, parent: &str, reply: &'a str) -> Option<&'a str> {
-        let is_asked_for =
-            |mark: &str| self.users_template.contains(mark) && !parent.starts_with(mark);
-        let names = reply
-            .rsplit("</")
-            .filter_map(|rest| Some(rest.split_once('>')?.0));
-        let mut tags = names
-            .map(Marks::named)
-            .filter(|tags| is_asked_for(&tags.open) && !parent.contains(&tags.open));
+        let tags = ASKED_TAG
+            .captures_iter(&self.users_template)
+            .map(|tag| Marks::named(&tag[1]));
         let is_text_itself = || {
             reply
                 .lines()
                 .next()
                 .is_some_and(|line| !line.starts_with("```") && parent.contains(line))
         };
-        tags.find_map(|tags| tags.inside(reply)).or_else(|| {
-            wrapping::fenced_part(reply).filter(|_| is_asked_for("```") && !is_text_itself())
-        })
+        tags.filter(|tags| !parent.contains(&tags.open))
+            .find_map(|tags| tags.inside(reply))
+            .or_else(|| {
+                wrapping::fenced_part(reply)
+                    .filter(|_| ASKED_FENCE.is_match(&self.users_template) && !is_text_itself())
+            })
     }
 
     fn patched(&self, parent: &str, reply: &str) -> Result<String, Failure> {
@@ -242,10 +264,20 @@ mod tests {
             check_with("Give it within ``` blocks.", "Old.", reply).unwrap(),
             "New."
         );
-        let reply = "<why>Vague.</why> <better>New.</better>";
+        let reply = "<prompt>New.</prompt> <why>Vague.</why>";
         assert_eq!(
-            check_with("Give <why>, then <better>.", "Old.", reply).unwrap(),
+            check_with("Give it in <prompt>, and reasons in <why>.", "Old.", reply).unwrap(),
             "New."
+        );
+        let reply = "New.\n<examples>a</examples>\n```\nb\n```";
+        assert_eq!(
+            check_with(
+                "<examples>\n```\n<side_info>\n```\n</examples>",
+                "Old.",
+                reply
+            )
+            .unwrap(),
+            reply
         );
     }
 
@@ -277,6 +309,9 @@ mod tests {
             ),
             (old, r#"{"prompt": "Sort."}"#, UnclearReply),
             (old, "<new_text>\nSort.", UnclearReply),
+            (old, "I put it in <new_text> and </new_text>.", UnclearReply),
+            (old, "Be kind. The rest is unchanged.", UnclearReply),
+            (old, "```diff\n-Sort\n+Route\n```", BadPatch),
             (old, "Sort.\n[... the rest is unchanged ...]", UnclearReply),
             (
                 old,

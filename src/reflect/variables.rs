@@ -8,9 +8,11 @@ use std::sync::LazyLock;
 
 static SINGLE: LazyLock<Regex> = regex!(r"\$?\{+[A-Za-z_][\w.]*\}");
 static SHELL: LazyLock<Regex> = regex!(r"^\$\{[A-Z_][A-Z\d_]*\}$");
-/// A line on which braces are a language's own interpolation, or LaTeX's arguments.
+/// A line on which braces are a language's own interpolation.
 static INTERPOLATING: LazyLock<Regex> =
-    regex!(r#"\b(?:f|rf|fr)["']|\.format\(|\w!\(|[=(]\s*`|\breturn `|\\[a-z]+\{|^\s*import\b"#);
+    regex!(r#"\b(?:f|rf|fr)["']|\.format\(|\w!\(|(?:=|\w\()\s*`|\breturn `|^\s*import\b"#);
+static LATEX: LazyLock<Regex> = regex!(r"\\[a-z]+(?:\{[^{}]*\})+");
+static F_STRING: LazyLock<Regex> = regex!(r#"\bf""#);
 static LOOP: LazyLock<Regex> = regex!(r"\{%[-+]?\s*for\s+([\w, ()]+?)\s+in\s+(\w+)");
 static SET: LazyLock<Regex> = regex!(r"\{%[-+]?\s*set\s+(\w+)");
 
@@ -31,9 +33,9 @@ pub fn in_seed(text: &str) -> BTreeSet<String> {
             || fence.is_some_and(|language| {
                 !["", "text", "txt", "md", "markdown", "json", "xml"].contains(&language)
             });
-        for variable in anywhere(line) {
+        for variable in anywhere(&LATEX.replace_all(line, "")) {
             let is_real = match variable.starts_with("{{") {
-                true => !line.contains("f\"") && !line.contains("${{"),
+                true => !F_STRING.is_match(line) && !line.contains("${{"),
                 false => !SHELL.is_match(&variable) && (!is_code || line.trim() == variable),
             };
             found.extend(is_real.then_some(variable));

@@ -11,21 +11,26 @@ static INTRODUCING: LazyLock<Regex> = regex!(
     r"(?i)^\W*(?:sure|certainly|of course|absolutely)\b|\bprompt|versi[oóã]|rewrit|revis|improved|提示|プロンプト|프롬프트|промпт"
 );
 static REMARK: LazyLock<Regex> = regex!(concat!(
-    r"(?i)^\W*(?:(?:improved|revised|updated|new|optimi[sz]ed|final) (?:\w+ )?(?:prompt|version)\W*$",
+    r"(?i)^\W*(?:(?:improved|revised|updated|new|optimi[sz]ed|final) (?:\w+ )?(?:prompt|version)\W*$|new instruction:$",
     r"|.*\b(?:here(?:'s|’s| is| are)|below is) (?:the|an?|my|your) (?:improved|revised|updated|new|better|optimi[sz]ed) ",
-    r"|let me know if you|(?:I )?hope (?:this|that) helps|this (?:new|revised|updated|improved) (?:version|prompt))"
+    r"|changes made\W*$|let me know if you|(?:I )?hope (?:this|that) helps|this (?:new|revised|updated|improved) (?:version|prompt))"
 ));
 static OUTER_TAG: LazyLock<Regex> = regex!(
     r"(?i)^<(?:current|answer|output|response|result|text|reasoning|analysis|scratchpad|\w*prompt|(?:improved|revised|updated|new|final)\w*)>"
 );
-/// A note in place of text, such as "[the rest is unchanged]" or "// ... existing code ...".
-static ELISION: LazyLock<Regex> = regex!(concat!(
-    r"(?i)(?:(?:^|\s)[\[(]|<!--|\.\.\.|…|^(?:#|//|/\*))\W*(?:\w+ )?(?:the |all )?",
-    r"(?:(?:rest|remainder|remaining|everything else|other|previous|existing|original)\b[^\])]{0,50}",
-    r"\b(?:unchanged|same|as before|as above|omitted)\b|unchanged\W*$|same as (?:before|above)\W*$",
-    r"|(?:existing|rest of(?: the)?) (?:code|prompt|text|instructions|content)\W*$)",
-    r"|^\W*(?:the )?(?:rest|remainder)(?: of the (?:prompt|instructions|program|code|file))? (?:is|are|remains?|stays?) (?:unchanged|the same)"
+static ADDRESSING_US: LazyLock<Regex> = regex!(
+    r"(?i)^(?:(?:sure|certainly|of course|absolutely)[!,.]|here you go|here(?:['’]s| is) the prompt|I(?:['’]m| am) sorry|I can(?:not|['’]t)|no changes? (?:is |are )?needed)"
+);
+/// A line in place of text, such as "[the rest is unchanged]" or "// ... existing code ...".
+static NOTE: LazyLock<Regex> = regex!(concat!(
+    r"(?i)^(?:(?:#|//|/\*|<!--) ?)?(?:[\[(<*]|\.\.\.|…)\W*(?:[\w ,'-]{0,50}\b(?:unchanged|the same|as before|as above|omitted|rest as is|no other changes|original prompt)",
+    r"|(?:existing|remaining|rest of(?: the)?) (?:code|prompt|text|instructions|content)[\w ]{0,20}|(?:\.\.\.|…)[\])])\W*$",
+    r"|^(?:#|//|/\*|<!--) ?(?:the )?(?:rest|remainder|remaining)\b[\w ]{0,40}\b(?:unchanged|same|as before|omitted)\W*$"
 ));
+/// The same as a closing sentence.
+static CLOSING_NOTE: LazyLock<Regex> = regex!(
+    r"(?i)(?:\b(?:the rest|the remainder|everything else|all other \w+)(?: of the \w+)? (?:is|are|remains?|stays?) (?:unchanged|the same)\.?\**|\[[^\]]*\b(?:rest|remainder)\b[^\]]*\])$"
+);
 
 /// The trimmed lines of `text` that `parent` does not have.
 pub fn new_lines<'a>(text: &'a str, parent: &'a str) -> impl Iterator<Item = &'a str> {
@@ -34,8 +39,20 @@ pub fn new_lines<'a>(text: &'a str, parent: &'a str) -> impl Iterator<Item = &'a
         .filter(|line| !parent.contains(line))
 }
 
+/// A note that stands for a part of the parent which `text` lacks.
 pub fn elision<'a>(text: &'a str, parent: &'a str) -> Option<&'a str> {
-    new_lines(text, parent).find(|line| ELISION.is_match(line))
+    new_lines(parent, text).next()?;
+    let lacks_end = parent
+        .lines()
+        .last()
+        .is_some_and(|end| !text.contains(end.trim()));
+    let closing = text
+        .lines()
+        .last()
+        .filter(|last| lacks_end && !parent.contains(last) && CLOSING_NOTE.is_match(last));
+    new_lines(text, parent)
+        .find(|line| NOTE.is_match(line))
+        .or(closing)
 }
 
 /// Whether a reply with no marks has something around the text.
@@ -65,6 +82,7 @@ pub fn is_wrapped(reply: &str, parent: &str) -> bool {
             .any(|(_, block)| leads_to_text(block));
     let is_json = |text: &str| text.starts_with(['{', '"']) && json::parse(text).is_ok();
     is_introduced
+        || (ADDRESSING_US.is_match(first) && !parent.contains(first))
         || fences_the_text
         || OUTER_TAG
             .find(reply)

@@ -1,4 +1,4 @@
-//! Works out the options that a run with a task model was not given: its columns, its scorer and its reflector.
+//! Works out the options that a run was not given: a rubric's scale, and with a task model its columns, scorer and reflector.
 //! They are then stored as if they had been typed. Where the data allows two readings, the user chooses.
 
 use super::GivenRows;
@@ -37,13 +37,21 @@ pub fn fill_in(
     command: Option<&str>,
     problems: &mut Problems,
 ) -> Option<String> {
-    if options.is_served() || options.common.runner.task_model.is_none() {
-        return None;
-    }
     let mut chosen = Vec::new();
-    let scorer = &options.common.scorer;
-    if !objects.scorer
-        && scorer.scorer_runner_dir.is_none()
+    let has_task_model = options.common.runner.task_model.is_some() && !options.is_served();
+    let scorer = &mut options.common.scorer;
+    let is_built_in = !objects.scorer && scorer.scorer_runner_dir.is_none();
+    if is_built_in
+        && scorer.score_range.is_none()
+        && let Some(rubric) = &scorer.rubric
+        && let Some(Some((lowest, highest))) = problems.check(super::rubric_scale::stated(rubric))
+    {
+        let range = format!("{lowest},{highest}");
+        scorer.score_range = range.parse().ok();
+        chosen.push((SCORE_RANGE, range));
+    }
+    if has_task_model
+        && is_built_in
         && (scorer.scorer.is_none() || options.common.columns.expected_field.is_none())
     {
         // Rows that cannot be read are reported when the run reads them.
@@ -54,7 +62,9 @@ pub fn fill_in(
             );
         }
     }
-    chosen.extend(reflector(options, objects));
+    if has_task_model {
+        chosen.extend(reflector(options, objects));
+    }
     let words = Vec::from_iter(
         chosen
             .iter()
@@ -83,6 +93,7 @@ fn reflector(options: &mut Options, objects: &HostObjects) -> Option<Choice> {
     let provider = task_model
         .split_once('/')
         .map_or("anthropic", |(provider, _)| provider);
+    let provider = crate::provider::likely_provider(task_model).unwrap_or(provider);
     let strong = REFLECTORS.into_iter().find(|(known, _)| *known == provider);
     own.reflection_base_url.clone_from(&runner.task_base_url);
     Some((

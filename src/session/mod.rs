@@ -16,6 +16,7 @@ mod optimize;
 mod prompt_checks;
 mod prompt_secrets;
 mod roles;
+mod rubric_scale;
 mod scorer_check;
 mod server_closing;
 mod splitting;

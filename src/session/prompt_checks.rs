@@ -1,14 +1,17 @@
 //! The columns that reach the task model, checked before any call is paid for.
 
 use super::Context;
+use super::inputs::Inputs;
 use crate::flag::{EXPECTED_FIELD, INPUT_FIELD};
 
 use crate::data::path::lookup;
 use crate::data::{Dataset, Row, chat, same_field};
 use crate::error::{Result, refuse};
-use crate::evaluate::{Composer, JUDGE_MATERIAL, PromptTemplate, conversation, placeholders};
+use crate::evaluate::{
+    Composer, JUDGE_MATERIAL, PromptTemplate, conversation, placeholders, rubric_fields,
+};
 use crate::prompt::Prompt;
-use crate::provider::Speaker;
+
 use crate::text::{self, regex};
 use crate::warnings::Warnings;
 use regex_lite::Regex;
@@ -54,27 +57,52 @@ pub fn for_rubric(context: &Context, rubric: &str, data: &Dataset) -> Result<Pro
                 .all_rows()
                 .any(|(_, row)| lookup(&row.value, field).is_some())
     };
-    let (template, _) = PromptTemplate::of(rubric, has);
-    for (_, name) in placeholders(rubric)
-        .filter(|(_, name)| !template.is_jinja && !JUDGE_MATERIAL.contains(name))
-    {
-        if let Err(error) = require(data, name, format!("the rubric's {{{{{name}}}}}")) {
-            context.refuse_unless_resuming(error.message)?;
-        }
+    let (mut template, _) = PromptTemplate::of(rubric, has);
+    template.find_json_columns(rubric, data);
+    let names = placeholders(rubric)
+        .filter(|(_, name)| !template.is_jinja && !JUDGE_MATERIAL.contains(name));
+    let missing = names.filter_map(|(_, name)| {
+        require(data, name, format!("the rubric's {{{{{name}}}}}"))
+            .err()
+            .map(|error| error.message)
+    });
+    let marks = OTHER_PLACEHOLDER
+        .find_iter(rubric)
+        .map(|mark| mark.as_str())
+        .filter(|mark| is_unfilled(mark, &has));
+    let unfilled = marks
+        .map(|mark| format!("the rubric's {mark} is not filled in. Write it in double braces."));
+    let failures = data
+        .all_rows()
+        .filter(|_| template.is_jinja)
+        .filter_map(|(split, row)| {
+            let cause = template
+                .render(rubric, &rubric_fields(&row.value, &"".into(), &"".into()))
+                .err()?;
+            Some(format!(
+                "the rubric's Jinja fails on {split} row {}: {cause}.",
+                row.id
+            ))
+        });
+    let problem = missing.chain(unfilled).chain(failures).next();
+    match problem {
+        Some(problem) => context
+            .refuse_unless_resuming(problem)
+            .map(|()| PromptTemplate::default()),
+        None => Ok(template),
     }
-    Ok(template)
 }
 
 /// The system turns that every conversation starts with. They are the prompt that wrote the logs.
 fn shared_system_turns(data: &Dataset, field: &str) -> usize {
     let mut chats = data
         .all_rows()
-        .map(|(_, row)| conversation(&row.value[field]).unwrap_or_default());
+        .map(|(_, row)| chat::turns(&row.value[field]).unwrap_or_default());
     let mut shared = chats.next().unwrap_or_default();
     shared.truncate(
         shared
             .iter()
-            .take_while(|turn| turn.role == Speaker::System)
+            .take_while(|turn| chat::role(turn) == Some("system"))
             .count(),
     );
     for chat in chats {
@@ -89,7 +117,8 @@ fn shared_system_turns(data: &Dataset, field: &str) -> usize {
     shared.len()
 }
 
-pub fn for_task_model(context: &Context, texts: &[String], data: &Dataset) -> Result<Composer> {
+pub fn for_task_model(context: &Context, texts: &[String], inputs: &Inputs) -> Result<Composer> {
+    let data = &inputs.data;
     let (named, warnings) = (&context.plan.data.columns, &context.warnings);
     let prompt = Prompt {
         texts: texts.into(),
@@ -154,11 +183,13 @@ pub fn for_task_model(context: &Context, texts: &[String], data: &Dataset) -> Re
         .try_for_each(|field| require(data, field, INPUT_FIELD))?;
     let old_prompt_turns = input_field
         .as_ref()
+        .filter(|_| inputs.task.replaces_old_prompt)
         .map_or(0, |field| shared_system_turns(data, field));
     if old_prompt_turns > 0 {
         warnings.add("every conversation starts with the same system turn. It is taken as the old prompt, and yours is sent in its place.");
     }
     let composer = Composer {
+        ignores_final_turns: named.ignore_final_turns,
         chat: prompt.chat_names().map(Vec::from),
         old_prompt_turns,
         template,
@@ -194,10 +225,19 @@ struct Unrendered {
     problem: String,
 }
 
-/// What is inside `{name}`, `${name}`, `$name` or `%(name)s`.
+/// What is inside `{name}`, `{name:.2f}`, `$name` or `%(name)s`.
 fn placeholder_name(mark: &str) -> &str {
-    mark.trim_end_matches(")s")
-        .trim_matches(['$', '{', '}', '%', '(', ' '])
+    let inside = mark
+        .trim_end_matches(")s")
+        .trim_matches(['$', '{', '}', '%', '(', ' ']);
+    inside
+        .split_once([':', '!'])
+        .filter(|(_, format)| !format.contains([' ', '"']))
+        .map_or(inside, |(name, _)| name)
+}
+
+fn is_unfilled(mark: &str, has: &impl Fn(&str) -> bool) -> bool {
+    !mark.starts_with("{{") && !mark.starts_with("${") && has(placeholder_name(mark))
 }
 
 fn read_template(
@@ -206,7 +246,8 @@ fn read_template(
     has: &impl Fn(&str) -> bool,
 ) -> Result<(PromptTemplate, Vec<Unrendered>)> {
     const FIX: &str = "Write {{column}}, or use Jinja.";
-    let (template, jinja_error) = PromptTemplate::of(seed, has);
+    let (mut template, jinja_error) = PromptTemplate::of(seed, has);
+    template.find_json_columns(seed, data);
     let mut unrendered = Vec::new();
     let mut add = |mark: &str, problem: String| {
         unrendered.push(Unrendered {
@@ -241,13 +282,10 @@ fn read_template(
             format!("the prompt's {mark} is a template syntax that is not rendered. {FIX}"),
         );
     }
-    let is_unfilled = |mark: &&str| {
-        !mark.starts_with("{{") && !mark.starts_with("${") && has(placeholder_name(mark))
-    };
     for mark in OTHER_PLACEHOLDER
         .find_iter(seed)
         .map(|found| found.as_str())
-        .filter(is_unfilled)
+        .filter(|mark| is_unfilled(mark, has))
     {
         add(
             mark,

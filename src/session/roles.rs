@@ -147,7 +147,7 @@ impl RoleBuilder<'_> {
     fn composer(&self, runner: &Caller, texts: &[String]) -> Result<Option<Composer>> {
         runner
             .model()
-            .map(|_| prompt_checks::for_task_model(self.context, texts, &self.inputs.data))
+            .map(|_| prompt_checks::for_task_model(self.context, texts, self.inputs))
             .transpose()
     }
 

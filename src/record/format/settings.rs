@@ -92,6 +92,8 @@ struct StoredTask {
     components: Option<Vec<String>>,
     #[serde(default)]
     is_chat: bool,
+    #[serde(default)]
+    replaces_old_prompt: bool,
     flat_row_field: Option<String>,
     #[serde(default)]
     unbounded: bool,
