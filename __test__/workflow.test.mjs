@@ -1,6 +1,6 @@
 // From a prompt where it lives, with few flags, to `apply`.
 import assert from 'node:assert/strict'
-import { readFileSync, writeFileSync } from 'node:fs'
+import { cpSync, readFileSync, writeFileSync } from 'node:fs'
 import { test } from 'node:test'
 import { optimize } from 'orizu-gepa'
 import { SERVED, jsonLines, openProject, succeeds } from './support/project.mjs'
@@ -75,6 +75,9 @@ test("a template literal's fields are filled, and a file keeps its encoding and 
 test('`apply` refuses a prompt that has changed, and a winner that was proven worse', async t => {
   const project = await team(t, { 'p.md': 'Know: ant\n' })
   succeeds(await project.command(`run --prompt p.md ${SHORT}`))
+  for (const name of ['p.md', 'logs']) cpSync(project.path(name), project.path('copy', name), { recursive: true })
+  succeeds(await project.command('apply copy/logs/latest'))
+  assert.deepEqual([project.read('copy/p.md'), project.read('p.md')], [`${BEST}\n`, 'Know: ant\n'])
   project.write('p.md', 'Know: bee\n')
   assert.match((await project.command('apply')).stderr, /has changed since the run/)
 
@@ -107,8 +110,15 @@ test('where the data has two readings, nothing is paid for, and each command is 
     return stderr
   }
   const two = await refusal(labelled.map((row, n) => ({ ...row, mood: n % 2 ? 'calm' : 'cross' })))
+  assert.match(
+    await refusal(labelled.map(({ text, topic }) => ({ input: topic, output: text }))),
+    /Choose one:\n.* --expected-field output\n/,
+  )
   for (const column of ['topic', 'mood'])
-    assert.ok(two.includes(`orizu-gepa run --prompt p.md ${SHORT} --expected-field ${column}\n`), two)
+    assert.ok(
+      two.includes(`orizu-gepa run --prompt p.md ${SHORT} --expected-field ${column} --input-field text\n`),
+      two,
+    )
   assert.match(
     await refusal(labelled.map(({ text }) => ({ text, expected: `A reply to ${text}` }))),
     /--scorer exact\n[^]*--scorer judge/,

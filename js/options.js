@@ -43,7 +43,8 @@ function roleOption(role, value) {
   if (typeof value === 'string' && string) return [string, value]
   const [key, ...more] = Object.keys(value)
   const option = Object.entries(keys).find(([name]) => name === key)?.[1]
-  if (!option || more.length) throw invalid(`\`${role}\` must be a function, ${forms}.`)
+  if (!option || more.length)
+    throw invalid(`\`${role}\` must be a function, ${forms}.${more.length ? ` It takes no \`${more[0]}\`.` : ''}`)
   return [option, asPath(value[key])]
 }
 

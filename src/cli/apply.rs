@@ -66,7 +66,8 @@ pub fn apply(saved: &SavedRun, console: &Console) -> Result<()> {
     // Every file is checked before any is written. Several components may be in one.
     let mut files = BTreeMap::new();
     for (nth, source) in sources.iter().enumerate() {
-        let (name, location) = prompt_files::split(source);
+        let (name, mut location) = prompt_files::split(source);
+        location.path = saved.relocated(&location.path);
         let components = if name.is_some() {
             nth..nth + 1
         } else {

@@ -25,6 +25,16 @@ const ONE_OF: [&[Flag]; 5] = [
     &[DATASET, VAL],
 ];
 
+/// The file's options that set up a role, which go when a flag replaces that role by another kind.
+const SETTINGS: [(Flag, &[Flag]); 3] = [
+    (TASK_MODEL, &[TASK_BASE_URL, TASK_PROVIDER_SETTINGS]),
+    (
+        REFLECTION_MODEL,
+        &[REFLECTION_BASE_URL, REFLECTION_PROVIDER_SETTINGS],
+    ),
+    (SCORER, &[SCORE_RANGE, LOWER_IS_BETTER]),
+];
+
 #[derive(Deserialize)]
 struct Loaded {
     /// As JSON, with the file's own path and the task's name among them.
@@ -132,9 +142,34 @@ impl Cli<'_> {
         let mut own: JsonObject =
             serde_json::from_str(&crate::json::mend_surrogates(&loaded.options))
                 .unwrap_or_default();
+        let had_runner = loaded.objects.runner;
         loaded.give_way_to(&own, &named);
+        if had_runner && !loaded.objects.runner && !is_resume {
+            self.console.say(
+                None,
+                "The config file's runner function is not used, since a flag replaces it.",
+            );
+        }
         (request.objects, request.rows) = (loaded.objects, loaded.rows);
         if !is_resume {
+            let kind = |options: &JsonObject, role: Flag| {
+                Some(
+                    options
+                        .get(role.0)?
+                        .as_str()?
+                        .split('/')
+                        .next()?
+                        .to_string(),
+                )
+            };
+            for (role, settings) in SETTINGS {
+                // Settings beside no model of their own are for whichever one is named.
+                let has_role = own.contains_key(role.0) || role == SCORER;
+                if has_role && flags.contains_key(role.0) && kind(&flags, role) != kind(&own, role)
+                {
+                    own.retain(|name, _| !settings.contains(&Flag(name)));
+                }
+            }
             for set in ONE_OF
                 .into_iter()
                 .chain(ALTERNATIVES)

@@ -64,7 +64,7 @@ pub async fn main(invocation: Invocation, host: Host, handles: &HostHandles) -> 
         terminal,
         stdout_is_terminal,
     } = invocation;
-    let cli = Cli {
+    let mut cli = Cli {
         console: Arc::new(Console::new(host.callbacks.clone(), terminal, &host.env)),
         secrets: Secrets::of(
             &host.env,
@@ -74,6 +74,12 @@ pub async fn main(invocation: Invocation, host: Host, handles: &HostHandles) -> 
         handles,
         stdout_is_terminal,
     };
+    for settings in argv
+        .iter()
+        .filter_map(|word| crate::json::parse(&word[word.find('{')?..]).ok())
+    {
+        cli.secrets.add_from_settings(&settings);
+    }
     let done = match argv.split_first() {
         _ if as_orizu => cli.run_or_eval(&argv, help::Kind::OrizuRun).await,
         Some((name, flags)) if name == "run" => cli.run_or_eval(flags, help::Kind::Run).await,

@@ -3,8 +3,8 @@
 use super::PlanBuilder;
 use crate::evaluate::BuiltInScorer;
 use crate::flag::*;
-use crate::options::OptimizeOptions;
 use crate::options::orizu::Redact;
+use crate::options::{OptimizeOptions, prompt_files};
 use crate::search::SearchKind;
 use crate::search::metrics::{COST, LATENCY};
 
@@ -16,6 +16,19 @@ impl PlanBuilder<'_> {
             (TASK_MODEL, runner.task_model.is_some()),
             (CANDIDATE_RUNNER_DIR, runner.candidate_runner_dir.is_some()),
         );
+        for (_, location) in common
+            .data
+            .prompt_files
+            .iter()
+            .map(|file| prompt_files::split(file))
+        {
+            if location.is_whole_script()
+                && runner.task_model.is_some()
+                && common.logs.resume.is_none()
+            {
+                problems.invalid(format!("{location} is code, which would be sent whole. Name the string in it, as in {location}#NAME."));
+            }
+        }
         let built_in = (SCORER, scorer.scorer.is_some());
         problems.exclusive(
             built_in,

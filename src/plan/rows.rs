@@ -231,7 +231,8 @@ impl PlanBuilder<'_> {
             None => {
                 let message =
                     format!("nothing scores the rows. Give {SCORER} or {SCORER_RUNNER_DIR}.");
-                self.problems.missing(&[SCORER, SCORER_RUNNER_DIR], message);
+                self.problems
+                    .missing(&[SCORER, SCORER_RUNNER_DIR, PROMPT], message);
                 None
             }
         }

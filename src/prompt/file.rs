@@ -31,6 +31,11 @@ impl Location {
             },
         }
     }
+
+    /// It is all of a JS or TS file.
+    pub fn is_whole_script(&self) -> bool {
+        self.name.is_none() && script::is_script(&self.path)
+    }
 }
 
 impl fmt::Display for Location {
@@ -81,6 +86,24 @@ pub(super) struct Found {
     pub expressions: Vec<String>,
 }
 
+/// False for a JSON, YAML, JS or TS file that does not parse as one.
+fn is_well_formed(path: &Path, content: &str) -> bool {
+    match extension(path).as_str() {
+        "json" => crate::json::parse(content).is_ok(),
+        "yml" | "yaml" => {
+            messages_file::load_yaml(content).is_ok_and(|document| document.data.as_str().is_none())
+        }
+        _ => !script::is_script(path) || script::parses(path, content),
+    }
+}
+
+fn extension(path: &Path) -> String {
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
+}
+
 pub struct PromptFile {
     pub prompt: Prompt,
     /// The settings in it, none of which is used.
@@ -102,8 +125,15 @@ impl PromptFile {
         };
         let found = match &location.name {
             Some(name) => Some(script::read(&location.path, &content, name)),
-            None => role_sections::read(&location.path, &content)
-                .or_else(|| messages_file::read(&location.path, &content)),
+            None => {
+                // A lone carriage return ends a line too. This keeps every place as it is.
+                let lines =
+                    Vec::from_iter(content.split("\r\n").map(|line| line.replace('\r', "\n")))
+                        .join("\r\n");
+                let extension = extension(&location.path);
+                role_sections::read(&extension, &lines)
+                    .or_else(|| messages_file::read(&extension, &lines))
+            }
         };
         let is_plain = found.is_none();
         let whole = || Found {
@@ -188,13 +218,15 @@ impl PromptFile {
                 .concat()
             };
             let reads_back = |changed: &String| {
-                Self::parse(self.location.clone(), changed.clone()).is_ok_and(|file| {
-                    let same = |(got, wanted): (&String, &String)| got.trim() == wanted.trim();
-                    let got = contents(&file.prompt.texts);
-                    file.prompt.names == self.prompt.names
-                        && got.len() == wanted.len()
-                        && got.iter().zip(&wanted).all(same)
-                })
+                (is_well_formed(&self.location.path, changed)
+                    || !is_well_formed(&self.location.path, &self.content))
+                    && Self::parse(self.location.clone(), changed.clone()).is_ok_and(|file| {
+                        let same = |(got, wanted): (&String, &String)| got.trim() == wanted.trim();
+                        let got = contents(&file.prompt.texts);
+                        file.prompt.names == self.prompt.names
+                            && got.len() == wanted.len()
+                            && got.iter().zip(&wanted).all(same)
+                    })
             };
             content = (part.quote)(&value)
                 .into_iter()
@@ -207,7 +239,7 @@ impl PromptFile {
 
     fn cannot_hold(&self) -> Error {
         Code::InvalidOption.error(format!(
-            "{} would not read back as the winner, so nothing was written. Its format may take a line of the winner for a role, or the text may be an alias. Copy it from best.txt by hand.",
+            "{} would not parse, or would not read back as the winner, so nothing was written. The winner is in the run's best.txt.",
             self.location
         ))
     }

@@ -6,14 +6,13 @@ use regex_lite::Regex;
 use saphyr::{LoadableYamlNode, MarkedYamlOwned as Node};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
-use std::path::Path;
+
 use std::sync::LazyLock;
 
-/// The first two find a list of messages whatever the file's name, as in `best.txt`.
-static JSON_CHAT: LazyLock<Regex> =
-    regex!(r#"^\s*(?:\[\s*\{|\{(?s:.*)"messages"\s*:\s*\[\s*\{)(?s:.*)"role"\s*:"#);
-static YAML_CHAT: LazyLock<Regex> = regex!(r"^(?:\s*#.*|\s*---)*\s*(?:-\s+role|messages):");
-static ROLE_KEY: LazyLock<Regex> = regex!(r#"(?m)^(?:messages:|-(?s:.*)\brole"?:)"#);
+/// A JSON or YAML file with one of these is meant as a chat, so it is refused if it is not one.
+static OF_A_CHAT: LazyLock<Regex> = regex!(
+    r#"(?m)^(?:messages|testData):|\b(?:role|type)"?\s*:\s*["']?(?:system|developer|user|human|assistant)\b|"messages"\s*:\s*\[\s*\{|^\s*\[\s*\{[^{}]*"role""#
+);
 /// From the end of a key to its value, and then the header of a block, if it is one.
 static TO_VALUE: LazyLock<Regex> = regex!(r"^\s*:\s*(?:[&!]\S+\s+)*([|>][^\r\n]*)?");
 
@@ -22,23 +21,18 @@ static QUOTED: LazyLock<Regex> = regex!(r#"(?s)^(?:"(?:[^"\\]|\\.)*"|'(?:[^']|''
 const NOT_A_MESSAGE: &str = "each message needs a \"role\", and a \"content\" that is one text";
 
 /// `None` if it is some other file.
-pub fn read(path: &Path, content: &str) -> Option<Result<Found, String>> {
-    let is_yaml = path
-        .extension()
-        .is_some_and(|extension| extension == "yml" || extension == "yaml");
-    let is_json = path
-        .extension()
-        .is_some_and(|extension| extension == "json");
-    // A plain text may well start with an example in JSON.
-    if JSON_CHAT.is_match(content)
-        && !is_yaml
-        && (is_json || content.trim_end().ends_with([']', '}']))
-    {
-        return Some(json(content));
+pub fn read(extension: &str, content: &str) -> Option<Result<Found, String>> {
+    match extension {
+        _ if !OF_A_CHAT.is_match(content) => None,
+        "json" => Some(json(content)),
+        "yml" | "yaml" => Some(yaml(content)),
+        // Any other file, such as `best.txt`, is a chat only if all of it is one.
+        _ => json(content)
+            .or_else(|_| yaml(content))
+            .ok()
+            .filter(|found| !found.parts.is_empty())
+            .map(Ok),
     }
-    (YAML_CHAT.is_match(content)
-        || (is_yaml && (ROLE_KEY.is_match(content) || JSON_CHAT.is_match(content))))
-    .then(|| yaml(content))
 }
 
 fn json(content: &str) -> Result<Found, String> {
@@ -104,7 +98,7 @@ fn yaml(content: &str) -> Result<Found, String> {
     for message in list
         .data
         .as_sequence()
-        .ok_or("its \"messages\" is not a list")?
+        .ok_or("it has no list of \"messages\" at its top")?
     {
         let entry = |wanted| entries(message).find(|(name, ..)| *name == wanted);
         let ((.., role), (_, key, text)) =
@@ -155,9 +149,15 @@ fn yaml_scalar(content: &str, key: &Node, value: &Node) -> Part {
             // A block goes on for as long as its lines are indented as far as its first.
             let lines = || content[after_lead..].split_inclusive('\n').skip(1);
             let depth = |line: &str| line.len() - line.trim_start_matches(' ').len();
-            indent = lines()
-                .find(|line| !line.trim().is_empty())
-                .map_or(indent, depth)
+            let stated = header
+                .as_str()
+                .chars()
+                .take(3)
+                .find_map(|c| c.to_digit(10))
+                .map(|steps| key.span.start.col() + steps as usize);
+            indent = stated
+                .or(lines().find(|line| !line.trim().is_empty()).map(depth))
+                .unwrap_or(indent)
                 .max(indent - 1);
             let block: usize = lines()
                 .take_while(|line| line.trim().is_empty() || depth(line) >= indent)

@@ -4,7 +4,7 @@ use super::file::{Found, Part};
 use super::messages_file::{entries, load_yaml};
 use crate::text::regex;
 use regex_lite::Regex;
-use std::path::Path;
+
 use std::sync::LazyLock;
 
 static FRONT_MATTER: LazyLock<Regex> =
@@ -20,17 +20,15 @@ static HELPER: LazyLock<Regex> =
     regex!(r"\{\{\s*(?:[^\w\s]|history\s*\}|[\w.]+\s+[^\s}])[^}]*\}\}");
 
 /// `None` if it is some other file.
-pub fn read(path: &Path, content: &str) -> Option<Result<Found, String>> {
+pub fn read(extension: &str, content: &str) -> Option<Result<Found, String>> {
     let front = FRONT_MATTER.captures(content);
     let body_start = front.as_ref().map_or(0, |front| front[0].len());
     let body = &content[body_start..];
-    let is_named = |wanted: &str| {
-        path.extension()
-            .is_some_and(|extension| extension == wanted)
-    };
-    let starts_with_role = PROMPTY_ROLE
-        .find(body)
-        .is_some_and(|mark| body[..mark.start()].trim().is_empty());
+    let is_named = |wanted: &str| extension == wanted;
+    let starts_with_role = PROMPTY_ROLE.find(body).is_some_and(|mark| {
+        body[..mark.start()].trim().is_empty()
+            && mark.as_str().starts_with(|c: char| c.is_lowercase())
+    });
     let (marks, first_role, unrendered) =
         if is_named("prompty") || (front.is_some() && starts_with_role) {
             (&PROMPTY_ROLE, "system", &COMPUTED_ROLE)

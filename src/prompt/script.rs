@@ -1,6 +1,7 @@
 //! A string or a template literal in a JS or TS file, which is parsed and never run.
 
 use super::file::{Found, Part};
+use oxc_allocator::Allocator;
 use oxc_ast::ast::*;
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, SourceType, Span};
@@ -176,15 +177,29 @@ impl<'a> Visit<'a> for Finder<'_> {
     }
 }
 
-pub fn read(path: &Path, source: &str, name: &str) -> Result<Found, String> {
-    let allocator = oxc_allocator::Allocator::default();
+fn parse<'a>(
+    allocator: &'a Allocator,
+    path: &Path,
+    source: &'a str,
+) -> oxc_parser::ParserReturn<'a> {
     let kind = SourceType::from_path(path).unwrap_or_default();
-    let parsed = oxc_parser::Parser::new(
-        &allocator,
+    oxc_parser::Parser::new(
+        allocator,
         source,
         kind.with_jsx(kind.is_jsx() || kind.is_javascript()),
     )
-    .parse();
+    .parse()
+}
+
+pub fn parses(path: &Path, source: &str) -> bool {
+    parse(&Allocator::default(), path, source)
+        .diagnostics
+        .is_empty()
+}
+
+pub fn read(path: &Path, source: &str, name: &str) -> Result<Found, String> {
+    let allocator = Allocator::default();
+    let parsed = parse(&allocator, path, source);
     if let Some(error) = parsed.diagnostics.first() {
         return Err(format!("it does not parse: {error}"));
     }

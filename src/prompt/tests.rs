@@ -28,8 +28,8 @@ const CHATS: [(&str, &str); 8] = [
         "# KEPT\n- role: system\n  content:\n    \"Be bréf.\"   # KEPT\n- role: user\n  content: &user |+\n    {{ask}}\n\n",
     ),
     (
-        "a.prompty",
-        "---\nname: KEPT\nsample: {ask: KEPT}\n---\nsystem:\nBe bréf.\n\nuser:\n{{ask}}\n",
+        "A.PROMPTY",
+        "---\rname: KEPT\nsample: {ask: KEPT}\n---\rsystem:\rBe bréf.\n\nuser:\n{{ask}}\n",
     ),
     (
         "a.prompt",
@@ -151,6 +151,8 @@ fn other_files_stay_plain_texts() {
         ("a.json", r#"{"tools": []}"#),
         ("a.yaml", "rules:\n  - be brief"),
         ("a.prompt", "Be brief."),
+        ("a.md", "- role: user\n- task: Sort it"),
+        ("a.md", "---\na: b\n---\n# System:\nSort it"),
         ("a.ts", "const P = 'Be brief.'"),
         ("SKILL.md", "---\nname: a\n---\nFor example:\nuser:\nHello"),
     ] {
@@ -175,6 +177,9 @@ fn what_cannot_be_sent_is_refused_with_its_cause() {
             r#"[{"role": "tool", "content": "a"}]"#,
             "\"tool\"",
         ),
+        ("a.json", "// Ours\n[{\"role\": \"user\"}]", "line 1"),
+        ("a.yml", "system: Sort it\ntestData: []", "no list"),
+        ("a.json", r#"{"prompt": [{"role": "user"}]}"#, "at its top"),
         ("a.yml", "- role: user\n  content: {{ask}}", "quotes"),
         ("a.prompt", "---\n---\n{{#if a}}b{{/if}}", "{{#if a}}"),
         ("a.prompt", "---\n---\n{{media url=photo}}", "media"),
@@ -198,4 +203,20 @@ fn what_cannot_be_sent_is_refused_with_its_cause() {
             .with_texts(&["a\nassistant:\nb".into()])
             .is_err()
     );
+}
+
+#[test]
+fn a_whole_file_that_parsed_is_not_replaced_by_prose() {
+    for (name, content) in [
+        ("a.ts", "const a = 1"),
+        ("a.json", "{}"),
+        ("a.yaml", "a: 1"),
+    ] {
+        assert!(
+            parse(name, content)
+                .unwrap()
+                .with_texts(&["Sort it well.".into()])
+                .is_err()
+        );
+    }
 }

@@ -77,6 +77,30 @@ impl SavedRun {
         })
     }
 
+    /// Where a file of the run's is now. If the log folder has been moved or copied, the project went with it.
+    pub fn relocated(&self, file: &Path) -> PathBuf {
+        let moved = || {
+            let (then, now) = (
+                Path::new(self.replay.start.folder.as_ref()?),
+                std::path::absolute(&self.folder).ok()?,
+            );
+            let (depth, base) = then
+                .ancestors()
+                .enumerate()
+                .find(|(_, base)| file.starts_with(base))?;
+            let is_same_place = then
+                .canonicalize()
+                .is_ok_and(|then| now.canonicalize().is_ok_and(|now| now == then));
+            Some(
+                now.ancestors()
+                    .nth(depth)?
+                    .join(file.strip_prefix(base).ok()?),
+            )
+            .filter(|_| !is_same_place)
+        };
+        moved().unwrap_or(file.into())
+    }
+
     pub fn record(&self) -> RunRecord<'_> {
         let (replay, common) = (&self.replay, &self.options.common);
         RunRecord {

@@ -80,6 +80,26 @@ impl ReplyRules {
                 "the reply is not a valid Jinja template: {problem}"
             )));
         }
+        // The application fills only the form that the seed has, though we would fill either.
+        let is_other_form = |variable: &&String| {
+            let name = variable.trim_matches(['$', '{', '}']);
+            let other = if variable.starts_with('$') {
+                format!("{{{{{name}}}}}")
+            } else {
+                format!("${{{name}}}")
+            };
+            (variable.starts_with("{{") || variable.starts_with('$'))
+                && self.variables.contains(&other)
+        };
+        if let Some(variable) = kept
+            .difference(&self.variables)
+            .find(is_other_form)
+            .filter(|_| self.variables.is_subset(&kept))
+        {
+            return Err(BadTemplate.because(format!(
+                "the reply has {variable}, which the seed writes in another way"
+            )));
+        }
         match self.variables.difference(&kept).next() {
             Some(lost) => Err(MissingVariable.because(format!("the reply lacks the seed's template variable {lost}. If that is not one, set {ALLOW_DROPPED_VARIABLES}"))),
             None => Ok(text),
@@ -324,6 +344,7 @@ mod tests {
             ("", &"x".repeat(201), TooLong),
             ("{{a}}", "{a}", MissingVariable),
             ("${a}", "{a}", MissingVariable),
+            ("${a}", "${a} {{a}}", BadTemplate),
             (
                 "{% for d in docs %}{{ d }}{% endfor %}",
                 "Gone.",

@@ -125,6 +125,15 @@ fn rows(options: &Options, objects: &HostObjects, arrays: &GivenRows) -> Option<
     data::read_rows(file?, &wanted, &Warnings::new(|_| {})).ok()
 }
 
+fn sounds_like_answer(column: &str) -> bool {
+    let starts = [
+        "expected", "answer", "label", "output", "target", "gold", "ground", "ideal",
+    ];
+    starts
+        .iter()
+        .any(|start| column.to_lowercase().starts_with(start))
+}
+
 /// The scorer that suits these answers, if only one does.
 fn scorer_for(answers: &[Value]) -> Option<BuiltInScorer> {
     let texts = Vec::from_iter(
@@ -246,23 +255,55 @@ fn read_columns(
         // Of two columns, an input is not the one with a few labels, or with numbers.
         let expected = match others.len() + usize::from(!inputs.is_empty()) {
             _ if ends_a_chat => None,
-            2 if inputs.is_empty() => only(&|name| scorer_for(&answers(Some(name))).is_some()),
+            2 if inputs.is_empty() => only(&|name| scorer_for(&answers(Some(name))).is_some())
+                .or(only(&sounds_like_answer)),
             2 => only(&|_| true),
-            _ => None,
+            _ => only(&sounds_like_answer)
+                .filter(|[name]| name.to_lowercase().starts_with("expected")),
         };
-        let Some([expected]) =
-            expected.or_else(|| only(&|name| name.to_lowercase().starts_with("expected")))
-        else {
-            if others.len() < 2 || (ends_a_chat && scorer.scorer.is_some()) {
+        // The names must not say otherwise, and a column that never varies is no answer.
+        let is_plausible = |[name]: &[&str; 1]| {
+            let is_another_likelier = others
+                .iter()
+                .copied()
+                .chain(inputs.iter().map(String::as_str))
+                .any(sounds_like_answer);
+            let all = answers(Some(name));
+            sounds_like_answer(name)
+                || (!is_another_likelier && all.iter().any(|answer| *answer != all[0]))
+        };
+        let Some([expected]) = expected.filter(is_plausible) else {
+            if others.is_empty() || (ends_a_chat && scorer.scorer.is_some()) {
                 return Ok(());
             }
-            let choices = others
-                .iter()
-                .map(|name| vec![(EXPECTED_FIELD, name.to_string())])
-                .collect();
+            // The likeliest comes first, with the longest of the other columns as its input.
+            let length = |name: &&str| {
+                answers(Some(name))
+                    .iter()
+                    .map(|cell| json::as_text(cell).len())
+                    .sum::<usize>()
+            };
+            let mut likeliest = others.clone();
+            likeliest.sort_by_key(|name| {
+                (
+                    !sounds_like_answer(name),
+                    scorer_for(&answers(Some(name))).is_none(),
+                )
+            });
+            let choice = |name: &str| {
+                let input = others
+                    .iter()
+                    .copied()
+                    .filter(|other| *other != name && inputs.is_empty() && others.len() > 2)
+                    .max_by_key(length);
+                [(EXPECTED_FIELD, name.into())]
+                    .into_iter()
+                    .chain(input.map(|input| (INPUT_FIELD, input.into())))
+                    .collect()
+            };
             return Err(two_readings(
-                "more than one column could hold the right answer.".into(),
-                choices,
+                "it is not plain which column holds the right answer.".into(),
+                likeliest.into_iter().map(choice).collect(),
                 command,
             ));
         };

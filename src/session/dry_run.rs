@@ -7,7 +7,7 @@ use super::{Context, Finished, Outcome, opening};
 use crate::data::{Row, Rows, images};
 use crate::error::{Code, Result, refuse};
 use crate::evaluate::{Attempt, Evaluator, Job};
-use crate::flag::SCORE_RANGE;
+use crate::flag::{MAX_COST_USD, PRICE, SCORE_RANGE};
 use crate::host::Stop;
 use crate::log::LogFolder;
 use crate::retry::{Price, RateLimiters};
@@ -237,11 +237,13 @@ pub async fn try_a_few_rows(context: &Context, inputs: Inputs, roles: Roles) -> 
     let out_of_range = measurement.unclamped.map(|score| {
         Code::ScoresOutOfRange.error(format!("the scorer gave {score}, which is out of range. Name its scale with {SCORE_RANGE} MIN,MAX."))
     });
+    let has_no_cost = !measurement.failed() && sample.task.cost_usd.is_none();
+    let unkept_limit = (has_no_cost && limits.cost_usd.is_some()).then(|| Code::InvalidOption.error(format!("{MAX_COST_USD} cannot be kept, because the runner reports no cost, and no tokens that have a price. Have it report its cost, or give {PRICE} for the role task.")));
     let failure = measurement
         .error
         .map(|error| Code::RunnerFailed.error(secrets.scrubbed(error.message)));
     Ok(Outcome {
         finished: Finished::DryRun(result.into()),
-        error: failure.or(out_of_range),
+        error: failure.or(out_of_range).or(unkept_limit),
     })
 }

@@ -193,6 +193,9 @@ fn fill(
     folder.write_json("scorer_context.json", &start.task.scorer)?;
     folder.write_data(&inputs.data)?;
     let mut kept = start.clone();
+    kept.folder = std::path::absolute(&folder.path)
+        .ok()
+        .map(|path| path.to_string_lossy().into());
     kept.redacted_rows = Some(crate::record::rows::redacted(&inputs.data, &folder.secrets));
     for context in [&mut kept.task.prompt, &mut kept.task.scorer] {
         folder.secrets.scrub_value(&mut context.provider_settings);

@@ -94,6 +94,9 @@ pub struct Start {
     /// How many of the given test rows were left out, and are not stored.
     #[serde(default)]
     pub left_out_rows: usize,
+    /// Where its folder was made, which shows if the project has been moved or copied since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
     /// The rows that hold a secret, without it. A report is made later, when the secrets may not be known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redacted_rows: Option<Vec<RedactedRow>>,
@@ -127,6 +130,7 @@ impl Start {
             data_fingerprint: Default::default(),
             left_out_rows: 0,
             redacted_rows: None,
+            folder: None,
             description: Value::Null,
         }
     }
