@@ -231,8 +231,14 @@ impl PlanBuilder<'_> {
             None => {
                 let message =
                     format!("nothing scores the rows. Give {SCORER} or {SCORER_RUNNER_DIR}.");
+                // For a task model, it would have been worked out from the prompt and the rows.
+                let instead = if self.common.runner.task_model.is_some() {
+                    PROMPT
+                } else {
+                    SCORER
+                };
                 self.problems
-                    .missing(&[SCORER, SCORER_RUNNER_DIR, PROMPT], message);
+                    .missing(&[SCORER, SCORER_RUNNER_DIR, instead], message);
                 None
             }
         }
