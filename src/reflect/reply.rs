@@ -135,6 +135,9 @@ impl ReplyRules {
             return self.patched(parent, text);
         }
         let text = wrapping::inside_fence(text)
+            .or_else(|| {
+                wrapping::inside_introduced_fence(text, parent).filter(|_| marked.is_none())
+            })
             .filter(|_| wrapping::inside_fence(parent.trim()).is_none())
             .unwrap_or(text);
         let problem = match marked {
@@ -263,6 +266,7 @@ mod tests {
     #[test]
     fn thinking_and_an_outer_fence_go() {
         let cases = [
+            ("Here is the new version:\n\n```\nNew.\n```", "New."),
             ("<think>It ends at `</think>`, so</think>New.", "New."),
             ("hm\n</think>\n```text\r\nNew.\r\n```", "New."),
             ("````\n```\n1\n```\n````", "```\n1\n```"),

@@ -117,6 +117,12 @@ pub fn inside_fence(reply: &str) -> Option<&str> {
         .then(|| inside.trim_start_matches(['\r', '\n']).trim_end())
 }
 
+/// The same after a line that introduces it, which a reflector function that writes its own request may well give.
+pub fn inside_introduced_fence<'a>(reply: &'a str, parent: &str) -> Option<&'a str> {
+    let (first, rest) = reply.split_once('\n')?;
+    inside_fence(rest.trim_start()).filter(|_| REMARK.is_match(first) && !parent.contains(first))
+}
+
 /// From the first fence to the last, for a template that asks for the text in one.
 pub fn fenced_part(reply: &str) -> Option<&str> {
     inside_fence(reply.get(reply.find("```")?..reply.rfind("```")? + 3)?)
