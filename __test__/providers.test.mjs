@@ -113,6 +113,14 @@ function cachingModel() {
   }
 }
 
+test("a price of one's own keeps the listed model's discount for cached tokens", async t => {
+  const reply = () => message('yes', { usage: { input_tokens: 0, output_tokens: 0, cache_read_input_tokens: 1e6 } })
+  const options = { model: 'anthropic/claude-opus-5-5', reply, args: '--price task=10,50' }
+  const { summary } = succeeds(await scored(t, options))
+  // The list has $4 for input and $0.20 for a read: a twentieth, where other models have a tenth.
+  assert.equal(summary.usage.task.cost_usd, 0.5)
+})
+
 test("a long prompt is cached for Anthropic, behind the settings' own system, and the saving is shown", async t => {
   const more = ['--task-provider-settings', '{"system":"House rules."}']
   const options = { model: 'anthropic/m', reply: cachingModel(), prompt: LONG, rows: 11, more }

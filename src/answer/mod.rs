@@ -96,7 +96,7 @@ pub fn stated<R: Reader>(reply: &str, reader: &R) -> Vec<R::Answer> {
 
 fn marked_or_not<R: Reader>(reply: &str, reader: &R) -> Vec<R::Answer> {
     let marked =
-        after_last(&FORMAL_MARK, reply, reader).or_else(|| after_last(&SPOKEN_MARK, reply, reader));
+        after_last(Mark::Formal, reply, reader).or_else(|| after_last(Mark::Spoken, reply, reader));
     distinct(marked.unwrap_or_else(|| unmarked(reply, reader)))
 }
 
@@ -175,9 +175,18 @@ fn in_fields<R: Reader>(reply: &str, reader: &R) -> Option<Vec<R::Answer>> {
     unless_empty(texts.filter_map(just_one).flatten().collect()).or(is_whole.then(Vec::new))
 }
 
+#[derive(Clone, Copy)]
+enum Mark {
+    Formal,
+    Spoken,
+}
+
 /// A mark with no answer after it, as in "the answer is unclear at first", gives way to the one before.
-fn after_last<R: Reader>(marks: &Regex, reply: &str, reader: &R) -> Option<Vec<R::Answer>> {
-    let is_formal = std::ptr::eq(marks, &*FORMAL_MARK);
+fn after_last<R: Reader>(kind: Mark, reply: &str, reader: &R) -> Option<Vec<R::Answer>> {
+    let (marks, is_formal) = match kind {
+        Mark::Formal => (&FORMAL_MARK, true),
+        Mark::Spoken => (&SPOKEN_MARK, false),
+    };
     let marks = Vec::from_iter(
         marks
             .captures_iter(reply)

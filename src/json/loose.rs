@@ -119,3 +119,37 @@ pub fn parse_loosely(text: &str) -> Option<Value> {
     }
     super::parse(text).or_else(|_| super::parse(&mended)).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rand::{RngExt, SeedableRng, rngs::StdRng};
+    use serde_json::json;
+
+    fn awkward_text(random: &mut StdRng) -> String {
+        let pieces = [
+            "{", "}", "[", "]", "\"", "'", "\\", ",", ":", "\n", "é", "😀", "NaN", "None", "1",
+        ];
+        (0..random.random_range(0..12))
+            .map(|_| pieces[random.random_range(0..pieces.len())])
+            .collect()
+    }
+
+    #[test]
+    fn json_among_words_is_found_whole_whatever_its_strings_hold() {
+        let mut random = StdRng::seed_from_u64(1);
+        for _ in 0..2000 {
+            let value = json!({ "a": awkward_text(&mut random), "b": [awkward_text(&mut random)] });
+            let reply = format!("It's {{this}} one: {value} [I think].");
+            assert_eq!(
+                embedded(&reply, parse_loosely),
+                std::slice::from_ref(&value),
+                "{reply}"
+            );
+            let written = value.to_string();
+            assert_eq!(without_non_numbers(&written), written);
+            let with_comma = format!("{},}}", &written[..written.len() - 1]);
+            assert_eq!(parse_loosely(&with_comma), Some(value), "{with_comma}");
+        }
+    }
+}

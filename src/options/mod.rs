@@ -164,17 +164,12 @@ impl Options {
         let mut cleared = given.clone();
         cleared.retain(|_, value| *value == false || *value == json!([]));
         let common = take_groups(&mut given, problems);
-        let (mode, of_other_mode) = if is_eval {
-            (
-                ModeOptions::Eval(take_groups(&mut given, problems)),
-                fields(OptimizeOptions::default()),
-            )
+        let mode = if is_eval {
+            ModeOptions::Eval(take_groups(&mut given, problems))
         } else {
-            (
-                ModeOptions::Optimize(take_groups(&mut given, problems)),
-                fields(EvalOptions::default()),
-            )
+            ModeOptions::Optimize(take_groups(&mut given, problems))
         };
+        let of_other_mode = Self::of_other_mode(is_eval);
         for (name, value) in given {
             cleared.shift_remove(&name);
             match of_other_mode.get(&name) {
@@ -192,13 +187,18 @@ impl Options {
         }
     }
 
-    /// Takes out of `given` the options that belong only to the other of a run and an eval.
-    pub fn drop_other_commands(&self, given: &mut JsonObject) {
-        let others = if self.is_eval() {
+    /// The options that belong only to the other of a run and an eval, with their unset values.
+    fn of_other_mode(is_eval: bool) -> JsonObject {
+        if is_eval {
             fields(OptimizeOptions::default())
         } else {
             fields(EvalOptions::default())
-        };
+        }
+    }
+
+    /// Takes the other command's options out of `given`.
+    pub fn drop_other_commands(&self, given: &mut JsonObject) {
+        let others = Self::of_other_mode(self.is_eval());
         given.retain(|name, _| !others.contains_key(name));
     }
 

@@ -136,10 +136,11 @@ pub async fn try_a_few_rows(context: &Context, inputs: Inputs, roles: Roles) -> 
     let began = std::time::Instant::now();
     let Attempt {
         measurement, notes, ..
-    } = tokio::select! {
-        attempt = pair.evaluate(&job, &limiters, &keep) => attempt?,
-        () = context.host.stopped(Stop::Gently) => refuse!(Interrupted, "the dry run was stopped."),
-    };
+    } = unless_stopped(
+        pair.evaluate(&job, &limiters, &keep),
+        context.host.stopped(Stop::Gently),
+    )
+    .await?;
 
     let mut tried = vec![(length(&job.row), measurement.clone(), began.elapsed())];
     let rows = if split == Split::Test {
@@ -152,10 +153,11 @@ pub async fn try_a_few_rows(context: &Context, inputs: Inputs, roles: Roles) -> 
         .filter(|_| !measurement.failed())
     {
         let (job, began) = (job_on(index), std::time::Instant::now());
-        let attempt = tokio::select! {
-        attempt = pair.evaluate(&job, &limiters, &|_| Ok(())) => attempt?,
-        () = context.host.stopped(Stop::Gently) => refuse!(Interrupted, "the dry run was stopped."),
-        };
+        let attempt = unless_stopped(
+            pair.evaluate(&job, &limiters, &|_| Ok(())),
+            context.host.stopped(Stop::Gently),
+        )
+        .await?;
         tried.extend(
             (!attempt.measurement.failed())
                 .then(|| (length(&job.row), attempt.measurement, began.elapsed())),
@@ -246,4 +248,14 @@ pub async fn try_a_few_rows(context: &Context, inputs: Inputs, roles: Roles) -> 
         finished: Finished::DryRun(result.into()),
         error: failure.or(out_of_range).or(unkept_limit),
     })
+}
+
+async fn unless_stopped(
+    attempt: impl Future<Output = Result<Attempt>>,
+    stopped: impl Future<Output = ()>,
+) -> Result<Attempt> {
+    tokio::select! {
+        attempt = attempt => attempt,
+        () = stopped => refuse!(Interrupted, "the dry run was stopped."),
+    }
 }
