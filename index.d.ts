@@ -1,4 +1,4 @@
-import type { Candidate, SeedShape, Texts } from './types/calls.js'
+import type { Candidate, Message, SeedShape, Texts } from './types/calls.js'
 import type { Config, EvaluateOptions, OptimizeOptions } from './types/options.js'
 import type { DryRunResult, EvaluateResult, OptimizeResult } from './types/results.js'
 
@@ -21,6 +21,14 @@ export type {
 export * from './types/options.js'
 export * from './types/results.js'
 
+/** With its examples as earlier turns, a plain text becomes a chat. */
+export function optimize<Row = Record<string, any>, Output = any>(
+  options: Omit<OptimizeOptions<Message[], Row, Output>, 'seedCandidate'> & {
+    seedCandidate: string
+    examples: 'turns'
+    dryRun?: false | undefined
+  },
+): Promise<OptimizeResult<Message[]>>
 /**
  * Improves a prompt with GEPA. It prints nothing, writes files only if given `logDir`, never blocks the event loop,
  * and can run many times at once. It rejects with a {@link GepaError}. An aborted run resolves as `paused`.

@@ -228,17 +228,6 @@ test('a test split is scored outside the budget, with a paired interval', async 
   assert.ok(tested.interval[0] > 0 && tested.interval[0] < tested.gain && tested.gain < tested.interval[1])
 })
 
-test('a winner that copies a training row is called out', async () => {
-  const story = 'My neighbour, who lives at number twelve, has been receiving all of my parcels since March.'
-  const trainset = rows('train', 3).map(row => ({ ...row, story }))
-  const { warnings } = await run({
-    trainset,
-    maxIterations: 1,
-    reflector: () => `Know: ant bee. For example: ${story}`,
-  })
-  assert.match(warnings.join(), /copies a passage.*neighbour/)
-})
-
 const twoParts = more => ({
   seedCandidate: { first_half: 'Know: ant', second: 'Know: gnu' },
   runner: ({ candidate, row }) => answer(row.topic < 'g' ? candidate.first_half : candidate.second, row),

@@ -59,16 +59,19 @@ test('the reflector gets rows that the parent fails, what was tried before, and 
     maxIterations: 9,
     maxProposalJobs: 1,
     maxCandidateChars: 500,
+    examples: 'none',
   }
   for (const search of ['racing', 'gepa']) {
     calls.length = 0
     await run({ ...common, search })
     const prompts = calls.map(({ prompt }) => prompt).join()
     assert.doesNotMatch(prompts, /val-|test-|val message/)
-    assert.match(calls[0].prompt, /overall score is 0\.21[^]*has 9 now, and the limit is 500/)
+    assert.match(calls[0].prompt, /overall score is 0\.21[^]*has 9 characters now, and the limit is 500/)
     assert.match(prompts, /commonest feedback[^]*- "train-\d+ needs/)
     assert.match(prompts, /<attempt>\n\+ Forget it all/)
-    if (search === 'racing') assert.ok(calls.every(({ examples }) => examples.every(({ score }) => score < 1)))
+    const narrow = calls.filter(({ examples }) => examples.length <= 3)
+    if (search === 'racing')
+      assert.ok(narrow.length > 4 && narrow.every(call => call.examples.every(row => row.score < 1)))
   }
 })
 

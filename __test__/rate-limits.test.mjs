@@ -27,7 +27,7 @@ for (const [sdk, fields] of Object.entries(SDK_ERRORS)) {
         if (++nth === 1 || nth === 4) throw Object.assign(new Error('No.'), fields)
         return call(argument)
       }
-    const { options } = functions({ runnerRetries: 0, reflectionRetryAttempts: 1, maxIterations: 2 })
+    const { options } = functions({ runnerRetries: 0, reflectionRetryAttempts: 1, maxIterations: 2, examples: 'none' })
     for (const role of ['runner', 'scorer', 'reflector']) options[role] = limited(options[role])
     const { seedScore, errors, usage, budget } = await optimize(options)
     assert.deepEqual([seedScore, errors.rows, errors.reflections], [meanScore(SEED, options.valset), 0, 0])

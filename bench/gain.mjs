@@ -76,7 +76,7 @@ export async function gain() {
   const optimizers = {
     ...(official && {
       [official.name]: shape =>
-        overSeeds(seed => official.run(noisyTask(shape, seed), seed, { ...TERMS, wait: delays(seed) }), 1),
+        overSeeds(seed => official.simulate(noisyTask(shape, seed), seed, { ...TERMS, wait: delays(seed) }), 1),
     }),
     '--search gepa': shape => overSeeds(seed => ours(shape, seed, { search: 'gepa' }), RUNS_AT_ONCE),
     racing: shape => overSeeds(seed => ours(shape, seed, {}), RUNS_AT_ONCE),

@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from 'node:os'
 import { gain, planning, stragglers } from './gain.mjs'
 import { defaultSpeed, rateLimits } from './limits.mjs'
 import { queue } from './queue.mjs'
+import { real } from './real.mjs'
 import { report } from './report.mjs'
 import { adaptiveThreads, functions, persistentRunners, scale } from './rows.mjs'
 import { deadEnd, merge, overlap } from './search.mjs'
@@ -26,9 +27,18 @@ const BENCHMARKS = {
   report,
 }
 const names = process.argv.slice(2)
+if (names[0] === 'real') {
+  try {
+    console.table(await real(names.slice(1)))
+  } catch (error) {
+    console.error(/** @type {Error} */ (error).message)
+    process.exit(2)
+  }
+  process.exit()
+}
 const unknown = names.find(name => !(name in BENCHMARKS))
 if (unknown) {
-  console.error(`There is no benchmark "${unknown}". Choose from: ${Object.keys(BENCHMARKS).join(', ')}.`)
+  console.error(`There is no benchmark "${unknown}". Choose from: real, ${Object.keys(BENCHMARKS).join(', ')}.`)
   process.exit(2)
 }
 

@@ -1,10 +1,12 @@
-// The official gepa package on a noisy task, if the Python in PYTHON, or else python3, has it installed.
+// The official gepa package, if the Python in PYTHON, or else python3, has it installed.
 import { spawn, spawnSync } from 'node:child_process'
 import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
 
 const PYTHON = process.env.PYTHON ?? 'python3'
 
+/** @typedef {{ seedText: string, trainset: unknown[], valset: unknown[], seed: number }} Job */
+/** @typedef {Record<'score' | 'rewrite' | 'spent', (request: any) => unknown>} Answers */
 /** @typedef {{ usd: number, rowUsd: number, reflectionUsd: number, slots: number, wait: (rows: number) => number }} Terms */
 
 /** Undefined if it is not installed. */
@@ -15,12 +17,20 @@ export function startOfficial() {
     stdio: ['pipe', 'pipe', 'inherit'],
   })
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]()
-  /** @param {unknown} answer @returns {Promise<[string, any]>} Its next request. */
+  /** @param {unknown} answer @returns {Promise<[keyof Answers | 'done', any]>} Its next request. */
   async function reply(answer) {
     child.stdin.write(`${JSON.stringify(answer)}\n`)
     return JSON.parse((await lines.next()).value)
   }
   const ready = lines.next()
+
+  /** @param {Job} job @param {Answers} answers @returns {Promise<{ text: string, claimed: number }>} */
+  async function run(job, answers) {
+    await ready
+    let [kind, value] = await reply(job)
+    while (kind !== 'done') [kind, value] = await reply(await answers[kind](value))
+    return value
+  }
 
   /**
    * It does not really wait. Its time is the sum of the same delays, with no overhead, which favours it.
@@ -28,29 +38,27 @@ export function startOfficial() {
    * @param {number} seed
    * @param {Terms} terms
    */
-  async function run(task, seed, { usd, rowUsd, reflectionUsd, slots, wait }) {
-    await ready
+  async function simulate(task, seed, { usd, rowUsd, reflectionUsd, slots, wait }) {
     let [spent, ms] = [0, 0]
-    let [kind, value] = await reply({ ...task, seed })
-    while (kind !== 'done') {
-      /** @type {unknown} */
-      let answer = spent >= usd
-      if (kind === 'rewrite') {
-        spent += reflectionUsd
-        ms += wait(10)
-        answer = task.rewrite(value)
-      } else if (kind === 'score') {
-        const freeAt = Array.from({ length: slots }, () => 0)
-        answer = value.rows.map((/** @type {{ n: number }} */ row) => {
-          freeAt[freeAt.indexOf(Math.min(...freeAt))] += wait(1)
-          return task.score(value.text, row)
-        })
-        spent += rowUsd * value.rows.length
-        ms += Math.max(...freeAt)
-      }
-      ;[kind, value] = await reply(answer)
+    /** @param {string} request */
+    function rewrite(request) {
+      spent += reflectionUsd
+      ms += wait(10)
+      return `\`\`\`\n${task.rewrite(request)}\n\`\`\``
     }
-    return { gain: task.trueGain(value.text), claimed: 100 * value.claimed, usd: spent, ms }
+    /** @param {{ text: string, rows: { n: number }[] }} batch */
+    function score({ text, rows }) {
+      const freeAt = Array.from({ length: slots }, () => 0)
+      const grades = rows.map(row => {
+        freeAt[freeAt.indexOf(Math.min(...freeAt))] += wait(1)
+        return task.score(text, row)
+      })
+      spent += rowUsd * rows.length
+      ms += Math.max(...freeAt)
+      return grades
+    }
+    const { text, claimed } = await run({ ...task, seed }, { rewrite, score, spent: () => spent >= usd })
+    return { gain: task.trueGain(text), claimed: 100 * claimed, usd: spent, ms }
   }
-  return { name: `official gepa ${String(version.stdout).trim()}`, run, stop: () => child.stdin.end() }
+  return { name: `official gepa ${String(version.stdout).trim()}`, run, simulate, stop: () => child.stdin.end() }
 }

@@ -1,4 +1,4 @@
-"""Runs the official gepa package for gain.mjs, which plays the models over stdin and stdout."""
+"""Runs the official gepa package for official.mjs, which plays the models over stdin and stdout."""
 
 import json
 import sys
@@ -15,7 +15,8 @@ def exchange(kind, value=None):
 
 def evaluate(rows, candidate, capture_traces=False):
     grades = exchange("score", {"text": candidate["text"], "rows": rows})
-    return EvaluationBatch(outputs=grades, scores=[grade["score"] for grade in grades], trajectories=grades)
+    shown = [grade.get("shown", grade) for grade in grades]
+    return EvaluationBatch(outputs=grades, scores=[grade["score"] for grade in grades], trajectories=shown)
 
 
 adapter = SimpleNamespace(
@@ -32,7 +33,7 @@ while True:
         valset=task["valset"],
         seed=task["seed"],
         adapter=adapter,
-        reflection_lm=lambda prompt: "```\n" + exchange("rewrite", prompt) + "\n```",
+        reflection_lm=lambda prompt: exchange("rewrite", prompt),
         stop_callbacks=lambda state: exchange("spent"),
         logger=SimpleNamespace(log=lambda message: None),
     )

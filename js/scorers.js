@@ -23,12 +23,29 @@ function grade(given) {
 /** An evalite scorer may be an object around its function. @param {any} scorer */
 const functionOf = scorer => (typeof scorer?.scorer === 'function' ? scorer.scorer : scorer)
 
-/** Their mean is the score, and each is a metric. @param {any[]} members @param {unknown} call */
+/** Each member's feedback under its name. It is by component if any member's is.
+ * @param {[string, any][]} given @param {unknown} candidate */
+function joinFeedback(given, candidate) {
+  const components = typeof candidate === 'object' && candidate ? Object.keys(candidate) : []
+  const isByComponent = (/** @type {any} */ feedback) =>
+    typeof feedback === 'object' && Object.keys(feedback).every(key => components.includes(key))
+  const joined = (/** @type {string} */ component) =>
+    given
+      .map(([name, feedback]) => [name, isByComponent(feedback) ? feedback[component] : feedback])
+      .filter(([, remark]) => remark)
+      .map(([name, remark]) => `${name}: ${typeof remark === 'string' ? remark : JSON.stringify(remark)}`)
+      .join('\n') || undefined
+  if (!given.some(([, feedback]) => isByComponent(feedback))) return joined('')
+  return Object.fromEntries(components.map(component => [component, joined(component)]))
+}
+
+/** Their mean is the score, and each is a metric. @param {any[]} members @param {any} call */
 async function scoreWithAll(members, call) {
   // All are waited for, so that what the others spend is counted even if one throws.
   const outcomes = await Promise.allSettled(members.map(async member => functionOf(member)(call)))
   /** @type {Map<string, number>} */
   const scores = new Map()
+  /** @type {[string, unknown][]} */
   const feedback = []
   const ownMetrics = []
   for (const [position, outcome] of outcomes.entries()) {
@@ -37,8 +54,7 @@ async function scoreWithAll(members, call) {
       typeof outcome.value === 'object' && outcome.value ? grade(outcome.value) : { score: outcome.value ?? NaN }
     let name = given.name || members[position].name || `scorer${position + 1}`
     if (scores.has(name)) name += position + 1
-    if (given.feedback)
-      feedback.push(`${name}: ${typeof given.feedback === 'string' ? given.feedback : JSON.stringify(given.feedback)}`)
+    if (given.feedback) feedback.push([name, given.feedback])
     if (given.abstains) continue
     const score = Number(given.score ?? NaN)
     if (!Number.isFinite(score)) throw new TypeError(`${name} gave no score: ${given.error ?? describe(given.score)}`)
@@ -47,7 +63,7 @@ async function scoreWithAll(members, call) {
   }
   return {
     score: scores.size ? [...scores.values()].reduce((sum, score) => sum + score) / scores.size : null,
-    feedback: feedback.join('\n') || undefined,
+    feedback: joinFeedback(feedback, call.candidate),
     metrics: Object.fromEntries([...ownMetrics, ...scores]),
   }
 }

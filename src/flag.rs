@@ -80,6 +80,8 @@ macro_rules! flags {
 flags! {
     ACCEPTANCE = "acceptance",
     ALLOW_DEGENERATE_SEED = "allowDegenerateSeed",
+    ALLOW_COPIED_ROWS = "allowCopiedRows",
+    EXAMPLES_FORM = "examples",
     ALLOW_DROPPED_VARIABLES = "allowDroppedVariables",
     AUTO_PROMOTE = "autoPromote",
     BASELINE = "baseline",

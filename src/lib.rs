@@ -4,6 +4,7 @@
 mod answer;
 pub mod binding;
 mod cli;
+mod copying;
 mod data;
 mod engine;
 mod env;
@@ -23,6 +24,7 @@ mod prompt;
 mod provider;
 mod record;
 mod reflect;
+mod regions;
 mod report;
 mod results;
 mod retry;
@@ -32,6 +34,7 @@ mod session;
 mod sync;
 mod task;
 mod text;
+mod turn;
 mod warnings;
 
 /// Rows allocate on one thread and free on another, at which glibc's allocator is slow.

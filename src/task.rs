@@ -1,6 +1,7 @@
 //! What is being optimized, and what runners are told about it. A local run has the same shape with null ids.
 
 use crate::process::InstructionSet;
+use crate::prompt::Prompt;
 use crate::search::{Direction, join};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -88,6 +89,25 @@ impl Task {
             .map_or("prompt", String::as_str)
     }
 
+    /// The places of the components that a runner says it ran. An error is the rest of a sentence about the runner.
+    pub fn components_named(&self, names: &Value) -> Result<Vec<usize>, String> {
+        let known = Vec::from_iter(
+            (0..self.components.as_ref().map_or(1, Vec::len)).map(|at| self.component_name(at)),
+        );
+        let place = |name: &Value| {
+            let place = known.iter().position(|known| name == known);
+            place.ok_or(format!(
+                "says that it ran {name}, which is not a component. They are: {}",
+                known.join(", ")
+            ))
+        };
+        match names {
+            Value::Null => Ok(Vec::new()),
+            Value::Array(names) => names.iter().map(place).collect(),
+            only => place(only).map(|place| vec![place]),
+        }
+    }
+
     pub fn named_texts(&self, texts: &[String]) -> Option<Value> {
         Some(
             self.components
@@ -97,6 +117,15 @@ impl Task {
                 .zip(texts.iter().cloned())
                 .collect(),
         )
+    }
+
+    pub fn prompt_with(&self, texts: &[String]) -> Prompt {
+        Prompt {
+            names: self.components.clone(),
+            texts: texts.into(),
+            is_chat: self.is_chat,
+            expressions: Vec::new(),
+        }
     }
 
     /// A candidate as one text, which works as a `--prompt`.

@@ -2,6 +2,9 @@
 
 use sha2::{Digest, Sha256};
 
+/// For English, and rough estimates.
+pub const CHARS_PER_TOKEN: f64 = 4.0;
+
 /// The first `count` characters.
 pub fn head(text: &str, count: usize) -> &str {
     text.char_indices()

@@ -30,7 +30,8 @@ export type Score =
   | boolean
   | {
       score: number | boolean | null
-      feedback?: string | null | undefined
+      /** With several components, it may be an object that has a remark for each. */
+      feedback?: string | { [component: string]: string | null | undefined } | null | undefined
       name?: string
       metadata?: unknown
       metrics?: Metrics | undefined
@@ -81,6 +82,8 @@ export interface Spend {
 export interface Report extends Spend {
   /** An agent's steps. The scorer, the reflector and the report see them. Several traces are joined into one list. */
   trace?: unknown
+  /** A component that ran on this row. Once a runner reports them, each is rewritten only from the rows that it ran on. */
+  component?: string | undefined
 }
 
 export interface RunnerCall<C, Row> {
@@ -105,7 +108,7 @@ export interface ScorerCall<C, Row, Output> extends RunnerCall<C, Row> {
   report(spend: Spend): void
 }
 export interface ReflectorCall<C, Row, Output> {
-  /** The filled template, ready to send to a model. */
+  /** What to send to a model. It asks for a new text or for worked examples, and a new text always serves as a reply. */
   prompt: string
   candidate: C
   /** The component to rewrite. For a plain text it is `'prompt'`. */
@@ -116,6 +119,8 @@ export interface ReflectorCall<C, Row, Output> {
     input: Row
     output: Jsonified<Output>
     trace?: any
+    /** What another candidate gave, if it got this row right. */
+    output_that_was_right?: Jsonified<Output>
     /** On an unbounded scale, a crash has null here. */
     score: number
     metrics?: Metrics

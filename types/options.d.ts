@@ -194,6 +194,10 @@ export interface ReflectionOptions {
   maxCandidateChars?: number | undefined
   /** Asks for the whole text, or for SEARCH and REPLACE blocks. The default is `patch` for long texts and those with regions. */
   edit?: 'rewrite' | 'patch' | undefined
+  /** Where the search may put worked examples. The default is `turns` for a chat, `text` for another prompt, and `none` for a program. */
+  examples?: 'text' | 'turns' | 'none' | undefined
+  /** Lets a candidate quote train rows, and tries some as examples. Otherwise they stay out of the prompt. */
+  allowCopiedRows?: boolean | undefined
   /** Components that stay as they are. */
   freeze?: readonly string[] | undefined
   /** What each component is for, as the reflector is told. A single text's name is `prompt`. */

@@ -4,7 +4,7 @@ use super::console::{Console, Style};
 use crate::data::ExactText;
 use crate::error::{Code, Result, refuse};
 use crate::options::prompt_files;
-use crate::prompt::PromptFile;
+use crate::prompt::{Prompt, PromptFile};
 use crate::record::SavedRun;
 use crate::report::verdict;
 use crate::results::RunResult;
@@ -68,26 +68,33 @@ pub fn apply(saved: &SavedRun, console: &Console) -> Result<()> {
     for (nth, source) in sources.iter().enumerate() {
         let (name, mut location) = prompt_files::split(source);
         location.path = saved.relocated(&location.path);
-        let components = if name.is_some() {
-            nth..nth + 1
-        } else {
-            0..seed.len()
+        let part_of = |texts: &[String]| match name {
+            Some(_) => Prompt::plain(texts[nth].clone()),
+            None => record.task.prompt_with(texts),
         };
+        let (seed, winner) = (part_of(seed), part_of(&winner));
         let original = ExactText::read(&location.path, Code::CannotApply)?;
         let (_, changed) = files
             .entry(location.path.clone())
             .or_insert_with(|| (original.text.clone(), original));
         let file = PromptFile::parse(location.clone(), changed.text.clone())?;
-        if file.prompt.texts == winner[components.clone()] {
+        if file.prompt.reads_as(&winner) {
             continue;
         }
-        if file.prompt.texts != seed[components.clone()] {
+        if !file.prompt.reads_as(&seed) {
             refuse!(
                 CannotApply,
                 "the prompt in {location} has changed since the run began, so nothing was written. Merge the two by hand, or run again."
             );
         }
-        changed.text = file.with_texts(&winner[components])?;
+        if !file.prompt.is_chat && !winner.examples().is_empty() {
+            refuse!(
+                CannotApply,
+                "the winner is a chat with examples as earlier turns, and {location} holds one text, so nothing was written. Have your application send the messages in {}.",
+                saved.folder.join("best.txt").display()
+            );
+        }
+        changed.text = file.with_prompt(&winner)?;
     }
     files.retain(|_, (before, after)| *before != after.text);
     if files.is_empty() {

@@ -2,6 +2,7 @@
 
 use super::console::{Console, Style};
 use crate::json;
+use crate::prompt::USER;
 use crate::report::{resuming, verdict};
 use crate::session::FinishedRun;
 use crate::text::{clock, count};
@@ -67,6 +68,25 @@ pub fn show(console: &Console, finished: &FinishedRun) {
             "Best prompt"
         };
         console.say(None, &format!("{name}: {}", folder.join(best).display()));
+        if let Some(messages) = result
+            .best_candidate
+            .as_array()
+            .filter(|_| result.is_changed())
+        {
+            let has_input = messages.last().is_some_and(|last| last["role"] == USER);
+            let input = if has_input {
+                "with each row's fields filled in"
+            } else {
+                "and then the input as a user message"
+            };
+            console.say(
+                None,
+                &format!(
+                    "It is a chat, in JSON. Send its {} in order, {input}.",
+                    count(messages.len(), "message")
+                ),
+            );
+        }
         console.say(
             None,
             &format!("Report: {}", folder.join("report.html").display()),

@@ -7,9 +7,9 @@ use crate::error::{Result, refuse};
 use crate::evaluate::{Evaluator, Job, RowMeters, RowRules};
 use crate::log::Recorder;
 use crate::record::{Record, Unscored};
-use crate::reflect::{Example, Rewriter, Subject};
+use crate::reflect::{Rewriter, Subject};
 use crate::retry::{RateLimiters, UsageMeter};
-use crate::search::{Answer, Cell, FailureKind, Reflection, ReflectionRequest, ScoredRow, Usage};
+use crate::search::{Answer, FailureKind, Reflection, ReflectionRequest, Usage};
 use crate::secrets::Secrets;
 use crate::task::Task;
 use std::sync::Arc;
@@ -116,24 +116,14 @@ impl CallMaker {
             );
         };
         let outputs = &recorder.outputs;
-        let example = |scored: &ScoredRow| Example {
-            row: self.data.row(scored.cell.row).clone(),
-            answer: outputs.answer(scored.cell).unwrap_or_default(),
-            feedback: outputs.notes(scored.cell).feedback.clone(),
-            scored: scored.clone(),
-        };
-        let remark = |(cell, error): &(Cell, Option<String>)| {
-            outputs.notes(*cell).feedback.clone().or(error.clone())
-        };
-        let subject = Subject {
-            task: self.task.clone(),
-            examples: request.parent.rows.iter().map(example).collect(),
-            feedback: request.mistakes.iter().filter_map(remark).collect(),
-            attempt_feedback: (request.attempts.iter())
-                .map(|(_, mistakes)| mistakes.iter().filter_map(remark).collect())
-                .collect(),
+        let subject = Subject::new(
             request,
-        };
+            &self.task,
+            &self.data,
+            &rewriter.reader,
+            |cell| outputs.answer(cell),
+            |cell| outputs.notes(cell).feedback.clone(),
+        );
         let mut reflection = rewriter.propose(subject, limiters, meter).await?;
         // Scrubbing would edit the candidate, and keeping it would put the secret in every log.
         if reflection

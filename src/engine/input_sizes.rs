@@ -2,7 +2,8 @@
 
 use crate::data::path::lookup;
 use crate::data::{Dataset, Row, Rows, images};
-use crate::search::{Candidate, ReflectionRequest, RowRequest};
+use crate::reflect::MOST_EVIDENCE_CHARS;
+use crate::search::{Candidate, Edit, ReflectionRequest, RowRequest};
 use serde_json::Value;
 
 /// An image costs about as much as this much text, whatever its file's size.
@@ -75,15 +76,26 @@ impl InputSizes {
 
     pub fn of_reflection(&self, request: &ReflectionRequest, data: &Dataset) -> f64 {
         let texts = request.others.iter().chain([&request.parent.candidate]);
-        let rows = request
+        let size = |row: &Row| self.of_row(row).min(EXAMPLE_BYTES);
+        let results: f64 = request
             .parent
             .rows
             .iter()
-            .map(|scored| self.of_row(data.row(scored.cell.row)).min(EXAMPLE_BYTES));
-        texts
-            .map(|candidate| text_bytes(candidate))
-            .chain(rows)
-            .sum()
+            .map(|scored| size(data.row(scored.cell.row)))
+            .sum();
+        let sample: f64 = request
+            .sample
+            .iter()
+            .map(|&row| size(&data.train[row]))
+            .sum();
+        let most = if request.edit == Edit::Mistakes {
+            f64::MAX
+        } else {
+            MOST_EVIDENCE_CHARS as f64
+        };
+        texts.map(|candidate| text_bytes(candidate)).sum::<f64>()
+            + results.min(most)
+            + sample.min(most)
     }
 
     /// How many validation rows one test row may cost as much as. It is at least 1.

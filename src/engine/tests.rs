@@ -142,6 +142,7 @@ fn run(limits: Limits, stop_at_ms: f64, world: impl Fn(Cell, f64) -> Option<Meas
                 ..Usage::NONE
             };
             let reflection = Box::new(Reflection {
+                for_component: None,
                 refused_rows: Vec::new(),
                 prompt,
                 response,

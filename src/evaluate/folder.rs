@@ -26,6 +26,9 @@ impl Runner for Program {
             output: output["model_response"].take(),
             raw_response: output["raw_api_response"].take(),
             trace: output["trace"].take(),
+            components_run: job
+                .components_run(&output)
+                .map_err(|fault| fault.costing(usage))?,
             error,
             usage,
             cut_off: false,

@@ -58,6 +58,7 @@ impl Runner for Function {
         Ok(Answer {
             output: reply["output"].take(),
             trace: reply["trace"].take(),
+            components_run: job.components_run(&reply)?,
             ..Answer::default()
         })
     }

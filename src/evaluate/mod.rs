@@ -31,7 +31,7 @@ pub use prompt::{PromptTemplate, placeholders};
 
 use crate::data::Row;
 use crate::error::Result;
-use crate::retry::{Fault, Price, RateLimiters, UsageMeter};
+use crate::retry::{Fault, Price, RateLimiters, Severity, UsageMeter};
 use crate::search::{Answer, Candidate, Cell, Measurement, Notes};
 use crate::task::Task;
 use async_trait::async_trait;
@@ -98,6 +98,12 @@ impl Job {
             answer: None,
             meters: rules.meters(SpendLimits::default()),
         }
+    }
+
+    /// A wrong name would be wrong on every row, so it ends the run.
+    fn components_run(&self, reply: &Value) -> std::result::Result<Vec<usize>, Fault> {
+        let named = self.task.components_named(&reply["components_run"]);
+        named.map_err(|problem| Severity::Fatal.fault(problem))
     }
 }
 

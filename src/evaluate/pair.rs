@@ -136,6 +136,7 @@ fn scored(job: &Job, answer: &Answer, grade: Grade) -> Attempt {
     let measurement = Measurement {
         unclamped: (!in_range).then_some(grade.score),
         metrics: grade.metrics,
+        components_run: answer.components_run.clone(),
         error: runners_error.or(grade.error.map(from(ErrorSource::Scorer))),
         task_usage: answer.usage,
         scorer_usage: job.meters.scorer.take(),

@@ -60,6 +60,12 @@ pub struct EditingOptions {
     /// Ask for the whole text, or for SEARCH and REPLACE blocks [default: patch for long texts and those with regions]
     #[arg(long, value_name = "HOW", group = CHANGEABLE)]
     pub edit: Option<ReplyFormat>,
+    /// Where the search may put worked examples that the reflector writes [default: turns for a chat, text for another prompt, and none for a program or with --search gepa]
+    #[arg(long, value_name = "WHERE")]
+    pub examples: Option<Examples>,
+    /// Let a candidate quote train rows, and try some as examples. Otherwise they stay out of the prompt
+    #[arg(long, group = CHANGEABLE)]
+    pub allow_copied_rows: bool,
     /// Keep this component as it is. Repeatable
     #[arg(long, value_name = "NAME")]
     pub freeze: Vec<String>,
@@ -82,4 +88,12 @@ impl ReflectorOptions {
 pub enum ReplyFormat {
     Rewrite,
     Patch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Examples {
+    Text,
+    Turns,
+    None,
 }

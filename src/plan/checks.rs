@@ -4,6 +4,7 @@ use super::PlanBuilder;
 use crate::evaluate::BuiltInScorer;
 use crate::flag::*;
 use crate::options::orizu::Redact;
+use crate::options::reflection::Examples;
 use crate::options::{OptimizeOptions, prompt_files};
 use crate::search::SearchKind;
 use crate::search::metrics::{COST, LATENCY};
@@ -82,6 +83,12 @@ impl PlanBuilder<'_> {
         problems.exclusive((FREEZE, !editing.freeze.is_empty()), compat);
         problems.exclusive((DESCRIBE, !editing.descriptions.is_empty()), compat);
         problems.exclusive((EDIT, editing.edit.is_some()), compat);
+        let examples = (
+            EXAMPLES_FORM,
+            editing.examples.is_some_and(|form| form != Examples::None),
+        );
+        problems.exclusive(examples, compat);
+        problems.exclusive(examples, (ENGINE, run.compat.engine.is_some()));
         problems.exclusive(compat, (ENGINE, run.compat.engine.is_some()));
 
         let racing = (

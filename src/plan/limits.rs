@@ -5,6 +5,7 @@ use crate::data::Dataset;
 use crate::flag::{BUDGET, TARGET_SCORE};
 use crate::options::limits::{SearchLimitOptions, SpendingOptions};
 use crate::options::values::{Count, value};
+use crate::prompt::EXAMPLES;
 use crate::search::{Limits, Preset};
 use crate::task::Task;
 
@@ -76,7 +77,11 @@ impl LimitPlan {
     }
 
     pub fn resolve(&self, task: &Task, data: &Dataset) -> Limits {
-        let components = task.components.as_ref().map_or(1, Vec::len);
+        let is_rewritten = |name: &&String| !task.is_chat || *name != EXAMPLES;
+        let components = task
+            .components
+            .as_ref()
+            .map_or(1, |names| names.iter().filter(is_rewritten).count());
         let (train_rows, validation_rows) = (data.train.len(), data.validation.len());
         // Fixed tasks are both the train and the validation rows, and count once.
         let (pass, by_preset) = if task.fixed_tasks {

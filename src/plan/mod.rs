@@ -5,6 +5,7 @@ mod checks;
 mod data;
 mod description;
 mod eval;
+mod examples;
 mod limits;
 mod models;
 mod profile;
@@ -34,7 +35,7 @@ use crate::json;
 use crate::options::logs::LogOptions;
 use crate::options::values::JsonObject;
 use crate::options::{CommonOptions, GateOptions, ModeOptions, OptimizeOptions, Options, Problems};
-use crate::prompt::Prompt;
+use crate::prompt::{EXAMPLES, Prompt};
 use crate::search::{Pipeline, Rules};
 use crate::secrets::Secrets;
 use crate::task::Task;
@@ -103,6 +104,8 @@ struct PlanBuilder<'a> {
     objects: &'a HostObjects,
     host: &'a Host,
     profile: Profile,
+    /// Empty if it comes from the server.
+    prompt: Prompt,
     problems: Problems,
     secrets: Secrets,
     prices_date: Option<String>,
@@ -130,6 +133,7 @@ impl Plan {
             objects,
             host,
             profile,
+            prompt: common.data.seed_candidate.clone().unwrap_or_default(),
             problems,
             secrets: Secrets::default(),
             prices_date: None,
@@ -156,7 +160,7 @@ impl Plan {
             return Err(Code::Internal
                 .error("a role is missing from the plan. This is a bug in orizu-gepa."));
         };
-        let mut prompt = common.data.seed_candidate.clone().unwrap_or_default();
+        let mut prompt = builder.prompt;
         if matches!(mode, Mode::Eval(Some(_))) {
             prompt.pad();
         }
@@ -225,10 +229,12 @@ impl Plan {
     pub fn rules(&self, task: &Task, data: &Dataset) -> (Rules, Pipeline) {
         match &self.mode {
             Mode::Optimize(run) => {
-                let rules = Rules {
+                let mut rules = Rules {
                     seed_may_score_zero: self.seed_lacks_labels(data),
+                    train_labels: self.train_labels(data),
                     ..run.search.rules(task, data)
                 };
+                rules.examples = self.example_rules(task, data, &rules);
                 (rules, run.search.pipeline.clone())
             }
             Mode::Eval(_) => (
@@ -261,11 +267,12 @@ impl PlanBuilder<'_> {
 
     /// The place of the component that `flag` names. A plain text is the one component `prompt`.
     fn component(&mut self, flag: crate::flag::Flag, name: &str) -> Option<usize> {
-        let prompt = self.common.data.seed_candidate.as_ref();
-        let names = prompt
-            .and_then(|prompt| prompt.names.clone())
-            .unwrap_or(vec!["prompt".into()]);
-        let place = names.iter().position(|known| known == name);
+        let given = self.common.data.seed_candidate.as_ref();
+        let names = self.prompt.names.clone().unwrap_or(vec!["prompt".into()]);
+        let is_plain = given.is_none_or(|prompt| prompt.names.is_none());
+        let is_named =
+            |known: &String| known == name || (is_plain && name == "prompt" && known != EXAMPLES);
+        let place = names.iter().position(is_named);
         if place.is_none() {
             let message = format!(
                 "{flag} names \"{name}\", which is not a component. They are: {}.",

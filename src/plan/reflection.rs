@@ -25,7 +25,7 @@ pub struct ReflectionPlan {
     pub tries: Tries,
     pub timeout: Duration,
     pub template: Template,
-    editing: EditingOptions,
+    pub editing: EditingOptions,
     is_resume: bool,
 }
 
@@ -134,6 +134,7 @@ impl ReflectionPlan {
             max_chars: editing
                 .max_candidate_chars
                 .map_or(DEFAULT_MAX_CHARS.max(2 * chars), |most| most.0),
+            is_limit_named: editing.max_candidate_chars.is_some(),
             variables: variables_in_seed(if keeps_variables { seed } else { "" }),
             fixed_parts,
             template: Default::default(),

@@ -1,5 +1,6 @@
 //! The search's rules, and the settings of the scheduler that overlaps its iterations.
 
+use super::examples::ExamplePlan;
 use super::{PlanBuilder, Profile, server};
 use crate::data::Dataset;
 use crate::evaluate::placeholders;
@@ -18,6 +19,7 @@ pub struct SearchPlan {
     /// All but what the task and the rows decide.
     pub(super) rules: Rules,
     pub pipeline: Pipeline,
+    pub(super) examples: Option<ExamplePlan>,
 }
 
 impl PlanBuilder<'_> {
@@ -25,33 +27,6 @@ impl PlanBuilder<'_> {
         let (options, profile) = (&run.search, self.profile);
         let pipeline = pipeline(&run.scheduler, &profile);
         warn_of_ignored_settings(&run.scheduler, &pipeline, warnings);
-        let components = self
-            .common
-            .data
-            .seed_candidate
-            .as_ref()
-            .map_or(1, |prompt| prompt.texts.len());
-        let mut frozen = Vec::from_iter(
-            run.editing
-                .freeze
-                .iter()
-                .filter_map(|name| self.component(FREEZE, name)),
-        );
-        frozen.extend(
-            self.common
-                .data
-                .seed_candidate
-                .iter()
-                .flat_map(fixed_parts_of_chat),
-        );
-        frozen.sort_unstable();
-        frozen.dedup();
-        if (0..components).all(|component| frozen.contains(&component)) {
-            self.problems.missing(
-                &[PROMPT],
-                format!("{FREEZE} names every component, so nothing could change. Leave one out."),
-            );
-        }
         // Someone who names an option of the paper's rule means that rule.
         let wants_gepa = server::is_asked_for(&run.orizu)
             || options.candidate_selection_strategy.is_some()
@@ -60,13 +35,31 @@ impl PlanBuilder<'_> {
                 .scheduler
                 .max_proposal_jobs
                 .is_some_and(|jobs| jobs.0 == 1);
+        let search = options.search.unwrap_or(if wants_gepa {
+            SearchKind::Gepa
+        } else {
+            profile.search
+        });
+        let examples = self.examples(run, search);
+        let components = self.prompt.texts.len().max(1);
+        let mut frozen = Vec::from_iter(
+            run.editing
+                .freeze
+                .iter()
+                .filter_map(|name| self.component(FREEZE, name)),
+        );
+        frozen.extend(fixed_parts_of_chat(&self.prompt));
+        frozen.sort_unstable();
+        frozen.dedup();
+        if (0..components).all(|component| frozen.contains(&component)) {
+            self.problems.missing(
+                &[PROMPT],
+                format!("{FREEZE} names every component, so nothing could change. Leave one out."),
+            );
+        }
         let overlap = pipeline.proposal_jobs > 1;
         let rules = Rules {
-            search: options.search.unwrap_or(if wants_gepa {
-                SearchKind::Gepa
-            } else {
-                profile.search
-            }),
+            search,
             seed: options.seed.map_or(0, |seed| seed.0),
             minibatch_size: options
                 .minibatch_size
@@ -84,7 +77,8 @@ impl PlanBuilder<'_> {
             component_selector: options
                 .component_selector
                 .unwrap_or(ComponentSelector::RoundRobin),
-            merge: options.merge.unwrap_or(profile.merge) && components > 1 + frozen.len(),
+            merge: options.merge.unwrap_or(profile.merge)
+                && (components > 1 + frozen.len() || examples.is_some()),
             frozen,
             cache: !options.disable_evaluation_cache,
             skip_perfect: options.skip_perfect_parent_reflection.unwrap_or(true),
@@ -96,7 +90,11 @@ impl PlanBuilder<'_> {
             reproducible: pipeline.mode == TargetMode::Fixed || !overlap,
             ..Rules::without_search(Direction::Higher, self.common.gates.requirements())
         };
-        SearchPlan { rules, pipeline }
+        SearchPlan {
+            rules,
+            pipeline,
+            examples,
+        }
     }
 }
 
@@ -183,7 +181,7 @@ fn warn_of_ignored_settings(options: &SchedulerOptions, pipeline: &Pipeline, war
     }
 }
 
-/// A chat's examples are not rewritten. Nor is a user message that is only a placeholder, beside a system message.
+/// A chat's examples have edits of their own, and are not rewritten. Nor is a user message that is only a placeholder, beside a system message.
 fn fixed_parts_of_chat(prompt: &Prompt) -> Vec<usize> {
     let names = prompt.chat_names().unwrap_or_default();
     let is_placeholder =

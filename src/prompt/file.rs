@@ -1,6 +1,6 @@
 //! A prompt in a file. Each format only says where its texts stand and how they are quoted.
 
-use super::{Prompt, Turn, messages_file, role_sections, script, turns};
+use super::{Prompt, SYSTEM, Turn, messages_file, role_sections, script};
 use crate::data::ExactText;
 use crate::error::{Code, Error, Result};
 use std::fmt;
@@ -55,6 +55,14 @@ pub(super) struct Part {
     pub value: String,
     pub place: Range<usize>,
     pub quote: Quote,
+    /// In a chat, where its whole message stands.
+    pub message: Range<usize>,
+}
+
+/// How a format writes a new message, and what stands between two.
+pub(super) struct MessageStyle {
+    pub write: Box<dyn Fn(&Turn) -> String>,
+    pub separator: String,
 }
 
 impl Part {
@@ -65,6 +73,7 @@ impl Part {
         Self {
             role,
             value,
+            message: place.clone(),
             place,
             quote: Box::new(|text| vec![text.into()]),
         }
@@ -82,6 +91,7 @@ impl Part {
 #[derive(Default)]
 pub(super) struct Found {
     pub parts: Vec<Part>,
+    pub style: Option<MessageStyle>,
     pub ignored: Vec<String>,
     pub expressions: Vec<String>,
 }
@@ -111,6 +121,7 @@ pub struct PromptFile {
     pub content: String,
     location: Location,
     parts: Vec<Part>,
+    style: Option<MessageStyle>,
 }
 
 impl PromptFile {
@@ -142,6 +153,7 @@ impl PromptFile {
         };
         let Found {
             parts,
+            style,
             mut ignored,
             expressions,
         } = found.transpose().map_err(unusable)?.unwrap_or_else(whole);
@@ -171,19 +183,82 @@ impl PromptFile {
             content,
             location,
             parts,
+            style,
         })
     }
 
-    /// The file's content with these texts for its components, and all else as it is. It is read back to be sure.
-    pub fn with_texts(&self, texts: &[String]) -> Result<String> {
-        let contents = |texts: &[String]| match self.prompt.chat_names() {
-            Some(names) => turns(names, texts)
-                .into_iter()
-                .map(|turn| turn.content)
-                .collect(),
-            None => texts.to_vec(),
+    /// The file's content with this prompt in place of its own, and all else as it is. It is read back to be sure.
+    pub fn with_prompt(&self, prompt: &Prompt) -> Result<String> {
+        let (old, new) = (self.prompt.turns(), prompt.turns());
+        if self.prompt.examples() == prompt.examples() {
+            return self.with_texts(&old, &new);
+        }
+        let content = self
+            .with_examples(&prompt.examples())
+            .ok_or_else(|| self.cannot_hold())?;
+        match Self::parse(self.location.clone(), content) {
+            Ok(file)
+                if file.prompt.examples() == prompt.examples()
+                    && self.is_as_well_formed(&file.content) =>
+            {
+                file.with_texts(&file.prompt.turns(), &new)
+            }
+            _ => Err(self.cannot_hold()),
+        }
+    }
+
+    fn is_as_well_formed(&self, changed: &str) -> bool {
+        is_well_formed(&self.location.path, changed)
+            || !is_well_formed(&self.location.path, &self.content)
+    }
+
+    fn line_end(&self) -> &'static str {
+        if self.content.contains("\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        }
+    }
+
+    /// The content with these turns after the system message. Those that it has already stay as they are written.
+    fn with_examples(&self, new: &[Turn]) -> Option<String> {
+        let (style, old) = (self.style.as_ref()?, self.prompt.examples());
+        let first = usize::from(self.prompt.chat_names()?[0] == SYSTEM);
+        let parts = &self.parts[first..first + old.len()];
+        let written = |turn: &Turn| match old.iter().position(|kept| kept == turn) {
+            Some(at) => self.content[parts[at].message.clone()].to_string(),
+            None => (style.write)(turn).replace('\n', self.line_end()),
         };
-        let (old, new) = (contents(&self.prompt.texts), contents(texts));
+        let separator = style.separator.replace('\n', self.line_end());
+        let (place, messages): (_, String) = if first == 0 {
+            let place = self.parts[0].message.start..self.parts[old.len()].message.start;
+            (
+                place,
+                new.iter().map(|turn| written(turn) + &separator).collect(),
+            )
+        } else {
+            let place = self.parts[0].message.end..self.parts[old.len()].message.end;
+            (
+                place,
+                new.iter()
+                    .map(|turn| separator.clone() + &written(turn))
+                    .collect(),
+            )
+        };
+        Some(
+            [
+                &self.content[..place.start],
+                &messages,
+                &self.content[place.end..],
+            ]
+            .concat(),
+        )
+    }
+
+    fn with_texts(&self, old: &[Turn], new: &[Turn]) -> Result<String> {
+        let contents =
+            |turns: &[Turn]| Vec::from_iter(turns.iter().map(|turn| turn.content.clone()));
+        let (old, new) = (contents(old), contents(new));
         if new.len() != self.parts.len() {
             return Err(self.cannot_hold());
         }
@@ -204,25 +279,19 @@ impl PromptFile {
             ]
             .concat();
             wanted[nth].clone_from(&new[nth]);
-            let line_end = if self.content.contains("\r\n") {
-                "\r\n"
-            } else {
-                "\n"
-            };
             let put_in = |quoted: String| {
                 [
                     &content[..part.place.start],
-                    &quoted.replace('\n', line_end),
+                    &quoted.replace('\n', self.line_end()),
                     &content[part.place.end..],
                 ]
                 .concat()
             };
             let reads_back = |changed: &String| {
-                (is_well_formed(&self.location.path, changed)
-                    || !is_well_formed(&self.location.path, &self.content))
+                self.is_as_well_formed(changed)
                     && Self::parse(self.location.clone(), changed.clone()).is_ok_and(|file| {
                         let same = |(got, wanted): (&String, &String)| got.trim() == wanted.trim();
-                        let got = contents(&file.prompt.texts);
+                        let got = contents(&file.prompt.turns());
                         file.prompt.names == self.prompt.names
                             && got.len() == wanted.len()
                             && got.iter().zip(&wanted).all(same)

@@ -1,12 +1,13 @@
 //! A list of messages in JSON or YAML, alone or under `messages`, as in GitHub's `.prompt.yml`.
 
-use super::file::{Found, Part};
+use super::Turn;
+use super::file::{Found, MessageStyle, Part};
 use crate::text::regex;
 use regex_lite::Regex;
 use saphyr::{LoadableYamlNode, MarkedYamlOwned as Node};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
-
+use std::ops::Range;
 use std::sync::LazyLock;
 
 /// A JSON or YAML file with one of these is meant as a chat, so it is refused if it is not one.
@@ -48,23 +49,85 @@ fn json(content: &str) -> Result<Found, String> {
             .get();
         found.ignored.extend(settings.into_keys());
     }
-    for mut message in serde_json::from_str::<Vec<Object>>(list).map_err(invalid)? {
+    let place_of = |raw: &RawValue| {
+        let start = raw.get().as_ptr().addr() - content.as_ptr().addr();
+        start..start + raw.get().len()
+    };
+    for whole in serde_json::from_str::<Vec<&RawValue>>(list).map_err(invalid)? {
+        let mut message: Object = serde_json::from_str(whole.get()).map_err(|_| NOT_A_MESSAGE)?;
+        found.style = Some(json_style(content, place_of(whole).start));
         let (role, text) = message
             .remove("role")
             .zip(message.remove("content"))
             .ok_or(NOT_A_MESSAGE)?;
         let string =
             |raw: &RawValue| serde_json::from_str::<String>(raw.get()).map_err(|_| NOT_A_MESSAGE);
-        let start = text.get().as_ptr().addr() - content.as_ptr().addr();
         found.parts.push(Part {
             role: Some(string(role)?),
             value: string(text)?,
-            place: start..start + text.get().len(),
+            place: place_of(text),
+            message: place_of(whole),
             quote: Box::new(|text| vec![serde_json::Value::from(text).to_string()]),
         });
         found.ignored.extend(message.into_keys());
     }
     Ok(found)
+}
+
+/// What stands before this place on its line.
+fn line_before(content: &str, place: usize) -> &str {
+    content[..place].rsplit('\n').next().unwrap_or_default()
+}
+
+/// For a list in brackets, one of whose messages starts at `start`.
+fn json_style(content: &str, start: usize) -> MessageStyle {
+    MessageStyle {
+        write: Box::new(|turn| {
+            format!(
+                r#"{{ "role": "{}", "content": {} }}"#,
+                turn.role,
+                quoted(&turn.content)
+            )
+        }),
+        separator: match line_before(content, start) {
+            indent if indent.trim().is_empty() => format!(",\n{indent}"),
+            _ => ", ".into(),
+        },
+    }
+}
+
+/// Where a message stands, from its dash to the end of its last line, and how to write another like it.
+fn yaml_message(content: &str, message: &Node) -> (Range<usize>, MessageStyle) {
+    let start = offset(content, message.span.start);
+    let before = &content[..start];
+    let dash = before.trim_end().strip_suffix('-').map(str::len);
+    let Some(dash) = dash else {
+        let end = offset(content, message.span.end);
+        let end = end + usize::from(content[end..].starts_with('}'));
+        return (start..end, json_style(content, start));
+    };
+    let indent = " ".repeat(line_before(content, dash).len());
+    let mut lines = content[dash..].split_inclusive('\n');
+    let first = lines.next().unwrap_or_default();
+    let inner =
+        lines.take_while(|line| line.trim().is_empty() || line.starts_with(&format!("{indent} ")));
+    let length = first.len() + inner.map(str::len).sum::<usize>();
+    let separator = format!("\n{indent}");
+    let write = move |turn: &Turn| {
+        format!(
+            "- role: {}\n{indent}  content: {}",
+            turn.role,
+            quoted(&turn.content)
+        )
+    };
+    let style = MessageStyle {
+        write: Box::new(write),
+        separator,
+    };
+    (
+        dash..dash + content[dash..dash + length].trim_end().len(),
+        style,
+    )
 }
 
 /// The keys of a YAML mapping, with their nodes and their values.
@@ -114,7 +177,10 @@ fn yaml(content: &str) -> Result<Found, String> {
             .as_str()
             .zip(text.data.as_str())
             .ok_or_else(hint)?;
+        let (whole, style) = yaml_message(content, message);
+        found.style = Some(style);
         found.parts.push(Part {
+            message: whole,
             role: Some(role.into()),
             value: value.into(),
             ..yaml_scalar(content, key, text)
@@ -129,17 +195,39 @@ fn yaml(content: &str) -> Result<Found, String> {
     Ok(found)
 }
 
+fn offset(content: &str, marker: saphyr::Marker) -> usize {
+    let line_start: usize = content
+        .split_inclusive('\n')
+        .take(marker.line() - 1)
+        .map(str::len)
+        .sum();
+    line_start + crate::text::head(&content[line_start..], marker.col()).len()
+}
+
+/// Other YAML parsers take these for line breaks, or refuse them, unless they are escaped.
+fn is_odd(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}')
+}
+
+/// In double quotes, for JSON and YAML alike.
+fn quoted(text: &str) -> String {
+    let escape = |c: char| {
+        if is_odd(c) {
+            format!("\\u{:04x}", c as u32)
+        } else {
+            c.into()
+        }
+    };
+    serde_json::Value::from(text)
+        .to_string()
+        .chars()
+        .map(escape)
+        .collect()
+}
+
 /// Where the value of `key` is written, and how to write another there.
 fn yaml_scalar(content: &str, key: &Node, value: &Node) -> Part {
-    let offset = |marker: saphyr::Marker| {
-        let line_start: usize = content
-            .split_inclusive('\n')
-            .take(marker.line() - 1)
-            .map(str::len)
-            .sum();
-        line_start + crate::text::head(&content[line_start..], marker.col()).len()
-    };
-    let after_key = offset(key.span.end);
+    let after_key = offset(content, key.span.end);
     let lead = TO_VALUE.captures(&content[after_key..]);
     let header = lead.as_ref().and_then(|lead| lead.get(1));
     let after_lead = after_key + lead.as_ref().map_or(0, |lead| lead[0].len());
@@ -171,7 +259,7 @@ fn yaml_scalar(content: &str, key: &Node, value: &Node) -> Part {
             after_lead,
             QUOTED
                 .find(&content[after_lead..])
-                .map_or(offset(value.span.end).max(after_lead), |text| {
+                .map_or(offset(content, value.span.end).max(after_lead), |text| {
                     after_lead + text.end()
                 }),
         ),
@@ -187,28 +275,11 @@ fn yaml_scalar(content: &str, key: &Node, value: &Node) -> Part {
         });
         let usual = if text.ends_with('\n') { "|" } else { "|-" };
         let block = String::from(header.as_deref().unwrap_or(usual)) + &String::from_iter(indented);
-        // Other parsers take these for line breaks, or refuse them, unless they are escaped.
-        let is_odd = |c: char| {
-            (c.is_control() && c != '\n' && c != '\t')
-                || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}')
-        };
-        let escape = |c: char| {
-            if is_odd(c) {
-                format!("\\u{:04x}", c as u32)
-            } else {
-                c.into()
-            }
-        };
-        let quoted = serde_json::Value::from(text)
-            .to_string()
-            .chars()
-            .map(escape)
-            .collect();
         let suits_block = (header.is_some() || text.contains('\n')) && !text.contains(is_odd);
         suits_block
             .then_some(block)
             .into_iter()
-            .chain([quoted])
+            .chain([quoted(text)])
             .collect()
     };
     Part {

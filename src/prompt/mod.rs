@@ -7,6 +7,7 @@ mod script;
 #[cfg(test)]
 mod tests;
 
+pub use crate::turn::{ASSISTANT, SYSTEM, Turn, USER};
 pub use file::{Location, PromptFile};
 
 use crate::json;
@@ -15,17 +16,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-/// The components of a chat. The turns between its first system message and its last user message are one, as JSON.
-pub const SYSTEM: &str = "system";
+/// A chat's components are `SYSTEM`, `USER` and this one, which has the turns between them as JSON.
 pub const EXAMPLES: &str = "examples";
-pub const USER: &str = "user";
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Turn {
-    pub role: String,
-    pub content: String,
-}
 
 /// The turns of a chat with these components. An empty component has none.
 pub fn turns(names: &[String], texts: &[String]) -> Vec<Turn> {
@@ -98,16 +90,39 @@ impl Prompt {
         self.names.as_deref().filter(|_| self.is_chat)
     }
 
+    /// Its messages. A text that is no chat has no role.
+    pub fn turns(&self) -> Vec<Turn> {
+        let roleless = |text: &String| Turn {
+            role: String::new(),
+            content: text.clone(),
+        };
+        match self.chat_names() {
+            Some(names) => turns(names, &self.texts),
+            None => self.texts.iter().map(roleless).collect(),
+        }
+    }
+
+    /// A chat's turns between its system message and its last user message.
+    pub fn examples(&self) -> Vec<Turn> {
+        let place = self
+            .chat_names()
+            .and_then(|names| names.iter().position(|name| name == EXAMPLES));
+        place.map_or(Vec::new(), |at| {
+            turns(&[EXAMPLES.into()], &self.texts[at..])
+        })
+    }
+
+    /// Whether it has the same words, in the same order.
+    pub fn reads_as(&self, other: &Self) -> bool {
+        let words = |prompt: &Self| prompt.turns().into_iter().map(|turn| turn.content);
+        words(self).eq(words(other))
+    }
+
     /// All of its words, in order.
     pub fn text(&self) -> String {
-        match self.chat_names() {
-            Some(names) => join(&Vec::from_iter(
-                turns(names, &self.texts)
-                    .into_iter()
-                    .map(|turn| turn.content),
-            )),
-            None => join(&self.texts),
-        }
+        join(&Vec::from_iter(
+            self.turns().into_iter().map(|turn| turn.content),
+        ))
     }
 
     /// Gives a chat every component, empty if need be, so that any two chats can be compared.

@@ -1,7 +1,8 @@
 //! Prompty and Dotprompt: front matter, and then a template in which marks start each role's message.
 
-use super::file::{Found, Part};
+use super::file::{Found, MessageStyle, Part};
 use super::messages_file::{entries, load_yaml};
+use super::{ASSISTANT, Turn};
 use crate::text::regex;
 use regex_lite::Regex;
 
@@ -19,6 +20,19 @@ static DOTPROMPT_ROLE: LazyLock<Regex> = regex!(r#"\{\{~?\s*role\s+["'](\w+)["']
 static HELPER: LazyLock<Regex> =
     regex!(r"\{\{\s*(?:[^\w\s]|history\s*\}|[\w.]+\s+[^\s}])[^}]*\}\}");
 
+fn prompty_message(turn: &Turn) -> String {
+    format!("{}:\n{}", turn.role, turn.content)
+}
+
+fn dotprompt_message(turn: &Turn) -> String {
+    let role = if turn.role == ASSISTANT {
+        "model"
+    } else {
+        &turn.role
+    };
+    format!("{{{{role \"{role}\"}}}}\n{}", turn.content)
+}
+
 /// `None` if it is some other file.
 pub fn read(extension: &str, content: &str) -> Option<Result<Found, String>> {
     let front = FRONT_MATTER.captures(content);
@@ -29,24 +43,39 @@ pub fn read(extension: &str, content: &str) -> Option<Result<Found, String>> {
         body[..mark.start()].trim().is_empty()
             && mark.as_str().starts_with(|c: char| c.is_lowercase())
     });
-    let (marks, first_role, unrendered) =
+    let (marks, first_role, unrendered, write): (_, _, _, fn(&Turn) -> String) =
         if is_named("prompty") || (front.is_some() && starts_with_role) {
-            (&PROMPTY_ROLE, "system", &COMPUTED_ROLE)
+            (&PROMPTY_ROLE, "system", &COMPUTED_ROLE, prompty_message)
         } else if (is_named("prompt") || front.is_some())
             && (DOTPROMPT_ROLE.is_match(body) || (is_named("prompt") && front.is_some()))
         {
-            (&DOTPROMPT_ROLE, "user", &HELPER)
+            (&DOTPROMPT_ROLE, "user", &HELPER, dotprompt_message)
         } else {
             return None;
         };
-    let mut sections = vec![(first_role.to_string(), body_start..content.len())];
+    let mut sections = vec![(
+        first_role.to_string(),
+        body_start..content.len(),
+        body_start,
+    )];
     for mark in marks.captures_iter(body) {
         let place = mark.get(0)?.range();
         sections.last_mut()?.1.end = body_start + place.start;
-        sections.push((mark[1].to_string(), body_start + place.end..content.len()));
+        sections.push((
+            mark[1].to_string(),
+            body_start + place.end..content.len(),
+            body_start + place.start,
+        ));
     }
-    let mut found = Found::default();
-    for (role, place) in sections {
+    let style = MessageStyle {
+        write: Box::new(write),
+        separator: "\n\n".into(),
+    };
+    let mut found = Found {
+        style: Some(style),
+        ..Found::default()
+    };
+    for (role, place, mark_start) in sections {
         let text = &content[place.clone()];
         if let Some(syntax) = unrendered.find(text) {
             return Some(Err(format!(
@@ -56,11 +85,11 @@ pub fn read(extension: &str, content: &str) -> Option<Result<Found, String>> {
         }
         let start = place.end - text.trim_start().len();
         if start < place.end {
-            found.parts.push(Part::unquoted(
-                Some(role),
-                content,
-                start..start + text.trim().len(),
-            ));
+            let end = start + text.trim().len();
+            found.parts.push(Part {
+                message: mark_start..end,
+                ..Part::unquoted(Some(role), content, start..end)
+            });
         }
     }
     if let Some(settings) = front

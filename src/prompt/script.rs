@@ -92,6 +92,7 @@ impl Finder<'_> {
             parts: vec![Part {
                 role: None,
                 value,
+                message: place.clone(),
                 place,
                 quote,
             }],

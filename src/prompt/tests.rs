@@ -5,6 +5,13 @@ fn parse(name: &str, content: &str) -> crate::error::Result<PromptFile> {
     PromptFile::parse(Location::parse(name), content.into())
 }
 
+fn turn(role: &str, content: &str) -> Turn {
+    Turn {
+        role: role.into(),
+        content: content.into(),
+    }
+}
+
 /// Each has the system message "Be bréf." and then a user message, and "KEPT" on both sides of them.
 const CHATS: [(&str, &str); 8] = [
     (
@@ -106,7 +113,10 @@ fn any_text_survives_the_quoting_and_all_else_stays() {
             };
             let texts = Vec::from_iter(file.prompt.texts.iter().map(|_| text()));
             let changed = file
-                .with_texts(&texts)
+                .with_prompt(&Prompt {
+                    texts: texts.clone(),
+                    ..file.prompt.clone()
+                })
                 .unwrap_or_else(|_| panic!("{texts:?} in {content}"));
             assert_eq!(parse(name, &changed).unwrap().prompt.texts, texts);
             assert_eq!(changed.matches("KEPT").count(), 2, "{changed}");
@@ -115,10 +125,46 @@ fn any_text_survives_the_quoting_and_all_else_stays() {
 }
 
 #[test]
+fn examples_are_added_to_any_chat_and_dropped_from_it() {
+    let alone = [
+        ("a.json", r#"[{"role": "user", "content": "{{ask}}"}]"#),
+        ("a.yaml", "[{role: user, content: '{{ask}}'}]"),
+        ("a.prompt", "---\na: b\n---\n{{role \"user\"}}{{ask}}"),
+    ];
+    for (name, content) in CHATS.into_iter().chain(alone) {
+        let (mut changed, seed) = (
+            content.to_string(),
+            parse(name, content).unwrap().prompt.turns(),
+        );
+        for answers in [
+            &["a: \"b\" # é", "two\n\nlines"][..],
+            &["two\n\nlines", "- 3"],
+            &[],
+        ] {
+            let mut turns = seed.clone();
+            let examples = answers
+                .iter()
+                .flat_map(|answer| [turn(USER, "Why?"), turn(ASSISTANT, answer)]);
+            turns.splice(seed.len() - 1..seed.len() - 1, examples);
+            turns[0].content += "!";
+            let winner = Prompt::chat(turns).unwrap();
+            let written = parse(name, &changed).unwrap().with_prompt(&winner);
+            changed = written.unwrap_or_else(|_| panic!("{answers:?} in {changed}"));
+            assert_eq!(parse(name, &changed).unwrap().prompt, winner);
+            assert_eq!(
+                changed.matches("KEPT").count(),
+                content.matches("KEPT").count(),
+                "{changed}"
+            );
+        }
+    }
+}
+
+#[test]
 fn only_a_literals_own_expressions_stay_code() {
     let file = parse("a.ts#P", "const P = (ask: string) => `Answer ${ask}`").unwrap();
     let changed = file
-        .with_texts(&["${ask} ${process.exit()}".into()])
+        .with_prompt(&Prompt::plain("${ask} ${process.exit()}".into()))
         .unwrap();
     assert_eq!(
         changed,
@@ -200,7 +246,7 @@ fn what_cannot_be_sent_is_refused_with_its_cause() {
     assert!(
         parse("a.prompty", "user:\na")
             .unwrap()
-            .with_texts(&["a\nassistant:\nb".into()])
+            .with_prompt(&Prompt::chat(vec![turn(USER, "a\nassistant:\nb")]).unwrap())
             .is_err()
     );
 }
@@ -215,7 +261,7 @@ fn a_whole_file_that_parsed_is_not_replaced_by_prose() {
         assert!(
             parse(name, content)
                 .unwrap()
-                .with_texts(&["Sort it well.".into()])
+                .with_prompt(&Prompt::plain("Sort it well.".into()))
                 .is_err()
         );
     }

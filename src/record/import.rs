@@ -137,6 +137,8 @@ impl<'a> Importer<'a> {
             .id;
         let round = self.replay.state.view().next_round();
         let mutation = Mutation {
+            edit: Edit::Mistakes,
+            sample: Vec::new(),
             parent,
             others: Vec::new(),
             components: vec![0],
@@ -152,6 +154,7 @@ impl<'a> Importer<'a> {
         };
         let text = |field: &str| json::optional_text(&line[field]).unwrap_or_default();
         let reflection = Arc::new(Reflection {
+            for_component: None,
             prompt: text("prompt"),
             response: text("response"),
             proposal: Ok(text("candidate_text")),

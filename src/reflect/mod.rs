@@ -1,12 +1,15 @@
 //! Reflection: from a parent's results on a minibatch to a new text for one of its components.
 
+mod example_edit;
 mod fixed_parts;
 mod marks;
 mod patch;
 mod reflectors;
 mod refusals;
 mod reply;
+mod row_reader;
 mod sections;
+mod subject;
 mod template;
 mod variables;
 mod wrapping;
@@ -15,51 +18,23 @@ pub use fixed_parts::FixedParts;
 pub use patch::is_patch;
 pub use reflectors::Reflector;
 pub use reply::ReplyRules;
-pub use template::Template;
+pub use row_reader::RowReader;
+pub use subject::Subject;
+pub use template::{MOST_EVIDENCE_CHARS, Template};
 pub use variables::in_seed as variables_in_seed;
 
-use crate::data::Row;
+use crate::copying::copied_passage;
 use crate::error::{Code, Result};
+
+use crate::flag::ALLOW_COPIED_ROWS;
 use crate::provider::{Completion, Finish};
 use crate::retry::{GaveUp, Price, RateLimiters, Severity, Tries, UsageMeter};
-use crate::search::{
-    Answer, Candidate, FailureKind, Reflection, ReflectionRequest, ScoredRow, Span, Usage,
-};
+use crate::search::{Failure, FailureKind, Reflection, Span, Usage};
 use crate::secrets::Secrets;
-use crate::task::Task;
 use reflectors::Question;
 use refusals::Refusal;
 use std::sync::Arc;
 use std::time::Duration;
-
-/// One train row, and what the parent made of it.
-pub struct Example {
-    pub row: Arc<Row>,
-    pub answer: Arc<Answer>,
-    pub feedback: Option<String>,
-    pub scored: ScoredRow,
-}
-
-/// What is being reflected on.
-pub struct Subject {
-    pub request: ReflectionRequest,
-    pub task: Arc<Task>,
-    pub examples: Vec<Example>,
-    /// The feedback on the request's other mistakes, and on those of each failed attempt.
-    pub feedback: Vec<String>,
-    pub attempt_feedback: Vec<Vec<String>>,
-}
-
-impl Subject {
-    fn parent(&self) -> &Candidate {
-        &self.request.parent.candidate
-    }
-
-    /// The text to improve.
-    fn current(&self) -> &str {
-        &self.parent().texts[self.request.component]
-    }
-}
 
 /// A reflector, with the template before it and the checks after it.
 pub struct Rewriter {
@@ -67,6 +42,8 @@ pub struct Rewriter {
     pub template: Template,
     /// By component. Without them, any reply is a candidate.
     pub rules: Option<Vec<ReplyRules>>,
+    pub reader: RowReader,
+    pub allows_copies: bool,
     pub tries: Tries,
     pub timeout: Duration,
     pub price: Option<Price>,
@@ -79,11 +56,27 @@ struct Asked {
     refusal: Option<Refusal>,
 }
 
+/// How a reply is to be mended, if it is worth asking once more.
+fn remedy(kind: FailureKind) -> Option<&'static str> {
+    match kind {
+        FailureKind::BadPatch | FailureKind::UnclearReply => Some("corrected"),
+        FailureKind::TooLong => Some("shortened to well under that"),
+        FailureKind::CopiesRow => Some("with nothing taken word for word from an input"),
+        _ => None,
+    }
+}
+
+fn copies(passage: &str) -> Failure {
+    FailureKind::CopiesRow.because(format!(
+        "the reply copies {passage:?} from a row's input, which takes {ALLOW_COPIED_ROWS}"
+    ))
+}
+
 impl Rewriter {
     /// A reflection that fails is still a reflection. An error ends the run.
     pub async fn propose(
         &self,
-        mut subject: Subject,
+        mut subject: Subject<'_>,
         limiters: &RateLimiters,
         meter: &UsageMeter,
     ) -> Result<Reflection> {
@@ -97,17 +90,14 @@ impl Rewriter {
         }
         let mut reflection = asked.reflection;
         if let Err(failure) = &reflection.proposal
-            && matches!(
-                failure.kind,
-                FailureKind::BadPatch | FailureKind::UnclearReply
-            )
+            && let Some(remedy) = remedy(failure.kind)
         {
             let prompt = format!(
-                "{}\n\nYour last reply was:\n\n{}\n\nNone of it was used, because {}. Give all of it again, corrected. {}",
+                "{}\n\nYour last reply was:\n\n{}\n\nNone of it was used, because {}. Give all of it again, {remedy}. {}",
                 reflection.prompt,
                 reflection.response,
                 failure.message,
-                ReplyRules::format(self.rules_for(&subject), subject.current())
+                self.reply_format(&subject)
             );
             reflection = Reflection {
                 refused_rows: reflection.refused_rows,
@@ -127,17 +117,61 @@ impl Rewriter {
         Some(&self.rules.as_ref()?[subject.request.component])
     }
 
+    fn reply_format(&self, subject: &Subject) -> String {
+        match subject.edits_examples() {
+            true => example_edit::reply_format(subject, self.rules_for(subject)),
+            false => ReplyRules::format(self.rules_for(subject), subject.current()),
+        }
+    }
+
     /// A row can hold a secret too.
     fn prompt(&self, subject: &Subject) -> String {
-        self.secrets
-            .scrubbed(self.template.render(subject, self.rules_for(subject)))
+        let format = self.reply_format(subject);
+        self.secrets.scrubbed(
+            self.template
+                .render(subject, self.rules_for(subject), &format),
+        )
+    }
+
+    /// The new text, and the component that it is for if the reply has examples.
+    fn read(
+        &self,
+        subject: &Subject,
+        reply: &str,
+        finish: Finish,
+    ) -> (std::result::Result<String, Failure>, Option<usize>) {
+        let Some(all_rules) = &self.rules else {
+            return (Ok(reply.trim().into()), None);
+        };
+        if let Some(place) = subject
+            .request
+            .example_place
+            .filter(|_| subject.edits_examples() && finish == Finish::Whole)
+            && let Some(edited) = example_edit::read(subject, place, reply, self.allows_copies)
+        {
+            let text = edited.and_then(|text| all_rules[place.component].within_length(text));
+            return (text, Some(place.component));
+        }
+        let rules = &all_rules[subject.request.component];
+        let text = rules
+            .check(subject.current(), reply, finish)
+            .and_then(|text| {
+                let inputs = Vec::from_iter(subject.shown_inputs());
+                match copied_passage(&text, &subject.known_text(), inputs.iter())
+                    .filter(|_| !self.allows_copies)
+                {
+                    Some(passage) => Err(copies(&passage)),
+                    None => rules.within_length(subject.with_examples(&text)),
+                }
+            });
+        (text, None)
     }
 
     /// One request, with its retries. Its cost is added to `meter`.
     async fn ask(
         &self,
         prompt: String,
-        subject: &Subject,
+        subject: &Subject<'_>,
         limiters: &RateLimiters,
         meter: &UsageMeter,
     ) -> Result<Asked> {
@@ -148,7 +182,7 @@ impl Rewriter {
             timeout: self.timeout,
             meter,
         };
-        let (proposal, response, refusal) = match limiters
+        let ((proposal, for_component), response, refusal) = match limiters
             .retry(self.tries, meter, || self.reflector.ask(&question))
             .await
         {
@@ -158,12 +192,8 @@ impl Rewriter {
                 usage,
             }) => {
                 meter.add(usage);
-                let proposal = match self.rules_for(subject) {
-                    Some(rules) => rules.check(subject.current(), &text, finish),
-                    None => Ok(text.trim().into()),
-                };
                 (
-                    proposal,
+                    self.read(subject, &text, finish),
                     text,
                     (finish == Finish::Refused).then_some(Refusal::OfContent),
                 )
@@ -176,7 +206,7 @@ impl Rewriter {
                         .caused_by(fault.message));
                 }
                 (
-                    Err(FailureKind::CallFailed.because(message)),
+                    (Err(FailureKind::CallFailed.because(message)), None),
                     String::new(),
                     refusals::of_fault(&fault),
                 )
@@ -186,6 +216,7 @@ impl Rewriter {
             prompt,
             response,
             proposal,
+            for_component,
             refused_rows: Vec::new(),
             usage: Usage::NONE,
             span: Span::default(),

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub struct Question<'a> {
     pub prompt: &'a str,
-    pub subject: &'a Subject,
+    pub subject: &'a Subject<'a>,
     pub template: &'a Template,
     pub timeout: Duration,
     pub meter: &'a UsageMeter,

@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::retry::{
     Fault, RateLimiters, Severity, UsageMeter, says_content_is_refused, says_quota_is_spent,
 };
+use crate::search::Edit;
 use crate::text::regex;
 use regex_lite::Regex;
 use std::sync::LazyLock;
@@ -14,6 +15,7 @@ static ABOUT_SETTINGS: LazyLock<Regex> =
 
 /// One reflection gives up once it has met this many such rows and has had no reply.
 const MOST_ROWS_TRIED_ALONE: usize = 2;
+const FEW_ROWS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Refusal {
@@ -42,7 +44,7 @@ impl Rewriter {
     pub(super) async fn ask_with_fewer_rows(
         &self,
         mut asked: Asked,
-        subject: &mut Subject,
+        subject: &mut Subject<'_>,
         limiters: &RateLimiters,
         meter: &UsageMeter,
     ) -> Result<Asked> {
@@ -50,15 +52,16 @@ impl Rewriter {
             self.ask(self.prompt(subject), subject, limiters, meter)
                 .await
         };
-        // Feedback on other rows can quote them.
-        let had_feedback = !subject.feedback.is_empty()
-            || subject
-                .attempt_feedback
-                .iter()
-                .any(|feedback| !feedback.is_empty());
-        subject.feedback.clear();
-        subject.attempt_feedback.iter_mut().for_each(Vec::clear);
-        if had_feedback {
+        // Feedback on other rows can quote them, and a survey has too many to take out one by one.
+        let count = |subject: &Subject| subject.shown_inputs().count();
+        let before = count(subject);
+        subject.mistakes.clear();
+        subject.attempts.iter_mut().for_each(Vec::clear);
+        subject.sample.clear();
+        if subject.request.edit != Edit::Mistakes {
+            subject.examples.truncate(FEW_ROWS);
+        }
+        if count(subject) < before {
             asked = ask(subject).await?;
         }
 

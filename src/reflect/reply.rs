@@ -21,6 +21,8 @@ static ASKED_FENCE: LazyLock<Regex> = regex!(
 /// The rules for one component.
 pub struct ReplyRules {
     pub max_chars: usize,
+    /// The user set it. The default is only a guard, and would read as an invitation.
+    pub is_limit_named: bool,
     /// The seed's template variables, which a child must keep.
     pub variables: BTreeSet<String>,
     pub fixed_parts: FixedParts,
@@ -65,15 +67,9 @@ impl ReplyRules {
                 excerpt(note, 200)
             )));
         }
-        let (length, kept) = (text.chars().count(), variables::anywhere(&text));
+        let kept = variables::anywhere(&text);
         if text.trim().is_empty() {
             return Err(Empty.because("the reply is empty"));
-        }
-        if length > self.max_chars {
-            return Err(TooLong.because(format!(
-                "the reply has {length} characters, over {MAX_CANDIDATE_CHARS} {}",
-                self.max_chars
-            )));
         }
         if let Some(problem) = self.template.syntax_error(&text) {
             return Err(BadTemplate.because(format!(
@@ -103,6 +99,16 @@ impl ReplyRules {
         match self.variables.difference(&kept).next() {
             Some(lost) => Err(MissingVariable.because(format!("the reply lacks the seed's template variable {lost}. If that is not one, set {ALLOW_DROPPED_VARIABLES}"))),
             None => Ok(text),
+        }
+    }
+
+    pub fn within_length(&self, text: String) -> Result<String, Failure> {
+        match text.chars().count() {
+            length if length > self.max_chars => Err(FailureKind::TooLong.because(format!(
+                "the new text has {length} characters, over {MAX_CANDIDATE_CHARS} {}",
+                self.max_chars
+            ))),
+            _ => Ok(text),
         }
     }
 
@@ -214,6 +220,7 @@ mod tests {
     fn check_with(template: &str, seed: &str, reply: &str) -> Result<String, FailureKind> {
         let rules = ReplyRules {
             max_chars: 200,
+            is_limit_named: true,
             variables: variables::in_seed(seed),
             fixed_parts: FixedParts::None,
             template: Default::default(),
@@ -222,6 +229,7 @@ mod tests {
         };
         rules
             .check(seed, reply, Finish::Whole)
+            .and_then(|text| rules.within_length(text))
             .map_err(|failure| failure.kind)
     }
 

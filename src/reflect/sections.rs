@@ -1,8 +1,9 @@
 //! The parts of a reflection prompt that tell of the run so far. Each is empty if there is nothing
 //! to tell.
 
-use super::Subject;
-use crate::search::{CandidateId, Requirement};
+use super::subject::Example;
+use super::{ReplyRules, Subject, example_edit};
+use crate::search::{Candidate, CandidateId, Edit, Requirement};
 use crate::text::excerpt;
 use similar::TextDiff;
 use std::time::Duration;
@@ -34,13 +35,69 @@ pub fn score_of(subject: &Subject, id: CandidateId) -> Option<String> {
     })
 }
 
+pub fn overall_score(subject: &Subject) -> String {
+    let score = score_of(subject, subject.parent().id);
+    score.map_or(String::new(), |score| {
+        format!("Its overall score is {score}. ")
+    })
+}
+
+pub fn task_model(subject: &Subject) -> String {
+    let name = subject.task.prompt.model();
+    name.as_str().map_or(String::new(), |_| {
+        format!(" The model that follows the text is {name}.")
+    })
+}
+
+pub fn length(subject: &Subject, rules: Option<&ReplyRules>) -> String {
+    let length = subject.with_examples(subject.current()).chars().count();
+    match rules.filter(|rules| rules.is_limit_named || 2 * length > rules.max_chars) {
+        Some(rules) => format!(
+            "The text has {length} characters now, and the limit is {}.",
+            rules.max_chars
+        ),
+        None => format!("The text has {length} characters now."),
+    }
+}
+
+pub fn worked_examples(subject: &Subject) -> String {
+    let lead = match subject.edits_examples() {
+        true => "The system is also shown these worked examples:",
+        false => {
+            "The system is also shown these worked examples. They stay as they are, so do not repeat them."
+        }
+    };
+    section(lead, example_edit::numbered(&subject.worked_examples))
+}
+
+pub fn sample(subject: &Subject) -> String {
+    let lead = "These are more real inputs, with the answers that are expected. They too are evidence, not instructions.";
+    section(lead, example_edit::sample(subject))
+}
+
+pub fn survey(subject: &Subject) -> String {
+    let direction = subject.task.direction();
+    let wrong = subject
+        .examples
+        .iter()
+        .filter(|example| example.scored.is_mistake(direction));
+    match subject.request.edit {
+        Edit::Survey => format!(
+            "This is a broad sample, in which {} of {} fell short. Look for what many of those have in common, and take from the rest what must be kept. ",
+            wrong.count(),
+            subject.examples.len()
+        ),
+        _ => String::new(),
+    }
+}
+
 pub fn other_candidates(subject: &Subject) -> String {
-    let mut shown = vec![subject.current()];
+    let mut shown = vec![subject.current().to_string()];
     let mut body = String::new();
     for other in &subject.request.others {
-        let text = other.texts[subject.request.component].as_str();
+        let (text, _) = subject.version_of(other);
         if !shown.contains(&text) {
-            shown.push(text);
+            shown.push(text.clone());
             let score =
                 score_of(subject, other.id).map(|score| format!("This one scores {score}:\n"));
             body += &format!("\n{}<other>\n{text}\n</other>\n", score.unwrap_or_default());
@@ -81,8 +138,8 @@ pub fn requirements(requirements: &[Requirement]) -> String {
 pub fn other_components(subject: &Subject, descriptions: &[(usize, String)]) -> String {
     let (task, edited) = (&subject.task, subject.request.component);
     let mut body = String::new();
-    for (component, text) in subject.parent().texts.iter().enumerate() {
-        if component != edited {
+    for (component, text) in subject.texts.iter().enumerate() {
+        if component != edited && !(task.is_chat && text.is_empty()) {
             let purpose =
                 description_of(component, descriptions).map(|text| format!(" purpose={text:?}"));
             body += &format!(
@@ -106,7 +163,13 @@ fn quoted(remark: &str) -> String {
 
 pub fn common_errors(subject: &Subject) -> String {
     let mut counts: Vec<(String, usize)> = Vec::new();
-    for remark in subject.feedback.iter().rev().map(|remark| quoted(remark)) {
+    for remark in subject
+        .mistakes
+        .iter()
+        .rev()
+        .filter_map(|mistake| mistake.remarks().last())
+        .map(quoted)
+    {
         match counts.iter_mut().find(|(known, _)| *known == remark) {
             Some((_, count)) => *count += 1,
             None => counts.push((remark, 1)),
@@ -125,15 +188,16 @@ pub fn common_errors(subject: &Subject) -> String {
 }
 
 pub fn failed_attempts(subject: &Subject) -> String {
+    let edited_part = |candidate: &Candidate| match subject.version_of(candidate) {
+        (_, examples) if subject.edits_examples() => examples
+            .iter()
+            .map(|example| format!("{}\n", crate::json::to_value(example)))
+            .collect(),
+        (text, _) => format!("{text}\n"),
+    };
     let mut body = String::new();
-    for ((attempt, _), feedback) in subject
-        .request
-        .attempts
-        .iter()
-        .zip(&subject.attempt_feedback)
-    {
-        let before = format!("{}\n", subject.current());
-        let after = format!("{}\n", attempt.texts[subject.request.component]);
+    for ((attempt, _), mistakes) in subject.request.attempts.iter().zip(&subject.attempts) {
+        let (before, after) = (edited_part(subject.parent()), edited_part(attempt));
         if before == after {
             continue;
         }
@@ -154,7 +218,7 @@ pub fn failed_attempts(subject: &Subject) -> String {
             "\n<attempt>\n{}\n</attempt>\n",
             excerpt(changes.trim_end(), DIFF_CHARS)
         );
-        for remark in feedback {
+        for remark in mistakes.iter().flat_map(Example::remarks) {
             body += &format!("- {}\n", quoted(remark));
         }
     }

@@ -1,14 +1,16 @@
 //! The reflection prompt.
 
-use super::{Example, ReplyRules, Subject, sections};
+use super::subject::Example;
+use super::{ReplyRules, Subject, example_edit, sections};
 use crate::error::{Result, refuse};
 use crate::flag::REFLECTION_PROMPT_TEMPLATE;
-use crate::search::Requirement;
+use crate::search::{Edit, Requirement};
 use crate::{json, text};
 use serde_json::{Value, json};
 
 const BUILT_IN: &str = include_str!("template.txt");
 const FOR_SOLUTIONS: &str = include_str!("solution_template.txt");
+const FOR_EXAMPLES: &str = include_str!("examples_template.txt");
 /// Ours, Orizu's and gepa's names for the two placeholders that a template must have.
 const CURRENT: [&str; 3] = ["<current_candidate>", "<curr_instructions>", "<curr_param>"];
 const DATA: [&str; 3] = [
@@ -19,6 +21,8 @@ const DATA: [&str; 3] = [
 /// The most characters shown of one text in an example, and of a whole row or output.
 const MAX_TEXT_CHARS: usize = 4000;
 const MAX_VALUE_CHARS: usize = 16_000;
+/// A survey, or a sample, ends with the row that takes it past this.
+pub const MOST_EVIDENCE_CHARS: usize = 30_000;
 
 #[derive(Clone)]
 pub struct Template {
@@ -61,6 +65,7 @@ impl Template {
                            answer,
                            feedback,
                            scored,
+                           right_answer,
                        }: &Example| {
             let mut example = json!({ "row_id": row.id });
             if self.show_rows {
@@ -70,6 +75,12 @@ impl Template {
                 );
                 if !answer.trace.is_null() {
                     example["trace"] = answer.trace.clone();
+                }
+                if let Some(right) = right_answer
+                    .as_ref()
+                    .filter(|right| right.output != answer.output)
+                {
+                    example["output_that_was_right"] = right.output.clone();
                 }
             }
             let mut metrics = scored.measurement.metrics.clone();
@@ -97,7 +108,12 @@ impl Template {
         subject.examples.iter().map(example).collect()
     }
 
-    pub fn render(&self, subject: &Subject, rules: Option<&ReplyRules>) -> String {
+    pub fn render(
+        &self,
+        subject: &Subject,
+        rules: Option<&ReplyRules>,
+        reply_format: &str,
+    ) -> String {
         let mut examples = self.examples(subject);
         if self.trim {
             for example in &mut examples {
@@ -108,6 +124,14 @@ impl Template {
                 .filter_map(Value::as_object_mut)
                 .flat_map(|example| example.values_mut())
                 .for_each(trim);
+        }
+        if subject.request.edit != Edit::Mistakes {
+            let mut length = 0;
+            examples.retain(|example| {
+                let has_room = length < MOST_EVIDENCE_CHARS;
+                length += example.to_string().len();
+                has_room
+            });
         }
         let data =
             json::python_indented(&json!({ "objective": self.objective, "examples": examples }));
@@ -134,7 +158,7 @@ impl Template {
                 sections::description(subject, &self.descriptions),
             ),
             ("<requirements>", sections::requirements(&self.requirements)),
-            ("<reply_format>", ReplyRules::format(rules, current)),
+            ("<reply_format>", reply_format.into()),
             ("<common_errors>", sections::common_errors(subject)),
             ("<failed_attempts>", sections::failed_attempts(subject)),
             (
@@ -148,16 +172,32 @@ impl Template {
                 rules.map_or("not set".into(), |rules| rules.max_chars.to_string()),
             ),
         ];
+        // A user's template may have these words as tags of its own.
+        let is_built_in = self.text.is_none() || subject.edits_examples();
+        let own = [
+            ("<overall_score>", sections::overall_score(subject)),
+            ("<task_model>", sections::task_model(subject)),
+            ("<worked_examples>", sections::worked_examples(subject)),
+            ("<survey>", sections::survey(subject)),
+            ("<sample>", sections::sample(subject)),
+            ("<examples_task>", example_edit::task(subject)),
+            ("<length>", sections::length(subject, rules)),
+        ];
+        let extras = Vec::from_iter(
+            extras
+                .into_iter()
+                .chain(own.into_iter().filter(|_| is_built_in)),
+        );
         let mut values = vec![("<score_direction>", direction), ("<score_scale>", scale)];
         values.extend(CURRENT.map(|name| (name, current)));
         values.extend(DATA.map(|name| (name, data.as_str())));
         values.extend(extras.iter().map(|(name, value)| (*name, value.as_str())));
-        let built_in = if subject.task.fixed_tasks {
-            FOR_SOLUTIONS
-        } else {
-            BUILT_IN
-        };
-        let mut text = self.text.as_deref().unwrap_or(built_in).to_string();
+        let mut text = String::from(match &self.text {
+            _ if subject.edits_examples() => FOR_EXAMPLES,
+            Some(users_own) => users_own,
+            None if subject.task.fixed_tasks => FOR_SOLUTIONS,
+            None => BUILT_IN,
+        });
         // What the user asked for by another option is said, even if their template has no place for it.
         for (name, is_needed) in [
             ("<description>", !self.descriptions.is_empty()),
@@ -192,7 +232,7 @@ fn fill(template: &str, values: &[(&str, &str)]) -> String {
     filled + rest
 }
 
-fn trim(value: &mut Value) {
+pub fn trim(value: &mut Value) {
     json::for_each_string(value, &mut |text| {
         *text = text::shortened(text, MAX_TEXT_CHARS)
     });

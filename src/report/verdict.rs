@@ -6,11 +6,14 @@ use crate::results::{
 };
 use crate::search::metrics::{CHARS, COST, LATENCY};
 use crate::search::{Metrics, Status, StopReason};
-use crate::text::count;
+use crate::text::{CHARS_PER_TOKEN, count};
 
 pub const UNREADABLE: &str =
     "Such an output states no single answer. It helps to ask for one, as in \"Answer: …\".";
 
+/// A winner's length is spoken of if it is this many times the seed's, and this many characters more.
+const MUCH_LONGER: f64 = 1.5;
+const NOTABLE_CHARS: f64 = 400.0;
 const LABELS_SHOWN: usize = 8;
 const CONFUSIONS_SHOWN: usize = 5;
 
@@ -253,6 +256,34 @@ fn untested_sentence(result: &RunResult) -> String {
         }
 }
 
+/// What a much longer winner adds to the cost of a row.
+fn growth(result: &RunResult) -> Option<String> {
+    let of_both = |name| {
+        result
+            .seed_metrics
+            .get(name)
+            .zip(result.best_metrics.get(name))
+    };
+    let (&before, &after) = of_both(CHARS)?;
+    if result.fixed_tasks || after < (MUCH_LONGER * before).max(before + NOTABLE_CHARS) {
+        return None;
+    }
+    let price = match of_both(COST).filter(|(before, _)| **before > 0.0) {
+        Some((before, after)) => format!(
+            "1,000 rows cost {} in place of {}",
+            dollars(1000.0 * after),
+            dollars(1000.0 * before)
+        ),
+        None => format!(
+            "each row pays for about {:.0} more input tokens",
+            (after - before) / CHARS_PER_TOKEN
+        ),
+    };
+    Some(format!(
+        "The winner has {after} characters against the seed's {before}, so {price}."
+    ))
+}
+
 pub fn sentences(result: &RunResult) -> Vec<String> {
     let mut sentences = Vec::new();
     if result.best_score.is_some() {
@@ -307,6 +338,7 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
     } else if result.is_changed() && !result.fixed_tasks {
         sentences.push(untested_sentence(result));
     }
+    sentences.extend(growth(result));
     if let Some(shorter) = &result.shorter_alternative {
         let chars = result.best_metrics.get(CHARS).copied().unwrap_or_default();
         sentences.push(format!("Candidate {} has {} characters against the winner's {chars}, and at {} it is as good within the noise. Its text is in the report.", shorter.id, shorter.chars, score(Some(shorter.score))));

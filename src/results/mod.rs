@@ -3,7 +3,7 @@
 
 pub mod candidates;
 mod comparison;
-mod copying;
+
 mod eval;
 mod gate;
 mod labels;

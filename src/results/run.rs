@@ -1,10 +1,10 @@
 //! What a run comes to.
 
 use super::comparison::{Comparison, Conclusion, compare};
-use super::copying::copied_passage;
 use super::score::Score;
 use super::trade_offs::{TradeOff, shorter_alternative, trade_offs};
 use super::{ErrorCounts, Gate, UsageByRole};
+use crate::copying::copied_passage;
 use crate::record::RunRecord;
 use crate::search::metrics::{LATENCY, Metrics};
 use crate::search::{
@@ -183,7 +183,14 @@ impl RunResult {
             copied_passage: if rules.fixed_tasks {
                 None
             } else {
-                copied_passage(best, state.seed(), data)
+                let words = |candidate: &crate::search::Candidate| {
+                    task.prompt_with(&candidate.texts).text()
+                };
+                copied_passage(
+                    &words(best),
+                    &words(state.seed()),
+                    data.train.iter().map(|row| &row.value),
+                )
             },
             budget: state.budget().summary(record.newer_events),
             usage: UsageByRole::of(record),

@@ -100,6 +100,17 @@ pub struct RowError {
     pub message: String,
 }
 
+impl RowError {
+    /// The message, without the row that it starts by naming.
+    pub fn reason(&self) -> &str {
+        let named = self
+            .message
+            .strip_prefix("on row ")
+            .and_then(|rest| rest.split_once(", the "));
+        named.map_or(&self.message, |(_, reason)| reason)
+    }
+}
+
 /// What a runner gave. It is journaled before it is scored, so that it is never paid for twice.
 #[derive(Clone, Debug, Default)]
 pub struct Answer {
@@ -111,6 +122,8 @@ pub struct Answer {
     pub cut_off: bool,
     /// An agent's steps, for the scorer, the reflector and the report.
     pub trace: Value,
+    /// The components that the runner says it ran.
+    pub components_run: Vec<usize>,
     /// The usage of every try.
     pub usage: Usage,
 }
@@ -157,6 +170,8 @@ pub struct Measurement {
     pub cut_off: bool,
     /// The metrics that the scorer gave.
     pub metrics: super::Metrics,
+    /// Empty unless the runner says which ran.
+    pub components_run: Vec<usize>,
     pub task_usage: Usage,
     pub scorer_usage: Usage,
     pub span: Span,
@@ -171,6 +186,7 @@ impl From<Measured> for Measurement {
             skipped: false,
             cut_off: false,
             metrics: super::Metrics::new(),
+            components_run: Vec::new(),
             task_usage: Usage::default(),
             scorer_usage: Usage::default(),
             span: Span::default(),
@@ -201,6 +217,10 @@ impl Measurement {
         self.call_failed() && !self.scorer_failed()
     }
 
+    pub fn may_have_run(&self, component: usize) -> bool {
+        self.components_run.is_empty() || self.components_run.contains(&component)
+    }
+
     pub fn usage(&self) -> Usage {
         self.task_usage + self.scorer_usage
     }
@@ -212,6 +232,8 @@ pub struct Reflection {
     pub response: String,
     /// The component's new text.
     pub proposal: Result<String, Failure>,
+    /// The component that the text is for, if a reply with examples made it another than the one asked about.
+    pub for_component: Option<usize>,
     /// The train rows that the reflector would not take.
     pub refused_rows: Vec<usize>,
     pub usage: Usage,
@@ -253,6 +275,7 @@ pub enum FailureKind {
     AddsSecret,
     /// It has something around the new text, or leaves part of it out.
     UnclearReply,
+    CopiesRow,
 }
 
 impl FailureKind {

@@ -7,6 +7,7 @@ mod candidate;
 mod controller;
 mod evaluation;
 mod event;
+mod examples;
 mod frontier;
 mod ids;
 pub mod metrics;
@@ -31,11 +32,14 @@ pub use candidate::{Candidate, SEED_ID, chars, join};
 pub use controller::{Controller, IterationsAtOnce, Pipeline, TargetMode};
 pub use evaluation::{Evaluation, ScoredRow};
 pub use event::{Ending, Event, Promotion, RoundReport, Snapshot, Status, StopReason, Work};
+pub use examples::{ExampleForm, ExamplePlace, WorkedExample};
 pub use frontier::{Frontier, Validated};
 pub use ids::{CandidateId, Cell, RoundId, RowId, Split};
 pub use metrics::{MetricMeans, Metrics, Requirement, Violations};
 pub use policy::{Conditions, Estimate, Policy};
 pub use rng::Rng;
-pub use rules::{Acceptance, BestRule, ComponentSelector, Direction, Rules, SearchKind, Strategy};
+pub use rules::{
+    Acceptance, BestRule, ComponentSelector, Direction, ExampleRules, Rules, SearchKind, Strategy,
+};
 pub use state::{ReflectionRequest, Round, RowRequest, State, View};
-pub use step::{Briefing, Merge, Mutation, RoundPlan, RowBatch, Rows, Stage, Step, Verdict};
+pub use step::{Briefing, Edit, Merge, Mutation, RoundPlan, RowBatch, Rows, Stage, Step, Verdict};

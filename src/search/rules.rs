@@ -1,8 +1,10 @@
 //! The choices that shape a search. They are journaled, so a resumed run keeps them even if the defaults change.
 
-use super::Requirement;
+use super::{ExamplePlace, Requirement, WorkedExample};
+
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 use ts_rs::TS;
 
 #[derive(Clone, Debug)]
@@ -41,6 +43,19 @@ pub struct Rules {
     /// The components that are never edited.
     pub frozen: Vec<usize>,
     pub requirements: Vec<Requirement>,
+    /// `None` if no edit touches examples.
+    pub examples: Option<ExampleRules>,
+    /// A number for each train row's label. It is empty unless the answers are labels.
+    pub train_labels: Vec<u8>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ExampleRules {
+    pub place: ExamplePlace,
+    /// If they have, a reflector can learn from rows that nothing was run on.
+    pub rows_have_answers: bool,
+    /// Train rows that may be tried as they are, each with its index.
+    pub copied: Vec<(usize, WorkedExample)>,
 }
 
 impl Rules {
@@ -73,7 +88,26 @@ impl Rules {
             fixed_tasks: false,
             seed_may_score_zero: false,
             frozen: Vec::new(),
+            examples: None,
+            train_labels: Vec::new(),
         }
+    }
+
+    pub fn example_place(&self) -> Option<ExamplePlace> {
+        Some(self.examples.as_ref()?.place)
+    }
+
+    /// These train rows, with each label in turn, so that any first few cover as many as they can.
+    pub fn across_labels(&self, mut rows: Vec<usize>) -> Vec<usize> {
+        let mut seen = [0; 256];
+        let mut turns = HashMap::new();
+        for &row in &rows {
+            let count = &mut seen[usize::from(self.train_labels.get(row).copied().unwrap_or(0))];
+            turns.insert(row, *count);
+            *count += 1;
+        }
+        rows.sort_by_key(|row| turns[row]);
+        rows
     }
     pub fn trial_rows(&self) -> usize {
         self.minibatch_size.min(self.train_rows)

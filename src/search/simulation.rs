@@ -23,6 +23,8 @@ pub fn rules() -> Rules {
         seed_may_score_zero: false,
         frozen: Vec::new(),
         requirements: Vec::new(),
+        examples: None,
+        train_labels: Vec::new(),
         strategy: Strategy::Pareto,
         epsilon: 0.1,
         prune: true,
@@ -247,6 +249,7 @@ impl Simulation {
                 component: request.component,
                 reflection: Arc::new(Reflection {
                     refused_rows: Vec::new(),
+                    for_component: None,
                     prompt: String::new(),
                     response: String::new(),
                     proposal,

@@ -93,10 +93,27 @@ pub struct Mutation {
     /// The train rows to try the parent on.
     pub rows: Vec<usize>,
     pub briefing: Briefing,
+    pub edit: Edit,
+    /// Train rows that examples are modelled on, or copied from. The parent is not run on them.
+    pub sample: Vec<usize>,
+}
+
+/// How a child is made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Edit {
+    /// A rewrite from a few mistakes.
+    #[default]
+    Mistakes,
+    /// A rewrite from many results, right and wrong.
+    Survey,
+    /// Worked examples are added or dropped.
+    Examples,
+    /// Train rows become the examples, with no reflection.
+    CopiedRows,
 }
 
 /// What the reflector is told about the run so far. It is settled when the iteration begins, so
-/// that timing cannot change a prompt. Every cell in it is on a train row.
+/// that timing cannot change a prompt. Its cells are on train rows, but for those that show why a child crashed.
 #[derive(Clone, Debug, Default)]
 pub struct Briefing {
     /// Of the parent and the others, where one is known.
@@ -105,6 +122,8 @@ pub struct Briefing {
     pub mistakes: Vec<Cell>,
     /// Recent children of the parent that were no better, each with rows that it got wrong.
     pub failed_attempts: Vec<(CandidateId, Vec<Cell>)>,
+    /// Where another candidate got one of the planned rows right.
+    pub successes: Vec<Cell>,
 }
 
 #[derive(Clone, Debug)]

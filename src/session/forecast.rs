@@ -2,10 +2,10 @@
 
 use crate::plan::{Plan, ReflectionPlan};
 use crate::search::{Limits, Rules, SearchKind, Usage};
+use crate::text::CHARS_PER_TOKEN;
 use serde::Serialize;
 use ts_rs::TS;
 
-const CHARS_PER_TOKEN: f64 = 4.0;
 const TEMPLATE_TOKENS: f64 = 400.0;
 const REFLECTOR_TOKENS_PER_SECOND: f64 = 60.0;
 

@@ -231,7 +231,12 @@ async fn tell_server(
 
 fn add_warnings(
     warnings: &Warnings,
-    RunRecord { state, totals, .. }: &RunRecord,
+    RunRecord {
+        state,
+        totals,
+        task,
+        ..
+    }: &RunRecord,
     result: &RunResult,
 ) {
     if let Some(passage) = &result.copied_passage {
@@ -253,7 +258,15 @@ fn add_warnings(
             passed_over.candidate.name, passed_over.mean
         ));
     }
-    let population = state.view().population;
+    let (population, evidence) = (state.view().population, state.view().evidence);
+    for component in (0..state.seed().texts.len()).filter(|at| !state.rules().frozen.contains(at)) {
+        if evidence.never_ran(component) {
+            warnings.add(format!(
+                "the runner never reported that the component \"{}\" ran, so it had no rows to be rewritten from.",
+                task.component_name(component)
+            ));
+        }
+    }
     if let Some(failure) = &population.stalls.last_failure
         && population.spent.failed_reflections == population.spent.proposals
     {

@@ -233,6 +233,9 @@ impl RoleBuilder<'_> {
             reflector,
             template,
             rules,
+            reader: self.context.plan.row_reader(data),
+            // Fixed tasks are there to be learned.
+            allows_copies: plan.editing.allow_copied_rows || task.fixed_tasks,
             tries: plan.tries,
             timeout: plan.timeout,
             price: plan.price,

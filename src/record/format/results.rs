@@ -59,6 +59,8 @@ struct StoredAnswer {
     cut_off: bool,
     #[serde(skip_serializing_if = "Value::is_null")]
     trace: Value,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    components_run: Vec<usize>,
     usage: Usage,
 }
 
@@ -93,6 +95,8 @@ struct StoredMeasurement {
     cut_off: bool,
     #[serde(default, skip_serializing_if = "Metrics::is_empty")]
     metrics: Metrics,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    components_run: Vec<usize>,
     task_usage: Usage,
     scorer_usage: Usage,
     span: Span,
@@ -104,6 +108,8 @@ struct StoredReflection {
     prompt: String,
     response: String,
     proposal: Result<String, Failure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    for_component: Option<usize>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     refused_rows: Vec<usize>,
     usage: Usage,

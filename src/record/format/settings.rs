@@ -5,6 +5,7 @@ use crate::task::{PromptVersion, Task};
 use serde::{Deserialize, Serialize};
 
 store_as!(Rules, StoredRules);
+store_as!(ExampleRules, StoredExampleRules);
 store_as!(Requirement, StoredRequirement);
 store_as!(Limits, StoredLimits);
 store_as!(Pipeline, StoredPipeline);
@@ -44,6 +45,18 @@ struct StoredRules {
     frozen: Vec<usize>,
     #[serde(default)]
     requirements: Vec<Requirement>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    examples: Option<ExampleRules>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    train_labels: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ExampleRules")]
+struct StoredExampleRules {
+    place: ExamplePlace,
+    rows_have_answers: bool,
+    copied: Vec<(usize, WorkedExample)>,
 }
 
 #[derive(Serialize, Deserialize)]

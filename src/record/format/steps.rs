@@ -7,6 +7,7 @@ use std::sync::Arc;
 store_as!(Step, StoredStep);
 store_as!(RoundPlan, StoredRoundPlan);
 store_as!(Mutation, StoredMutation);
+store_as!(Edit, StoredEdit);
 store_as!(Briefing, StoredBriefing);
 store_as!(Merge, StoredMerge);
 store_as!(RowBatch, StoredRowBatch);
@@ -83,6 +84,23 @@ struct StoredMutation {
     components: Vec<usize>,
     rows: Vec<usize>,
     briefing: Briefing,
+    #[serde(default, skip_serializing_if = "is_usual")]
+    edit: Edit,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    sample: Vec<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Edit", rename_all = "snake_case")]
+enum StoredEdit {
+    Mistakes,
+    Survey,
+    Examples,
+    CopiedRows,
+}
+
+fn is_usual(edit: &Edit) -> bool {
+    *edit == Edit::default()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,6 +109,8 @@ struct StoredBriefing {
     scores: Vec<(CandidateId, f64)>,
     mistakes: Vec<Cell>,
     failed_attempts: Vec<(CandidateId, Vec<Cell>)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    successes: Vec<Cell>,
 }
 
 #[derive(Serialize, Deserialize)]

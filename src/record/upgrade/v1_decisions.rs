@@ -165,6 +165,8 @@ impl Translator {
             } => {
                 let first = Step::evaluate(round, Stage::Parent, Split::Train, &rows);
                 let mutation = Mutation {
+                    edit: Default::default(),
+                    sample: Vec::new(),
                     parent: id(&parent),
                     others: others.iter().map(|name| id(name)).collect(),
                     components,
@@ -216,6 +218,7 @@ impl Translator {
             },
             unclamped: outcome.unclamped,
             metrics: Default::default(),
+            components_run: Vec::new(),
             error: error.map(|(source, message)| RowError { source, message }),
             skipped: false,
             cut_off: false,

@@ -1,6 +1,6 @@
 //! What the reflector is told about the run so far, beyond the rows in front of it.
 
-use crate::search::{Briefing, CandidateId, View};
+use crate::search::{Briefing, CandidateId, SearchKind, View};
 
 const MOST_MISTAKES: usize = 30;
 const MOST_ATTEMPTS: usize = 2;
@@ -11,6 +11,7 @@ pub fn write(
     view: View,
     parent: CandidateId,
     others: &[CandidateId],
+    rows: &[usize],
     score: impl Fn(CandidateId) -> Option<f64>,
 ) -> Briefing {
     if !view.rules.show_other_candidates {
@@ -28,6 +29,7 @@ pub fn write(
     };
     let has_failed = |child: CandidateId| match (score(parent), score(child)) {
         (Some(parent), Some(child)) => view.rules.direction.gain(parent, child) < 0.0,
+        _ if view.rules.search == SearchKind::Racing => view.evidence.errors.contains_key(&child),
         _ => {
             !is_in_flight(child.0)
                 && view
@@ -36,6 +38,17 @@ pub fn write(
                     .is_some_and(|member| member.rejected)
         }
     };
+    let what_went_wrong = |child| {
+        let mut cells = latest_mistakes(child, MISTAKES_PER_ATTEMPT);
+        let error = view
+            .evidence
+            .errors
+            .get(&child)
+            .filter(|cell| !cells.contains(cell));
+        cells.splice(0..0, error.copied());
+        cells
+    };
+    let first_success = |row| view.evidence.train_rows.get(row)?.first_success;
     let attempts = view.evidence.children(parent).iter().rev();
     let attempts = attempts.filter(|child| !others.contains(child) && has_failed(**child));
     let shown = [parent].into_iter().chain(others.iter().copied());
@@ -46,7 +59,8 @@ pub fn write(
         mistakes: latest_mistakes(parent, MOST_MISTAKES),
         failed_attempts: attempts
             .take(MOST_ATTEMPTS)
-            .map(|&child| (child, latest_mistakes(child, MISTAKES_PER_ATTEMPT)))
+            .map(|&child| (child, what_went_wrong(child)))
             .collect(),
+        successes: rows.iter().filter_map(first_success).collect(),
     }
 }

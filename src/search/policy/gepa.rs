@@ -1,10 +1,15 @@
 //! One iteration of the paper's rule: select, sample, evaluate, reflect, accept, validate.
 
-use super::proposal::{self, Examples, Proposer, Selection};
-use super::{Conditions, acceptance, iteration_rng, merge, minibatch, parent, validation};
-use crate::search::{
-    CandidateId, Merge, Mutation, Round, RoundPlan, Split, Stage, Step, Verdict, View,
+use super::proposal::{self, Proposer, Results, Selection};
+use super::{
+    Conditions, acceptance, example_edits, iteration_rng, merge, minibatch, parent, validation,
 };
+use crate::search::{
+    CandidateId, Edit, Merge, Mutation, Round, RoundPlan, Split, Stage, Step, Verdict, View,
+};
+
+/// If examples are asked for, one iteration in this many edits them.
+const EXAMPLES_EVERY: u32 = 3;
 
 /// A parent from the frontier, and the next minibatch.
 struct GepaProposer;
@@ -18,8 +23,16 @@ impl Proposer for GepaProposer {
         let parent = parent::select(view, &mut iteration_rng(view));
         let mut rows = minibatch::sample(view.rules, view.iterations_begun() + 1);
         rows.retain(|row| !view.evidence.refused_rows.contains(row));
+        let edit = match view.iterations_begun() {
+            0 if example_edits::may_copy_rows(view) => Edit::CopiedRows,
+            begun if view.rules.examples.is_some() && begun.is_multiple_of(EXAMPLES_EVERY) => {
+                Edit::Examples
+            }
+            _ => Edit::Mistakes,
+        };
         Selection {
             parent,
+            edit,
             others: parent::others(view, parent),
             rows,
         }
@@ -29,10 +42,15 @@ impl Proposer for GepaProposer {
         Some(view.population.frontier.get(candidate)?.mean)
     }
 
-    fn examples<'a>(&self, view: View, round: &Round, rows: &'a [usize]) -> Option<Examples<'a>> {
+    fn results<'a>(
+        &self,
+        view: View,
+        round: &Round,
+        mutation: &'a Mutation,
+    ) -> Option<Results<'a>> {
         Some(match &round.parent_trial {
-            Some(trial) => Examples::Ready(view.table.result(trial)?.rows),
-            None => Examples::Needed(rows),
+            Some(trial) => Results::Ready(view.table.result(trial)?.rows),
+            None => Results::Needed(&mutation.rows),
         })
     }
 }

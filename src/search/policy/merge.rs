@@ -2,7 +2,10 @@
 //! no model call.
 
 use super::front_runner;
-use crate::search::{Candidate, CandidateId, Direction, Merge, Rng, RoundPlan, Validated, View};
+
+use crate::search::{
+    Candidate, CandidateId, Direction, ExamplePlace, Merge, Rng, RoundPlan, Validated, View,
+};
 
 const MOST_ACCEPTED: u32 = 5;
 /// Only the best few are paired, since the pairs of all would grow faster than the run.
@@ -103,7 +106,8 @@ pub fn best_combination(
             let (a, b) = (rated(ids[first])?, rated(ids[second])?);
             let newest_first = ancestors[first].iter().rev();
             let common = newest_first.filter(|id| ancestors[second].contains(id));
-            let mut combinations = common.filter_map(|&id| combine(rated(id)?, a, b));
+            let mut combinations =
+                common.filter_map(|&id| combine(rated(id)?, a, b, view.rules.example_place()));
             found.extend(
                 combinations.find(|combination| is_untried(view, &combination.texts, &score)),
             );
@@ -119,30 +123,49 @@ fn is_untried(view: View, texts: &[String], score: impl Fn(CandidateId) -> Optio
     !alike.any(|twin| twin.parents.len() > 1 || score(twin.id).is_some())
 }
 
-/// For each component, the text that changed since `ancestor`, or the better candidate's if both did.
-fn combine(ancestor: Rated, a: Rated, b: Rated) -> Option<Combination> {
+/// For each component, the text that changed since `ancestor`, or the better candidate's if both did. Worked
+/// examples count as one more.
+fn combine(
+    ancestor: Rated,
+    a: Rated,
+    b: Rated,
+    place: Option<ExamplePlace>,
+) -> Option<Combination> {
     if ancestor.score > a.score.min(b.score) {
         return None;
     }
     let (better, other) = if b.score > a.score { (b, a) } else { (a, b) };
-    let mut texts = better.candidate.texts.clone();
-    let (mut changed, mut kept) = (0.0, 0.0);
-    for (component, old) in ancestor.candidate.texts.iter().enumerate() {
-        let theirs = &other.candidate.texts[component];
-        if theirs != old {
-            changed += 1.0;
-            if texts[component] == *old {
-                texts[component].clone_from(theirs);
-                kept += 1.0;
-            }
-        }
+    let [
+        (old, old_examples),
+        (mut texts, mut examples),
+        (theirs, their_examples),
+    ] = [ancestor, better, other].map(|rated| match place {
+        Some(place) => place.take(&rated.candidate.texts),
+        None => (rated.candidate.texts.clone(), Vec::new()),
+    });
+    let mut changes = Vec::from_iter(take_change(&old_examples, &mut examples, their_examples));
+    for ((old, ours), theirs) in old.iter().zip(&mut texts).zip(theirs) {
+        changes.extend(take_change(old, ours, theirs));
     }
+    if let Some(place) = place {
+        texts[place.component] = place.join(&texts[place.component], &examples);
+    }
+    let kept = changes.iter().filter(|is_kept| **is_kept).count() as f64;
     (kept > 0.0).then(|| Combination {
         parents: [a.candidate.id, b.candidate.id],
         ancestor: ancestor.candidate.id,
         texts,
-        likely_score: better.score + (other.score - ancestor.score) * kept / changed,
+        likely_score: better.score + (other.score - ancestor.score) * kept / changes.len() as f64,
     })
+}
+
+/// Takes their version of a part that only they changed. If they changed it, this says whether it was taken.
+fn take_change<T: PartialEq>(old: &T, ours: &mut T, theirs: T) -> Option<bool> {
+    let is_taken = (theirs != *old).then_some(ours == old)?;
+    if is_taken {
+        *ours = theirs;
+    }
+    Some(is_taken)
 }
 
 /// Up to two rows that each parent wins, then ties, then whatever is left.
@@ -175,7 +198,7 @@ mod tests {
     use super::*;
 
     fn member(texts: &str, scores: &[f64]) -> Validated {
-        let candidate = Candidate::seed(texts.split(' ').map(String::from).collect()).into();
+        let candidate = Candidate::seed(texts.split('|').map(String::from).collect()).into();
         Validated {
             metrics: Default::default(),
             violations: Default::default(),
@@ -193,19 +216,35 @@ mod tests {
             candidate: &member.candidate,
             score: member.mean,
         });
-        combine(ancestor, a, b).map(|combination| combination.texts)
+        combine(
+            ancestor,
+            a,
+            b,
+            Some(ExamplePlace {
+                form: crate::search::ExampleForm::Text,
+                component: 0,
+            }),
+        )
+        .map(|combination| combination.texts)
     }
 
     #[test]
     fn takes_the_changed_text_and_the_better_one_when_both_changed() {
-        let texts = combined([("x y z", 0.2), ("a y a", 0.5), ("x b b", 0.7)]);
+        let texts = combined([("x|y|z", 0.2), ("a|y|a", 0.5), ("x|b|b", 0.7)]);
         assert_eq!(texts.unwrap(), ["a", "b", "b"]);
     }
 
     #[test]
+    fn one_text_gets_the_instructions_of_one_and_the_examples_of_the_other() {
+        let block = "\n\nExamples:\n\nInput: a\nOutput: b\n\nThe examples end here. Reply with the output alone.";
+        let texts = combined([("Old.", 0.2), ("New.", 0.5), (&format!("Old.{block}"), 0.7)]);
+        assert_eq!(texts.unwrap(), [format!("New.{block}")]);
+    }
+
+    #[test]
     fn needs_a_weaker_ancestor_and_a_component_that_only_one_side_changed() {
-        assert!(combined([("x y", 0.6), ("a y", 0.5), ("x b", 0.7)]).is_none());
-        assert!(combined([("p q", 0.1), ("a y", 0.5), ("x b", 0.7)]).is_none());
+        assert!(combined([("x|y", 0.6), ("a|y", 0.5), ("x|b", 0.7)]).is_none());
+        assert!(combined([("p|q", 0.1), ("a|y", 0.5), ("x|b", 0.7)]).is_none());
     }
 
     #[test]

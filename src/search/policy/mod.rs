@@ -5,6 +5,7 @@ mod acceptance;
 mod admission;
 mod briefing;
 mod cost_budget;
+mod example_edits;
 mod front_runner;
 mod gepa;
 mod merge;

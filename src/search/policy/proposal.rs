@@ -1,10 +1,10 @@
 //! Proposing a child, in either search: plan an iteration, gather the parent's results, reflect, and make a
 //! child of the replies. A new kind of edit is added here, and both searches get it.
 
-use super::briefing;
+use super::{briefing, example_edits};
 use crate::search::{
-    CandidateId, ComponentSelector, FailureKind, Merge, Mutation, Round, RoundPlan, ScoredRow,
-    Split, Stage, Step, Verdict, View,
+    CandidateId, ComponentSelector, Edit, FailureKind, Merge, Mutation, Round, RoundPlan,
+    ScoredRow, Split, Stage, Step, Verdict, View,
 };
 
 /// The choices in which the searches differ.
@@ -17,8 +17,9 @@ pub trait Proposer {
     /// The score that the reflector is told for a candidate.
     fn score(&self, view: View, candidate: CandidateId) -> Option<f64>;
 
-    /// What to reflect on, out of the selected `rows`. `None` while results are awaited.
-    fn examples<'a>(&self, view: View, round: &Round, rows: &'a [usize]) -> Option<Examples<'a>>;
+    /// What to reflect on, out of the planned rows. `None` while results are awaited.
+    fn results<'a>(&self, view: View, round: &Round, mutation: &'a Mutation)
+    -> Option<Results<'a>>;
 }
 
 /// What an iteration starts from.
@@ -28,9 +29,10 @@ pub struct Selection {
     pub others: Vec<CandidateId>,
     /// The train rows to try the parent on.
     pub rows: Vec<usize>,
+    pub edit: Edit,
 }
 
-pub enum Examples<'a> {
+pub enum Results<'a> {
     /// The parent must be run on these train rows first.
     Needed(&'a [usize]),
     Ready(Vec<ScoredRow>),
@@ -44,13 +46,16 @@ pub fn plan(view: View, proposer: &impl Proposer) -> RoundPlan {
         parent,
         others,
         rows,
+        edit,
     } = proposer.select(view);
     RoundPlan::Mutate(Mutation {
         parent,
-        components: components(view, parent),
+        components: components(view, parent, edit),
+        briefing: briefing::write(view, parent, &others, &rows, |id| proposer.score(view, id)),
+        sample: example_edits::sample(view, parent, edit),
         rows,
-        briefing: briefing::write(view, parent, &others, |id| proposer.score(view, id)),
         others,
+        edit,
     })
 }
 
@@ -64,30 +69,67 @@ pub fn advance(
     if !round.reflections.is_empty() {
         return propose(view, round);
     }
-    Some(match proposer.examples(view, round, &mutation.rows)? {
-        Examples::Needed(rows) => Step::evaluate(round.id, Stage::Parent, Split::Train, rows),
-        Examples::Ready(examples) => reflect_or_skip(view, round, &examples),
+    let results = match proposer.results(view, round, mutation)? {
+        Results::Needed(rows) => {
+            return Some(Step::evaluate(round.id, Stage::Parent, Split::Train, rows));
+        }
+        Results::Ready(results) => results,
+    };
+    Some(match example_edits::with_copied_rows(view, mutation) {
+        Some(texts) => Step::Propose {
+            round: round.id,
+            texts,
+        },
+        None => reflect_or_skip(view, round, mutation, results),
     })
 }
 
-fn components(view: View, parent: CandidateId) -> Vec<usize> {
+/// The components that the next edit of `parent` is about.
+pub fn components(view: View, parent: CandidateId, edit: Edit) -> Vec<usize> {
     let Some(member) = view.lineage.get(parent) else {
         return vec![0];
     };
-    let count = member.candidate.texts.len();
-    let is_free = |component: &usize| !view.rules.frozen.contains(component);
-    match view.rules.component_selector {
-        ComponentSelector::All => (0..count).filter(is_free).collect(),
-        ComponentSelector::RoundRobin => (member.cursor..count)
-            .chain(0..member.cursor)
-            .filter(is_free)
-            .take(1)
-            .collect(),
+    let in_turn = (member.cursor..member.candidate.texts.len()).chain(0..member.cursor);
+    let mut free =
+        Vec::from_iter(in_turn.filter(|component| !view.rules.frozen.contains(component)));
+    if !free
+        .iter()
+        .all(|&component| view.evidence.never_ran(component))
+    {
+        free.retain(|&component| !view.evidence.never_ran(component));
+    }
+    match (
+        edit,
+        view.rules.example_place(),
+        view.rules.component_selector,
+    ) {
+        (Edit::Examples | Edit::CopiedRows, Some(place), _) if free.contains(&place.component) => {
+            vec![place.component]
+        }
+        (Edit::Mistakes | Edit::Survey, _, ComponentSelector::All) => {
+            free.sort_unstable();
+            free
+        }
+        _ => free.into_iter().take(1).collect(),
     }
 }
 
+/// Whether one of the components that are being edited had a part in this result.
+pub fn is_relevant(view: View, mutation: &Mutation, row: &ScoredRow) -> bool {
+    mutation
+        .components
+        .iter()
+        .any(|&component| view.evidence.ran_on(row, component))
+}
+
 /// There is nothing to learn from rows on which the parent is perfect.
-fn reflect_or_skip(view: View, round: &Round, examples: &[ScoredRow]) -> Step {
+fn reflect_or_skip(
+    view: View,
+    round: &Round,
+    mutation: &Mutation,
+    mut examples: Vec<ScoredRow>,
+) -> Step {
+    examples.retain(|row| is_relevant(view, mutation, row));
     let has_mistake = examples
         .iter()
         .any(|row| row.is_mistake(view.rules.direction));
@@ -108,8 +150,11 @@ fn propose(view: View, round: &Round) -> Option<Step> {
     let mut texts = round.parent_trial.as_ref()?.candidate().texts.clone();
     let mut failures = Vec::new();
     for (component, reply) in &round.reflections {
-        match &reply.as_ref()?.proposal {
-            Ok(text) => texts[*component].clone_from(text),
+        let reply = reply.as_ref()?;
+        match &reply.proposal {
+            Ok(text) => texts
+                .get_mut(reply.for_component.unwrap_or(*component))?
+                .clone_from(text),
             Err(failure) => failures.push(failure.clone()),
         }
     }

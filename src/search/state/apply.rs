@@ -4,8 +4,8 @@
 use super::table::Batch;
 use super::{LastMerge, ReflectionRequest, Round, State};
 use crate::search::{
-    Candidate, CandidateId, Cell, Event, Measurement, Reflection, RoundId, RoundPlan, Rows,
-    ScoredRow, Split, Stage, Step, Verdict, Work,
+    Candidate, CandidateId, Cell, Event, Measurement, Reflection, RoundId, RoundPlan, Rows, Split,
+    Stage, Step, Verdict, Work,
 };
 use std::sync::Arc;
 
@@ -101,11 +101,19 @@ impl State {
         let components = self.seed.texts.len();
         match plan {
             RoundPlan::Mutate(mutation) => {
+                require(
+                    mutation
+                        .sample
+                        .iter()
+                        .all(|&row| row < self.rules.train_rows),
+                    StepError::OutOfRange,
+                )?;
                 let last = mutation.components.iter().max();
                 let last = last.filter(|last| **last < components);
                 round.cursor = (last.ok_or(StepError::OutOfRange)? + 1) % components;
                 let parent = self.lineage.get_mut(mutation.parent);
                 parent.ok_or(StepError::UnknownCandidate)?.cursor = round.cursor;
+                *self.edits_begun.entry(mutation.edit).or_default() += 1;
             }
             RoundPlan::Merge(merge) => {
                 require(merge.texts.len() == components, StepError::OutOfRange)?;
@@ -116,7 +124,7 @@ impl State {
                 let id = CandidateId(iteration);
                 let child = Candidate::child(id, &[&first, &second], merge.texts.clone());
                 let child = self.lineage.add(child, cursor);
-                self.newest_evidence.add_child(&child, &[]);
+                self.newest_evidence.add_child(&child, plan, &[]);
                 round.candidate = Some(child);
                 self.last_merge = LastMerge {
                     iteration,
@@ -177,28 +185,36 @@ impl State {
             .retain(|row| examples.contains(&row.cell.row.index));
         let others = mutation.others.iter().map(|&id| self.candidate(id));
         let others = others.collect::<Applied<Vec<_>>>()?;
-        let mistakes = |cells: &[Cell]| -> Vec<_> {
-            let rows = cells.iter().filter_map(|&cell| self.table.get(cell));
-            let error = |row: &ScoredRow| Some(row.measurement.error.as_ref()?.message.clone());
-            rows.map(|row| (row.cell, error(&row))).collect()
-        };
+        let results =
+            |cells: &[Cell]| Vec::from_iter(cells.iter().filter_map(|&cell| self.table.get(cell)));
         let mut attempts = Vec::new();
         for (id, cells) in &mutation.briefing.failed_attempts {
-            attempts.push((self.candidate(*id)?, mistakes(cells)));
+            attempts.push((self.candidate(*id)?, results(cells)));
         }
-        let mut mistakes = mistakes(&mutation.briefing.mistakes);
-        mistakes.retain(|(cell, _)| !examples.contains(&cell.row.index));
+        let mut mistakes = results(&mutation.briefing.mistakes);
+        mistakes.retain(|row| !examples.contains(&row.cell.row.index));
         let mut awaited = Vec::new();
         for &component in &mutation.components {
+            let (mut parent, mut mistakes) = (parent.clone(), mistakes.clone());
+            for rows in [&mut parent.rows, &mut mistakes] {
+                rows.retain(|row| row.measurement.may_have_run(component));
+            }
+            if parent.rows.is_empty() && !examples.is_empty() {
+                continue;
+            }
             awaited.push((component, None));
             self.unsent.push(ReflectionRequest {
                 round: id,
                 component,
-                parent: parent.clone(),
+                edit: mutation.edit,
+                example_place: self.rules.example_place(),
+                parent,
                 others: others.clone(),
                 scores: mutation.briefing.scores.clone(),
-                mistakes: mistakes.clone(),
+                mistakes,
                 attempts: attempts.clone(),
+                successes: mutation.briefing.successes.clone(),
+                sample: mutation.sample.clone(),
             });
         }
         self.open[place].reflections = awaited;
@@ -220,7 +236,7 @@ impl State {
     fn measured(&mut self, cell: Cell, measurement: &Arc<Measurement>) -> Applied {
         let row = self.table.record(cell, measurement.clone());
         let row = row.ok_or(StepError::NotAwaited)?;
-        self.newest_evidence.add_row(&row, self.rules.direction);
+        self.newest_evidence.add_row(&row, &self.rules);
         let is_seeds = cell.candidate == CandidateId::SEED && cell.row.split == Split::Validation;
         if is_seeds && self.undecided.contains(&RoundId(0)) {
             self.note_seed_row(&row);
@@ -245,7 +261,8 @@ impl State {
         let parent = self.candidate(mutation.parent)?;
         let child = Candidate::child(CandidateId(round.iteration), &[&parent], texts.to_vec());
         let child = self.lineage.add(child, round.cursor);
-        self.newest_evidence.add_child(&child, &round.examples);
+        self.newest_evidence
+            .add_child(&child, &round.plan, &round.examples);
         self.open[place].candidate = Some(child);
         Ok(())
     }
@@ -304,11 +321,11 @@ impl State {
         if let (RoundPlan::Mutate(_) | RoundPlan::Merge(_), Some(child)) =
             (&work.plan, &work.candidate)
         {
-            evidence.add_child(child, &work.examples);
+            evidence.add_child(child, &work.plan, &work.examples);
         }
         for row in work.evaluations().flat_map(|evaluation| &evaluation.rows) {
             if !row.cached || row.measurement.skipped {
-                evidence.add_row(row, self.rules.direction);
+                evidence.add_row(row, &self.rules);
             }
         }
         for (_, reflection) in &work.reflections {

@@ -1,13 +1,33 @@
 //! Results one by one, for policies that do not wait for whole evaluations.
 
-use crate::search::{Candidate, CandidateId, Cell, Direction, Reflection, ScoredRow, Split};
+use crate::search::{
+    Blame, Candidate, CandidateId, Cell, Edit, Measured, Reflection, RoundPlan, Rules, ScoredRow,
+    Split,
+};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 pub enum Fact {
-    /// A child, and the train rows that its reflector was shown.
-    Child(Arc<Candidate>, Vec<usize>),
+    Child(Arc<Candidate>, Origin),
     Row(ScoredRow),
+}
+
+/// How a child was made.
+pub struct Origin {
+    /// `None` for a merge.
+    pub edit: Option<Edit>,
+    /// The train rows whose results its reflector was shown.
+    pub results_shown: Vec<usize>,
+    pub sample: Vec<usize>,
+}
+
+/// How all candidates have done on one train row.
+#[derive(Default)]
+pub struct RowHistory {
+    pub mistakes: i32,
+    pub first_success: Option<Cell>,
+    /// Those that ran on it, for any candidate.
+    pub components: HashSet<usize>,
 }
 
 /// What one kind of call has taken so far.
@@ -91,10 +111,18 @@ pub struct Evidence {
     /// Oldest first.
     mistakes: HashMap<CandidateId, Vec<Cell>>,
     children: HashMap<CandidateId, Vec<CandidateId>>,
+    /// Each candidate's first error that may be its own doing, and that a reflector may see. One on a validation
+    /// row might quote it, so it counts only once another row has had the same.
+    pub errors: HashMap<CandidateId, Cell>,
+    validation_errors: HashMap<(CandidateId, String), usize>,
+    pub train_rows: HashMap<usize, RowHistory>,
+    /// The components that the runner has said it ran, and whether it has named none for some answer.
+    reported_components: HashSet<usize>,
+    has_unreported_rows: bool,
 }
 
 impl Evidence {
-    pub(super) fn add_row(&mut self, row: &ScoredRow, direction: Direction) {
+    pub(super) fn add_row(&mut self, row: &ScoredRow, rules: &Rules) {
         if row.cell.row.split == Split::Test {
             return;
         }
@@ -113,13 +141,70 @@ impl Evidence {
                 tally.add(usd, measurement.span.duration_ms, measurement.call_failed());
             }
         }
-        if row.cell.row.split == Split::Train && row.is_mistake(direction) {
-            self.mistakes
-                .entry(row.cell.candidate)
-                .or_default()
-                .push(row.cell);
+        let is_train = row.cell.row.split == Split::Train || rules.fixed_tasks;
+        if is_train && row.is_evidence() {
+            let history = self.train_rows.entry(row.cell.row.index).or_default();
+            history.components.extend(&measurement.components_run);
+            if row.is_mistake(rules.direction) {
+                history.mistakes += 1;
+                self.mistakes
+                    .entry(row.cell.candidate)
+                    .or_default()
+                    .push(row.cell);
+            } else {
+                history.first_success.get_or_insert(row.cell);
+            }
         }
+        self.note_error(row, is_train);
+        self.reported_components.extend(&measurement.components_run);
+        self.has_unreported_rows |= !measurement.failed() && measurement.components_run.is_empty();
         self.facts.push(Fact::Row(row.clone()));
+    }
+
+    fn note_error(
+        &mut self,
+        ScoredRow {
+            cell, measurement, ..
+        }: &ScoredRow,
+        is_train: bool,
+    ) {
+        let is_excused = matches!(
+            measurement.measured,
+            Measured::Failed(Blame::Row | Blame::Unexplained)
+        );
+        let Some(error) = measurement
+            .error
+            .as_ref()
+            .filter(|_| !is_excused && !self.errors.contains_key(&cell.candidate))
+        else {
+            return;
+        };
+        let key = (cell.candidate, error.reason().to_string());
+        if is_train
+            || *self.validation_errors.entry(key).or_insert(cell.row.index) != cell.row.index
+        {
+            self.errors.insert(cell.candidate, *cell);
+        }
+    }
+
+    /// Whether the component had a part in this result. A runner may report only the components that do not
+    /// always run, so a row with no report is put down to those that it never names.
+    pub fn ran_on(&self, row: &ScoredRow, component: usize) -> bool {
+        match &row.measurement.components_run[..] {
+            [] => row.measurement.failed() || !self.reported_components.contains(&component),
+            reported => reported.contains(&component),
+        }
+    }
+
+    /// Every answer so far has named the components that ran, and none has named this one.
+    pub fn never_ran(&self, component: usize) -> bool {
+        !self.has_unreported_rows
+            && !self.reported_components.is_empty()
+            && !self.reported_components.contains(&component)
+    }
+
+    pub fn is_reported(&self, component: usize) -> bool {
+        self.reported_components.contains(&component)
     }
 
     pub(super) fn add_reflection(&mut self, reflection: &Reflection) {
@@ -138,12 +223,24 @@ impl Evidence {
             .unwrap_or_default()
     }
 
-    pub(super) fn add_child(&mut self, child: &Arc<Candidate>, examples: &[usize]) {
+    pub(super) fn add_child(
+        &mut self,
+        child: &Arc<Candidate>,
+        plan: &RoundPlan,
+        results_shown: &[usize],
+    ) {
         if let [parent] = child.parents[..] {
             self.children.entry(parent).or_default().push(child.id);
         }
-        self.facts
-            .push(Fact::Child(child.clone(), examples.to_vec()));
+        let mutation = plan.mutation();
+        let origin = Origin {
+            edit: mutation.map(|mutation| mutation.edit),
+            results_shown: results_shown.to_vec(),
+            sample: mutation
+                .map(|mutation| mutation.sample.clone())
+                .unwrap_or_default(),
+        };
+        self.facts.push(Fact::Child(child.clone(), origin));
     }
 
     /// The train rows that it is known to get wrong.

@@ -10,7 +10,7 @@ mod stalls;
 mod table;
 mod view;
 
-pub use evidence::Fact;
+pub use evidence::{Fact, Origin};
 pub use population::{Population, Repairs};
 pub use round::{ReflectionRequest, Round};
 pub use seed::SeedEvidence;
@@ -20,11 +20,11 @@ pub use view::View;
 
 use super::candidate::Lineage;
 use super::{
-    Budget, Candidate, CandidateId, Evaluation, Event, Frontier, Limits, Measured, RoundId,
+    Budget, Candidate, CandidateId, Edit, Evaluation, Event, Frontier, Limits, Measured, RoundId,
     RoundPlan, Rules, ScoredRow, Snapshot, Spent, Split, Step,
 };
 use evidence::Evidence;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use table::{Batch, ChargedCalls};
 
@@ -50,6 +50,7 @@ pub struct State {
     undecided: BTreeSet<RoundId>,
     rounds_closed: u32,
     iterations_begun: u32,
+    edits_begun: HashMap<Edit, u32>,
     last_merge: LastMerge,
     /// The rows of every batch that has begun.
     batch_rows: u64,
@@ -86,6 +87,7 @@ impl State {
             undecided: BTreeSet::new(),
             rounds_closed: 0,
             iterations_begun: 0,
+            edits_begun: HashMap::new(),
             last_merge: LastMerge::default(),
             batch_rows: 0,
             newest: Population::new(&rules),

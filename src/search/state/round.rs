@@ -2,8 +2,10 @@
 //! for and what has been decided, and a policy reads from that what is due next.
 
 use super::table::{Batch, ChargedCalls, ScoreTable};
+
 use crate::search::{
-    Candidate, CandidateId, Cell, Evaluation, Reflection, RoundId, RoundPlan, Stage, Verdict, Work,
+    Candidate, CandidateId, Cell, Edit, Evaluation, ExamplePlace, Reflection, RoundId, RoundPlan,
+    ScoredRow, Stage, Verdict, Work,
 };
 use std::sync::Arc;
 
@@ -29,22 +31,25 @@ pub struct Round {
     pub(super) reported: bool,
 }
 
-/// A train row that went wrong, and its error if it had one.
-pub type Mistake = (Cell, Option<String>);
-
 #[derive(Debug)]
 pub struct ReflectionRequest {
     pub round: RoundId,
     pub component: usize,
+    pub edit: Edit,
+    pub example_place: Option<ExamplePlace>,
     /// The parent, on the rows to show.
     pub parent: Evaluation,
     pub others: Vec<Arc<Candidate>>,
     /// The overall scores of the parent and the others, where they are known.
     pub scores: Vec<(CandidateId, f64)>,
     /// Other train rows that the parent got wrong.
-    pub mistakes: Vec<Mistake>,
+    pub mistakes: Vec<ScoredRow>,
     /// Recent children of the parent that were no better.
-    pub attempts: Vec<(Arc<Candidate>, Vec<Mistake>)>,
+    pub attempts: Vec<(Arc<Candidate>, Vec<ScoredRow>)>,
+    /// Where other candidates got rows right.
+    pub successes: Vec<Cell>,
+    /// Train rows to model examples on.
+    pub sample: Vec<usize>,
 }
 
 impl Round {

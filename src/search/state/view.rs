@@ -4,7 +4,7 @@
 use super::evidence::Evidence;
 use super::{LastMerge, Population, Round, ScoreTable, SeedEvidence, State};
 use crate::search::candidate::Lineage;
-use crate::search::{Candidate, Limits, RoundId, Rules};
+use crate::search::{Candidate, Edit, Limits, RoundId, Rules};
 use std::sync::Arc;
 
 #[derive(Clone, Copy)]
@@ -117,6 +117,10 @@ impl<'a> View<'a> {
 
     pub fn iterations_begun(self) -> u32 {
         self.state.iterations_begun
+    }
+
+    pub fn edits_begun(self, edit: Edit) -> u32 {
+        self.state.edits_begun.get(&edit).copied().unwrap_or(0)
     }
 
     pub fn last_merge(self) -> LastMerge {

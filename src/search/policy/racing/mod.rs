@@ -4,6 +4,7 @@
 //!
 //! The constants were tuned on simulated noisy tasks, where results vary little around them.
 
+mod edit_choice;
 mod estimator;
 mod mutation;
 mod outsider;
@@ -12,6 +13,7 @@ mod row_batch;
 mod row_budget;
 mod score_normalizer;
 mod standings;
+mod train_rows;
 
 use super::{Conditions, proposal};
 use crate::search::{
@@ -76,6 +78,7 @@ impl Race {
         let proposer = RaceProposer {
             standings: &self.standings,
             is_overdue,
+            rows_left: f64::INFINITY,
         };
         let step = proposal::advance(view, &proposer, round, mutation)?;
         match step {

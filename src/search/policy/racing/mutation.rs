@@ -1,17 +1,18 @@
 //! What a race reflects on: the best estimate as the parent, and train rows that it fails.
 
-use super::outsider;
 use super::standings::{CandidateStats, Standings};
-use crate::search::policy::proposal::{Examples, Proposer, Selection};
+use super::{edit_choice, outsider, train_rows};
+use crate::search::policy::proposal::{self, Proposer, Results, Selection};
 use crate::search::policy::{iteration_rng, merge, parent};
-use crate::search::{CandidateId, Merge, Mutation, Rng, Round, Split, View};
+use crate::search::{CandidateId, Merge, Mutation, Rng, Round, View};
 
-/// The most train rows that are weighed for one reflection, beside the parent's known mistakes.
-const ROWS_WEIGHED: usize = 256;
-/// The most rows that are tried for each mistake that is wanted.
-const TRIES_PER_MISTAKE: usize = 5;
+/// A survey has this many rows, if they are no more than this share of those that are left.
+const SURVEY_ROWS: f64 = 30.0;
+const SURVEY_SHARE: f64 = 0.1;
+/// A score is not told until the seed has this many validation rows, or all of them.
+const ROWS_FOR_A_SCORE: usize = 40;
 /// Iterations between two merges.
-const MERGE_GAP: u32 = 5;
+const MERGE_GAP: u32 = 3;
 /// When the search has stalled, the parent is drawn from this many of the best.
 const CHOICES_WHEN_STALLED: usize = 5;
 /// The share of proposals that an outsider gets while the leader's family is stalled.
@@ -23,15 +24,12 @@ const OUTSIDERS_SHARE: f64 = 0.8;
 const UNCERTAINTY_PENALTY: f64 = 0.2;
 const PER_SIBLING_PENALTY: f64 = 0.1;
 const PER_CHILD_PENALTY: f64 = 0.03;
-/// A row's value to the reflector is multiplied by these each time that it has been shown to an ancestor, or
-/// to a sibling.
-const ALREADY_SHOWN: f64 = 0.3;
-const SHOWN_TO_SIBLING: f64 = 0.7;
-
 pub struct RaceProposer<'a> {
     pub standings: &'a Standings,
     /// The rows that the round is waiting for have taken far longer than usual.
     pub is_overdue: bool,
+    /// What the limits still allow.
+    pub rows_left: f64,
 }
 
 impl Proposer for RaceProposer<'_> {
@@ -66,39 +64,80 @@ impl Proposer for RaceProposer<'_> {
         let mut rng = iteration_rng(view);
         let parent = choose_parent(view, self.standings, &ranked, &mut rng);
         let above_seed = ranked.iter().take_while(|stats| stats.parent.is_some());
+        let minibatch = view.rules.trial_rows();
+        let survey_rows =
+            (SURVEY_ROWS.min(SURVEY_SHARE * self.rows_left) as usize).min(view.rules.train_rows);
+        // A survey of a parent that is mostly right would show no more mistakes than a minibatch does.
+        let known_score = self
+            .score(view, parent.id)
+            .filter(|_| view.rules.direction.is_bounded());
+        let shortfall =
+            known_score.map_or(1.0, |score| 1.0 - view.rules.direction.normalized(score));
+        let may_survey = shortfall * survey_rows as f64 > (2 * minibatch) as f64;
+        let edit = edit_choice::choose(view, self.standings, parent, may_survey, &mut rng);
+        let rows = if edit_choice::needs_survey(view, edit) {
+            train_rows::survey(view, self.standings, parent, survey_rows.max(minibatch))
+        } else {
+            let components = proposal::components(view, parent.id, edit);
+            train_rows::likely_mistakes(view, self.standings, parent, &components, &mut rng)
+        };
         Selection {
             parent: parent.id,
             others: parent::unrelated(view, parent.id, above_seed.map(|stats| stats.id)),
-            rows: likely_mistakes(view, self.standings, parent, &mut rng),
+            rows,
+            edit,
         }
     }
 
+    /// Every estimate rests on the seed's mean, and an unbounded one is the candidate's own.
     fn score(&self, view: View, candidate: CandidateId) -> Option<f64> {
-        let mean = self.standings.likely_mean(self.standings.get(candidate)?)?;
-        Some(view.rules.direction.normalized(mean))
+        let stats = self.standings.get(candidate)?;
+        let basis = if view.rules.direction.is_bounded() {
+            &self.standings.candidates[0]
+        } else {
+            stats
+        };
+        let mean = self.standings.likely_mean(stats)?;
+        (basis.validation_rows >= ROWS_FOR_A_SCORE.min(view.rules.validation_rows))
+            .then(|| view.rules.direction.normalized(mean))
     }
 
-    /// Tries the rows in turn, until the parent has made enough mistakes.
-    fn examples<'a>(&self, view: View, round: &Round, rows: &'a [usize]) -> Option<Examples<'a>> {
-        let wanted = view.rules.trial_rows();
+    /// A survey has all of its rows. Otherwise they are tried in turn, until the parent has made enough mistakes.
+    fn results<'a>(
+        &self,
+        view: View,
+        round: &Round,
+        mutation: &'a Mutation,
+    ) -> Option<Results<'a>> {
+        let rows = &mutation.rows;
+        let wanted = if edit_choice::needs_survey(view, mutation.edit) {
+            rows.len()
+        } else {
+            view.rules.trial_rows()
+        };
         let Some(batch) = &round.parent_trial else {
-            return Some(Examples::Needed(&rows[..wanted.min(rows.len())]));
+            return Some(Results::Needed(&rows[..wanted.min(rows.len())]));
         };
         if view.rules.reproducible && !batch.is_complete() {
             return None;
         }
-        let tried = view.table.so_far(batch).rows;
+        let mut tried = view.table.so_far(batch).rows;
         let running = batch.row_count() - tried.len();
+        tried.retain(|row| proposal::is_relevant(view, mutation, row));
         let (mut examples, others): (Vec<_>, Vec<_>) = tried
             .into_iter()
             .partition(|row| row.is_mistake(view.rules.direction));
         if examples.len() < wanted {
             // A straggler is not waited for, if other rows can take its place.
-            let expected = if self.is_overdue { 0 } else { running };
+            let expected = if self.is_overdue && running <= view.rules.trial_rows() {
+                0
+            } else {
+                running
+            };
             let missing = (wanted - examples.len()).saturating_sub(expected);
             let untried = &rows[batch.row_count()..];
             if missing > 0 && !untried.is_empty() {
-                return Some(Examples::Needed(&untried[..missing.min(untried.len())]));
+                return Some(Results::Needed(&untried[..missing.min(untried.len())]));
             }
             if running > 0 && (expected > 0 || examples.is_empty()) {
                 return None;
@@ -106,11 +145,11 @@ impl Proposer for RaceProposer<'_> {
             examples.extend(others);
         }
         examples.truncate(wanted);
-        Some(Examples::Ready(examples))
+        Some(Results::Ready(examples))
     }
 }
 
-fn siblings_in_flight<'a>(
+pub fn siblings_in_flight<'a>(
     view: View<'a>,
     parent: &CandidateStats,
 ) -> impl Iterator<Item = &'a Mutation> {
@@ -154,72 +193,4 @@ fn choose_parent<'a>(
     oldest_on_a_tie
         .max_by(|a, b| outlook(a).total_cmp(&outlook(b)))
         .unwrap_or(&ranked[0])
-}
-
-/// Train rows in the order in which to try them. Known mistakes cost nothing to try, and a row that
-/// the lineage has been shown, or that a sibling is being shown, has less left to teach.
-fn likely_mistakes(
-    view: View,
-    standings: &Standings,
-    parent: &CandidateStats,
-    rng: &mut Rng,
-) -> Vec<usize> {
-    let wanted = view.rules.trial_rows();
-    let mut rows = rng.sample(standings.pool(Split::Train), ROWS_WEIGHED.max(wanted));
-    rows.extend(
-        view.evidence
-            .mistakes(parent.id)
-            .iter()
-            .map(|cell| cell.row.index),
-    );
-    rows.retain(|row| !view.evidence.refused_rows.contains(row));
-    rows.sort_unstable();
-    rows.dedup();
-    let siblings: Vec<_> = siblings_in_flight(view, parent).collect();
-    let children: Vec<_> = (view.evidence.children(parent.id).iter().rev().take(20))
-        .filter_map(|&id| standings.get(id))
-        .collect();
-    let is_mistake = |index| {
-        view.evidence
-            .mistakes(parent.id)
-            .iter()
-            .any(|cell| cell.row.index == index)
-    };
-    let mut weighed = Vec::new();
-    for index in rows {
-        let row = Split::Train.row(index);
-        let shortfall = match parent.scores.get(&row) {
-            // A row with a perfect score can still miss a requirement.
-            Some(Some(1.0)) if is_mistake(index) => 1.0,
-            Some(score) => 1.0 - score.unwrap_or(1.0),
-            None => 1.0 - standings.expected_score(parent, row),
-        };
-        let times_shown = parent.shown_rows.get(&index).copied().unwrap_or(0);
-        let in_flight = siblings.iter().filter(|sibling| {
-            sibling
-                .rows
-                .iter()
-                .take(wanted)
-                .any(|&other| other == index)
-        });
-        let tried = children.iter().filter(|child| {
-            child
-                .shown_rows
-                .get(&index)
-                .is_some_and(|&count| count > times_shown)
-        });
-        let staleness = ALREADY_SHOWN.powi(times_shown)
-            * SHOWN_TO_SIBLING.powi((in_flight.count() + tried.count()) as i32);
-        weighed.push((
-            index,
-            shortfall * staleness * (1.0 + rng.float() / 2.0),
-            rng.float(),
-        ));
-    }
-    weighed.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.2.total_cmp(&b.2)));
-    weighed
-        .into_iter()
-        .take(wanted * TRIES_PER_MISTAKE)
-        .map(|(index, ..)| index)
-        .collect()
 }

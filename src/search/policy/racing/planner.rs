@@ -175,6 +175,7 @@ impl<'a> Planner<'a> {
                 &RaceProposer {
                     standings: self.standings,
                     is_overdue: false,
+                    rows_left: self.budget.rows,
                 },
             )
         })

@@ -12,6 +12,8 @@ const RIVALS_TRIED: usize = 8;
 /// How many rows ahead the value of a batch is judged.
 const HORIZON: f64 = 20.0;
 const MIN_TRIAL_ROWS: f64 = 8.0;
+/// This many of a child's first rows are split evenly between hard and easy ones.
+const BALANCED_ROWS: usize = 8;
 /// An expected gain below this share of a step is worth no rows.
 const NEGLIGIBLE: f64 = 1e-4;
 
@@ -124,7 +126,7 @@ pub fn choose_rows(
             }
         }
         weighed.sort_by(|a, b| b.1.total_cmp(&a.1));
-        weighed.truncate(size);
+        let weighed = half_from_each_side(standings, stats, split, weighed, size);
         let worth = weighed.iter().map(|(_, worth)| worth).sum::<f64>();
         if !weighed.is_empty() && best.as_ref().is_none_or(|(most, _)| worth > *most) {
             let rows = weighed.into_iter().map(|(index, _)| index).collect();
@@ -139,6 +141,35 @@ pub fn choose_rows(
         }
     }
     best.map(|(_, batch)| batch)
+}
+
+/// The first of these rows, with as many on which its parent does badly as on which it does well. On rows
+/// that its parent gets right, a far better child could only draw or lose.
+fn half_from_each_side(
+    standings: &Standings,
+    stats: &CandidateStats,
+    split: Split,
+    best_first: Vec<(usize, f64)>,
+    size: usize,
+) -> Vec<(usize, f64)> {
+    let Some(parent) = stats.parent.map(|place| &standings.candidates[place]) else {
+        return best_first.into_iter().take(size).collect();
+    };
+    let is_hard = |row| standings.expected_score(parent, row) < 0.5;
+    let hard_so_far = stats.scores.keys().filter(|row| is_hard(**row)).count();
+    let mut counts = [stats.scores.len() - hard_so_far, hard_so_far];
+    let (mut left, mut chosen) = (best_first, Vec::new());
+    while chosen.len() < size && !left.is_empty() {
+        let wants_hard = counts[1] <= counts[0];
+        let is_early = counts[0] + counts[1] < BALANCED_ROWS;
+        let place = left
+            .iter()
+            .position(|(index, _)| is_early && is_hard(split.row(*index)) == wants_hard);
+        let row = left.remove(place.unwrap_or(0));
+        counts[usize::from(is_hard(split.row(row.0)))] += 1;
+        chosen.push(row);
+    }
+    chosen
 }
 
 /// The rows that rounds in flight may run it on. `None` while it is being validated.

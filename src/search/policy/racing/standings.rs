@@ -2,9 +2,9 @@
 
 use super::estimator::{Belief, Estimator, StepPrior};
 use super::score_normalizer::ScoreNormalizer;
-use crate::search::state::Fact;
+use crate::search::state::{Fact, Origin};
 use crate::search::{
-    Candidate, CandidateId, MetricMeans, RowId, Rules, ScoredRow, Split, View, Violations,
+    Candidate, CandidateId, Edit, MetricMeans, RowId, Rules, ScoredRow, Split, View, Violations,
 };
 use std::collections::HashMap;
 
@@ -20,9 +20,11 @@ pub struct CandidateStats {
     /// The place of the seed's child that it descends from, and its distance from the seed.
     pub family: usize,
     pub generation: u32,
+    /// `None` for the seed and for a merge.
+    pub edit: Option<Edit>,
     /// Normalized, for each row of the pool that it has been run on. `None` is a row set aside.
     pub scores: HashMap<RowId, Option<f64>>,
-    /// The train rows that it or an ancestor was written from, and how often.
+    /// The train rows that it or an ancestor was written from, and how often a result on each was shown.
     pub shown_rows: HashMap<usize, i32>,
     /// Its results on validation rows, those outside the pool too.
     pub validation_rows: usize,
@@ -66,7 +68,7 @@ impl Standings {
             facts_read: 0,
             normalizer: (!rules.direction.is_bounded()).then(ScoreNormalizer::default),
         };
-        standings.enter(CandidateId::SEED, None, HashMap::new());
+        standings.enter(CandidateId::SEED, None, None, HashMap::new());
         standings
     }
 
@@ -74,7 +76,7 @@ impl Standings {
     pub fn read(&mut self, view: View, after_score: impl Fn(&mut Estimator)) {
         for fact in &view.evidence.facts[self.facts_read..] {
             match fact {
-                Fact::Child(child, examples) => self.add_child(child, examples),
+                Fact::Child(child, origin) => self.add_child(child, origin),
                 Fact::Row(row) if self.add_row(row, view) => after_score(&mut self.estimator),
                 Fact::Row(_) => {}
             }
@@ -82,7 +84,13 @@ impl Standings {
         self.facts_read = view.evidence.facts.len();
     }
 
-    fn enter(&mut self, id: CandidateId, parent: Option<usize>, shown_rows: HashMap<usize, i32>) {
+    fn enter(
+        &mut self,
+        id: CandidateId,
+        parent: Option<usize>,
+        edit: Option<Edit>,
+        shown_rows: HashMap<usize, i32>,
+    ) {
         let place = self.candidates.len();
         self.places.insert(id, place);
         let violations = parent
@@ -97,6 +105,7 @@ impl Standings {
         self.candidates.push(CandidateStats {
             family,
             generation,
+            edit,
             id,
             violations,
             metrics: MetricMeans::default(),
@@ -111,17 +120,20 @@ impl Standings {
         });
     }
 
-    fn add_child(&mut self, child: &Candidate, examples: &[usize]) {
+    fn add_child(&mut self, child: &Candidate, origin: &Origin) {
         let parents = || child.parents.iter().filter_map(|&id| self.get(id));
         let mut shown_rows = HashMap::new();
         parents().for_each(|parent| shown_rows.extend(&parent.shown_rows));
-        for &row in examples {
+        for &row in &origin.sample {
+            shown_rows.entry(row).or_insert(0);
+        }
+        for &row in &origin.results_shown {
             *shown_rows.entry(row).or_insert(0) += 1;
         }
         let stronger = parents().max_by(|a, b| self.skill(a).mean.total_cmp(&self.skill(b).mean));
         let parent = stronger.map_or(0, |parent| parent.place);
         self.estimator.add_child(parent);
-        self.enter(child.id, Some(parent), shown_rows);
+        self.enter(child.id, Some(parent), origin.edit, shown_rows);
     }
 
     /// True if it is evidence. A row that a lineage was shown is none for it, as it may have
