@@ -39,6 +39,20 @@ fn any_search(case: i128, reproducible: bool, timing: u64) -> Simulation {
         component_selector: [ComponentSelector::RoundRobin, ComponentSelector::All][rng.index(2)],
         merge: components > 1,
         cache: rng.index(4) > 0,
+        examples: (case % 3 == 0).then(|| ExampleRules {
+            place: ExamplePlace {
+                form: ExampleForm::Text,
+                component: 0,
+            },
+            rows_have_answers: case % 9 == 0,
+            copied: vec![(
+                0,
+                WorkedExample {
+                    input: "1".into(),
+                    output: "2".into(),
+                },
+            )],
+        }),
         reproducible,
         ..rules()
     };

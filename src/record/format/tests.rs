@@ -35,6 +35,7 @@ fn the_snapshot_has_every_kind_of_record() {
         stored_names::<Step>(),
         stored_names::<RoundPlan>(),
         stored_names::<Stage>(),
+        stored_names::<ExampleForm>(),
         stored_names::<Rows>(),
         stored_names::<Verdict>(),
         stored_names::<Measured>(),
@@ -72,7 +73,7 @@ fn the_names_of_plain_enums_only_grow() {
         completed max_iterations budget_exhausted max_cost max_duration target_score patience perfect_score no_progress interrupted degenerate_seed scores_out_of_range unknown_metric reflection_failures unusable_replies runner_outage error
         candidate scorer
         candidate row scorer unexplained
-        call_failed cut_off refused empty only_thinking duplicate too_long missing_variable bad_patch bad_template broken_frame adds_secret unclear_reply
+        call_failed cut_off refused empty only_thinking duplicate too_long missing_variable bad_patch bad_template broken_frame adds_secret unclear_reply copies_row
         racing gepa
         higher lower higher_unbounded lower_unbounded
         pareto current_best epsilon_greedy top_k_pareto
