@@ -11,7 +11,7 @@ const MOST_SAMPLE_ROWS: usize = 150;
 const MISTAKES: usize = 12;
 const LATER_SHARE: usize = 3;
 
-pub fn has_examples(view: View, candidate: CandidateId) -> bool {
+fn has_examples(view: View, candidate: CandidateId) -> bool {
     let found = view
         .rules
         .example_place()

@@ -54,8 +54,7 @@ pub fn choose(
         }
         // A reflector that answers with a rewrite has said that examples cannot serve.
         Edit::Examples => {
-            view.rules.examples.is_some()
-                && children(edit).all(|child| example_edits::has_examples(view, child.id))
+            view.rules.examples.is_some() && children(edit).all(|child| child.brought_examples)
         }
         Edit::CopiedRows => example_edits::may_copy_rows(view),
     };

@@ -23,7 +23,9 @@ pub fn has_stalled(standings: &Standings) -> bool {
         .candidates
         .iter()
         .filter(|stats| stats.family == leader.family);
-    best - first < STALLED_BELOW * (first - seed)
+    // Examples lift a family without settling its instructions, so they lead into no dead end.
+    !founder.brought_examples
+        && best - first < STALLED_BELOW * (first - seed)
         && members.count() >= FEWEST_MEMBERS
         && standings.lead_over_seed(founder) > CLEAR_LEAD
 }

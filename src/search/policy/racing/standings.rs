@@ -22,6 +22,8 @@ pub struct CandidateStats {
     pub generation: u32,
     /// `None` for the seed and for a merge.
     pub edit: Option<Edit>,
+    /// Its examples are not its parent's.
+    pub brought_examples: bool,
     /// Normalized, for each row of the pool that it has been run on. `None` is a row set aside.
     pub scores: HashMap<RowId, Option<f64>>,
     /// The train rows that it or an ancestor was written from, and how often a result on each was shown.
@@ -76,7 +78,7 @@ impl Standings {
     pub fn read(&mut self, view: View, after_score: impl Fn(&mut Estimator)) {
         for fact in &view.evidence.facts[self.facts_read..] {
             match fact {
-                Fact::Child(child, origin) => self.add_child(child, origin),
+                Fact::Child(child, origin) => self.add_child(view, child, origin),
                 Fact::Row(row) if self.add_row(row, view) => after_score(&mut self.estimator),
                 Fact::Row(_) => {}
             }
@@ -106,6 +108,7 @@ impl Standings {
             family,
             generation,
             edit,
+            brought_examples: false,
             id,
             violations,
             metrics: MetricMeans::default(),
@@ -120,7 +123,7 @@ impl Standings {
         });
     }
 
-    fn add_child(&mut self, child: &Candidate, origin: &Origin) {
+    fn add_child(&mut self, view: View, child: &Candidate, origin: &Origin) {
         let parents = || child.parents.iter().filter_map(|&id| self.get(id));
         let mut shown_rows = HashMap::new();
         parents().for_each(|parent| shown_rows.extend(&parent.shown_rows));
@@ -134,6 +137,18 @@ impl Standings {
         let parent = stronger.map_or(0, |parent| parent.place);
         self.estimator.add_child(parent);
         self.enter(child.id, Some(parent), origin.edit, shown_rows);
+        let examples = |id| {
+            Some(
+                view.rules
+                    .example_place()?
+                    .take(&view.lineage.candidate(id)?.texts)
+                    .1,
+            )
+        };
+        let brought_examples = examples(child.id) != examples(self.candidates[parent].id);
+        if let Some(entered) = self.candidates.last_mut() {
+            entered.brought_examples = brought_examples;
+        }
     }
 
     /// True if it is evidence. A row that a lineage was shown is none for it, as it may have
