@@ -60,7 +60,7 @@ export function resolveNumThreads(requested?: number | string, options?: ThreadO
 
 /**
  * Runs `orizu optimizations run-gepa` with the arguments after those words, in this process, and resolves to its
- * exit code. It listens for SIGINT, SIGTERM and SIGHUP only while it runs, and never exits the process.
+ * exit code. It listens for SIGINT, SIGTERM, SIGHUP and SIGQUIT only while it runs, and never exits the process.
  */
 export function runGepa(argv: readonly string[], options?: RunGepaOptions): Promise<number>
 

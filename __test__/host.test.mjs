@@ -1,41 +1,12 @@
 // The snippet in docs/switching.md, inside a host that behaves as the Orizu CLI does.
 import assert from 'node:assert/strict'
-import { mkdirSync, readFileSync, symlinkSync } from 'node:fs'
 
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { test } from 'node:test'
 import { resolveNumThreads } from 'orizu-gepa'
 import { ROOT, SERVED, UNIX, openProject, succeeds, words } from './support/project.mjs'
-import { TOKEN } from './support/server.mjs'
-
-const [, SNIPPET] = /```js\n([^]*?)```/.exec(readFileSync(join(ROOT, 'docs/switching.md'), 'utf8'))
-const [IMPORT, ...CALL] = SNIPPET.split('\n')
-const HOST = `${IMPORT}
-  import { cpSync, mkdtempSync, rmSync } from 'node:fs'
-  const argsAfterRunGepa = process.argv.slice(2)
-  const { HOST_URL: baseUrl, HOST_TOKEN: token } = process.env
-  const [project, pythonPath, copies] = ['team/project', '/orizu/python', mkdtempSync('copies-')]
-  const verifiedDirs = ['--candidate-runner-dir', '--scorer-runner-dir'].map(flag => {
-    const at = argsAfterRunGepa.indexOf(flag) + 1
-    if (!at) throw new Error(flag + ' is required')
-    const copy = process.cwd() + '/' + copies + '/' + at
-    cpSync(argsAfterRunGepa[at], copy, { recursive: true })
-    return (argsAfterRunGepa[at] = copy)
-  })
-  ${CALL.join('\n')}
-  rmSync(copies, { recursive: true })`
-
-async function openHost(t, serverOptions) {
-  const project = await openProject(t, serverOptions)
-  project.write('host.mjs', HOST)
-  mkdirSync(project.path('node_modules'))
-  symlinkSync(ROOT, project.path('node_modules/orizu-gepa'), 'junction')
-  const own = { HOST_URL: project.server.url, HOST_TOKEN: TOKEN, ORIZU_API_URL: '', ORIZU_TOKEN: '', ORIZU_PROJECT: '' }
-  const host = (args, { more = [], env } = {}) =>
-    project.node(['host.mjs', ...words(`${SERVED} ${args}`), ...more], { ...own, ...env })
-  return { project, host, seen: project.server.seen }
-}
+import { openHost } from './support/host.mjs'
 
 test("the snippet gives the host's own defaults, and not a trial of three iterations", async t => {
   const { project, host, seen } = await openHost(t)
@@ -60,6 +31,53 @@ test("the user's engine or --compat wins over the snippet's", async t => {
   succeeds(await host('--compat 0.3.7 --dry-run').done)
   assert.equal(seen.create[0].body.metadata.engine, 'legacy')
 })
+
+test('SIGQUIT pauses', UNIX, async t => {
+  const { project, host } = await openHost(t)
+  const running = host('--max-iterations 6')
+  project.server.on.model = ({ nth }) => void (nth === 1 && running.child.kill('SIGQUIT'))
+  assert.deepEqual([(await running.done).code, project.server.statuses()], [131, ['paused']])
+})
+
+test("runners get the official engine's variables, and a limit on proposals is told as calls", async t => {
+  const { project, host, seen } = await openHost(t)
+  project.runner('candidate', { before: `fs.writeFileSync(process.env.HOME + '/env', JSON.stringify(process.env))` })
+  const env = { OPENROUTER_API_KEY: 'made-up-router-key', GEMINI_API_KEY: 'made-up-gemini-key', PIP_CERT: '/ca.pem' }
+  const { budget } = succeeds(await host('--max-candidate-proposals 2', { env }).done).summary
+  const got = JSON.parse(project.read('env'))
+  assert.deepEqual(
+    [got.OPENROUTER_API_KEY, got.GEMINI_API_KEY, got.PIP_CERT],
+    [env.OPENROUTER_API_KEY, undefined, '/ca.pem'],
+  )
+  assert.deepEqual(
+    [budget.approx_metric_call_limit, budget.metric_call_budget, budget.used_reflection_failure_metric_charges],
+    [30, 30, 0],
+  )
+  const { runnerVersionId, metadata } = seen.create[0].body
+  assert.deepEqual(
+    [runnerVersionId, metadata.num_threads.hard_cap, metadata.scorer_candidate_output_field],
+    ['rv', 64, 'model_output'],
+  )
+  assert.equal(JSON.parse(project.read('logs/run-1/lm_stats.json')).reflection.total_tokens, 110 * seen.model.length)
+})
+
+for (const status of [400, 403, 404, 422]) {
+  test(`a run whose events all get ${status} stops paying, promotes nothing, and fails`, async t => {
+    // Only the refusals can end a run that gets this far.
+    const on = {
+      event: () => ({ status }),
+      model: ({ nth }) => (nth > 2 ? sleep(60_000, undefined, { ref: false }) : undefined),
+    }
+    const { project, host, seen } = await openHost(t, { on })
+    const args = '--max-iterations 5 --max-proposal-jobs 1 --auto-promote'
+    const { code, stderr } = await host(args).done
+    assert.deepEqual([code, seen.event.length, seen.promote, project.server.statuses()], [1, 5, [], ['failed']])
+    assert.match(stderr, new RegExp(`refused events 5 times in a row.*HTTP ${status}`))
+    project.server.on.event = project.server.on.model = undefined
+    succeeds(await host(`${args} --resume logs/run-1`).done)
+    assert.deepEqual([project.server.events[0].eventType, seen.promote.length], ['run_started', 1])
+  })
+}
 
 test('SIGHUP pauses, and doing what the message says resumes the run', UNIX, async t => {
   const { project, host, seen } = await openHost(t)

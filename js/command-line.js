@@ -10,7 +10,8 @@ const { Session } = require('./session.js')
 
 const INTERRUPTED = 130
 /** @type {NodeJS.Signals[]} */
-const SIGNALS = process.platform === 'win32' ? ['SIGINT', 'SIGBREAK', 'SIGHUP'] : ['SIGINT', 'SIGTERM', 'SIGHUP']
+const SIGNALS =
+  process.platform === 'win32' ? ['SIGINT', 'SIGBREAK', 'SIGHUP'] : ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT']
 /** `npx` passes on the Ctrl-C that the terminal has already sent us, and that is not a second one. */
 const ECHO_MS = 50
 

@@ -82,6 +82,7 @@ async function handOver(argv) {
   const child = spawn(next[0], [...next.slice(1), ...argv], { stdio: 'inherit', env })
   // A terminal sends Ctrl-C to the child itself.
   process.on('SIGINT', () => process.stdin.isTTY || child.kill('SIGINT'))
+  process.on('SIGQUIT', () => process.stdin.isTTY || child.kill('SIGQUIT'))
   process.on('SIGTERM', () => child.kill('SIGTERM'))
   process.on('SIGHUP', () => child.kill('SIGHUP'))
   const [code, signal] = await once(child, 'exit')

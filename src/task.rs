@@ -1,10 +1,13 @@
 //! What is being optimized, and what runners are told about it. A local run has the same shape with null ids.
 
 use crate::process::InstructionSet;
-use crate::prompt::Prompt;
+use crate::prompt::{EXAMPLES, Prompt};
 use crate::search::{Direction, join};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+/// The name of the one component of a plain text.
+pub const PLAIN_TEXT: &str = "prompt";
 
 /// A prompt as the server describes it. This is also the format of `prompt_context.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,6 +63,8 @@ pub struct Task {
     pub unbounded: bool,
     /// The train rows are the validation rows: the aim is to solve those, and not others like them.
     pub fixed_tasks: bool,
+    /// The seed is a profile of `prompt`'s instruction set.
+    pub is_profile: bool,
 }
 
 impl Task {
@@ -75,6 +80,7 @@ impl Task {
             flat_row_field: None,
             unbounded: false,
             fixed_tasks: false,
+            is_profile: false,
         }
     }
 
@@ -86,7 +92,34 @@ impl Task {
         self.components
             .as_ref()
             .and_then(|names| names.get(component))
-            .map_or("prompt", String::as_str)
+            .map_or(PLAIN_TEXT, String::as_str)
+    }
+
+    /// A plain text keeps its name when it is made a chat.
+    pub fn place_of(&self, name: &str) -> Option<usize> {
+        let Some(names) = &self.components else {
+            return (name == PLAIN_TEXT).then_some(0);
+        };
+        let is_plain_text =
+            |known: &String| self.is_chat && name == PLAIN_TEXT && known != EXAMPLES;
+        names
+            .iter()
+            .position(|known| known == name || is_plain_text(known))
+    }
+
+    /// The candidate is all of an instruction set's components, and they are several.
+    pub fn is_whole_set(&self) -> bool {
+        self.is_profile && self.components.is_some()
+    }
+
+    /// The instruction set as this candidate makes it.
+    pub fn instruction_set_with(&self, texts: &[String]) -> Option<InstructionSet> {
+        let set = self.prompt.instruction_set.as_ref()?;
+        Some(if self.is_whole_set() {
+            set.with_components(texts)
+        } else {
+            set.with_candidate(&join(texts))
+        })
     }
 
     /// The places of the components that a runner says it ran. An error is the rest of a sentence about the runner.

@@ -242,7 +242,7 @@ export interface SearchOptions {
   /** Whether a child must beat its parent on the minibatch, or may tie. */
   acceptance?: 'strict' | 'or-equal' | undefined
   /** Edits one component in each iteration, or all of them. */
-  componentSelector?: 'round_robin' | 'all' | undefined
+  componentSelector?: 'round_robin' | 'round-robin' | 'all' | undefined
   /** Combines candidates that improved different components. */
   merge?: boolean | undefined
   skipPerfectParentReflection?: boolean | undefined
@@ -281,6 +281,12 @@ export interface OrizuOptions {
   project?: string | undefined
   optimizerVersionId?: string | undefined
   candidateVersionId?: string | undefined
+  /** The set whose profile to start from, in place of `candidateVersionId`: `'name'`, or `'name/provider/model@v3'`. */
+  instructionSet?: string | undefined
+  /** `'provider/model'`. */
+  modelConfig?: string | undefined
+  /** The default is the one in production. */
+  profileVersion?: number | string | undefined
   runnerVersionId?: string | undefined
   scorerVersionId?: string | undefined
   scorerRunnerVersionId?: string | undefined

@@ -24,6 +24,27 @@ const REPLIES = {
   }),
 }
 
+export const MODEL = 'openrouter/acme/small'
+
+function profileContext({ shape, versions }, { instructionSetProfileVersionId: profileVersionId }, prompt) {
+  const versionNumber = Number(profileVersionId.split('-')[1])
+  const components = versions[versionNumber - 1]
+  const instructionSet = {
+    name: 'support',
+    modelConfig: { identity: MODEL },
+    modelConfigSettingsVersionId: 'settings-1',
+    shape,
+    profileVersionId,
+    versionNumber,
+    components,
+  }
+  if (shape.length > 1) return { instructionSet, prompt: { ...prompt, body: undefined, promptVersionId: undefined } }
+  return {
+    instructionSet: { ...instructionSet, promptComponentKey: shape[0] },
+    prompt: { ...prompt, body: components[shape[0]] },
+  }
+}
+
 const textOf = content =>
   content?.[0]?.cache_control || content?.[0]?.prompt_cache_breakpoint
     ? content.map(part => part.text).join('')
@@ -31,17 +52,43 @@ const textOf = content =>
 
 /**
  * `on[kind](request)` may return a reply, `{ status, headers, json, raw, stream, hangUp }`, to send in place of the usual one.
- * The kinds are context, create, event, promote, patch, model, candidate and scorer. A model's may be `{ text }`.
+ * The kinds are set, context, create, event, promote, patch, model, candidate and scorer. A model's may be `{ text }`.
+ * `set` is an instruction set: `{ shape, versions, production }`, with the components of each version of its one profile.
  */
 export async function startServer({
   on = {},
   context = () => ({}),
   train = rows('train', 24),
   validation = rows('val', 6),
+  set,
 } = {}) {
-  const seen = { context: [], create: [], event: [], promote: [], patch: [], model: [], candidate: [], scorer: [] }
+  const seen = {
+    set: [],
+    context: [],
+    create: [],
+    event: [],
+    promote: [],
+    patch: [],
+    model: [],
+    candidate: [],
+    scorer: [],
+  }
   const events = []
   const usual = {
+    set({ path }) {
+      if (!path.endsWith('/support')) return { status: 404, json: { error: 'not found' } }
+      const versions = set.versions.map((components, at) => ({
+        profileVersionId: `profile-${at + 1}`,
+        versionNumber: at + 1,
+        componentKeys: Object.keys(components),
+      }))
+      const production = set.production ? { profileVersionId: `profile-${set.production}` } : null
+      const profiles = [
+        { modelConfigIdentity: 'openai/old', modelConfigArchivedAt: '2026-01-01', production, versions },
+        { modelConfigIdentity: MODEL, modelConfigArchivedAt: null, production, versions },
+      ]
+      return { json: { instructionSet: { shape: set.shape, profiles } } }
+    },
     context({ query }) {
       const listed = ({ train, validation }[query.split] ?? []).map(({ id, ...row }) => ({ id, row }))
       const prompt = {
@@ -56,6 +103,7 @@ export async function startServer({
           rows: listed,
           prompt,
           ...(query.scorerVersion && { scorer: { metricKey: 'accuracy' } }),
+          ...(query.instructionSetProfileVersionId && profileContext(set, query, prompt)),
           ...context(query),
         },
       }
@@ -74,7 +122,11 @@ export async function startServer({
     patch: () => ({}),
     model: ({ prompt }) => ({ text: improve(prompt) }),
     candidate: ({ body }) => ({
-      json: { model_response: answer(body.prompt.body, body.row), token_in: 10, token_out: 1 },
+      json: {
+        model_response: answer(body.prompt.body ?? Object.values(body.instruction_set.components).join(), body.row),
+        token_in: 10,
+        token_out: 1,
+      },
     }),
     scorer: ({ body: { row, model_output: output } }) => ({
       json: judge(row.candidate_output ?? output, row.source_row ?? row),
@@ -93,6 +145,7 @@ export async function startServer({
       candidate: 'candidate',
       scorer: 'scorer',
     }
+    if (path.includes('/instruction-sets/')) byPath[path.split('/').at(-1)] = 'set'
     const kind = path in REPLIES ? 'model' : incoming.method === 'PATCH' ? 'patch' : byPath[path.split('/').at(-1)]
     const prompt = kind === 'model' ? textOf((body.messages ?? body.input).at(-1).content) : undefined
     const request = { path, text, body, prompt, headers: incoming.headers, query: Object.fromEntries(searchParams) }

@@ -127,6 +127,8 @@ pub struct RunArgs {
     #[arg(long, hide = true)]
     candidate_proposer: Option<String>,
     #[arg(long, hide = true)]
+    candidate_proposer_config: Option<String>,
+    #[arg(long, hide = true)]
     proposal_max_calls: Option<String>,
     #[arg(long, hide = true)]
     proposal_max_tokens: Option<String>,
@@ -221,6 +223,10 @@ impl RunArgs {
         }
         for (flag, value) in [
             ("--candidate-proposer", &self.candidate_proposer),
+            (
+                "--candidate-proposer-config",
+                &self.candidate_proposer_config,
+            ),
             ("--proposal-max-calls", &self.proposal_max_calls),
             ("--proposal-max-tokens", &self.proposal_max_tokens),
         ] {

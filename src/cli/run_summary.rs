@@ -25,11 +25,16 @@ pub fn show(console: &Console, finished: &FinishedRun) {
     for sentence in verdict::sentences(result) {
         console.say(None, &sentence);
     }
-    if let Some(version) = &result.promoted_prompt_version_id {
-        console.say(
-            None,
-            &format!("The winner was promoted as prompt version {version}."),
-        );
+    for (kind, version) in [
+        ("prompt", &result.promoted_prompt_version_id),
+        ("profile", &result.promoted_profile_version_id),
+    ] {
+        if let Some(version) = version {
+            console.say(
+                None,
+                &format!("The winner was promoted as {kind} version {version}."),
+            );
+        }
     }
     for line in verdict::usage_lines(&result.usage) {
         console.say(Style::Dim, &format!("  {line}"));
@@ -107,7 +112,7 @@ pub fn show_resume_command(console: &Console, finished: &FinishedRun, command: O
 
 /// With no log folder, this line is the only place that has the winner's text.
 pub fn last_line(finished: &FinishedRun) -> Value {
-    let mut line = json::to_value(finished);
+    let mut line = json::merged(json::to_value(finished), finished.result.for_orizu());
     if let Some(fields) = line.as_object_mut() {
         fields.retain(|name, _| !NOT_IN_THE_LAST_LINE.contains(&name.as_str()));
         if finished.local_log_dir.is_some() {

@@ -54,7 +54,7 @@ pub async fn serve(
     let scope = ProcessScope::new(secrets.clone())?;
     let passed = Passed {
         names: args.runner_env.clone(),
-        base_urls: true,
+        inherited: crate::process::Inherited::Usual,
     };
     let program =
         |folder| Program::new(folder, env, &passed, scope.clone(), warnings).map(Arc::new);

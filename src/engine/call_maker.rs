@@ -95,6 +95,7 @@ impl CallMaker {
         self.secrets.scrub_value(&mut answer.output);
         self.secrets.scrub_value(&mut answer.raw_response);
         self.secrets.scrub_value(&mut answer.trace);
+        self.secrets.scrub_value(&mut answer.spans);
         answer
             .error
             .iter_mut()

@@ -135,12 +135,15 @@ impl Cached {
             job.rules.score_range,
             task.unbounded,
         );
-        let answer = (
-            &answer.output,
-            &answer.raw_response,
-            &answer.error,
-            &answer.trace,
-        );
+        let mut given = vec![
+            json!(answer.output),
+            json!(answer.raw_response),
+            json!(answer.error),
+            json!(answer.trace),
+        ];
+        // Only if there are any, so that other entries stay valid.
+        given.extend(Some(answer.spans.clone()).filter(|spans| !spans.is_null()));
+        let answer = given;
         Some(sha256(
             json!([
                 "score",

@@ -14,43 +14,48 @@ use serde_json::{Value, json};
 #[async_trait]
 impl Runner for Program {
     async fn run(&self, job: &Job) -> Result<Answer, Fault> {
-        let mut output = self
-            .call(
-                &Runner::input(self, job),
-                candidate_set(job).as_ref(),
-                job.rules.timeout,
-            )
+        let set = job.task.instruction_set_with(&job.texts);
+        let output = self
+            .call(&candidate_input(job), set.as_ref(), job.rules.timeout)
             .await?;
-        let (error, usage) = error_and_usage(&output, job.rules.errors_are_failures)?;
-        Ok(Answer {
-            output: output["model_response"].take(),
-            raw_response: output["raw_api_response"].take(),
-            trace: output["trace"].take(),
-            components_run: job
-                .components_run(&output)
-                .map_err(|fault| fault.costing(usage))?,
-            error,
-            usage,
-            cut_off: false,
-        })
+        read_answer(job, output, job.rules.errors_are_failures)
     }
 
     fn input(&self, job: &Job) -> Value {
-        let mut input = envelope(
-            job,
-            &job.task.prompt,
-            job.row.value.clone(),
-            candidate_set(job).as_ref(),
-        );
-        input["prompt"]["body"] = join(&job.texts).into();
-        if let Some(components) = job.task.named_texts(&job.texts) {
-            input["prompt"]["components"] = components;
-        }
-        if job.task.is_chat {
-            input["prompt"]["messages"] = job.task.candidate_value(&job.texts);
-        }
-        input
+        candidate_input(job)
     }
+}
+
+pub(super) fn candidate_input(job: &Job) -> Value {
+    let (task, set) = (&job.task, job.task.instruction_set_with(&job.texts));
+    let mut input = envelope(job, &task.prompt, job.row.value.clone(), set.as_ref());
+    if task.is_whole_set() {
+        return input;
+    }
+    input["prompt"]["body"] = join(&job.texts).into();
+    if let Some(components) = task.named_texts(&job.texts) {
+        input["prompt"]["components"] = components;
+    }
+    if task.is_chat {
+        input["prompt"]["messages"] = task.candidate_value(&job.texts);
+    }
+    input
+}
+
+pub(super) fn read_answer(job: &Job, mut output: Value, retry: bool) -> Result<Answer, Fault> {
+    let (error, usage) = error_and_usage(&output, retry)?;
+    Ok(Answer {
+        components_run: job
+            .components_run(&output)
+            .map_err(|fault| fault.costing(usage))?,
+        output: output["model_response"].take(),
+        raw_response: output["raw_api_response"].take(),
+        trace: output["trace"].take(),
+        spans: output["spans"].take(),
+        error,
+        usage,
+        cut_off: false,
+    })
 }
 
 #[async_trait]
@@ -79,8 +84,13 @@ impl Scorer for Program {
             "candidate_raw_response": answer.raw_response,
             "candidate_error": answer.error,
         });
-        if !answer.trace.is_null() {
-            about_candidate["candidate_trace"] = answer.trace.clone();
+        for (field, value) in [
+            ("candidate_trace", &answer.trace),
+            ("candidate_spans", &answer.spans),
+        ] {
+            if !value.is_null() {
+                about_candidate[field] = value.clone();
+            }
         }
         let Some(field) = &job.task.flat_row_field else {
             return with_row(json::merged(
@@ -116,14 +126,6 @@ impl Scorer for Program {
             beside,
         )
     }
-}
-
-fn candidate_set(job: &Job) -> Option<InstructionSet> {
-    job.task
-        .prompt
-        .instruction_set
-        .as_ref()
-        .map(|set| set.with_candidate(&join(&job.texts)))
 }
 
 fn envelope(job: &Job, context: &PromptVersion, row: Value, set: Option<&InstructionSet>) -> Value {

@@ -1,6 +1,7 @@
 //! One metric call: run a candidate on a row, then score the output.
 
 mod baseline;
+mod bridge;
 mod built_in;
 mod cache;
 mod folder;
@@ -16,6 +17,7 @@ mod prompt;
 pub mod queue;
 
 pub use baseline::WithBaseline;
+pub use bridge::Bridge;
 pub use built_in::{AnswerMatcher, BuiltInScorer, members};
 pub use cache::{Cached, Store};
 pub use folder::error_and_usage;

@@ -204,9 +204,7 @@ impl Options {
 
     /// It names one of the ids of an Orizu server.
     pub fn is_served(&self) -> bool {
-        self.to_json()
-            .keys()
-            .any(|name| name.ends_with("VersionId") || name == "splitSetId")
+        matches!(&self.mode, ModeOptions::Optimize(run) if run.orizu.is_served())
     }
 
     /// The options that are set, by their names in the journal.

@@ -2,8 +2,11 @@
 
 use super::values::{JsonObject, Parsed, Seconds};
 use super::{CHANGEABLE, heading};
+use crate::flag::Flag;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::str::FromStr;
 
 pub const DEFAULT_TRAIN_SPLIT: &str = "train";
 pub const DEFAULT_VAL_SPLIT: &str = "validation";
@@ -25,6 +28,15 @@ pub struct OrizuOptions {
     /// The prompt version to start from
     #[arg(long, value_name = "ID")]
     pub candidate_version_id: Option<String>,
+    /// The instruction set whose profile to start from, in place of a prompt version: NAME, or NAME/PROVIDER/MODEL[@v3]
+    #[arg(long, value_name = "NAME")]
+    pub instruction_set: Option<String>,
+    /// The model whose profile that is
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    pub model_config: Option<String>,
+    /// The profile's version, as 3 or v3 [default: the one in production]
+    #[arg(long, value_name = "N")]
+    pub profile_version: Option<ProfileVersion>,
     /// The version of the runner in --candidate-runner-dir
     #[arg(long, value_name = "ID")]
     pub runner_version_id: Option<String>,
@@ -67,6 +79,64 @@ pub struct OrizuOptions {
     #[arg(long, value_name = "SECONDS", group = CHANGEABLE,
         help = format!("At the end, how long to wait for a server that does not answer [default: {}]", DEFAULT_SERVER_WAIT.0))]
     pub server_wait_seconds: Option<Seconds>,
+}
+
+impl OrizuOptions {
+    /// The ids that a run with a server needs whatever its seed, each with its value if it is not blank.
+    pub fn ids(&self) -> [(Flag<'static>, Option<&str>); 6] {
+        [
+            ("optimizerVersionId", &self.optimizer_version_id),
+            ("runnerVersionId", &self.runner_version_id),
+            ("scorerVersionId", &self.scorer_version_id),
+            ("scorerRunnerVersionId", &self.scorer_runner_version_id),
+            ("datasetVersionId", &self.dataset_version_id),
+            ("splitSetId", &self.split_set_id),
+        ]
+        .map(|(name, id)| (Flag(name), filled(id)))
+    }
+
+    /// A local run gives no id, and names no instruction set.
+    pub fn is_served(&self) -> bool {
+        let seeds = [&self.candidate_version_id, &self.instruction_set].map(filled);
+        self.ids()
+            .iter()
+            .map(|(_, id)| id)
+            .chain(&seeds)
+            .any(Option::is_some)
+    }
+}
+
+pub fn filled(given: &Option<String>) -> Option<&str> {
+    given.as_deref().filter(|text| !text.trim().is_empty())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct ProfileVersion(pub u32);
+
+impl FromStr for ProfileVersion {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = text
+            .trim()
+            .strip_prefix('v')
+            .unwrap_or(text.trim())
+            .parse()
+            .ok();
+        number
+            .filter(|number| *number > 0)
+            .map(Self)
+            .ok_or(format!("must be a version such as 3 or v3, not {text}"))
+    }
+}
+
+impl TryFrom<Value> for ProfileVersion {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        crate::json::as_text(&value).parse()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]

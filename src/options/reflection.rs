@@ -2,6 +2,8 @@
 
 use super::values::{Count, Description, JsonObject, Parsed, Seconds, Size, Temperature};
 use super::{CHANGEABLE, heading};
+use crate::flag::{DESCRIBE, FREEZE};
+use crate::task::PLAIN_TEXT;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -75,6 +77,36 @@ pub struct EditingOptions {
     /// Take a reply even if it lacks one of the seed's template variables
     #[arg(long, group = CHANGEABLE)]
     pub allow_dropped_variables: bool,
+}
+
+impl EditingOptions {
+    /// What is wrong with the components that these options name. A plain text has no `names`.
+    pub fn problems_with(&self, names: Option<&[String]>) -> Vec<String> {
+        let plain = [PLAIN_TEXT.to_string()];
+        let names = names.unwrap_or(&plain);
+        let frozen = self.freeze.iter().map(|name| (FREEZE, name));
+        let described = self
+            .descriptions
+            .iter()
+            .map(|parsed| (DESCRIBE, &parsed.value.component));
+        let unknown = frozen
+            .chain(described)
+            .filter(|(_, name)| !names.contains(name));
+        let mut problems = Vec::from_iter(unknown.map(|(flag, name)| {
+            format!(
+                "{flag} names \"{name}\", which is not a component. They are: {}.",
+                names.join(", ")
+            )
+        }));
+        if names.iter().all(|name| self.freeze.contains(name)) {
+            problems.push(all_frozen());
+        }
+        problems
+    }
+}
+
+pub fn all_frozen() -> String {
+    format!("{FREEZE} names every component, so nothing could change. Leave one out.")
 }
 
 impl ReflectorOptions {

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 const READ_TIMEOUT: Duration = Duration::from_secs(180);
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 const RUNS: &str = "/api/cli/optimization-runs";
 
 #[derive(Debug, thiserror::Error)]
@@ -31,6 +32,13 @@ impl CallError {
     pub fn is_transient(&self) -> bool {
         self.status
             .is_none_or(|status| matches!(status, 408 | 429 | 500..))
+    }
+
+    /// The server objects to the request itself, and not to its token, its size or its timing.
+    pub fn is_refusal(&self) -> bool {
+        self.status.is_some_and(|status| {
+            (400..500).contains(&status) && !matches!(status, 401 | 408 | 413 | 429)
+        })
     }
 
     /// Whether the server may have acted on the request all the same.
@@ -75,6 +83,19 @@ impl Client {
         query: &[(&str, &str)],
     ) -> std::result::Result<Value, CallError> {
         self.call(Method::GET, "/api/cli/runners/exec-context", query, None)
+            .await
+    }
+
+    pub async fn instruction_set(
+        &self,
+        name: &str,
+        project: &str,
+    ) -> std::result::Result<Value, CallError> {
+        let path = format!(
+            "/api/cli/instruction-sets/{}",
+            utf8_percent_encode(name, ESCAPED)
+        );
+        self.call(Method::GET, &path, &[("project", project)], None)
             .await
     }
 
@@ -228,6 +249,5 @@ impl Client {
 }
 
 fn run_path(run_id: &str, rest: &str) -> String {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     format!("{RUNS}/{}{rest}", utf8_percent_encode(run_id, ESCAPED))
 }

@@ -1,24 +1,41 @@
 //! The prompt, the scorer and the rows, from the server.
 
-use super::Client;
+use super::{Client, profile};
 use crate::data::{Row, Rows};
 use crate::error::{Code, Result, refuse};
 use crate::flag::{CANDIDATE_VERSION_ID, SERVER};
 use crate::json;
-use crate::plan::ServerRun;
+use crate::plan::{Seed, ServerRun};
 use crate::process::InstructionSet;
-use crate::task::PromptVersion;
+use crate::task::{PromptVersion, Task};
 use serde_json::{Value, json};
 use std::time::Duration;
 
 pub struct Fetched {
     pub prompt: PromptVersion,
+    pub seed: Vec<String>,
     pub scorer: PromptVersion,
     pub train: Rows,
     pub validation: Rows,
 }
 
-pub async fn fetch(client: &Client, run: &ServerRun, patience: Duration) -> Result<Fetched> {
+/// `stored` is the task of the run that is being resumed.
+pub async fn fetch(
+    client: &Client,
+    run: &ServerRun,
+    stored: Option<&Task>,
+    patience: Duration,
+) -> Result<Fetched> {
+    let id = match &run.seed {
+        Seed::PromptVersion(id) | Seed::ProfileVersion(id, _) => id.clone(),
+        Seed::Named(named) => profile::resolve(client, &run.project, named, patience).await?,
+        Seed::Stored => {
+            let set = stored.and_then(|task| task.prompt.instruction_set.as_ref());
+            set.and_then(|set| json::optional_text(&set.profile_version_id))
+                .unwrap_or_default()
+        }
+    };
+    let is_profile = !matches!(run.seed, Seed::PromptVersion(_));
     let get = async |ids: [(&str, &str); 2], split: &str| {
         let data = [
             ("datasetVersion", run.dataset_version_id.as_str()),
@@ -35,7 +52,14 @@ pub async fn fetch(client: &Client, run: &ServerRun, patience: Duration) -> Resu
         })
     };
     let prompt_ids = [
-        ("promptVersion", run.candidate_version_id.as_str()),
+        (
+            if is_profile {
+                "instructionSetProfileVersionId"
+            } else {
+                "promptVersion"
+            },
+            id.as_str(),
+        ),
         ("runnerVersion", &run.runner_version_id),
     ];
     let scorer_ids = [
@@ -49,19 +73,14 @@ pub async fn fetch(client: &Client, run: &ServerRun, patience: Duration) -> Resu
     )?;
 
     let mut prompt = context(&train)?;
-    prompt.body = prompt.body.or_else(|| {
-        prompt
-            .instruction_set
-            .as_ref()?
-            .prompt_text()
-            .map(String::from)
-    });
-    if prompt.body.is_none() {
-        refuse!(
-            Server,
-            "the server gave no text for {CANDIDATE_VERSION_ID} {}. Choose a version that has a body.",
-            run.candidate_version_id
-        );
+    let seed = if is_profile {
+        profile::seed(&mut prompt, &id)?
+    } else {
+        vec![body(&mut prompt, &id)?]
+    };
+    if let (Seed::ProfileVersion(_, Some(named)), Some(set)) = (&run.seed, &prompt.instruction_set)
+    {
+        profile::check_is_named(set, named)?;
     }
     let either = |camel: &str, snake: &str| {
         [camel, snake]
@@ -83,10 +102,27 @@ pub async fn fetch(client: &Client, run: &ServerRun, patience: Duration) -> Resu
     };
     Ok(Fetched {
         prompt,
+        seed,
         scorer,
         train: rows(&mut train),
         validation: rows(&mut validation),
     })
+}
+
+/// A prompt version's text, which may be only in its instruction set.
+fn body(prompt: &mut PromptVersion, id: &str) -> Result<String> {
+    let in_set = prompt
+        .instruction_set
+        .as_ref()
+        .and_then(InstructionSet::prompt_text);
+    let Some(body) = prompt.body.as_deref().or(in_set).map(String::from) else {
+        refuse!(
+            Server,
+            "the server gave no text for {CANDIDATE_VERSION_ID} {id}. Choose a version that has a body."
+        );
+    };
+    prompt.body = Some(body.clone());
+    Ok(body)
 }
 
 fn context(reply: &Value) -> Result<PromptVersion> {

@@ -2,6 +2,7 @@
 //! memory and never holds up the search.
 
 use super::Client;
+use super::client::CallError;
 use crate::error::{Code, Error};
 use crate::flag::RESUME;
 use crate::log::Recorder;
@@ -12,7 +13,7 @@ use crate::warnings::Warnings;
 use crate::{json, text};
 use serde_json::{Value, json};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -20,8 +21,16 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 const SHORT_TEXT_CHARS: usize = 200;
-/// One conflict may be an event that was sent twice. This many in a row are a run that was closed.
-const CONFLICTS_THAT_MEAN_CANCELLED: u32 = 5;
+/// One refusal may be of an odd event, or of one that was sent twice. This many in a row are of the run.
+const REFUSALS_THAT_STOP_A_RUN: u32 = 5;
+/// The server may promote a candidate from these, so they go whole or not at all.
+const CANDIDATE_TEXTS: [&str; 5] = [
+    "components",
+    "seed_components",
+    "seed_candidate_text",
+    "prompt_body",
+    "body",
+];
 
 pub struct Delivery {
     /// Bytes of the event log that are written, and that are dealt with.
@@ -51,6 +60,9 @@ struct Sender {
     warnings: Warnings,
     problem: Mutex<String>,
     shut_out: AtomicBool,
+    /// How many requests in a row were refused, and whether the last was as a conflict.
+    refusals: AtomicU32,
+    is_in_conflict: AtomicBool,
     cancellation: Arc<OnceLock<Error>>,
 }
 
@@ -68,6 +80,8 @@ impl Delivery {
             warnings,
             problem,
             shut_out: AtomicBool::new(false),
+            refusals: AtomicU32::new(0),
+            is_in_conflict: AtomicBool::new(false),
             cancellation: Arc::default(),
         });
         let ((progress, done), written, running, mut task) = (
@@ -97,7 +111,11 @@ impl Delivery {
         self.sender.shut_out.load(Relaxed)
     }
 
-    /// Is set once the run seems to have been cancelled on the server.
+    pub fn may_be_cancelled(&self) -> bool {
+        self.sender.is_in_conflict.load(Relaxed)
+    }
+
+    /// Is set once the server refuses event after event.
     pub fn cancellation(&self) -> Arc<OnceLock<Error>> {
         self.sender.cancellation.clone()
     }
@@ -150,7 +168,7 @@ impl Sender {
         done: &watch::Sender<u64>,
     ) -> std::io::Result<()> {
         let (mut reader, mut position) = (BufReader::new(tokio::fs::File::open(log).await?), 0);
-        let mut conflicts = 0;
+
         while written.wait_for(|bytes| *bytes > position).await.is_ok() {
             let mut line = String::new();
             position += reader.read_line(&mut line).await? as u64;
@@ -159,38 +177,37 @@ impl Sender {
             if sequence > delivered
                 && line["event_layer"] != "system"
                 && !self.shut_out.load(Relaxed)
+                && self.send(line).await
             {
-                if self.send(line).await == Some(409) {
-                    conflicts += 1;
-                } else {
-                    conflicts = 0;
-                    // If this record is lost, the event is sent again under the same id.
-                    let _ = self.recorder.journal(vec![Record::Delivered(sequence)]);
-                }
-                if conflicts == CONFLICTS_THAT_MEAN_CANCELLED {
-                    self.take_as_cancelled();
-                }
+                // If this record is lost, the event is sent again under the same id.
+                let _ = self.recorder.journal(vec![Record::Delivered(sequence)]);
             }
             done.send_replace(position);
         }
         Ok(())
     }
 
-    fn take_as_cancelled(&self) {
+    /// Stops the run, if this refusal is one too many.
+    fn count_refusal(&self, error: &CallError) {
+        if self.refusals.fetch_add(1, Relaxed) + 1 < REFUSALS_THAT_STOP_A_RUN {
+            return;
+        }
         self.shut_out.store(true, Relaxed);
+        self.is_in_conflict
+            .store(error.status == Some(409), Relaxed);
         // As if we had closed it ourselves: a resume asks to reopen it, and takes a refusal as final.
         let _ = self
             .recorder
             .journal(vec![Record::StatusSent(Status::Failed)]);
         let message = format!(
-            "the server refused {CONFLICTS_THAT_MEAN_CANCELLED} events in a row with HTTP 409, so the run may have been cancelled there, and it has stopped spending. The result so far is safe here. {RESUME} asks the server to reopen the run, and otherwise goes on locally."
+            "the server refused events {REFUSALS_THAT_STOP_A_RUN} times in a row ({error}), so the run may have been cancelled there. It has stopped spending, and promotes nothing. The result so far is safe here. {RESUME} asks the server to reopen the run, and otherwise goes on locally."
         );
         self.cancellation
             .get_or_init(|| Code::Server.error(message));
     }
 
-    /// The status that the event was refused with for good, if it was.
-    async fn send(&self, mut line: Value) -> Option<u16> {
+    /// False if the event was refused.
+    async fn send(&self, mut line: Value) -> bool {
         let run_id = json::as_text(&line["run_id"]).into_owned();
         let mut event = json!({
             "eventId": format!("orizu-gepa-{run_id}-{}", line["sequence"]),
@@ -204,60 +221,69 @@ impl Sender {
             "childCandidateId": line["child_candidate_id"],
         });
         event["payload"] = line["payload"].take();
-        let mut reductions = [shorten_texts, drop_lists].into_iter();
-        for failures in 0.. {
-            let Err(error) = self.client.post_event(&run_id, &event).await else {
-                break;
-            };
-            match (
-                error.status,
-                error
-                    .status
-                    .filter(|status| *status == 413)
-                    .and_then(|_| reductions.next()),
-            ) {
-                (_, Some(reduce)) => {
-                    reduce(&mut event["payload"]);
-                    event["payload"]["payload_truncated"] = true.into();
-                }
-                // The server will never take this one, and those behind it should not wait for ever.
-                (Some(400 | 409 | 413 | 422), None) => {
-                    self.warnings.add(format!(
-                        "an event was refused, and is only in the local log: {error}."
-                    ));
-                    return error.status;
-                }
-                _ => {
-                    if failures == 2 {
-                        self.warnings
-                            .add("the Orizu server is not taking events. The search goes on, and they wait on disk.");
-                    }
-                    *lock(&self.problem) = error.to_string();
-                    tokio::time::sleep(error.wait(failures)).await;
-                }
+        let mut reductions = [shorten_texts, drop_lists, drop_candidate_texts].into_iter();
+        let mut failures = 0;
+        while let Err(error) = self.client.post_event(&run_id, &event).await {
+            if error.status == Some(413)
+                && let Some(reduce) = reductions.next()
+            {
+                reduce(&mut event["payload"]);
+                event["payload"]["payload_truncated"] = true.into();
+                continue;
             }
+            if error.is_refusal() {
+                self.count_refusal(&error);
+            }
+            if self.shut_out.load(Relaxed) {
+                return false;
+            }
+            // The server will never take this one, and those behind it should not wait for ever.
+            if matches!(error.status, Some(400 | 409 | 413 | 422)) {
+                self.warnings.add(format!(
+                    "an event was refused, and is only in the local log: {error}."
+                ));
+                return false;
+            }
+            if failures == 2 && !error.is_refusal() {
+                self.warnings.add("the Orizu server is not taking events. The search goes on, and they wait on disk.");
+            }
+            *lock(&self.problem) = error.to_string();
+            tokio::time::sleep(error.wait(failures)).await;
+            failures += 1;
         }
-        None
+        self.refusals.store(0, Relaxed);
+        true
     }
 }
 
+fn other_fields(payload: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let fields = payload.as_object_mut().into_iter().flatten();
+    fields
+        .filter(|(name, _)| !CANDIDATE_TEXTS.contains(&name.as_str()))
+        .map(|(_, field)| field)
+}
+
 fn shorten_texts(payload: &mut Value) {
-    json::for_each_string(payload, &mut |long| {
-        *long = text::excerpt(long, SHORT_TEXT_CHARS)
-    });
+    for field in other_fields(payload) {
+        json::for_each_string(field, &mut |long| {
+            *long = text::excerpt(long, SHORT_TEXT_CHARS)
+        });
+    }
 }
 
 fn drop_lists(payload: &mut Value) {
-    for field in payload
-        .as_object_mut()
-        .into_iter()
-        .flat_map(|fields| fields.values_mut())
-    {
+    for field in other_fields(payload) {
         match field {
             _ if field.to_string().len() < 5 * SHORT_TEXT_CHARS => {}
             Value::Array(items) => items.clear(),
             Value::Object(fields) => fields.clear(),
             _ => {}
         }
+    }
+}
+
+fn drop_candidate_texts(payload: &mut Value) {
+    if let Some(fields) = payload.as_object_mut() {
+        fields.retain(|name, _| !CANDIDATE_TEXTS.contains(&name.as_str()));
     }
 }

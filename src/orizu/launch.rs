@@ -4,7 +4,8 @@ use super::Client;
 use crate::error::{Code, Result};
 use crate::flag::{LOG_DIR, PROJECT};
 use crate::json;
-use crate::plan::ServerRun;
+use crate::plan::{Seed, ServerRun};
+use crate::task::Task;
 use crate::warnings::Warnings;
 use serde_json::{Value, json};
 use std::fs::File;
@@ -17,14 +18,27 @@ const INTENT_PREFIX: &str = ".creating-";
 pub async fn create_run(
     client: &Client,
     run: &ServerRun,
-    scorer_version_id: &str,
+    task: &Task,
+    has_newer_fields: bool,
     metadata: &Value,
     log_root: Option<&Path>,
     warnings: &Warnings,
 ) -> Result<String> {
-    let body = json!({
+    let Task { prompt, scorer, .. } = task;
+    let scorer_version_id = scorer
+        .scorer_version_id
+        .as_ref()
+        .unwrap_or(&run.scorer_version_id);
+    let prompt_version = match &run.seed {
+        Seed::PromptVersion(id) => Some(id),
+        _ => prompt
+            .prompt_version_id
+            .as_ref()
+            .filter(|_| !task.is_whole_set()),
+    };
+    let mut body = json!({
         "optimizerVersionId": run.optimizer_version_id,
-        "promptVersionIds": [run.candidate_version_id],
+        "promptVersionIds": Vec::from_iter(prompt_version),
         "scorers": (["selection", "reflection"].map(|role| json!({ "scorerVersionId": scorer_version_id, "role": role }))),
         "datasetVersionId": run.dataset_version_id,
         "splitSetId": run.split_set_id,
@@ -32,6 +46,22 @@ pub async fn create_run(
         "validationSplitName": run.val_split,
         "metadata": metadata,
     });
+    if has_newer_fields {
+        body["runnerVersionId"] = json!(
+            prompt
+                .runner_version_id
+                .as_ref()
+                .unwrap_or(&run.runner_version_id)
+        );
+    }
+    if let Some(set) = &prompt.instruction_set {
+        if let Some(id) = &set.model_config_settings_version_id {
+            body["modelConfigSettingsVersionId"] = json!(id);
+        }
+        if task.is_whole_set() {
+            body["instructionSetProfileVersionId"] = set.profile_version_id.clone();
+        }
+    }
     let intent = log_root
         .map(|root| record_intent(root, &run.project, warnings))
         .transpose()?;

@@ -5,6 +5,7 @@ mod context;
 mod credentials;
 mod delivery;
 mod launch;
+mod profile;
 mod wire;
 
 pub use client::Client;

@@ -73,7 +73,7 @@ impl PlanBuilder<'_> {
             "fail_on_log_error": true,
             "cache_evaluations": rules.cache,
         });
-        let args = json!({
+        let mut args = json!({
             "project": server.map(|server| &server.project),
             "optimizer_version_id": orizu.optimizer_version_id,
             "candidate_version_id": orizu.candidate_version_id,
@@ -91,6 +91,12 @@ impl PlanBuilder<'_> {
             "log_dir": json::to_value(&common.logs.log_dir),
             "no_local_log": common.logs.no_local_log,
         });
+        if let Some(set) = &orizu.instruction_set {
+            json::extend(
+                &mut args,
+                json!({ "instruction_set": set, "model_config": orizu.model_config, "profile_version": orizu.profile_version }),
+            );
+        }
         Description {
             config: json::merged(settings.clone(), config),
             args: json::merged(args, settings),

@@ -10,7 +10,7 @@ use crate::options::{OptimizeOptions, prompt_files};
 use crate::prompt::{EXAMPLES, Prompt, SYSTEM, USER};
 use crate::reflect::{FixedParts, RowReader};
 use crate::search::{ExampleForm, ExamplePlace, ExampleRules, Rng, Rules, SearchKind};
-use crate::task::Task;
+use crate::task::{PLAIN_TEXT, Task};
 use std::sync::Arc;
 
 /// For a runner of the user's own, a file with any other extension is taken for a program.
@@ -53,7 +53,7 @@ impl PlanBuilder<'_> {
             }
             self.make_room_for_turns();
         }
-        let names = self.prompt.names.clone().unwrap_or(vec!["prompt".into()]);
+        let names = self.prompt.names.clone().unwrap_or(vec![PLAIN_TEXT.into()]);
         let mut free = (0..names.len()).filter(|&at| !run.editing.freeze.contains(&names[at]));
         let component = match form {
             ExampleForm::Turns => free.find(|&at| names[at] == EXAMPLES),
@@ -188,7 +188,7 @@ impl Plan {
         let place = run
             .search
             .examples
-            .filter(|plan| plan.is_asked_for || !task.fixed_tasks)?
+            .filter(|plan| plan.is_asked_for || !(task.fixed_tasks || task.is_whole_set()))?
             .place;
         let reader = self.row_reader(data);
         let has_answer = |row: &&Arc<Row>| !reader.expected(row).is_null();

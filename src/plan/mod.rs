@@ -14,6 +14,7 @@ mod rows;
 mod search;
 mod secrets;
 mod server;
+mod server_seed;
 #[cfg(test)]
 mod tests;
 pub mod threads;
@@ -25,6 +26,7 @@ pub use profile::Profile;
 pub use reflection::ReflectionPlan;
 pub use rows::{Caller, RowPlan, ScorerSpec, Workload};
 pub use server::ServerRun;
+pub use server_seed::{NamedProfile, Seed};
 
 use crate::data::{Dataset, Row, labels};
 use crate::error::{Code, Result};
@@ -35,7 +37,7 @@ use crate::json;
 use crate::options::logs::LogOptions;
 use crate::options::values::JsonObject;
 use crate::options::{CommonOptions, GateOptions, ModeOptions, OptimizeOptions, Options, Problems};
-use crate::prompt::{EXAMPLES, Prompt};
+use crate::prompt::Prompt;
 use crate::search::{Pipeline, Rules};
 use crate::secrets::Secrets;
 use crate::task::Task;
@@ -140,7 +142,7 @@ impl Plan {
             unpriced: Vec::new(),
         };
         builder.check_together(run);
-        let is_served = run.is_some_and(|run| server::is_asked_for(&run.orizu));
+        let is_served = run.is_some_and(|run| run.orizu.is_served());
         let data = builder.data(run, is_served);
         let folders = builder.folders(run, is_served);
         builder.secrets = builder.find_secrets(options, &folders);
@@ -232,7 +234,7 @@ impl Plan {
                 let mut rules = Rules {
                     seed_may_score_zero: self.seed_lacks_labels(data),
                     train_labels: self.train_labels(data),
-                    ..run.search.rules(task, data)
+                    ..run.search.rules(task, data, &run.reflection.editing.freeze)
                 };
                 rules.examples = self.example_rules(task, data, &rules);
                 (rules, run.search.pipeline.clone())
@@ -255,6 +257,7 @@ impl PlanBuilder<'_> {
     ) -> Option<Mode> {
         let server = self.server(run);
         let search = self.search(run, warnings);
+        self.check_components(run);
         let reflection = self.reflection(run, folders).await?;
         let description = self.description(run, server.as_ref(), &search, &reflection, limits);
         Some(Mode::Optimize(Box::new(OptimizePlan {
@@ -265,21 +268,19 @@ impl PlanBuilder<'_> {
         })))
     }
 
-    /// The place of the component that `flag` names. A plain text is the one component `prompt`.
-    fn component(&mut self, flag: crate::flag::Flag, name: &str) -> Option<usize> {
-        let given = self.common.data.seed_candidate.as_ref();
-        let names = self.prompt.names.clone().unwrap_or(vec!["prompt".into()]);
-        let is_plain = given.is_none_or(|prompt| prompt.names.is_none());
-        let is_named =
-            |known: &String| known == name || (is_plain && name == "prompt" && known != EXAMPLES);
-        let place = names.iter().position(is_named);
-        if place.is_none() {
-            let message = format!(
-                "{flag} names \"{name}\", which is not a component. They are: {}.",
-                names.join(", ")
-            );
-            self.problems.missing(&[PROMPT], message);
+    /// The server's components are checked once they are fetched.
+    fn check_components(&mut self, run: &OptimizeOptions) {
+        if !run.orizu.is_served() {
+            let is_plain = self
+                .common
+                .data
+                .seed_candidate
+                .as_ref()
+                .is_none_or(|given| given.names.is_none());
+            let names = self.prompt.names.clone().filter(|_| !is_plain);
+            for problem in run.editing.problems_with(names.as_deref()) {
+                self.problems.missing(&[PROMPT], problem);
+            }
         }
-        place
     }
 }

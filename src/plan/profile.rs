@@ -4,6 +4,7 @@ use super::threads::AutoRule;
 use crate::options::limits::{DEFAULT_BUDGET, TRIAL_ITERATIONS};
 use crate::options::orizu::OrizuEngine;
 use crate::options::{ModeOptions, Options, reflection, rows, search};
+use crate::process::Inherited;
 use crate::search::{BestRule, Preset, SearchKind};
 
 #[derive(Clone, Copy, Debug)]
@@ -50,8 +51,7 @@ pub struct Profile {
     pub brief_reflector: bool,
     /// Sends the events and fields that Orizu added after 0.3.7, and cuts long ones as it does.
     pub newer_events: bool,
-    /// A key's base URL goes to runners with it.
-    pub passes_base_urls: bool,
+    pub inherited: Inherited,
     /// OpenAI is asked not to store requests.
     pub declines_storage: bool,
 }
@@ -85,7 +85,7 @@ const NATIVE: Profile = Profile {
     show_rows: true,
     brief_reflector: true,
     newer_events: true,
-    passes_base_urls: true,
+    inherited: Inherited::Usual,
     declines_storage: true,
 };
 
@@ -96,6 +96,7 @@ const OFFICIAL: Profile = Profile {
     show_rows: false,
     clamps_scores: true,
     auto_threads: AutoRule::NEWER_ORIZU,
+    inherited: Inherited::Official,
     ..NATIVE
 };
 
@@ -103,6 +104,7 @@ const LEGACY: Profile = Profile {
     prune: false,
     best: BestRule::RowsWon,
     favour_front_runner: false,
+    inherited: Inherited::Usual,
     ..OFFICIAL
 };
 
@@ -135,7 +137,7 @@ const V0_3_7: Profile = Profile {
     show_rows: true,
     brief_reflector: false,
     newer_events: false,
-    passes_base_urls: false,
+    inherited: Inherited::Oldest,
     declines_storage: false,
 };
 

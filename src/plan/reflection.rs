@@ -1,9 +1,9 @@
 //! Who reflects, what it is told, and what it may change.
 
 use super::rows::Folders;
-use super::{Caller, PlanBuilder, server};
+use super::{Caller, PlanBuilder};
 use crate::error::{Result, refuse};
-use crate::flag::DESCRIBE;
+
 use crate::options::OptimizeOptions;
 use crate::options::reflection::{
     ANTHROPIC_TOKENS, DEFAULT_MAX_CHARS, DEFAULT_OBJECTIVE, DEFAULT_TIMEOUT, EditingOptions,
@@ -36,29 +36,19 @@ impl PlanBuilder<'_> {
         folders: &Folders,
     ) -> Option<ReflectionPlan> {
         let (options, profile) = (&run.reflector, self.profile);
-        let mut template = self.problems.check(Template::new(
+        let template = self.problems.check(Template::new(
             options.reflection_prompt_template.as_deref(),
             options.objective.as_deref().unwrap_or(DEFAULT_OBJECTIVE),
             profile.show_rows,
             profile.brief_reflector,
         ));
-        for description in run.editing.descriptions.iter().map(|parsed| &parsed.value) {
-            if let (Some(place), Some(template)) = (
-                self.component(DESCRIBE, &description.component),
-                &mut template,
-            ) {
-                template
-                    .descriptions
-                    .push((place, description.text.clone()));
-            }
-        }
         let reflector = if self.objects.reflector {
             Caller::Function
         } else if options.reflector_dir.is_some() {
             Caller::Folder(folders.reflector.clone()?)
         } else {
             // Orizu's own optimizer requires the cap, so a run that reports to it does too.
-            let usual_cap = if server::is_asked_for(&run.orizu) {
+            let usual_cap = if run.orizu.is_served() {
                 None
             } else {
                 Some(ANTHROPIC_TOKENS)

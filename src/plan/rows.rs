@@ -172,7 +172,7 @@ impl PlanBuilder<'_> {
             model_timeout: timeout(MODEL_TIMEOUT),
             passed: Passed {
                 names: common.runner.runner_env.clone(),
-                base_urls: profile.passes_base_urls,
+                inherited: profile.inherited,
             },
             flat_row_field,
             higher_is_better: !common.scorer.lower_is_better,

@@ -1,11 +1,12 @@
 //! The search's rules, and the settings of the scheduler that overlaps its iterations.
 
 use super::examples::ExamplePlan;
-use super::{PlanBuilder, Profile, server};
+use super::{PlanBuilder, Profile};
 use crate::data::Dataset;
 use crate::evaluate::placeholders;
 use crate::flag::*;
 use crate::options::OptimizeOptions;
+use crate::options::reflection::all_frozen;
 use crate::options::search::*;
 use crate::prompt::{EXAMPLES, Prompt, SYSTEM};
 use crate::search::{
@@ -28,7 +29,7 @@ impl PlanBuilder<'_> {
         let pipeline = pipeline(&run.scheduler, &profile);
         warn_of_ignored_settings(&run.scheduler, &pipeline, warnings);
         // Someone who names an option of the paper's rule means that rule.
-        let wants_gepa = server::is_asked_for(&run.orizu)
+        let wants_gepa = run.orizu.is_served()
             || options.candidate_selection_strategy.is_some()
             || options.acceptance.is_some()
             || run
@@ -41,21 +42,16 @@ impl PlanBuilder<'_> {
             profile.search
         });
         let examples = self.examples(run, search);
-        let components = self.prompt.texts.len().max(1);
-        let mut frozen = Vec::from_iter(
-            run.editing
-                .freeze
-                .iter()
-                .filter_map(|name| self.component(FREEZE, name)),
-        );
-        frozen.extend(fixed_parts_of_chat(&self.prompt));
-        frozen.sort_unstable();
-        frozen.dedup();
-        if (0..components).all(|component| frozen.contains(&component)) {
-            self.problems.missing(
-                &[PROMPT],
-                format!("{FREEZE} names every component, so nothing could change. Leave one out."),
-            );
+        let frozen = fixed_parts_of_chat(&self.prompt);
+        let names = self.prompt.chat_names().unwrap_or_default();
+        let mut free = (0..names.len())
+            .filter(|at| !frozen.contains(at))
+            .map(|at| &names[at]);
+        if !frozen.is_empty()
+            && free.all(|name| run.editing.freeze.contains(name))
+            && names.iter().any(|name| !run.editing.freeze.contains(name))
+        {
+            self.problems.invalid(all_frozen());
         }
         let overlap = pipeline.proposal_jobs > 1;
         let rules = Rules {
@@ -76,9 +72,9 @@ impl PlanBuilder<'_> {
             tolerance: profile.tolerance,
             component_selector: options
                 .component_selector
+                .or_else(|| self.hosts_component_selector(run))
                 .unwrap_or(ComponentSelector::RoundRobin),
-            merge: options.merge.unwrap_or(profile.merge)
-                && (components > 1 + frozen.len() || examples.is_some()),
+            merge: options.merge.unwrap_or(profile.merge),
             frozen,
             cache: !options.disable_evaluation_cache,
             skip_perfect: options.skip_perfect_parent_reflection.unwrap_or(true),
@@ -99,7 +95,7 @@ impl PlanBuilder<'_> {
 }
 
 impl SearchPlan {
-    pub(super) fn rules(&self, task: &Task, data: &Dataset) -> Rules {
+    pub(super) fn rules(&self, task: &Task, data: &Dataset, freeze: &[String]) -> Rules {
         let mut rules = Rules {
             direction: task.direction(),
             fixed_tasks: task.fixed_tasks,
@@ -107,6 +103,13 @@ impl SearchPlan {
             validation_rows: data.validation.len(),
             ..self.rules.clone()
         };
+        rules
+            .frozen
+            .extend(freeze.iter().filter_map(|name| task.place_of(name)));
+        rules.frozen.sort_unstable();
+        rules.frozen.dedup();
+        let components = task.components.as_ref().map_or(1, Vec::len);
+        rules.merge &= components > 1 + rules.frozen.len() || self.examples.is_some();
         // On fixed tasks nothing is held out, so a race has nothing to estimate.
         if task.fixed_tasks {
             rules.search = SearchKind::Gepa;

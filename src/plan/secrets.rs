@@ -9,7 +9,7 @@ use crate::secrets::{REDACTED, Secrets};
 
 /// Hiding the name of a model, a column or a file would leave a journal that cannot be resumed.
 const NEVER_SECRET: &str = "taskModel judgeModel reflectionModel baselineModel inputField expectedField groupBy \
-    promptFiles baselineFiles config task cacheKey project dataset trainset valset testset cacheDir candidateRunnerDir scorerRunnerDir reflectorDir";
+    promptFiles baselineFiles config task cacheKey project instructionSet modelConfig dataset trainset valset testset cacheDir candidateRunnerDir scorerRunnerDir reflectorDir";
 
 impl PlanBuilder<'_> {
     /// The journal hides the keys in URLs and provider settings, so a resume has to be given those again.

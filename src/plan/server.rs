@@ -1,11 +1,10 @@
 //! The settings of a run that reports to Orizu.
 
 use super::PlanBuilder;
+use super::server_seed::Seed;
 use crate::flag::*;
 use crate::options::OptimizeOptions;
-use crate::options::orizu::{
-    DEFAULT_SERVER_WAIT, DEFAULT_TRAIN_SPLIT, DEFAULT_VAL_SPLIT, OrizuOptions,
-};
+use crate::options::orizu::{DEFAULT_SERVER_WAIT, DEFAULT_TRAIN_SPLIT, DEFAULT_VAL_SPLIT};
 use std::time::Duration;
 
 pub struct ServerRun {
@@ -13,7 +12,7 @@ pub struct ServerRun {
     pub url: Option<String>,
     pub project: String,
     pub optimizer_version_id: String,
-    pub candidate_version_id: String,
+    pub seed: Seed,
     pub runner_version_id: String,
     pub scorer_version_id: String,
     pub scorer_runner_version_id: String,
@@ -26,29 +25,20 @@ pub struct ServerRun {
     pub wait: Duration,
 }
 
-/// The ids that such a run needs, each with its value if it is not blank.
-fn ids(options: &OrizuOptions) -> [(Flag<'static>, Option<String>); 7] {
-    [
-        ("optimizerVersionId", &options.optimizer_version_id),
-        ("candidateVersionId", &options.candidate_version_id),
-        ("runnerVersionId", &options.runner_version_id),
-        ("scorerVersionId", &options.scorer_version_id),
-        ("scorerRunnerVersionId", &options.scorer_runner_version_id),
-        ("datasetVersionId", &options.dataset_version_id),
-        ("splitSetId", &options.split_set_id),
-    ]
-    .map(|(name, id)| (Flag(name), id.clone().filter(|id| !id.trim().is_empty())))
-}
-
-/// A local run gives none of the ids.
-pub(super) fn is_asked_for(options: &OrizuOptions) -> bool {
-    ids(options).iter().any(|(_, id)| id.is_some())
-}
-
 impl PlanBuilder<'_> {
     pub(super) fn server(&mut self, run: &OptimizeOptions) -> Option<ServerRun> {
         let (options, common) = (&run.orizu, self.common);
-        if !is_asked_for(options) {
+        if !options.is_served() {
+            for (flag, is_given) in [
+                (MODEL_CONFIG, options.model_config.is_some()),
+                (PROFILE_VERSION, options.profile_version.is_some()),
+            ] {
+                if is_given {
+                    self.problems.invalid(format!(
+                        "{flag} chooses a profile on an Orizu server, and needs {INSTRUCTION_SET}."
+                    ));
+                }
+            }
             if options.auto_promote {
                 self.problems.invalid(format!("{AUTO_PROMOTE} needs a run that reports to Orizu. A local run's winner is best.txt in its log folder."));
             }
@@ -74,11 +64,13 @@ impl PlanBuilder<'_> {
             .or(self.host.env.get("ORIZU_PROJECT"))
             .unwrap_or_default();
         let mut missing = Vec::from_iter(
-            ids(options)
+            options
+                .ids()
                 .iter()
                 .filter(|(_, id)| id.is_none())
                 .map(|(flag, _)| flag.to_string()),
         );
+        let seed = self.server_seed(run, &mut missing);
         if project.is_empty() {
             missing.push(format!("{PROJECT} (or ORIZU_PROJECT)"));
         }
@@ -92,7 +84,7 @@ impl PlanBuilder<'_> {
             url: options.server.clone(),
             project: project.into(),
             optimizer_version_id: options.optimizer_version_id.clone()?,
-            candidate_version_id: options.candidate_version_id.clone()?,
+            seed: seed?,
             runner_version_id: options.runner_version_id.clone()?,
             scorer_version_id: options.scorer_version_id.clone()?,
             scorer_runner_version_id: options.scorer_runner_version_id.clone()?,

@@ -1,21 +1,25 @@
-//! Orizu's instruction sets: a prompt that is one of several named files, which a runner gets in a folder.
+//! Orizu's instruction sets: a prompt as several named files, which a runner gets in a folder.
 
 use crate::error::{Result, refuse};
 use crate::json;
+use crate::text::sha256;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 const RESOLVED_FROM: &str = "exact_profile_version";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InstructionSet {
-    name: String,
-    model_config: Value,
-    shape: Vec<String>,
-    profile_version_id: Value,
-    version_number: Value,
-    prompt_component_key: Option<String>,
+    pub name: String,
+    pub model_config: Value,
+    pub shape: Vec<String>,
+    pub profile_version_id: Value,
+    pub version_number: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_config_settings_version_id: Option<String>,
+    pub prompt_component_key: Option<String>,
     components: Map<String, Value>,
     pinned_components: Map<String, Value>,
 }
@@ -36,6 +40,9 @@ impl InstructionSet {
             profile_version_id: given["profileVersionId"].clone(),
             version_number: given["versionNumber"].clone(),
             prompt_component_key: given["promptComponentKey"].as_str().map(String::from),
+            model_config_settings_version_id: json::optional_text(
+                &given["modelConfigSettingsVersionId"],
+            ),
             components: Map::new(),
             pinned_components: entries("pinnedComponents"),
         };
@@ -99,6 +106,20 @@ impl InstructionSet {
             .as_str()
     }
 
+    /// Every component's text, in the shape's order. An error is the key of one that has none.
+    pub fn texts(&self) -> std::result::Result<Vec<String>, &String> {
+        let text = |key| {
+            self.components
+                .get(key)
+                .and_then(Value::as_str)
+                .filter(|_| !self.pinned_components.contains_key(key))
+        };
+        self.shape
+            .iter()
+            .map(|key| text(key).map(String::from).ok_or(key))
+            .collect()
+    }
+
     pub fn with_candidate(&self, text: &str) -> Self {
         let mut set = self.clone();
         if let Some(key) = &self.prompt_component_key {
@@ -108,14 +129,30 @@ impl InstructionSet {
         set
     }
 
+    /// `texts` are in the shape's order.
+    pub fn with_components(&self, texts: &[String]) -> Self {
+        let texts = texts.iter().map(|text| Value::from(text.as_str()));
+        Self {
+            components: self.shape.iter().cloned().zip(texts).collect(),
+            ..self.clone()
+        }
+    }
+
     pub fn runner_input(&self) -> Value {
-        let input = json!({
-            "name": self.name,
-            "model_config": self.model_config,
-            "shape": self.shape,
-            "prompt_component_key": self.prompt_component_key,
-            "components": self.components,
-        });
+        let mut input =
+            json!({ "name": self.name, "model_config": self.model_config, "shape": self.shape });
+        for (field, value) in [
+            ("prompt_component_key", &self.prompt_component_key),
+            (
+                "model_config_settings_version_id",
+                &self.model_config_settings_version_id,
+            ),
+        ] {
+            if let Some(value) = value {
+                input[field] = value.as_str().into();
+            }
+        }
+        input["components"] = self.components.clone().into();
         self.with_pins(input, "pinned_components")
     }
 
@@ -132,13 +169,20 @@ impl InstructionSet {
             self.slug(),
             &self.model_config["identity"],
         );
-        let write_profile = |path: &str| -> std::io::Result<Value> {
+        let mut listed = Vec::new();
+        let mut write_profile = |path: &str, about: Value| -> std::io::Result<Value> {
             std::fs::create_dir_all(root.join(path))?;
-            let mut files = Map::new();
-            for (key, text) in &self.components {
-                let file = format!("{path}/{key}.md");
-                std::fs::write(root.join(&file), json::as_text(text).as_bytes())?;
+            let (mut files, mut hashes) = (Map::new(), Map::new());
+            for (key, text) in BTreeMap::from_iter(&self.components) {
+                let (file, text) = (format!("{path}/{key}.md"), json::as_text(text));
+                std::fs::write(root.join(&file), text.as_bytes())?;
+                let hash = sha256(text.as_bytes());
+                listed.push(json::merged(
+                    json!({ "key": key, "path": file, "syncedContentSha256": hash }),
+                    about.clone(),
+                ));
                 files.insert(key.clone(), file.into());
+                hashes.insert(key.clone(), hash.into());
             }
             let material = json!({
                 "profileVersionId": self.profile_version_id,
@@ -146,20 +190,22 @@ impl InstructionSet {
                 "modelConfigIdentity": identity,
                 "resolvedFrom": RESOLVED_FROM,
                 "files": files,
+                "syncedContentSha256": hashes,
             });
             Ok(self.with_pins(material, "pinnedComponents"))
         };
+        let default = write_profile("default", json!({}))?;
+        let production = write_profile(
+            &format!("profiles/{slug}"),
+            json!({ "modelConfig": identity }),
+        )?;
         let manifest = json!({
             "manifestVersion": 1,
             "name": self.name,
             "shape": self.shape,
-            "default": write_profile("default")?,
-            "profiles": [{
-                "modelConfigIdentity": identity,
-                "slug": slug,
-                "resolvedFrom": RESOLVED_FROM,
-                "production": write_profile(&format!("profiles/{slug}"))?,
-            }],
+            "default": default,
+            "profiles": [{ "modelConfigIdentity": identity, "slug": slug, "resolvedFrom": RESOLVED_FROM, "production": production }],
+            "components": listed,
         });
         std::fs::write(root.join("manifest.json"), format!("{manifest:#}\n"))
     }

@@ -3,7 +3,7 @@
 use crate::data::read_text;
 use crate::env::Env;
 use crate::error::{Code, Result, refuse};
-use crate::flag::Flag;
+use crate::flag::{CANDIDATE_RUNNER_DIR, Flag};
 use crate::{json, text};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -17,6 +17,7 @@ const VERIFIED: &str = "ORIZU_VERIFIED_RUNNER_DIRS";
 #[derive(Clone)]
 pub struct Folder {
     pub path: PathBuf,
+    /// Empty if it is remote.
     pub command: Vec<String>,
     pub persistent: bool,
     /// Names to pass on, each perhaps with a value of its own.
@@ -55,8 +56,12 @@ impl Folder {
         let manifest = json::parse(&read_text(&file, Code::InvalidRunner)?)
             .map_err(|cause| invalid(&cause))?;
         let strings = |value: &Value| serde_json::from_value::<Vec<String>>(value.clone()).ok();
-        let command = strings(&manifest["command"])
-            .filter(|words| words.first().is_some_and(|word| !word.is_empty()));
+        let command = match manifest["kind"].as_str() {
+            Some("remote") if flag == CANDIDATE_RUNNER_DIR => Some(Vec::new()),
+            Some("remote") => return Err(invalid("only a candidate runner may be remote")),
+            _ => strings(&manifest["command"])
+                .filter(|words| words.first().is_some_and(|word| !word.is_empty())),
+        };
         let env = match &manifest["env"] {
             Value::Null => Some(Vec::new()),
             Value::Object(values) => Some(
@@ -82,6 +87,10 @@ impl Folder {
         })
     }
 
+    pub fn is_remote(&self) -> bool {
+        self.command.is_empty()
+    }
+
     /// The variables that `--runner-env` and the manifest ask for, and their values if they have any.
     pub fn variables(&self, passed: &[String], env: &Env) -> Vec<(String, Option<String>)> {
         let asked = passed
@@ -101,6 +110,13 @@ impl Folder {
     /// An absolute path lets the system spawn without forking the Node heap. On Windows this tries PATHEXT too.
     pub(super) fn locate_program(&self, env: &Env) -> Result<PathBuf> {
         let manifest = self.path.join("manifest.json");
+        if self.is_remote() {
+            refuse!(
+                InvalidRunner,
+                "{} is of a remote runner, which a worker cannot run. Run without a queue.",
+                manifest.display()
+            );
+        }
         let missing = |name: &str, fix| {
             Code::InvalidRunner.error(format!(
                 "{} runs \"{name}\", which {fix}.",

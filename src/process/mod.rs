@@ -18,7 +18,7 @@ mod variables;
 pub use instruction_set::InstructionSet;
 pub use manifest::{Folder, are_verified};
 pub use platform::{cpu_time, open_file_limit};
-pub use variables::Passed;
+pub use variables::{Inherited, Passed};
 
 use crate::env::Env;
 use crate::error::{Code, Result};

@@ -24,7 +24,7 @@ fn open(folder: &TempDir) -> Result<Program> {
     let folder = Folder::read(CANDIDATE_RUNNER_DIR, folder.path())?;
     let passed = Passed {
         names: vec!["ASKED".into(), "ORIZU_TOKEN".into()],
-        base_urls: true,
+        inherited: Inherited::Usual,
     };
     let scope = ProcessScope::new(secrets([&folder], &passed.names, &env))?;
     Program::new(folder, &env, &passed, scope, &Warnings::default())

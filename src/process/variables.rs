@@ -5,7 +5,10 @@ use crate::env::{Env, same_name};
 use crate::warnings::Warnings;
 
 const INHERITED: &str = "PATH SystemRoot WINDIR HOME TMPDIR TEMP TMP LANG LC_ALL PYTHONPATH NODE_PATH \
-    ANTHROPIC_API_KEY OPENAI_API_KEY GEMINI_API_KEY GOOGLE_API_KEY";
+    ANTHROPIC_API_KEY OPENAI_API_KEY";
+const GOOGLE_KEYS: &str = "GEMINI_API_KEY GOOGLE_API_KEY";
+const CERTIFICATES: &str = "AWS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO GRPC_DEFAULT_SSL_ROOTS_FILE_PATH \
+    NODE_EXTRA_CA_CERTS NODE_USE_SYSTEM_CA PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_FILE";
 /// They say where things are on this machine, and differ between two that run the same program.
 const PLACES: &str = "PATH SystemRoot WINDIR HOME TMPDIR TEMP TMP";
 
@@ -21,7 +24,31 @@ const BASE_URLS: [(&str, &str); 4] = [
 pub struct Passed {
     /// From `--runner-env`.
     pub names: Vec<String>,
-    pub base_urls: bool,
+    pub inherited: Inherited,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Inherited {
+    /// What orizu 0.3.7 passes on.
+    Oldest,
+    /// Also OpenRouter's key, each key's base URL, and where certificates are.
+    Usual,
+    /// The same without Google's keys, as under Orizu's official engine.
+    Official,
+}
+
+impl Inherited {
+    fn names(self) -> impl Iterator<Item = &'static str> {
+        let more: &[&str] = match self {
+            Self::Oldest => &[GOOGLE_KEYS],
+            Self::Usual => &[GOOGLE_KEYS, "OPENROUTER_API_KEY", CERTIFICATES],
+            Self::Official => &["OPENROUTER_API_KEY", CERTIFICATES],
+        };
+        let lists = [INHERITED].into_iter().chain(more.iter().copied());
+        lists
+            .flat_map(str::split_whitespace)
+            .chain(platform::ALSO_INHERITED.iter().copied())
+    }
 }
 
 impl Folder {
@@ -32,11 +59,13 @@ impl Folder {
             let is_replaced = |(name, value): &(String, Option<String>)| {
                 same_name(name, key) && value.as_deref() != env.raw(key)
             };
-            env.get(key).is_some() && !asked.iter().any(is_replaced)
+            passed.inherited.names().any(|name| name == key)
+                && env.get(key).is_some()
+                && !asked.iter().any(is_replaced)
         };
         BASE_URLS
             .into_iter()
-            .filter(|(key, _)| passed.base_urls && is_inherited(key))
+            .filter(|(key, _)| passed.inherited != Inherited::Oldest && is_inherited(key))
             .filter_map(|(_, name)| Some((name.into(), env.get(name)?.into())))
             .collect()
     }
@@ -47,6 +76,7 @@ impl Folder {
         let places = || {
             PLACES
                 .split_whitespace()
+                .chain(CERTIFICATES.split_whitespace())
                 .chain(platform::ALSO_INHERITED.iter().copied())
         };
         variables.retain(|(name, _)| !places().any(|place| place == name));
@@ -60,10 +90,9 @@ impl Folder {
         env: &Env,
         warnings: &Warnings,
     ) -> Vec<(String, String)> {
-        let inherited = INHERITED
-            .split_whitespace()
-            .chain(platform::ALSO_INHERITED.iter().copied());
-        let mut variables: Vec<(String, String)> = inherited
+        let mut variables: Vec<(String, String)> = passed
+            .inherited
+            .names()
             .filter_map(|name| Some((name.into(), env.raw(name)?.into())))
             .collect();
         variables.extend(self.base_urls(passed, env));

@@ -153,10 +153,7 @@ impl Replay {
                 server.knows_ending = server.closed;
             }
             Record::PromotionIntent(candidate) => {
-                server.promotion = Some(Promotion {
-                    candidate: candidate.clone(),
-                    prompt_version_id: None,
-                });
+                server.promotion = Some(Promotion::unconfirmed(candidate));
             }
             Record::PromotionRefused => server.promotion = None,
             Record::Promoted(promotion) => server.promotion = Some(promotion.clone()),

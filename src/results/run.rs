@@ -65,6 +65,12 @@ pub struct RunResult {
     /// A candidate that is much shorter than the winner, and as good within the noise.
     pub shorter_alternative: Option<TradeOff>,
     pub promoted_prompt_version_id: Option<String>,
+    /// Present if the promotion made a new version of a profile.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub promoted_profile_version_id: Option<String>,
+    #[serde(skip)]
+    pub is_whole_set: bool,
     /// The seed and the winner on the test rows, if there are any.
     pub test: Option<Comparison>,
     /// Present if the run has test rows, and ended before they were scored.
@@ -177,6 +183,9 @@ impl RunResult {
                 .and_then(|best| shorter_alternative(&comparable, best, rules.direction)),
             promoted_prompt_version_id: promotion
                 .and_then(|promotion| promotion.prompt_version_id.clone()),
+            promoted_profile_version_id: promotion
+                .and_then(|promotion| promotion.profile_version_id.clone()),
+            is_whole_set: task.is_whole_set(),
             test_pending: test.is_none() && !data.test.is_empty(),
             test,
             gate,
@@ -196,6 +205,15 @@ impl RunResult {
             usage: UsageByRole::of(record),
             errors: ErrorCounts::of(record),
         }
+    }
+
+    /// As `result.json` has it. For a profile with several components, Orizu reads the texts by name.
+    pub fn for_orizu(&self) -> Value {
+        let mut result = crate::json::to_value(self);
+        if self.is_whole_set {
+            result["best_candidate_text"] = self.best_candidate.clone();
+        }
+        result
     }
 
     pub fn is_changed(&self) -> bool {

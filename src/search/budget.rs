@@ -75,6 +75,8 @@ impl Spent {
 pub struct Budget {
     pub limits: Limits,
     pub spent: Spent,
+    /// The metric calls of the seed's validation, and the most of one iteration.
+    pub call_counts: [u64; 2],
 }
 
 /// A budget as Orizu's events and the result give it. The optional fields are absent under `compat`.
@@ -101,6 +103,7 @@ pub struct NewerBudgetFields {
     used_iterations: u64,
     /// Metric calls, and one unit for each failed reflection.
     pub metric_budget_used: u64,
+    used_reflection_failure_metric_charges: u64,
     pub metric_call_budget: Option<u64>,
     pub metric_calls_remaining: Option<u64>,
     approx_metric_call_limit: Option<u64>,
@@ -124,15 +127,22 @@ impl Budget {
     }
 
     pub fn newer_fields(&self) -> NewerBudgetFields {
-        let Self { limits, spent } = self;
+        let Self {
+            limits,
+            spent,
+            call_counts: [seed, iteration],
+        } = self;
+        let by_proposals = limits
+            .proposals
+            .map(|proposals| proposals.saturating_mul(*iteration).saturating_add(*seed));
+        let calls = limits.metric_calls.or(by_proposals);
         NewerBudgetFields {
             used_iterations: spent.iterations,
             metric_budget_used: spent.metric_units(),
-            metric_call_budget: limits.metric_calls,
-            metric_calls_remaining: limits
-                .metric_calls
-                .map(|limit| limit.saturating_sub(spent.metric_units())),
-            approx_metric_call_limit: limits.metric_calls,
+            used_reflection_failure_metric_charges: spent.failed_reflections,
+            metric_call_budget: calls,
+            metric_calls_remaining: calls.map(|limit| limit.saturating_sub(spent.metric_units())),
+            approx_metric_call_limit: calls,
             iteration_budget: limits.iterations,
             iterations_remaining: limits
                 .iterations
@@ -142,7 +152,7 @@ impl Budget {
 
     /// The kind, limit and use that Orizu's dashboard shows, which has room for one.
     fn headline(&self) -> (&'static str, Option<u64>, u64) {
-        let Self { limits, spent } = self;
+        let Self { limits, spent, .. } = self;
         match (limits.metric_calls, limits.proposals, limits.iterations) {
             (None, limit @ Some(_), _) => ("max_candidate_proposals", limit, spent.proposals),
             (None, None, limit @ Some(_)) => ("max_iterations", limit, spent.iterations),
@@ -152,7 +162,7 @@ impl Budget {
 
     /// The limit that is nearest to ending the run, as its unit, use and size.
     pub fn binding(&self, elapsed_ms: Option<f64>) -> Option<(&'static str, f64, f64)> {
-        let Self { limits, spent } = self;
+        let Self { limits, spent, .. } = self;
         let count = |unit, used: u64, limit: Option<u64>| {
             limit.map(|limit| (unit, used as f64, limit as f64))
         };
@@ -227,7 +237,12 @@ mod tests {
             ..Spent::default()
         };
         assert_eq!(
-            Budget { limits, spent }.binding(None),
+            Budget {
+                limits,
+                spent,
+                call_counts: [0; 2]
+            }
+            .binding(None),
             Some(("iterations", 2.0, 4.0))
         );
     }

@@ -122,6 +122,8 @@ pub struct Answer {
     pub cut_off: bool,
     /// An agent's steps, for the scorer, the reflector and the report.
     pub trace: Value,
+    /// Orizu's spans, which are only for the scorer.
+    pub spans: Value,
     /// The components that the runner says it ran.
     pub components_run: Vec<usize>,
     /// The usage of every try.

@@ -167,4 +167,20 @@ pub struct Promotion {
     /// The candidate's name.
     pub candidate: String,
     pub prompt_version_id: Option<String>,
+    pub profile_version_id: Option<String>,
+}
+
+impl Promotion {
+    /// One that was sent, and whose outcome is unknown.
+    pub fn unconfirmed(candidate: &str) -> Self {
+        Self {
+            candidate: candidate.into(),
+            prompt_version_id: None,
+            profile_version_id: None,
+        }
+    }
+
+    pub fn is_confirmed(&self) -> bool {
+        self.prompt_version_id.is_some() || self.profile_version_id.is_some()
+    }
 }

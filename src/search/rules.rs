@@ -113,6 +113,10 @@ impl Rules {
         self.minibatch_size.min(self.train_rows)
     }
 
+    pub(super) fn call_counts(&self) -> [u64; 2] {
+        [self.validation_rows as u64, self.worst_iteration()]
+    }
+
     /// The most metric calls that one iteration can cost.
     pub fn worst_iteration(&self) -> u64 {
         if self.fixed_tasks && self.cache {
@@ -228,6 +232,8 @@ pub enum Acceptance {
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
 pub enum ComponentSelector {
+    #[serde(alias = "round-robin")]
+    #[value(alias = "round-robin")]
     RoundRobin,
     All,
 }

@@ -74,7 +74,7 @@ fn any_search(case: i128, reproducible: bool, timing: u64) -> Simulation {
 fn no_run_overspends_by_an_iterations_worst_case_and_every_call_is_charged_once() {
     for case in 0..600 {
         let mut done = any_search(case, case % 4 < 2, 0).run();
-        let Budget { limits, spent } = done.state.snapshot().budget;
+        let Budget { limits, spent, .. } = done.state.snapshot().budget;
         let most = limits.metric_calls.unwrap() + done.state.rules().worst_iteration();
         assert!(spent.metric_units() < most, "case {case}");
         assert_eq!(spent.metric_calls, done.paid_rows, "case {case}");

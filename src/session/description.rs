@@ -3,6 +3,8 @@
 use super::Context;
 use super::inputs::Inputs;
 use crate::json;
+use crate::options::orizu::OrizuEngine;
+use crate::options::rows::DEFAULT_CANDIDATE_FIELD;
 use crate::plan::OptimizePlan;
 use crate::plan::threads::ThreadPlan;
 use crate::search::{Rules, SearchKind};
@@ -21,6 +23,7 @@ pub fn metadata(
     Context { plan, host, .. }: &Context,
     Inputs { task, data, .. }: &Inputs,
     threads: &ThreadPlan,
+    remote_runner: Option<Value>,
 ) -> Value {
     let description = plan.optimize().map(|run| &run.description);
     let ours = json!({
@@ -50,7 +53,18 @@ pub fn metadata(
         }
         if let Some(engine) = description.and_then(|description| description.engine) {
             metadata["engine"] = json::to_value(engine);
+            if engine == OrizuEngine::Official {
+                metadata["num_threads"] = json::to_value(threads);
+                metadata["scorer_candidate_output_field"] = task
+                    .flat_row_field
+                    .as_deref()
+                    .unwrap_or(DEFAULT_CANDIDATE_FIELD)
+                    .into();
+            }
         }
+    }
+    if let Some(remote_runner) = remote_runner {
+        metadata["remote_runner"] = remote_runner;
     }
     metadata
 }

@@ -4,11 +4,11 @@ mod resumed;
 
 use super::{Context, answer_checks, splitting};
 use crate::data::{self, Dataset, Rows, Wanted};
-use crate::error::{Result, refuse};
-use crate::flag::{DATASET, FAIL_IF, PROMPT, REPEATS, TEST, TRAIN_SPLIT, VAL_SPLIT};
+use crate::error::{Code, Result, refuse};
+use crate::flag::{AUTO_PROMOTE, DATASET, FAIL_IF, PROMPT, REPEATS, TEST, TRAIN_SPLIT, VAL_SPLIT};
 use crate::host::Stop;
 use crate::orizu::{self, Client};
-use crate::plan::{ServerRun, Shape, Source};
+use crate::plan::{Seed, ServerRun, Shape, Source};
 use crate::record::Replay;
 use crate::search::join;
 use crate::task::{PromptVersion, Task};
@@ -61,6 +61,12 @@ impl Inputs {
             (None, Some((client, server))) => served(context, given, client, server).await?,
             (None, None) => block_in_place(|| local(context, given))?,
         };
+        if plan.server().is_some_and(|server| server.auto_promote) && inputs.task.is_whole_set() {
+            refuse!(
+                InvalidOption,
+                "{AUTO_PROMOTE} cannot promote a profile with several components. Leave it out, and promote the winner with the Orizu CLI afterwards."
+            );
+        }
         inputs.client = client;
         Ok(inputs)
     }
@@ -225,14 +231,28 @@ async fn served(
 ) -> Result<Inputs> {
     let orizu::Fetched {
         prompt,
+        seed,
         scorer,
         train,
         validation,
     } = tokio::select! {
-        fetched = orizu::fetch(client, server, server.wait.min(LONGEST_FETCH)) => fetched?,
+        fetched = orizu::fetch(client, server, None, server.wait.min(LONGEST_FETCH)) => fetched?,
         () = context.host.stopped(Stop::Gently) => refuse!(Interrupted, "stopped before the run began. Nothing was spent."),
     };
-    let seed = vec![prompt.body.clone().unwrap_or_default()];
+    let mut task = task(context, prompt, scorer);
+    task.is_profile = !matches!(server.seed, Seed::PromptVersion(_));
+    task.components = task
+        .prompt
+        .instruction_set
+        .as_ref()
+        .filter(|_| seed.len() > 1)
+        .map(|set| set.shape.clone());
+    let editing = context.plan.optimize().map(|run| &run.reflection.editing);
+    if let Some(problem) =
+        editing.and_then(|editing| editing.problems_with(task.components.as_deref()).pop())
+    {
+        return Err(Code::InvalidOption.error(problem));
+    }
     let Given {
         splits: [.., test],
         mut names,
@@ -249,5 +269,5 @@ async fn served(
         grouping,
         left_out: 0,
     };
-    block_in_place(|| Inputs::checked(context, task(context, prompt, scorer), seed, data, &names))
+    block_in_place(|| Inputs::checked(context, task, seed, data, &names))
 }

@@ -15,6 +15,7 @@ mod opening;
 mod optimize;
 mod prompt_checks;
 mod prompt_secrets;
+mod remote_runner;
 mod roles;
 mod rubric_scale;
 mod scorer_check;

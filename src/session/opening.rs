@@ -66,14 +66,9 @@ async fn run_id(
     let (Some(client), Some(run)) = (&inputs.client, context.plan.server()) else {
         return Ok(local_id());
     };
-    let scorer_id = inputs
-        .task
-        .scorer
-        .scorer_version_id
-        .as_ref()
-        .unwrap_or(&run.scorer_version_id);
+    let (task, is_newer) = (&inputs.task, context.plan.profile.newer_events);
     tokio::select! {
-        created = orizu::create_run(client, run, scorer_id, metadata, log_root, &context.warnings) => created,
+        created = orizu::create_run(client, run, task, is_newer, metadata, log_root, &context.warnings) => created,
         () = context.host.stopped(Stop::Now) => {
             refuse!(Interrupted, "stopped while creating the run, which the dashboard may show as empty.")
         }
@@ -86,6 +81,7 @@ impl Opening {
         inputs: &Inputs,
         threads: &ThreadPlan,
         secrets: &Secrets,
+        remote_runner: Option<Value>,
     ) -> Result<Self> {
         let Inputs {
             task,
@@ -98,7 +94,12 @@ impl Opening {
         let (rules, pipeline) = plan.rules(task, data);
         let limits = plan.limits.resolve(task, data);
         comment_on_limits(context, &limits, &rules);
-        let metadata = secrets.scrubbed_value(description::metadata(context, inputs, threads));
+        let metadata = secrets.scrubbed_value(description::metadata(
+            context,
+            inputs,
+            threads,
+            remote_runner,
+        ));
         let description = plan
             .optimize()
             .map(|run| description::for_run_started(run, &rules, threads));

@@ -8,14 +8,16 @@ use crate::engine::{ConcurrencyState, Halt};
 use crate::error::Code;
 use crate::flag::{FINISH_ON_BUDGET, MAX_COST_USD};
 use crate::log::ESTIMATES_FILE;
+use crate::options::orizu::OrizuEngine;
 use crate::options::values::Threads;
 use crate::record::RunRecord;
 use crate::results::candidates::CandidateLists;
-use crate::results::{Conclusion, RunResult, compare};
+use crate::results::{Conclusion, RoleUsage, RunResult, compare};
 use crate::search::{CandidateId, Ending, Policy, Status, Step, StopReason};
 use crate::text::{count, excerpt};
 use crate::warnings::Warnings;
 use serde::Serialize;
+use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use ts_rs::TS;
 
@@ -31,6 +33,10 @@ pub struct FinishedRun {
     #[serde(flatten)]
     pub candidates: CandidateLists,
     pub warnings: Vec<String>,
+    /// Present if the candidate runner is remote: its name, its deployed version, and the rows that used live data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = "Record<string, unknown>")]
+    pub remote_runner: Option<Value>,
     #[serde(skip)]
     pub elapsed_ms: f64,
 }
@@ -55,20 +61,36 @@ pub async fn run_to_the_end(context: &Context, mut active: ActiveRun) -> Outcome
     };
     let estimates = Policy::estimates(active.engine.state().view());
     // The result is on disk before anything waits on the server.
-    active.save_result(&RunResult::of(
+    let early = RunResult::of(
         &active.record(context, &active.outcome(&closing)),
         &estimates,
-    ));
+    );
+    active.save_result(&early.for_orizu());
     if is_new {
         end(context, &mut active, &mut closing).await;
     }
     active.flush_logs(&mut closing).await;
-    tell_server(context, &active, &mut closing, is_new).await;
+    let mut remote_runner = None;
+    if let Some(runner) = &active.remote_runner {
+        remote_runner = runner
+            .describe()
+            .await
+            .map_err(|problem| context.warnings.add(problem))
+            .ok();
+    }
+    tell_server(
+        context,
+        &active,
+        &mut closing,
+        is_new,
+        remote_runner.as_ref(),
+    )
+    .await;
 
     let (engine, outcome) = (&active.engine, active.outcome(&closing));
     let record = active.record(context, &outcome);
     let result = RunResult::of(&record, &estimates);
-    let error = closing.error.or(active.save_result(&result));
+    let error = closing.error.or(active.save_result(&result.for_orizu()));
     add_warnings(&context.warnings, &record, &result);
     if let Some(folder) = &engine.sinks.folder {
         let by_name = BTreeMap::from_iter(
@@ -76,8 +98,15 @@ pub async fn run_to_the_end(context: &Context, mut active: ActiveRun) -> Outcome
                 .iter()
                 .map(|estimate| (&estimate.candidate.name, estimate.score)),
         );
-        // Nothing else depends on this file.
+        // Nothing else depends on these files.
         let _ = folder.write_json(ESTIMATES_FILE, by_name);
+        if context
+            .plan
+            .optimize()
+            .is_some_and(|run| run.description.engine == Some(OrizuEngine::Official))
+        {
+            let _ = folder.write_json("lm_stats.json", lm_stats(&result.usage.reflection));
+        }
     }
     let concurrency = &engine.dispatcher.concurrency;
     let finished = FinishedRun {
@@ -90,12 +119,19 @@ pub async fn run_to_the_end(context: &Context, mut active: ActiveRun) -> Outcome
         },
         candidates: CandidateLists::of(&record, &estimates),
         warnings: context.warnings.all(),
+        remote_runner,
         elapsed_ms: record.totals.elapsed_ms,
     };
     Outcome {
         finished: Finished::Run(finished.into()),
         error: error.map(|error| engine.maker.secrets.scrubbed_error(error)),
     }
+}
+
+fn lm_stats(usage: &RoleUsage) -> Value {
+    let [read, written] = [usage.input_tokens, usage.output_tokens].map(Option::unwrap_or_default);
+    let cost = usage.cost_usd.unwrap_or_default();
+    json!({ "reflection": { "total_cost": cost, "total_tokens_in": read, "total_tokens_out": written, "total_tokens": read + written } })
 }
 
 async fn search_and_test(context: &Context, active: &mut ActiveRun) -> Halt {
@@ -202,10 +238,16 @@ async fn tell_server(
     active: &ActiveRun,
     Closing { ending, error }: &mut Closing,
     is_new: bool,
+    remote_runner: Option<&Value>,
 ) {
     if let (Some(server), Some(_)) = (&active.server, &active.recorded)
         && let Err(undelivered) = server
-            .close(ending, &active.engine.state().snapshot(), is_new)
+            .close(
+                ending,
+                &active.engine.state().snapshot(),
+                is_new,
+                remote_runner,
+            )
             .await
     {
         // A cancellation may be what ended the run, and is then told already.
@@ -221,7 +263,7 @@ async fn tell_server(
     if ending
         .promotion
         .as_ref()
-        .is_some_and(|promotion| promotion.prompt_version_id.is_none())
+        .is_some_and(|promotion| !promotion.is_confirmed())
     {
         error.get_or_insert(Code::Server.error(
             "it is unknown whether the promotion went through, and it is never sent twice. Look for the new version in the dashboard, and if it is missing, promote the winner there.",

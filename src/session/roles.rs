@@ -1,13 +1,14 @@
 //! From the plan's roles, and the rows, to what makes the calls.
 
 use super::inputs::Inputs;
+use super::remote_runner::RemoteRunner;
 use super::{Context, answer_checks, cache_keys, prompt_checks, prompt_secrets, scorer_check};
 use crate::data::chat;
 use crate::error::{Code, Result, refuse};
 use crate::evaluate::queue::{Remote, queue_name};
 use crate::evaluate::{
-    AnswerMatcher, Cached, Composer, Evaluator, Function, Judge, KnownAnswers, ModelRunner, Pair,
-    Runner, Scorer, Store, WithBaseline,
+    AnswerMatcher, Bridge, Cached, Composer, Evaluator, Function, Judge, KnownAnswers, ModelRunner,
+    Pair, Runner, Scorer, Store, WithBaseline,
 };
 use crate::flag::{CANDIDATE_RUNNER_DIR, EXPECTED_FIELD, SCORER_RUNNER_DIR};
 use crate::plan::{Caller, ReflectionPlan, ScorerSpec, Workload};
@@ -27,6 +28,7 @@ pub struct Roles {
     /// An eval has none.
     pub rewriter: Option<Rewriter>,
     pub scorer_fingerprint: Fingerprint,
+    pub remote_runner: Option<RemoteRunner>,
     pub secrets: Secrets,
 }
 
@@ -37,6 +39,7 @@ struct RoleBuilder<'a> {
     secrets: Secrets,
     scope: Option<Arc<ProcessScope>>,
     cache: Option<Store>,
+    bridge: Option<Arc<Bridge>>,
 }
 
 pub async fn build(context: &Context, inputs: &Inputs, past: Option<&Replay>) -> Result<Roles> {
@@ -56,6 +59,7 @@ pub async fn build(context: &Context, inputs: &Inputs, past: Option<&Replay>) ->
         secrets,
         scope: None,
         cache,
+        bridge: None,
     };
     let composer = builder.composer(runner, &inputs.seed)?;
     let rewriter = plan
@@ -91,6 +95,9 @@ pub async fn build(context: &Context, inputs: &Inputs, past: Option<&Replay>) ->
         pair,
         rewriter,
         scorer_fingerprint: scorer_check::fingerprint(context)?,
+        remote_runner: builder
+            .bridge
+            .map(|bridge| RemoteRunner::new(context, bridge, &builder.secrets)),
         secrets: builder.secrets,
     })
 }
@@ -153,6 +160,10 @@ impl RoleBuilder<'_> {
 
     fn runner(&mut self, runner: &Caller, composer: Option<Composer>) -> Result<Arc<dyn Runner>> {
         Ok(match (runner, composer) {
+            (Caller::Folder(folder), _) if folder.is_remote() => self
+                .bridge
+                .insert(Bridge::new(&self.context.host.env)?.into())
+                .clone(),
             (Caller::Folder(folder), _) => self.program(folder)?,
             (Caller::Model(model), Some(composer)) => {
                 let column = self.context.plan.data.columns.expected();
@@ -222,6 +233,10 @@ impl RoleBuilder<'_> {
             rules = Some(each.collect::<Result<Vec<_>>>()?);
         }
         let mut template = plan.template.clone();
+        let described = plan.editing.descriptions.iter().map(|parsed| &parsed.value);
+        template.descriptions = described
+            .filter_map(|one| Some((task.place_of(&one.component)?, one.text.clone())))
+            .collect();
         if let Some(composer) = composer {
             rules
                 .iter_mut()
@@ -258,6 +273,12 @@ impl RoleBuilder<'_> {
                 "rows on a queue need {CANDIDATE_RUNNER_DIR} and {SCORER_RUNNER_DIR}, with the same content as the workers' folders."
             );
         };
+        if runner.is_remote() {
+            refuse!(
+                InvalidRunner,
+                "the candidate runner is remote, so its rows cannot go on a queue. Run without one."
+            );
+        }
         let queue = json!({ "queue": queue_name(runner, scorer)?, "redis": plan.rows.redis });
         let connected = host
             .callbacks

@@ -9,6 +9,7 @@ use crate::orizu::{Client, Delivery, Encoder};
 use crate::process::are_verified;
 use crate::record::{Record, ServerState};
 use crate::search::{Candidate, Ending, Promotion, Snapshot, Status, StopReason};
+use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -87,13 +88,15 @@ impl ServerClosing {
             })
             .await)
         });
-        let sent = |prompt_version_id| Promotion {
-            candidate: candidate.name.clone(),
-            prompt_version_id,
-        };
+        let mut promotion = Promotion::unconfirmed(&candidate.name);
         let (record, promoted) = match reply.await {
             Ok(Ok(reply)) => {
-                let promotion = sent(json::optional_text(&reply["promptVersionId"]));
+                // A reply with both ids, or neither, does not say what was made.
+                let [prompt, profile] = ["promptVersionId", "profileVersionId"]
+                    .map(|key| json::optional_text(&reply[key]));
+                if prompt.is_some() != profile.is_some() {
+                    (promotion.prompt_version_id, promotion.profile_version_id) = (prompt, profile);
+                }
                 (
                     Record::Promoted(promotion.clone()),
                     Promoted::Sent(promotion),
@@ -112,7 +115,7 @@ impl ServerClosing {
                     Promoted::Refused(Code::Server.error(message).caused_by(cause)),
                 )
             }
-            _ => return Some(Promoted::Sent(sent(None))),
+            _ => return Some(Promoted::Sent(promotion)),
         };
         // A journal that has failed is reported when the ending is written.
         let _ = self.recorder.journal(vec![record]);
@@ -120,17 +123,33 @@ impl ServerClosing {
     }
 
     /// Delivers what is left, and then sets the status.
-    pub async fn close(&self, ending: &Ending, snapshot: &Snapshot, is_new: bool) -> Result<()> {
+    pub async fn close(
+        &self,
+        ending: &Ending,
+        snapshot: &Snapshot,
+        is_new: bool,
+        remote_runner: Option<&Value>,
+    ) -> Result<()> {
         let flushed = self.flush().await;
         if let Some(cancellation) = self.delivery.cancellation().get() {
+            if !self.delivery.may_be_cancelled() {
+                // It should not look as if it were still running.
+                let failed = json!({ "status": Status::Failed, "metadata": { "error": "The server refused this run's events." } });
+                let _ =
+                    tokio::time::timeout(LAST_TRY, self.client.patch_run(&self.run_id, &failed))
+                        .await;
+            }
             return Err(cancellation.clone());
         }
         if self.delivery.is_shut_out() || (self.known.knows_ending && !is_new) {
             return flushed;
         }
-        let body = self
+        let mut body = self
             .encoder
             .status_patch(ending, snapshot, are_verified(&self.host.env));
+        if let Some(remote_runner) = remote_runner {
+            body["metadata"]["remote_runner"] = remote_runner.clone();
+        }
         let patch = |patience| {
             Client::persist(patience, true, || {
                 self.client.patch_run(&self.run_id, &body)

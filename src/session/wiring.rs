@@ -4,13 +4,14 @@ use super::Context;
 use super::event_sinks::{EventSinks, Sources};
 use super::inputs::Inputs;
 use super::opening::Opening;
+use super::remote_runner::RemoteRunner;
 use super::roles::Roles;
 use super::server_closing::ServerClosing;
 use crate::data::Dataset;
 use crate::engine::{
     AdaptiveSlots, CallMaker, Concurrency, Dispatcher, Engine, InputSizes, Settings, Sinks, Slots,
 };
-use crate::error::{Result, refuse};
+use crate::error::{Code, Result, refuse};
 use crate::flag::MAX_COST_USD;
 use crate::log::Recorder;
 use crate::options::values::Threads;
@@ -26,6 +27,7 @@ use std::sync::{Arc, Mutex};
 pub struct ActiveRun {
     pub engine: Engine,
     pub server: Option<ServerClosing>,
+    pub remote_runner: Option<RemoteRunner>,
     /// The ending that the journal has. It is set from the start if nothing given to a resume can change it.
     pub recorded: Option<Ending>,
     /// What a resumed run does first.
@@ -129,6 +131,15 @@ pub async fn start(
     } = context;
     let threads = plan.slots.resolve(&inputs.data, &host.env);
     let sizes = input_sizes(plan, &inputs.data)?;
+    let mut remote = None;
+    if let Some(runner) = &roles.remote_runner {
+        remote = Some(
+            runner
+                .describe()
+                .await
+                .map_err(|problem| Code::InvalidRunner.error(problem))?,
+        );
+    }
     let Opening {
         mut past,
         folder,
@@ -137,7 +148,7 @@ pub async fn start(
         resumption,
     } = match resumed {
         Some(resumed) => Opening::reopen(context, &inputs, resumed, &roles.secrets)?,
-        None => Opening::begin(context, &inputs, &threads, &roles.secrets).await?,
+        None => Opening::begin(context, &inputs, &threads, &roles.secrets, remote).await?,
     };
     let (task, data, outputs) = (
         Arc::new(past.start.task),
@@ -245,6 +256,7 @@ pub async fn start(
     Ok(ActiveRun {
         engine,
         server,
+        remote_runner: roles.remote_runner,
         recorded: settled,
         resumption,
         _spool: event_sinks.spool,

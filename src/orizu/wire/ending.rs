@@ -15,7 +15,7 @@ impl Encoder {
             .as_ref()
             .filter(|_| ending.promotion != self.promotion)
         {
-            let kind = if promotion.prompt_version_id.is_some() {
+            let kind = if promotion.is_confirmed() {
                 "candidate_promoted"
             } else {
                 "promotion_outcome_unknown"
@@ -24,10 +24,13 @@ impl Encoder {
                 .frontier
                 .named(&promotion.candidate)
                 .map(|member| self.promotion_request(&member.candidate));
-            let payload = json::merged(
+            let mut payload = json::merged(
                 request.unwrap_or(json!({})),
                 json!({ "prompt_version_id": promotion.prompt_version_id }),
             );
+            if let Some(id) = &promotion.profile_version_id {
+                payload["profile_version_id"] = json!(id);
+            }
             lines.push(system(kind, payload).about(promotion.candidate.as_str()));
             self.promotion = Some(promotion.clone());
         }

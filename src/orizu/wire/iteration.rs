@@ -1,17 +1,16 @@
 //! The events of one round.
 
-use super::payloads::preview;
-use super::{Encoder, Line, Redaction, core, extension, system};
+use super::{Encoder, Line, core, extension, system};
+use crate::json;
 use crate::search::{
     Candidate, CandidateId, Evaluation, Merge, RoundPlan, RoundReport, SEED_ID, Verdict,
 };
-use crate::{json, text};
 use serde_json::{Value, json};
 
-const PERFECT: &str = "parent_minibatch_perfect";
+pub(super) const PERFECT: &str = "parent_minibatch_perfect";
 
 impl Line {
-    fn of_child(self, child: &Candidate) -> Self {
+    pub(super) fn of_child(self, child: &Candidate) -> Self {
         Self {
             parent: child.parent_names.first().cloned(),
             ..self.about(child.name.as_str())
@@ -94,13 +93,13 @@ impl Encoder {
     fn entry(&self, report: &RoundReport) -> Vec<Line> {
         match (&report.verdict, &report.work.candidate, &report.work.plan) {
             (Verdict::Racing, Some(child), RoundPlan::Merge(_)) => {
-                let mut lines = self.proposed(child, "merge");
+                let mut lines = self.proposed(report, child, "merge");
                 for line in &mut lines {
                     line.payload["parent_candidate_ids"] = json!(child.parent_names);
                 }
                 lines
             }
-            (Verdict::Racing, Some(child), _) => self.proposed(child, "reflection"),
+            (Verdict::Racing, Some(child), _) => self.proposed(report, child, "reflection"),
             _ => Vec::new(),
         }
     }
@@ -152,80 +151,6 @@ impl Encoder {
         .map(|line| line.about(id))
     }
 
-    fn reflection(&self, report: &RoundReport, trial: &Evaluation) -> Vec<Line> {
-        let (id, child) = (
-            trial.candidate.name.as_str(),
-            report.work.candidate.as_ref(),
-        );
-        let row_ids = match &report.work.examples[..] {
-            [] => self.row_ids(trial),
-            shown => shown
-                .iter()
-                .map(|&row| self.data.train[row].id.as_str())
-                .collect(),
-        };
-        let with = |more| {
-            json::merged(
-                json!({ "parent_candidate_id": id, "row_ids": row_ids }),
-                more,
-            )
-        };
-        if let Verdict::Skipped = report.verdict {
-            let skipped = json!({
-                "reason": PERFECT,
-                "parent_score_total": trial.total(),
-                "parent_score_mean": trial.mean(),
-                "higher_is_better": self.task.scorer.higher_is_better,
-                "decision_rule": "There is nothing to learn from a minibatch on which the parent is perfect.",
-            });
-            return vec![extension("reflection_skipped", with(skipped)).about(id)];
-        }
-        let mut lines = vec![extension(
-            "reflection_started",
-            with(json!({ "objective": self.setting("objective") })),
-        )];
-        if let Verdict::Failed(failure) = &report.verdict {
-            let failed = json!({ "error": self.quoting(&failure.message), "error_type": failure.kind, "budget": self.budget(&report.after) });
-            lines.push(extension("reflection_failed", with(failed)));
-        }
-        for (child, (component, reflection)) in
-            child.into_iter().cycle().zip(&report.work.reflections)
-        {
-            let mut payload = match self.dialect.redaction {
-                Redaction::None => json!({ "prompt": reflection.prompt }),
-                _ => {
-                    json!({ "prompt_sha256": text::sha256(json::python_compact(&reflection.prompt.as_str().into())), "prompt_redacted": true })
-                }
-            };
-            let response = self.quoting(&reflection.response);
-            json::extend(
-                &mut payload,
-                json!({ "response": response, "child_candidate_id": child.name, "candidate_text": child.text() }),
-            );
-            if self.task.components.is_some() {
-                payload["component"] = self.task.component_name(*component).into();
-            }
-            lines.push(Line {
-                child: Some(child.name.clone()),
-                ..extension("reflection_completed", payload)
-            });
-        }
-        lines.into_iter().map(|line| line.about(id)).collect()
-    }
-
-    fn proposed(&self, child: &Candidate, source: &str) -> Vec<Line> {
-        let text = child.text();
-        let mut proposed = json!({ "body_kind": self.task.prompt.body_kind, "prompt_body": text, "source": source });
-        if let Some(components) = self.task.named_texts(&child.texts) {
-            proposed["components"] = components;
-        }
-        let created = json!({ "candidate_text": text, "candidate_preview": preview(&text) });
-        vec![
-            extension("child_candidate_created", created).of_child(child),
-            core("candidate_proposed", proposed).of_child(child),
-        ]
-    }
-
     fn totals(&self, parent: f64, child: &Evaluation, more: Value) -> Value {
         let higher_is_better = self.task.scorer.higher_is_better;
         json::merged(
@@ -264,7 +189,7 @@ impl Encoder {
                 self.totals(parent.total(), child, decision),
             ),
         ];
-        let mut lines = self.proposed(&child.candidate, "reflection");
+        let mut lines = self.proposed(report, &child.candidate, "reflection");
         lines.extend(trial.map(|line| line.of_child(&child.candidate)));
         lines.extend(self.rejection(report, parent.total(), child));
         lines
@@ -281,7 +206,7 @@ impl Encoder {
         let outcome = json!({ "accepted": report.verdict.accepted(), "row_results": self.row_results(child) });
         let completed = self.totals(merge.bar, child, json::merged(started.clone(), outcome));
         let mut lines = vec![extension("merge_started", started).about(parents[0].as_str())];
-        lines.extend(self.proposed(&child.candidate, "merge"));
+        lines.extend(self.proposed(report, &child.candidate, "merge"));
         lines.push(extension("merge_completed", completed).of_child(&child.candidate));
         lines.extend(self.rejection(report, merge.bar, child));
         lines

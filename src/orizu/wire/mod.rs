@@ -3,6 +3,7 @@
 mod ending;
 mod iteration;
 mod payloads;
+mod proposal;
 #[cfg(test)]
 mod tests;
 
@@ -148,6 +149,23 @@ impl Encoder {
         &self.description["config"][name]
     }
 
+    /// Every text by its key, if the run is of a profile. It has keys even for one component.
+    fn profile_components(&self, texts: &[String]) -> Option<Value> {
+        let set = self
+            .task
+            .prompt
+            .instruction_set
+            .as_ref()
+            .filter(|_| self.task.is_profile)?;
+        Some(
+            set.shape
+                .iter()
+                .cloned()
+                .zip(texts.iter().cloned())
+                .collect(),
+        )
+    }
+
     fn run_started(&self, budget: &Budget) -> Line {
         let Task { prompt, scorer, .. } = &*self.task;
         let mut payload = json!({
@@ -167,6 +185,14 @@ impl Encoder {
             "train_count": self.data.train.len(),
             "validation_count": self.data.validation.len(),
         });
+        let set = prompt
+            .instruction_set
+            .as_ref()
+            .filter(|_| self.task.is_profile);
+        if let Some(texts) = set.and_then(|set| set.texts().ok()) {
+            payload["seed_candidate_text"] = json!(texts.first());
+            payload["seed_components"] = json!(self.profile_components(&texts));
+        }
         json::extend(&mut payload, Value::clone(&self.description));
         payload["budget"] = self.summary(budget);
         core("run_started", payload)

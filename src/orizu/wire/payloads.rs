@@ -106,6 +106,12 @@ impl Encoder {
             "cache_misses": misses,
         });
         payload["row_results"] = self.row_results(evaluation);
+        if let Some(components) = self
+            .profile_components(&evaluation.candidate.texts)
+            .filter(|_| evaluation.split == Split::Validation)
+        {
+            payload["components"] = components;
+        }
         payload
     }
 

@@ -59,6 +59,8 @@ struct StoredAnswer {
     cut_off: bool,
     #[serde(skip_serializing_if = "Value::is_null")]
     trace: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    spans: Value,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     components_run: Vec<usize>,
     usage: Usage,

@@ -112,4 +112,6 @@ struct StoredTask {
     unbounded: bool,
     #[serde(default)]
     fixed_tasks: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_profile: bool,
 }

@@ -172,4 +172,6 @@ struct StoredEnding {
 struct StoredPromotion {
     candidate: String,
     prompt_version_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    profile_version_id: Option<String>,
 }

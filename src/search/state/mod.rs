@@ -76,6 +76,7 @@ impl State {
         let started = Event::Started(Budget {
             limits: limits.clone(),
             spent: Spent::default(),
+            call_counts: rules.call_counts(),
         });
         let mut state = Self {
             seed: lineage.add(Candidate::seed(seed), 0),
@@ -155,6 +156,7 @@ impl State {
     pub fn budget(&self) -> Budget {
         Budget {
             limits: self.limits.clone(),
+            call_counts: self.rules.call_counts(),
             spent: Spent {
                 metric_calls: self.table.paid(),
                 ..self.newest.spent

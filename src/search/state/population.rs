@@ -47,6 +47,7 @@ pub struct Population {
     pub validated_children: u32,
     pub accepted_merges: u32,
     trials: u32,
+    call_counts: [u64; 2],
 }
 
 impl Population {
@@ -63,6 +64,7 @@ impl Population {
             validated_children: 0,
             accepted_merges: 0,
             trials: 0,
+            call_counts: rules.call_counts(),
         }
     }
 
@@ -77,6 +79,7 @@ impl Population {
             budget: Budget {
                 limits: limits.clone(),
                 spent: self.spent,
+                call_counts: self.call_counts,
             },
         }
     }

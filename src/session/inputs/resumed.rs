@@ -38,7 +38,7 @@ pub(super) async fn load(
     if let Some((client, server)) = server {
         let fetch = tokio::time::timeout(
             RESUME_FETCH_TIMEOUT,
-            orizu::fetch(client, server, Duration::ZERO),
+            orizu::fetch(client, server, Some(&start.task), Duration::ZERO),
         );
         if let Ok(Ok(fetched)) = fetch.await {
             given.splits[0] = Some(fetched.train);
