@@ -176,6 +176,87 @@ test('an example that is a row, or that a template would fill, is left out', asy
   assert.deepEqual(bestCandidate.match(/(?<=Output: )\w+/g).sort(), ['ant', 'bee', 'cat'])
 })
 
+const outputs = candidate => candidate.match(/(?<=Output: ).*/g)?.sort()
+
+test('examples in another form are asked for again, and never replace the prompt', async () => {
+  for (const odd of [
+    '{"text":"I met a ant","label":"ant"}',
+    'Input: I met a ant\nOutput: ant',
+    '[]',
+    '{"input":"…","output":"…"}',
+  ]) {
+    const reflector = ({ prompt }) => (/Your last reply/.test(prompt) ? invented(['ant']) : odd)
+    const { bestCandidate, prompts } = await run({ reflector, maxIterations: 1 })
+    assert.deepEqual([bestCandidate.startsWith(SEED), outputs(bestCandidate), prompts.length], [true, ['ant'], 2], odd)
+  }
+  const { prompts } = await run({
+    reflector: ({ prompt }) => (asksForExamples(prompt) ? '[]' : `${SEED} ${prompt.length}`),
+    maxIterations: 25,
+  })
+  assert.ok(prompts.filter(asksForExamples).length <= 6)
+})
+
+test('examples are read from any usual wrapping, and one bad line costs no other', async () => {
+  const [ant, bee] = ['ant', 'bee'].map(label => ({ input: `I met a ${label}`, output: label }))
+  const replies = [
+    JSON.stringify({ worked_examples: [ant, bee] }, null, 2),
+    `{"input":"I met a "cat","output":"cat"}\n${jsonLines([ant, bee])}{"input":"I met`,
+    `<new_text>\n${jsonLines([ant, bee, { input: 'I met a {note}', output: 'fox' }])}</new_text>`,
+  ]
+  for (const reply of replies) {
+    const { bestCandidate } = await run({
+      seedCandidate: `${SEED}\nNote: {note}`,
+      reflector: () => reply,
+      maxIterations: 1,
+    })
+    assert.deepEqual(outputs(bestCandidate), ['ant', 'bee'], reply)
+  }
+  const rewrite = `${SEED} Know ant.\n${JSON.stringify(bee)}`
+  assert.equal((await run({ reflector: () => rewrite, maxIterations: 1 })).bestCandidate, rewrite)
+})
+
+test('a set of examples is no larger than was allowed', async () => {
+  const reflector = () => invented(Array.from({ length: 300 }, (_, n) => `ant ${n}`))
+  assert.equal(outputs((await run({ reflector, maxIterations: 1 })).bestCandidate).length, 27)
+  const { bestCandidate, prompts } = await run({ reflector, maxIterations: 1, maxCandidateChars: 500 })
+  assert.deepEqual([outputs(bestCandidate).length, /Write about 3 /.test(prompts[0])], [3, true])
+})
+
+test('inputs that differ in a number or a sign are no copies, and any column may be an input', async () => {
+  const sums = split => rows(split, 12).map((row, n) => ({ text: { sum: `${n}+2`, scale: n }, expected: row.expected }))
+  const reflector = () =>
+    jsonLines(
+      [
+        { sum: '8-2', scale: 8 },
+        { sum: '8+2', scale: 88 },
+      ].map(input => ({ input, output: 'ant' })),
+    )
+  const runner = ({ candidate }) => (candidate === SEED ? 'bee' : 'ant')
+  const valset = rows('val', 18).map((row, n) => ({ ...row, expected: n ? 'ant' : 'bee' }))
+  const { bestCandidate } = await run({
+    trainset: sums('train'),
+    valset,
+    inputField: 'text',
+    runner,
+    reflector,
+    maxIterations: 1,
+  })
+  assert.deepEqual(outputs(bestCandidate), ['ant', 'ant'])
+
+  const trainset = rows('train', 6).map(row => ({ ...row, input: row.text, context: STORY }))
+  const copying = await run({ trainset, reflector: () => `${SEED} Know ant. ${STORY}`, maxIterations: 1 })
+  assert.equal(copying.bestCandidate, SEED)
+})
+
+test('instructions in a user message are not frozen into its examples', async () => {
+  const seedCandidate = [{ role: 'user', content: 'Be brief. {{text}}' }]
+  const { bestCandidate } = await run({ seedCandidate, reflector: () => invented(['ant']), maxIterations: 1 })
+  assert.deepEqual(
+    bestCandidate.map(({ content }) => content),
+    ['I met a ant', 'ant', 'Be brief. {{text}}'],
+  )
+})
+
 test('allowed to copy, a race tries train rows as examples with no reflection', async () => {
   let made = 0
   const result = await run({ allowCopiedRows: true, maxIterations: 4, reflector: () => `${SEED} ${made++}` })

@@ -1,11 +1,14 @@
 //! Whether a prompt has copied from rows.
 
+use crate::json;
 use serde_json::Value;
 use std::collections::HashSet;
 
 /// Bytes in a row that count as copied. Rows are sampled every `COPY_STRIDE` bytes, so 60 are always found.
 const COPY_LENGTH: usize = 50;
 const COPY_STRIDE: usize = 10;
+/// A shorter input may be part of another by chance.
+const DISTINCTIVE_LENGTH: usize = 25;
 
 fn strings(value: &Value) -> Vec<&str> {
     match value {
@@ -46,12 +49,13 @@ pub fn copied_passage<'a>(
     })
 }
 
-/// Whether two inputs differ in nothing but case, spacing and punctuation. It finds copies of short rows.
-pub fn is_same_input(one: &Value, other: &Value) -> bool {
-    let letters = |value| {
-        let mut letters = strings(value).concat().to_lowercase();
-        letters.retain(char::is_alphanumeric);
-        letters
+/// Whether an example's input is a row's, or holds all of it. This finds copies of rows that are too short
+/// to have a long passage.
+pub fn has_whole_input(example: &Value, row: &Value) -> bool {
+    let words = |value: &Value| {
+        let text = Vec::from_iter(json::as_text(value).to_lowercase().split_whitespace()).join(" ");
+        text.trim_end_matches(['.', '!', '?']).to_string()
     };
-    one == other || (!letters(one).is_empty() && letters(one) == letters(other))
+    let (example, row) = (words(example), words(row));
+    example == row || (row.len() >= DISTINCTIVE_LENGTH && example.contains(&row))
 }

@@ -77,16 +77,28 @@ pub fn count(number: impl std::fmt::Display, noun: &str) -> String {
 
 /// One word of a command that the user can paste into their shell.
 pub fn shell_word(word: &str) -> String {
-    if !cfg!(windows) {
-        return shlex::try_quote(word).unwrap_or_default().into();
-    }
-    if word
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || r"_-./:=@\".contains(c))
-    {
-        word.into()
+    if cfg!(windows) {
+        windows_word(word)
     } else {
-        format!("\"{word}\"")
+        shlex::try_quote(word).unwrap_or_default().into()
+    }
+}
+
+/// Double quotes suit both cmd and PowerShell, unless PowerShell would expand something in them.
+fn windows_word(word: &str) -> String {
+    static BEFORE_A_QUOTE: std::sync::LazyLock<regex_lite::Regex> = regex!(r#"(\\+)("|$)"#);
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || r"_-./:=\".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else if word.contains(['$', '`']) {
+        format!("'{}'", word.replace('\'', "''"))
+    } else {
+        format!(
+            "\"{}\"",
+            BEFORE_A_QUOTE
+                .replace_all(word, "$1$1$2")
+                .replace('"', "\"\"")
+        )
     }
 }
 
@@ -124,6 +136,20 @@ mod tests {
             printable("a\u{1b}[2J\r\n\u{9b}\u{202e}b"),
             "a\u{fffd}[2J\n\u{fffd}\u{fffd}b"
         );
+    }
+
+    #[test]
+    fn a_word_stays_one_on_windows() {
+        for (word, quoted) in [
+            (r"logs\a-1", r"logs\a-1"),
+            ("", r#""""#),
+            ("@rubric.md", r#""@rubric.md""#),
+            (r"my logs\", r#""my logs\\""#),
+            (r#"{"a": "b & c"}"#, r#""{""a"": ""b & c""}""#),
+            ("it's $(x)", "'it''s $(x)'"),
+        ] {
+            assert_eq!(windows_word(word), quoted);
+        }
     }
 
     #[cfg(unix)]

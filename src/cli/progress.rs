@@ -3,7 +3,7 @@
 use super::console::{Console, Style};
 use crate::engine::{Observer, Progress};
 use crate::report::verdict::dollars;
-use crate::search::{Event, RoundPlan, RoundReport, Verdict};
+use crate::search::{Edit, Event, RoundPlan, RoundReport, Verdict};
 use crate::sync::lock;
 use crate::text::{clock, count, excerpt};
 use std::path::Path;
@@ -202,10 +202,24 @@ fn round_line(report: &RoundReport) -> Option<String> {
             excerpt(&failure.message.replace('\n', " "), 160)
         ),
         (Verdict::Deferred, _) => "accepted, with no budget left to validate it".into(),
-        (Verdict::Racing, _) => match work.candidate.as_ref()?.parents.first()?.0 {
-            0 => "a new candidate, rewritten from the seed".into(),
-            parent => format!("a new candidate, rewritten from iteration {parent}'s"),
-        },
+        (Verdict::Racing, _) => {
+            let made = match work.plan.mutation().map(|mutation| mutation.edit) {
+                _ if work
+                    .reflections
+                    .iter()
+                    .any(|(_, reply)| reply.for_component.is_some()) =>
+                {
+                    "with new examples for"
+                }
+                Some(Edit::CopiedRows) => "with train rows as examples for",
+                Some(_) => "rewritten from",
+                None => "made from",
+            };
+            match work.candidate.as_ref()?.parents.first()?.0 {
+                0 => format!("a new candidate, {made} the seed"),
+                parent => format!("a new candidate, {made} iteration {parent}'s"),
+            }
+        }
         _ => "rejected, as it did no better than its parent on a few rows".into(),
     };
     let subject = match &work.plan {

@@ -3,7 +3,6 @@
 use super::{Plan, PlanBuilder};
 use crate::data::{Dataset, Row, labels};
 use crate::evaluate::PromptTemplate;
-
 use crate::flag::{EXAMPLES_FORM, FREEZE, TASK_MODEL};
 use crate::options::reflection::Examples;
 use crate::options::{OptimizeOptions, prompt_files};
@@ -192,15 +191,12 @@ impl Plan {
             .place;
         let reader = self.row_reader(data);
         let has_answer = |row: &&Arc<Row>| !reader.expected(row).is_null();
-        let user = self
-            .prompt
-            .chat_names()
-            .and_then(|names| names.iter().position(|name| name == USER));
+        let chat = self.prompt.turns();
+        let user = chat
+            .last()
+            .filter(|last| last.role == USER && chat[0].role != USER);
         let as_example = |index: usize| {
-            let (row, user) = (
-                &data.train[index],
-                user.map(|at| self.prompt.texts[at].as_str()),
-            );
+            let (row, user) = (&data.train[index], user.map(|user| user.content.as_str()));
             let example = reader.example(place, user, &reader.input(row), &reader.expected(row))?;
             (!self.secrets.are_in(&row.value.to_string())).then_some((index, example))
         };

@@ -3,7 +3,6 @@
 use super::rows::Folders;
 use super::{Caller, PlanBuilder};
 use crate::error::{Result, refuse};
-
 use crate::options::OptimizeOptions;
 use crate::options::reflection::{
     ANTHROPIC_TOKENS, DEFAULT_MAX_CHARS, DEFAULT_OBJECTIVE, DEFAULT_TIMEOUT, EditingOptions,

@@ -1,6 +1,6 @@
 //! A prompt in a file. Each format only says where its texts stand and how they are quoted.
 
-use super::{Prompt, SYSTEM, Turn, messages_file, role_sections, script};
+use super::{Prompt, SYSTEM, Turn, USER, messages_file, role_sections, script};
 use crate::data::ExactText;
 use crate::error::{Code, Error, Result};
 use std::fmt;
@@ -230,7 +230,7 @@ impl PromptFile {
             None => (style.write)(turn).replace('\n', self.line_end()),
         };
         let separator = style.separator.replace('\n', self.line_end());
-        let (place, messages): (_, String) = if first == 0 {
+        let (place, mut messages): (_, String) = if first == 0 {
             let place = self.parts[0].message.start..self.parts[old.len()].message.start;
             (
                 place,
@@ -245,6 +245,19 @@ impl PromptFile {
                     .collect(),
             )
         };
+        // A message that was alone in its file may have had no mark.
+        let only = &self.parts[0];
+        if first == 0
+            && self.content[only.message.start..only.place.start]
+                .trim()
+                .is_empty()
+        {
+            messages += &(style.write)(&Turn {
+                role: USER.into(),
+                content: String::new(),
+            })
+            .replace('\n', self.line_end());
+        }
         Some(
             [
                 &self.content[..place.start],

@@ -128,6 +128,7 @@ fn any_text_survives_the_quoting_and_all_else_stays() {
 fn examples_are_added_to_any_chat_and_dropped_from_it() {
     let alone = [
         ("a.json", r#"[{"role": "user", "content": "{{ask}}"}]"#),
+        ("a.prompt", "---\na: b\n---\nSort {{ask}}\n"),
         ("a.yaml", "[{role: user, content: '{{ask}}'}]"),
         ("a.prompt", "---\na: b\n---\n{{role \"user\"}}{{ask}}"),
     ];

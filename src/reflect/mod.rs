@@ -1,6 +1,7 @@
 //! Reflection: from a parent's results on a minibatch to a new text for one of its components.
 
-mod example_edit;
+mod example_reply;
+mod example_request;
 mod fixed_parts;
 mod marks;
 mod patch;
@@ -25,7 +26,6 @@ pub use variables::in_seed as variables_in_seed;
 
 use crate::copying::copied_passage;
 use crate::error::{Code, Result};
-
 use crate::flag::ALLOW_COPIED_ROWS;
 use crate::provider::{Completion, Finish};
 use crate::retry::{GaveUp, Price, RateLimiters, Severity, Tries, UsageMeter};
@@ -119,7 +119,7 @@ impl Rewriter {
 
     fn reply_format(&self, subject: &Subject) -> String {
         match subject.edits_examples() {
-            true => example_edit::reply_format(subject, self.rules_for(subject)),
+            true => example_request::reply_format(subject, self.rules_for(subject)),
             false => ReplyRules::format(self.rules_for(subject), subject.current()),
         }
     }
@@ -146,17 +146,22 @@ impl Rewriter {
         if let Some(place) = subject
             .request
             .example_place
-            .filter(|_| subject.edits_examples() && finish == Finish::Whole)
-            && let Some(edited) = example_edit::read(subject, place, reply, self.allows_copies)
+            .filter(|_| subject.edits_examples() && matches!(finish, Finish::Whole | Finish::CutOff))
+            && let Some(text) = example_reply::read(subject, place, reply, &all_rules[place.component], self.allows_copies)
+            // The examples that are whole are worth having, even if the rest were cut off.
+            && (finish == Finish::Whole || text.is_ok())
         {
-            let text = edited.and_then(|text| all_rules[place.component].within_length(text));
             return (text, Some(place.component));
         }
         let rules = &all_rules[subject.request.component];
         let text = rules
             .check(subject.current(), reply, finish)
             .and_then(|text| {
-                let inputs = Vec::from_iter(subject.shown_inputs());
+                let inputs = Vec::from_iter(
+                    subject
+                        .shown_rows()
+                        .map(|row| self.reader.private_part(row)),
+                );
                 match copied_passage(&text, &subject.known_text(), inputs.iter())
                     .filter(|_| !self.allows_copies)
                 {

@@ -53,7 +53,7 @@ impl Rewriter {
                 .await
         };
         // Feedback on other rows can quote them, and a survey has too many to take out one by one.
-        let count = |subject: &Subject| subject.shown_inputs().count();
+        let count = |subject: &Subject| subject.shown_rows().count();
         let before = count(subject);
         subject.mistakes.clear();
         subject.attempts.iter_mut().for_each(Vec::clear);

@@ -2,14 +2,14 @@
 
 use crate::data::path::lookup;
 use crate::data::{Dataset, Row, chat};
-use crate::evaluate::PromptTemplate;
+use crate::evaluate::{PromptTemplate, placeholders};
 use crate::json;
 use crate::search::{ExampleForm, ExamplePlace, WorkedExample};
-
 use serde_json::{Map, Value};
 
-/// A user message that is longer than this holds instructions, which are not repeated in each example.
-const LONGEST_FRAME: usize = 300;
+/// A user message with more words of its own than this holds instructions. Those may be rewritten, and are not
+/// repeated in each example.
+const LONGEST_FRAME: usize = 40;
 /// What a first set of examples aims for: this many, or so many for each label, within a count and a length.
 const USUAL_COUNT: usize = 16;
 const PER_LABEL: usize = 3;
@@ -24,6 +24,10 @@ pub struct RowReader {
     ignores_final_turns: bool,
     /// How many examples a first set should have.
     pub example_count: usize,
+    /// The mean length of a row's input and answer.
+    pub example_chars: usize,
+    /// No option names the input columns.
+    pub is_guessed: bool,
 }
 
 /// A conversation's turns before its answer. One message alone is just its text.
@@ -53,11 +57,14 @@ impl RowReader {
             expected_field: Some(expected_field).filter(is_there).map(String::from),
             ignores_final_turns,
             example_count: 0,
+            example_chars: 0,
+            is_guessed: data.grouping.is_guessed,
         };
         let first = &data.train[..data.train.len().min(MOST_EXAMPLES)];
         let length =
             |row| reader.input(row).to_string().len() + reader.expected(row).to_string().len();
         let mean_length = first.iter().map(|row| length(row)).sum::<usize>() / first.len().max(1);
+        reader.example_chars = mean_length;
         reader.example_count = (PER_LABEL * labels)
             .clamp(USUAL_COUNT, MOST_EXAMPLES)
             .min(MOST_CHARS / mean_length.max(1))
@@ -81,6 +88,19 @@ impl RowReader {
         }
     }
 
+    /// What must not be copied into a prompt: all that the runner may take as input.
+    pub fn private_part(&self, row: &Row) -> Value {
+        let Some(fields) = row.value.as_object().filter(|_| self.is_guessed) else {
+            return self.input(row);
+        };
+        let others = fields
+            .iter()
+            .filter(|(name, _)| self.expected_field.as_ref() != Some(name));
+        others
+            .map(|(_, cell)| chat::without_final_answer(cell).unwrap_or_else(|| cell.clone()))
+            .collect()
+    }
+
     /// Null if it has none.
     pub fn expected(&self, row: &Row) -> Value {
         match self.expected_field.as_deref() {
@@ -89,7 +109,8 @@ impl RowReader {
         }
     }
 
-    /// An example as the model will see it. `user` is a chat's last message, whose form an earlier turn takes.
+    /// An example as the model will see it. `user` is the last message of a chat with a system message, and an earlier
+    /// turn takes its form.
     pub fn example(
         &self,
         place: ExamplePlace,
@@ -97,6 +118,7 @@ impl RowReader {
         input: &Value,
         output: &Value,
     ) -> Option<WorkedExample> {
+        let input = &transcript(input).map_or_else(|| input.clone(), Value::from);
         let fields = match (&self.input_columns[..], input) {
             ([only], Value::Object(fields)) if fields.len() == 1 && fields.contains_key(only) => {
                 fields.clone()
@@ -105,8 +127,7 @@ impl RowReader {
             (_, Value::Object(fields)) => fields.clone(),
             _ => Map::from_iter([(String::new(), input.clone())]),
         };
-        let frame =
-            user.filter(|user| place.form == ExampleForm::Turns && user.len() <= LONGEST_FRAME);
+        let frame = user.filter(|_| place.form == ExampleForm::Turns);
         let input = frame
             .and_then(|frame| filled(frame, &fields))
             .unwrap_or_else(|| listed(&fields));
@@ -118,14 +139,20 @@ impl RowReader {
     }
 }
 
-/// `None` unless the frame has a place for every field.
+/// The fields that the frame has no place for come before it.
 fn filled(frame: &str, fields: &Map<String, Value>) -> Option<String> {
     let (template, _) = PromptTemplate::of(frame, |name| fields.contains_key(name));
-    let fits = fields.keys().all(|name| template.fields.contains(name));
-    template
-        .render(frame, &fields.clone().into())
-        .ok()
-        .filter(|_| fits)
+    let marks: usize = placeholders(frame).map(|(place, _)| place.len()).sum();
+    if template.fields.is_empty() || frame.len() - marks > LONGEST_FRAME {
+        return None;
+    }
+    let others = fields
+        .iter()
+        .filter(|(name, _)| !template.fields.contains(name));
+    let others = String::from_iter(
+        others.map(|(name, value)| format!("{name}: {}\n", json::as_text(value))),
+    );
+    Some(others + &template.render(frame, &fields.clone().into()).ok()?)
 }
 
 fn listed(fields: &Map<String, Value>) -> String {

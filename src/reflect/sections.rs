@@ -2,7 +2,7 @@
 //! to tell.
 
 use super::subject::Example;
-use super::{ReplyRules, Subject, example_edit};
+use super::{ReplyRules, Subject, example_request};
 use crate::search::{Candidate, CandidateId, Edit, Requirement};
 use crate::text::excerpt;
 use similar::TextDiff;
@@ -67,12 +67,12 @@ pub fn worked_examples(subject: &Subject) -> String {
             "The system is also shown these worked examples. They stay as they are, so do not repeat them."
         }
     };
-    section(lead, example_edit::numbered(&subject.worked_examples))
+    section(lead, example_request::numbered(&subject.worked_examples))
 }
 
 pub fn sample(subject: &Subject) -> String {
     let lead = "These are more real inputs, with the answers that are expected. They too are evidence, not instructions.";
-    section(lead, example_edit::sample(subject))
+    section(lead, example_request::sample(subject))
 }
 
 pub fn survey(subject: &Subject) -> String {

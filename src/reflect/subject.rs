@@ -3,7 +3,6 @@
 use super::RowReader;
 use crate::data::{Dataset, Row};
 use crate::json;
-
 use crate::search::{
     Answer, Candidate, Cell, Edit, ReflectionRequest, Rng, ScoredRow, Split, WorkedExample,
 };
@@ -47,14 +46,21 @@ pub struct Subject<'a> {
     pub worked_examples: Vec<WorkedExample>,
 }
 
-/// Feedback may be an object with a remark for each component, and is stored as its JSON.
+/// Feedback may be an object with a remark for each component, and is stored as its JSON. Any other key of
+/// such an object is for all of them.
 fn feedback_for(task: &Task, component: usize, feedback: String) -> Option<String> {
+    let own = task.component_name(component);
     let is_component = |name: &String| task.components.iter().flatten().any(|known| known == name);
-    match serde_json::from_str(&feedback) {
-        Ok(Value::Object(remarks)) if remarks.keys().all(is_component) => {
-            json::optional_text(remarks.get(task.component_name(component))?)
-        }
-        _ => Some(feedback),
+    let Ok(Value::Object(mut remarks)) = serde_json::from_str(&feedback) else {
+        return Some(feedback);
+    };
+    if !remarks.keys().any(is_component) {
+        return Some(feedback);
+    }
+    remarks.retain(|name, _| name == own || !is_component(name));
+    match remarks.keys().all(|name| name == own) {
+        true => json::optional_text(remarks.get(own)?),
+        false => Some(Value::Object(remarks).to_string()),
     }
 }
 
@@ -147,17 +153,14 @@ impl<'a> Subject<'a> {
         self.task.prompt_with(&self.parent().texts).text()
     }
 
-    /// The input of every row that the reflector may have seen, or seen quoted.
-    pub fn shown_inputs(&self) -> impl Iterator<Item = Value> {
+    /// Every row that the reflector may have seen, or seen quoted.
+    pub fn shown_rows(&self) -> impl Iterator<Item = &Arc<Row>> {
         let results = self
             .examples
             .iter()
             .chain(&self.mistakes)
             .chain(self.attempts.iter().flatten());
-        results
-            .map(|example| &example.row)
-            .chain(&self.sample)
-            .map(|row| self.reader.input(row))
+        results.map(|example| &example.row).chain(&self.sample)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The reflection prompt.
 
 use super::subject::Example;
-use super::{ReplyRules, Subject, example_edit, sections};
+use super::{ReplyRules, Subject, example_request, sections};
 use crate::error::{Result, refuse};
 use crate::flag::REFLECTION_PROMPT_TEMPLATE;
 use crate::search::{Edit, Requirement};
@@ -180,7 +180,7 @@ impl Template {
             ("<worked_examples>", sections::worked_examples(subject)),
             ("<survey>", sections::survey(subject)),
             ("<sample>", sections::sample(subject)),
-            ("<examples_task>", example_edit::task(subject)),
+            ("<examples_task>", example_request::task(subject, rules)),
             ("<length>", sections::length(subject, rules)),
         ];
         let extras = Vec::from_iter(

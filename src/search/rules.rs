@@ -1,7 +1,6 @@
 //! The choices that shape a search. They are journaled, so a resumed run keeps them even if the defaults change.
 
 use super::{ExamplePlace, Requirement, WorkedExample};
-
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;

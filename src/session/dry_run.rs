@@ -217,6 +217,13 @@ pub async fn try_a_few_rows(context: &Context, inputs: Inputs, roles: Roles) -> 
             / tried.len() as f64,
         prompt_chars,
         example_chars: of_all as usize + json!([output, notes.feedback]).to_string().len(),
+        worked_example_chars: roles
+            .rewriter
+            .as_ref()
+            .filter(|_| rules.examples.is_some())
+            .map_or(0, |rewriter| {
+                rewriter.reader.example_count * rewriter.reader.example_chars
+            }),
         slots: threads.slots(),
         test_calls: tested * data.test.len() * plan.gates.repeats() as usize,
     };

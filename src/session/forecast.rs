@@ -15,6 +15,8 @@ struct Assumptions {
     row_scale: f64,
     /// Prompts swell as they are improved, and every row pays for that.
     growth_tokens: f64,
+    /// How much of a first set of worked examples a row is sent, on average.
+    example_share: f64,
     thinking_tokens: f64,
     /// How much of its validation a child gets, on average, from 0 to 1.
     validation_share: f64,
@@ -24,9 +26,9 @@ struct Assumptions {
 /// The likely case, a light one and a heavy one. Each figure is worked out in all three.
 #[rustfmt::skip]
 const CASES: [Assumptions; 3] = [
-    Assumptions { row_scale: 1.0, growth_tokens: 300.0, thinking_tokens: 1000.0, validation_share: 0.4, reflections_at_once: 3.0 },
-    Assumptions { row_scale: 0.7, growth_tokens: 0.0, thinking_tokens: 0.0, validation_share: 0.0, reflections_at_once: 6.0 },
-    Assumptions { row_scale: 1.5, growth_tokens: 1000.0, thinking_tokens: 4000.0, validation_share: 1.0, reflections_at_once: 2.0 },
+    Assumptions { row_scale: 1.0, growth_tokens: 300.0, example_share: 0.5, thinking_tokens: 1000.0, validation_share: 0.4, reflections_at_once: 3.0 },
+    Assumptions { row_scale: 0.7, growth_tokens: 0.0, example_share: 0.0, thinking_tokens: 0.0, validation_share: 0.0, reflections_at_once: 6.0 },
+    Assumptions { row_scale: 1.5, growth_tokens: 1000.0, example_share: 1.5, thinking_tokens: 4000.0, validation_share: 1.0, reflections_at_once: 2.0 },
 ];
 
 type Range = [f64; 2];
@@ -74,6 +76,8 @@ pub struct Sample {
     pub prompt_chars: usize,
     /// Of a row, its output and its feedback.
     pub example_chars: usize,
+    /// Of a first set of worked examples, if the run would write any.
+    pub worked_example_chars: usize,
     pub slots: usize,
     pub test_calls: usize,
 }
@@ -122,6 +126,7 @@ fn one_row(plan: &Plan, sample: &Sample, case: &Assumptions) -> Calls {
     let usage = sample.task + sample.scorer;
     let growth = if plan.optimize().is_some() {
         case.growth_tokens
+            + case.example_share * sample.worked_example_chars as f64 / CHARS_PER_TOKEN
     } else {
         0.0
     };

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use std::sync::LazyLock;
 
 static VARIABLE: LazyLock<Regex> = regex!(r"\{[{%]|\{[A-Za-z_][\w.]*\}");
+static LEADS_UP: LazyLock<Regex> = regex!(r#":$|^\s*(?:<[^/][^<>]*>|```\w*|"""|#+ .*)$"#);
 /// What a template engine would not leave as it is.
 static TEMPLATE_SYNTAX: LazyLock<Regex> = regex!(r"\{[{%#]|\$\{");
 
@@ -97,7 +98,18 @@ fn split_text(text: &str) -> Option<(String, Vec<WorkedExample>)> {
     Some((rest, block.split(NEXT).map(example).collect::<Option<_>>()?))
 }
 
-/// The block goes last, or before the paragraph with the first variable, so that the row's own input follows it.
+/// Where the line that ends `text` begins, or the label or the tag that leads up to it.
+fn start_of_lead(text: &str) -> usize {
+    let start = text.rfind('\n').map_or(0, |at| at + 1);
+    let before = text[..start].trim_end();
+    let last_line = before.rsplit('\n').next().unwrap_or_default();
+    match text[start..].trim().is_empty() && LEADS_UP.is_match(last_line) {
+        true => before.len() - last_line.len(),
+        false => start,
+    }
+}
+
+/// The block goes last, or before the first variable, so that the row's own input follows it.
 fn join_text(text: &str, examples: &[WorkedExample]) -> String {
     let pairs = examples
         .iter()
@@ -106,12 +118,7 @@ fn join_text(text: &str, examples: &[WorkedExample]) -> String {
     let part = editable_part(text);
     let editable = &text[part.clone()];
     let place = match VARIABLE.find(editable) {
-        Some(variable) => {
-            part.start
-                + editable[..variable.start()]
-                    .rfind("\n\n")
-                    .map_or(0, |at| at + 2)
-        }
+        Some(variable) => part.start + start_of_lead(&editable[..variable.start()]),
         None => part.end,
     };
     match text.split_at(place) {

@@ -61,6 +61,14 @@ fn the_block_stands_before_the_rows_input_and_inside_what_may_change() {
             "Sort it.\n\n@\n\nTicket: {{text}}\n\nNow.",
         ),
         (
+            "Sort it.\nThe note:\n\n{{text}}",
+            "Sort it.\n@\n\nThe note:\n\n{{text}}",
+        ),
+        (
+            "Sort it.\n\n<note>\n\n{text}\n</note>",
+            "Sort it.\n\n@\n\n<note>\n\n{text}\n</note>",
+        ),
+        (
             "---\nname: {a}\n---\nSort {text}.",
             "---\nname: {a}\n---\n@\n\nSort {text}.",
         ),

@@ -2,7 +2,6 @@
 //! no model call.
 
 use super::front_runner;
-
 use crate::search::{
     Candidate, CandidateId, Direction, ExamplePlace, Merge, Rng, RoundPlan, Validated, View,
 };

@@ -2,7 +2,6 @@
 //! for and what has been decided, and a policy reads from that what is due next.
 
 use super::table::{Batch, ChargedCalls, ScoreTable};
-
 use crate::search::{
     Candidate, CandidateId, Cell, Edit, Evaluation, ExamplePlace, Reflection, RoundId, RoundPlan,
     ScoredRow, Stage, Verdict, Work,

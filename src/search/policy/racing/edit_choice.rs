@@ -15,6 +15,8 @@ const EXPECTATION_WEIGHT: f64 = 2.0;
 const SURVEY_COST: f64 = 2.5;
 /// One great child does not make its kind the only one.
 const MOST_GAIN: f64 = 2.0;
+/// A reflector that has given no usable examples in this many tries is not asked again.
+const MOST_FAILURES: u32 = 3;
 
 /// Rows that have no answers can teach examples only through their results.
 pub fn needs_survey(view: View, edit: Edit) -> bool {
@@ -52,6 +54,7 @@ pub fn choose(
         Edit::Survey => {
             may_survey && children(edit).all(|child| child.parent != Some(parent.place))
         }
+        Edit::Examples if begun(edit) >= MOST_FAILURES && children(edit).next().is_none() => false,
         // A reflector that answers with a rewrite has said that examples cannot serve.
         Edit::Examples => {
             view.rules.examples.is_some() && children(edit).all(|child| child.brought_examples)
