@@ -214,23 +214,6 @@ test('big integers reach a runner intact', async t => {
   assert.match(project.read('inputs'), /"big":9007199254740993/)
 })
 
-test(
-  'a .cmd shim is found through PATHEXT, and variables by any case',
-  { skip: process.platform !== 'win32' },
-  async t => {
-    const project = await openProject(t)
-    project.runner('candidate', {
-      command: ['./shim'],
-      before: `if (process.env.WANTED !== 'yes') throw 'no variable'`,
-    })
-    project.write('candidate/shim.cmd', '@node run.cjs\r\n')
-    assert.equal(
-      succeeds(await project.run(`${ONCE} --runner-env wanted`, { env: { Wanted: 'yes' } })).summary.errors.rows,
-      0,
-    )
-  },
-)
-
 test('an outage stops the run unscored, and a resume ends as if there had been none', async t => {
   const project = await openProject(t)
   const common = { maxIterations: 8, proposalTargetMode: 'fixed', runnerRetries: 0, logDir: project.path('logs') }

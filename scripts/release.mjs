@@ -3,6 +3,7 @@
 //   node scripts/release.mjs              Linux x64 and arm64, with a glibc 2.17 floor
 //   node scripts/release.mjs TARGET...    these Rust targets
 //   node scripts/release.mjs --pack DIR   builds nothing: packs the binaries in DIR, into DIR
+//   node scripts/release.mjs --single     builds nothing: packs this machine's build as one tarball, into dist/
 //
 // Linux targets need cargo-zigbuild and zig (`pip install cargo-zigbuild ziglang`), and the target's standard library.
 import { execFileSync, execSync } from 'node:child_process'
@@ -24,12 +25,16 @@ import { parseArgs } from 'node:util'
 import { parseTriple } from '@napi-rs/cli'
 
 const GLIBC_MINOR = 17
-const { values, positionals } = parseArgs({ options: { pack: { type: 'string' } }, allowPositionals: true })
+const { values, positionals } = parseArgs({
+  options: { pack: { type: 'string' }, single: { type: 'boolean' } },
+  allowPositionals: true,
+})
 const root = fileURLToPath(new URL('..', import.meta.url))
 const out = values.pack ? resolve(values.pack) : join(root, 'dist')
 process.chdir(root)
 const readJson = (/** @type {string} */ path) => JSON.parse(readFileSync(path, 'utf8'))
 const main = readJson('package.json')
+mkdirSync(out, { recursive: true })
 
 /** @param {string} target */
 function build(target) {
@@ -53,7 +58,6 @@ function build(target) {
     ...[...binary.toString('latin1').matchAll(/GLIBC_2\.(\d+)/g)].map(([, minor]) => Number(minor)),
   )
   if (needed > GLIBC_MINOR) throw new Error(`${target} needs glibc 2.${needed}, above the floor of 2.${GLIBC_MINOR}`)
-  mkdirSync(out, { recursive: true })
   writeFileSync(join(out, `${main.name}.${platformArchABI}.node`), binary)
 }
 
@@ -72,10 +76,10 @@ function pack(manifest, files) {
   console.log(`${tarball}: ${(statSync(join(out, tarball)).size / 1e6).toFixed(2)} MB`)
 }
 
-if (!values.pack)
+if (!values.pack && !values.single)
   (positionals.length ? positionals : ['x86_64-unknown-linux-gnu', 'aarch64-unknown-linux-gnu']).forEach(build)
 
-const platforms = readdirSync('npm').map(folder => ({
+const platforms = (values.single ? [] : readdirSync('npm')).map(folder => ({
   folder,
   manifest: readJson(join('npm', folder, 'package.json')),
 }))
@@ -88,7 +92,7 @@ const shipped = [
   ...main.files.filter((/** @type {string} */ name) => !name.includes('*')),
   'README.md',
   ...main.bundleDependencies.map((/** @type {string} */ name) => `node_modules/${name}`),
-  ...readdirSync('.').filter(name => name.endsWith('.d.ts')),
+  ...readdirSync('.').filter(name => name.endsWith('.d.ts') || (values.single && name.endsWith('.node'))),
 ]
 pack(
   { ...main, scripts: undefined, devDependencies: undefined, optionalDependencies },

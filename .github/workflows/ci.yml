@@ -13,21 +13,21 @@ jobs:
   check:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           # The install test clones this checkout.
           fetch-depth: 0
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v7
         with:
           node-version: 20
       - run: rustup update stable
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
       - run: bash .ci/run
 
   audit:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: npm audit --audit-level high
       - run: cargo install cargo-audit --locked && cargo audit
 
@@ -52,8 +52,8 @@ jobs:
       # The TLS library then uses the objects that it ships, and needs no assembler.
       AWS_LC_SYS_PREBUILT_NASM: 1
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
         with:
           node-version: 22
       - run: rustup update stable && rustup target add "$TARGET"
@@ -65,7 +65,7 @@ jobs:
         run: npm run test:node
       - if: endsWith(matrix.target, 'musl')
         run: docker run --rm --init -v "$PWD:/repo" -w /repo node:22-alpine npm run test:node
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
           path: dist/*.node
@@ -79,22 +79,28 @@ jobs:
       contents: read
       id-token: write
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
         with:
-          node-version: 22
-      - uses: actions/download-artifact@v4
+          node-version: 24
+      - uses: actions/download-artifact@v8
         with:
           path: dist
           merge-multiple: true
+      - run: npm install --global 'npm@^11.15'
       - run: test "v$(node -p 'require("./package.json").version')" = "$GITHUB_REF_NAME"
       - run: npm ci --ignore-scripts && node scripts/release.mjs --pack dist
+      # Only a package that exists can trust this workflow, so a first release is staged for a maintainer to approve.
       - name: Publish the platform packages, and then the one that depends on them
         env:
-          NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
+          STAGE_TOKEN: ${{ secrets.NPM_STAGE_TOKEN }}
         run: |
-          registry=$(npm config get registry)
-          npm config set "${registry#https:}:_authToken" "$NODE_AUTH_TOKEN"
+          publish=(npm publish)
+          if [[ -n $STAGE_TOKEN ]]; then
+            registry=$(npm config get registry)
+            npm config set "${registry#https:}:_authToken" "$STAGE_TOKEN"
+            publish=(npm stage publish)
+          fi
           for tarball in ./dist/orizu-gepa-[a-z]*.tgz ./dist/orizu-gepa-[0-9]*.tgz; do
-            npm publish "$tarball" --provenance --access public
+            "${publish[@]}" "$tarball" --provenance --access public
           done

@@ -3,8 +3,9 @@ import assert from 'node:assert/strict'
 import { execFileSync } from 'node:child_process'
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { delimiter, join } from 'node:path'
+import { basename, delimiter, join } from 'node:path'
 import { after, test } from 'node:test'
+import { buildSync } from 'esbuild'
 import { platform } from '../../js/native.js'
 import { blocks, brokenLinks } from '../support/markdown.mjs'
 import { ROOT, SERVED, openProject, start, succeeds, until, words } from '../support/project.mjs'
@@ -146,6 +147,35 @@ test('with no binary for the platform, the error says so and how to build one', 
   const { code, stderr } = await (await user(t, MAIN)).sh('npx orizu-gepa --help')
   assert.match(stderr, new RegExp(`no working binary for ${platform()}[^]*install Rust`))
   assert.deepEqual([code, /\n\s+at /.test(stderr)], [1, false])
+})
+
+test("the release's tarballs, and the single one for this platform, install with no word about scripts", async t => {
+  execFileSync(process.execPath, [join(ROOT, 'scripts/release.mjs'), '--single', '--pack', join(scratch, 'single')])
+  for (const tarballs of [`${MAIN} ${PLATFORM}`, join(scratch, 'single', basename(MAIN))]) {
+    const project = await user(t)
+    const { stdout, stderr } = succeeds(await project.sh(`npm install --no-audit ${tarballs}`))
+    assert.doesNotMatch(stdout + stderr, /script/i)
+    await runsAgainstAServer(project)
+  }
+})
+
+test('a bundle says to mark the package as external, and then works', async t => {
+  const project = await user(t, MAIN, PLATFORM)
+  project.write('app.cjs', `require('orizu-gepa').resolveNumThreads(3).then(plan => console.log(plan.resolved))`)
+  const bundled = external => {
+    buildSync({
+      absWorkingDir: project.dir,
+      entryPoints: ['app.cjs'],
+      bundle: true,
+      platform: 'node',
+      outfile: 'out/app.cjs',
+      external,
+      logLevel: 'error',
+    })
+    return project.sh('node out/app.cjs')
+  }
+  assert.match((await bundled([])).stderr, /was bundled.*Mark the package as external/)
+  assert.equal(succeeds(await bundled(['orizu-gepa'])).stdout, '3\n')
 })
 
 for (const name of ['orizu', 'zz-other-cli']) {
