@@ -27,6 +27,8 @@ export interface RunnerOutput {
   model_response?: unknown
   /** An agent's steps, for the scorer, the reflector and the report. */
   trace?: unknown
+  /** For the scorer, as `candidate_spans`. */
+  spans?: unknown
   /** The components that ran on this row, so that each is rewritten only from its own rows. */
   components_run?: string[]
   /** From a scorer. */

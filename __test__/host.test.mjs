@@ -1,11 +1,12 @@
 // The snippet in docs/switching.md, inside a host that behaves as the Orizu CLI does.
 import assert from 'node:assert/strict'
+import { existsSync } from 'node:fs'
 
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { test } from 'node:test'
 import { resolveNumThreads } from 'orizu-gepa'
-import { ROOT, SERVED, UNIX, openProject, succeeds, words } from './support/project.mjs'
+import { ROOT, SERVED, UNIX, openProject, succeeds, until, words } from './support/project.mjs'
 import { openHost } from './support/host.mjs'
 
 test("the snippet gives the host's own defaults, and not a trial of three iterations", async t => {
@@ -76,6 +77,21 @@ for (const status of [400, 403, 404, 422]) {
     project.server.on.event = project.server.on.model = undefined
     succeeds(await host(`${args} --resume logs/run-1`).done)
     assert.deepEqual([project.server.events[0].eventType, seen.promote.length], ['run_started', 1])
+  })
+}
+
+for (const promotes of [true, false]) {
+  test(`refusals that come after the search has ended lose nothing, ${promotes ? 'with' : 'without'} a promotion`, async t => {
+    const { project, host, seen } = await openHost(t)
+    const { server } = project
+    const hasEnded = () => existsSync(project.path('logs/run-1/result.json'))
+    server.on.event = () => until(hasEnded).then(() => ({ status: 403 }))
+    const args = `--max-iterations 2 ${promotes ? '--auto-promote' : ''}`
+    assert.equal((await host(args).done).code, 1)
+    server.on.event = () => server.statuses().at(-1) === 'failed' && { status: 409 }
+    succeeds(await host(`${args} --resume logs/run-1`).done)
+    assert.deepEqual([server.statuses(), seen.promote.length], [['failed', 'running', 'succeeded'], Number(promotes)])
+    assert.equal(server.events.at(-1).eventType, 'run_completed')
   })
 }
 

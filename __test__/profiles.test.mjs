@@ -43,11 +43,11 @@ async function open(t, where, serverOptions) {
 }
 
 async function startBridge(t, reply) {
-  const posts = []
+  const [posts, deployed] = [[], { version: 'd7' }]
   const server = createServer(async (request, response) => {
     const live = posts.slice(0, 1).map(({ row_id }) => ({ row_id, live_data_inputs: ['orders'] }))
     if (request.method === 'GET')
-      return response.end(JSON.stringify({ name: 'agent', deployed_version: 'd7', live_data_rows: live }))
+      return response.end(JSON.stringify({ name: 'agent', deployed_version: deployed.version, live_data_rows: live }))
     const input = await json(request).catch(() => undefined)
     if (!input) return
     posts.push(input)
@@ -59,7 +59,7 @@ async function startBridge(t, reply) {
   }).listen(0, '127.0.0.1')
   await once(server, 'listening')
   t.after(() => (server.closeAllConnections(), server.close()))
-  return { posts, url: `http://127.0.0.1:${server.address().port}/bridge` }
+  return { posts, deployed, url: `http://127.0.0.1:${server.address().port}/bridge` }
 }
 
 for (const where of ['inside the host', 'alone']) {
@@ -119,7 +119,9 @@ for (const where of ['inside the host', 'alone']) {
       json: { profileVersionId: 'profile-9', components: [{ key: 'system', status: 'changed' }] },
     })
     const { seen, killedAndResumed, payloads } = await open(t, where, { set: one(), on: { promote } })
-    const summary = await killedAndResumed(`${PROFILE} --max-iterations 4 --max-proposal-jobs 1 --auto-promote`)
+    const summary = await killedAndResumed(
+      `${PROFILE} --max-iterations 4 --max-proposal-jobs 1 --auto-promote --describe system=Routing`,
+    )
     assert.deepEqual([summary.promoted_profile_version_id, summary.promoted_prompt_version_id], ['profile-9', null])
     assert.deepEqual(
       [seen.create[0].body.promptVersionIds, seen.create[0].body.instructionSetProfileVersionId],
@@ -171,6 +173,23 @@ test("a candidate's texts are never trimmed to fit an event", async t => {
   assert.equal(payloads('candidate_proposed')[0].components.tone, long.tone)
 })
 
+test('a candidate whose texts the server will not take is named', async t => {
+  const event = ({ body }) => body.eventType === 'candidate_proposed' && body.payload.components && { status: 413 }
+  const { launch } = await open(t, 'alone', { set: three(), on: { event } })
+  const { stderr } = succeeds(await launch(`${PROFILE} --max-iterations 1`).done)
+  assert.match(stderr, /did not take the texts of candidate iter-1-child-\w+, so it cannot be promoted/)
+})
+
+test('a resume is refused once a remote runner has been deployed anew', async t => {
+  const [{ project, launch }, bridge] = [await open(t, 'alone'), await startBridge(t)]
+  project.write('candidate/manifest.json', '{"kind": "remote"}')
+  const options = { ids: SERVED, env: { ORIZU_REMOTE_RUNNER_BRIDGE_URL: bridge.url } }
+  succeeds(await launch('--max-iterations 1', options).done)
+  bridge.deployed.version = 'd8'
+  const { stderr } = await launch('--max-iterations 2 --resume logs/run-1', options).done
+  assert.match(stderr, /was at version "d7" when the run began, and is now at "d8"/)
+})
+
 test('a profile that cannot be optimized is refused before a run is made', async t => {
   const set = three()
   const { launch, seen } = await open(t, 'alone', { set })
@@ -191,6 +210,8 @@ test('a profile that cannot be optimized is refused before a run is made', async
   await refused(`${PROFILE} --freeze tones`, /They are: system, tone, format/)
   await refused('', /no component for its key "tone"/, hostsId('profile-3'))
   await refused(`${PROFILE} --profile-version 1`, /is version 2 of support.*Unset it/, hostsId('profile-2'))
+  await refused(`--instruction-set billing/${MODEL}`, /is version 2 of support.*Unset it/, hostsId('profile-2'))
+  await refused('--profile-version 1', /needs --instruction-set/, hostsId('profile-2'))
   set.versions[1] = { ...THREE, tone: { repoPath: 'tone.md', contentSha: 'a', commitSha: 'b' } }
   await refused(`${PROFILE} --profile-version 2`, /"tone" of support is pinned/)
   set.production = 3

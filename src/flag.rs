@@ -92,6 +92,7 @@ flags! {
     CANDIDATE_SELECTION_STRATEGY = "candidateSelectionStrategy",
     CANDIDATE_VERSION_ID = "candidateVersionId",
     COMPAT = "compat",
+    COMPONENT_SELECTOR = "componentSelector",
     DATASET = "dataset",
     DESCRIBE = "descriptions",
     DRY_RUN = "dryRun",

@@ -98,7 +98,12 @@ impl Task {
     /// A plain text keeps its name when it is made a chat.
     pub fn place_of(&self, name: &str) -> Option<usize> {
         let Some(names) = &self.components else {
-            return (name == PLAIN_TEXT).then_some(0);
+            let key = self
+                .prompt
+                .instruction_set
+                .as_ref()
+                .and_then(|set| set.prompt_component_key.as_deref());
+            return (name == PLAIN_TEXT || Some(name) == key).then_some(0);
         };
         let is_plain_text =
             |known: &String| self.is_chat && name == PLAIN_TEXT && known != EXAMPLES;

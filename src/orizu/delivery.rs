@@ -23,6 +23,7 @@ use tokio::task::JoinSet;
 const SHORT_TEXT_CHARS: usize = 200;
 /// One refusal may be of an odd event, or of one that was sent twice. This many in a row are of the run.
 const REFUSALS_THAT_STOP_A_RUN: u32 = 5;
+const AFTER_A_REFUSAL: Duration = Duration::from_millis(250);
 /// The server may promote a candidate from these, so they go whole or not at all.
 const CANDIDATE_TEXTS: [&str; 5] = [
     "components",
@@ -242,17 +243,36 @@ impl Sender {
                 self.warnings.add(format!(
                     "an event was refused, and is only in the local log: {error}."
                 ));
+                self.warn_if_proposal(&event);
                 return false;
             }
             if failures == 2 && !error.is_refusal() {
                 self.warnings.add("the Orizu server is not taking events. The search goes on, and they wait on disk.");
             }
             *lock(&self.problem) = error.to_string();
-            tokio::time::sleep(error.wait(failures)).await;
+            // The run is still spending, so a refusal is soon put to the test again.
+            let wait = if error.is_refusal() {
+                AFTER_A_REFUSAL
+            } else {
+                error.wait(failures)
+            };
+            tokio::time::sleep(wait).await;
             failures += 1;
+        }
+        if reductions.len() == 0 {
+            self.warn_if_proposal(&event);
         }
         self.refusals.store(0, Relaxed);
         true
+    }
+
+    fn warn_if_proposal(&self, event: &Value) {
+        if event["eventType"] == "candidate_proposed" && self.refusals.load(Relaxed) <= 1 {
+            self.warnings.add(format!(
+                "the server did not take the texts of candidate {}, so it cannot be promoted from there. They are in the log folder.",
+                json::as_text(&event["candidateId"])
+            ));
+        }
     }
 }
 

@@ -96,7 +96,7 @@ pub fn check_is_named(set: &InstructionSet, named: &NamedProfile) -> Result<()> 
     let is_other_version = named
         .version
         .is_some_and(|version| number.is_number() && *number != version);
-    if *model != named.model || is_other_version {
+    if !set.name.eq_ignore_ascii_case(&named.set) || *model != named.model || is_other_version {
         refuse!(
             InvalidOption,
             "ORIZU_INSTRUCTION_SET_PROFILE_VERSION_ID is version {number} of {} for {model}, which is not what {INSTRUCTION_SET} names. Unset it.",

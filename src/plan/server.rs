@@ -28,17 +28,17 @@ pub struct ServerRun {
 impl PlanBuilder<'_> {
     pub(super) fn server(&mut self, run: &OptimizeOptions) -> Option<ServerRun> {
         let (options, common) = (&run.orizu, self.common);
-        if !options.is_served() {
-            for (flag, is_given) in [
-                (MODEL_CONFIG, options.model_config.is_some()),
-                (PROFILE_VERSION, options.profile_version.is_some()),
-            ] {
-                if is_given {
-                    self.problems.invalid(format!(
-                        "{flag} chooses a profile on an Orizu server, and needs {INSTRUCTION_SET}."
-                    ));
-                }
+        for (flag, is_given) in [
+            (MODEL_CONFIG, options.model_config.is_some()),
+            (PROFILE_VERSION, options.profile_version.is_some()),
+        ] {
+            if is_given && options.instruction_set.is_none() {
+                self.problems.invalid(format!(
+                    "{flag} chooses a profile on an Orizu server, and needs {INSTRUCTION_SET}."
+                ));
             }
+        }
+        if !options.is_served() {
             if options.auto_promote {
                 self.problems.invalid(format!("{AUTO_PROMOTE} needs a run that reports to Orizu. A local run's winner is best.txt in its log folder."));
             }

@@ -68,6 +68,10 @@ impl PlanBuilder<'_> {
                 "{choice} is for a profile run, and cannot be used with {other}. Leave one out."
             ));
         }
+        let is_legacy = run.compat.engine == Some(OrizuEngine::Legacy);
+        if is_legacy && !is_resume && run.search.component_selector.is_some() {
+            self.problems.invalid(format!("{COMPONENT_SELECTOR} cannot be used with {ENGINE} legacy, which optimizes one text."));
+        }
         match (prompt_version, hosts_id, filled(&options.instruction_set)) {
             (Some(id), ..) => Some(Seed::PromptVersion(id.into())),
             _ if is_resume => Some(Seed::Stored),

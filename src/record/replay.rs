@@ -150,7 +150,11 @@ impl Replay {
             Record::Delivered(sequence) => server.delivered = *sequence,
             Record::StatusSent(status) => {
                 server.closed = *status != Status::Running;
-                server.knows_ending = server.closed;
+                // A run whose events are refused is closed as failed, however it ends here.
+                server.knows_ending = self
+                    .ending
+                    .as_ref()
+                    .is_some_and(|ending| ending.status == *status);
             }
             Record::PromotionIntent(candidate) => {
                 server.promotion = Some(Promotion::unconfirmed(candidate));

@@ -48,6 +48,10 @@ pub fn runner_identity(
 ) -> Result<Option<Value>> {
     Ok(match spec {
         Caller::Function => function(context, "runner"),
+        Caller::Folder(runner) if runner.is_remote() => {
+            context.warnings.add(format!("the runner is remote, and may be deployed anew at any time, so {CACHE_DIR} passes it over."));
+            None
+        }
         Caller::Folder(runner) => folder(context, "runner", runner)?,
         Caller::Model(task) => {
             model(context, "task model", task).map(|model| json!([model, composer]))

@@ -241,15 +241,15 @@ async fn served(
     };
     let mut task = task(context, prompt, scorer);
     task.is_profile = !matches!(server.seed, Seed::PromptVersion(_));
-    task.components = task
+    let shape = task
         .prompt
         .instruction_set
         .as_ref()
-        .filter(|_| seed.len() > 1)
+        .filter(|_| task.is_profile)
         .map(|set| set.shape.clone());
+    task.components = shape.clone().filter(|shape| shape.len() > 1);
     let editing = context.plan.optimize().map(|run| &run.reflection.editing);
-    if let Some(problem) =
-        editing.and_then(|editing| editing.problems_with(task.components.as_deref()).pop())
+    if let Some(problem) = editing.and_then(|editing| editing.problems_with(shape.as_deref()).pop())
     {
         return Err(Code::InvalidOption.error(problem));
     }

@@ -94,6 +94,10 @@ impl Opening {
         let (rules, pipeline) = plan.rules(task, data);
         let limits = plan.limits.resolve(task, data);
         comment_on_limits(context, &limits, &rules);
+        let deployed_version = remote_runner
+            .as_ref()
+            .map(|runner| runner["deployed_version"].clone())
+            .unwrap_or_default();
         let metadata = secrets.scrubbed_value(description::metadata(
             context,
             inputs,
@@ -107,6 +111,7 @@ impl Opening {
             options: journaled_options(context, secrets),
             server: client.as_ref().map(|client| secrets.scrubbed(client.url())),
             left_out_rows: data.left_out,
+            deployed_version,
             description: secrets.scrubbed_value(description),
             ..Start::new(task.clone(), seed.clone(), rules, limits, pipeline)
         };

@@ -1,6 +1,7 @@
 //! What a run records of a remote runner.
 
 use super::Context;
+use crate::error::refuse;
 use crate::evaluate::Bridge;
 use crate::plan::Redaction;
 use crate::secrets::Secrets;
@@ -11,6 +12,18 @@ pub struct RemoteRunner {
     bridge: Arc<Bridge>,
     secrets: Secrets,
     hides_rows: bool,
+}
+
+/// Scores from two deployments would not be comparable.
+pub fn check_same_version(began_with: &Value, now: &Value) -> crate::error::Result<()> {
+    let deployed = &now["deployed_version"];
+    if deployed != began_with {
+        refuse!(
+            CannotResume,
+            "the remote runner was at version {began_with} when the run began, and is now at {deployed}. Deploy that version again, or start a new run."
+        );
+    }
+    Ok(())
 }
 
 impl RemoteRunner {

@@ -72,6 +72,9 @@ impl ServerClosing {
         if let Err(error) = async { self.recorder.flush().await.and(self.flush().await) }.await {
             return Some(Promoted::NotYet(error));
         }
+        if let Some(refusals) = self.delivery.cancellation().get() {
+            return Some(Promoted::Refused(refusals.clone()));
+        }
         if self.delivery.is_shut_out() {
             return None;
         }

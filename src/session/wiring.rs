@@ -4,7 +4,7 @@ use super::Context;
 use super::event_sinks::{EventSinks, Sources};
 use super::inputs::Inputs;
 use super::opening::Opening;
-use super::remote_runner::RemoteRunner;
+use super::remote_runner::{self, RemoteRunner};
 use super::roles::Roles;
 use super::server_closing::ServerClosing;
 use crate::data::Dataset;
@@ -140,6 +140,9 @@ pub async fn start(
                 .map_err(|problem| Code::InvalidRunner.error(problem))?,
         );
     }
+    if let Some((now, (past, _))) = remote.as_ref().zip(resumed.as_ref()) {
+        remote_runner::check_same_version(&past.start.deployed_version, now)?;
+    }
     let Opening {
         mut past,
         folder,
@@ -212,7 +215,8 @@ pub async fn start(
             log,
             written,
             delivered: past.server.delivered,
-            reopen: past.server.ever_ended && settled.is_none(),
+            reopen: (past.server.ever_ended && settled.is_none())
+                || (past.server.closed && !past.server.knows_ending),
             closed: past.server.closed,
         };
         server = Some(ServerClosing {

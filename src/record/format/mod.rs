@@ -100,6 +100,9 @@ pub struct Start {
     /// The rows that hold a secret, without it. A report is made later, when the secrets may not be known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redacted_rows: Option<Vec<RedactedRow>>,
+    /// Of a remote runner.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub deployed_version: Value,
     /// The part of `run_started` that describes the settings and the machine.
     pub description: Value,
 }
@@ -131,6 +134,7 @@ impl Start {
             left_out_rows: 0,
             redacted_rows: None,
             folder: None,
+            deployed_version: Value::Null,
             description: Value::Null,
         }
     }
