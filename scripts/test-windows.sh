@@ -22,9 +22,12 @@ unsigned char __stdcall SystemFunction036(void *, unsigned long);
 __declspec(dllexport) int __stdcall ProcessPrng(void *to, unsigned long long size) { return SystemFunction036(to, size); }
 END
   python3 -m ziglang cc -target x86_64-windows-gnu -shared -o "$work/node/bcryptprimitives.dll" "$work/lib/random.c" -ladvapi32
-  [[ -f $work/lib/libnode.dll ]] || python3 -m ziglang cc -target x86_64-windows-gnu -shared -o "$work/lib/libnode.dll" -x c /dev/null
-  LIBNODE_PATH=$work/lib RUSTC_BOOTSTRAP=1 cargo-zigbuild zigbuild --locked --no-default-features \
-    -Zbuild-std=std,panic_unwind --target $target --target-dir "$work/build"
+  touch "$work/lib/libnode.dll"
+  printf '!<arch>\n' >"$work/lib/libnode.a"
+  # The linker would otherwise export every symbol, which are more than a DLL can have.
+  echo 'EXPORTS napi_register_module_v1' >"$work/lib/exports.def"
+  LIBNODE_PATH=$work/lib RUSTC_BOOTSTRAP=1 cargo-zigbuild rustc --lib --locked --no-default-features \
+    -Zbuild-std=std,panic_unwind --target $target --target-dir "$work/build" -- -Clink-arg="$work/lib/exports.def"
 }
 build
 
@@ -40,5 +43,7 @@ export WINEPREFIX=$work/wine WINEDEBUG=-all WINEPATH=Z:${work//\//\\}\\node
 [[ -d $WINEPREFIX ]] || wine winecfg -v win10
 cd "$package"
 files=("${@/#/__test__/}")
-# Node under wine needs pipes for its input and output.
-: | wine "$work/node/node.exe" --test --test-reporter=spec --test-concurrency=1 "${files[@]/%/.test.mjs}" 2>&1 | cat
+# Node under wine can write to a file, and not to a pipe or a terminal of ours.
+trap 'cat "$work/tests.log"' EXIT
+wine "$work/node/node.exe" --test --test-reporter=spec --test-concurrency=1 "${files[@]/%/.test.mjs}" \
+  </dev/null >"$work/tests.log" 2>&1

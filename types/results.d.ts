@@ -215,6 +215,7 @@ export type NewerBudgetFields = {
    * Metric calls, and one unit for each failed reflection.
    */
   metricBudgetUsed: number
+  usedReflectionFailureMetricCharges: number
   metricCallBudget: number | null
   metricCallsRemaining: number | null
   approxMetricCallLimit: number | null
@@ -241,6 +242,10 @@ export type OptimizeResult<C = string> = {
   logDir: string | null
   pipeline: PipelineState
   warnings: Array<string>
+  /**
+   * Present if the candidate runner is remote: its name, its deployed version, and the rows that used live data.
+   */
+  remoteRunner?: Record<string, unknown>
   runId: string
   /**
    * `failed` is seen only on an error's `result`.
@@ -303,6 +308,10 @@ export type OptimizeResult<C = string> = {
    */
   shorterAlternative: TradeOff | null
   promotedPromptVersionId: string | null
+  /**
+   * Present if the promotion made a new version of a profile.
+   */
+  promotedProfileVersionId?: string
   /**
    * The seed and the winner on the test rows, if there are any.
    */

@@ -5,11 +5,10 @@ use crate::error::Result;
 use crate::record::rows::{self, RowsFile};
 use crate::record::unwritable;
 use crate::secrets::Secrets;
-use atomic_write_file::AtomicWriteFile;
 use serde::Serialize;
 use serde_json::Value;
 use std::fs::{self, File};
-use std::io::{BufWriter, Seek, Write};
+use std::io::{BufWriter, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 
 /// Each candidate's estimated validation score, by its id.
@@ -62,11 +61,21 @@ impl LogFolder {
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {
         let path = self.path.join(name);
         let write = || {
-            let mut file = AtomicWriteFile::open(&path)?;
-            file.write_all(content.as_ref())?;
-            file.commit()
+            let mut draft =
+                tempfile::Builder::new().make_in(&self.path, |path| File::create_new(path))?;
+            draft.write_all(content.as_ref())?;
+            draft.as_file().sync_all()?;
+            draft
+                .persist(&path)
+                .map(drop)
+                .map_err(|failure| failure.error)
         };
-        write().map_err(|cause| unwritable(&path, cause))
+        let written = write().or_else(|cause| match cause.kind() {
+            // Windows does not replace a file that another program has open, but may let it be written.
+            ErrorKind::PermissionDenied if cfg!(windows) => fs::write(&path, &content),
+            _ => Err(cause),
+        });
+        written.map_err(|cause| unwritable(&path, cause))
     }
 
     pub fn write_json(&self, name: &str, value: impl Serialize) -> Result<()> {

@@ -79,6 +79,6 @@ fn the_names_of_plain_enums_only_grow() {
         pareto current_best epsilon_greedy top_k_pareto
         mean rows_won
         strict or-equal
-        round_robin all
+        round-robin round_robin all
         adaptive fixed"#]].assert_eq(&names.map(|names| names.join(" ")).join("\n"));
 }
