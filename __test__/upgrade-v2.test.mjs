@@ -46,7 +46,9 @@ for (const [name, { roles, extension }] of Object.entries(RUNS)) {
 
     assert.equal(result.status, 'succeeded')
     assert.deepEqual(splits(), old.splits)
-    assert.ok(read('events.jsonl').startsWith(old.events))
+    // A resume writes the events afresh, and budgets have gained a figure.
+    const events = read('events.jsonl').replace(/"used_reflection_failure_metric_charges":\d+,/g, '')
+    assert.ok(events.startsWith(old.events))
     assert.equal(calls.length > 0, name !== 'eval')
     assert.equal(Math.round(1000 * result.usage.task.costUsd), old.answers + calls.length)
     assert.equal(new Set(calls).size, calls.length)
