@@ -14,7 +14,8 @@ test('every flag that the manual names exists', async t => {
     ),
   )
   const flagsIn = text => text.match(/(?<![\w#-])--[a-z][a-z-]+/g) ?? []
-  const ofOtherTools = '--depth --print --report-file --no-default-features --target --external --hosted --launch-intent-id'
+  const ofOtherTools =
+    '--depth --print --report-file --no-default-features --target --external --hosted --launch-intent-id'
   const refused = '--candidate-proposer --proposal-max-calls --proposal-max-tokens'
   const known = new Set(flagsIn([...helps.map(({ stdout }) => stdout), ofOtherTools, refused].join(' ')))
   const named = pagesOf(ROOT).flatMap(page => flagsIn(readFileSync(page, 'utf8')))

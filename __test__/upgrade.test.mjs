@@ -19,7 +19,8 @@ const outline = events =>
     .trim()
     .split('\n')
     .map(line => JSON.parse(line, (key, value) => (NEWER_FIELDS.test(key) ? undefined : value)))
-const NEWER_FIELDS = /^(decision_rule|failure_reason|used_reflection_failure_metric_charges|approx_metric_call_limit|iteration_budget|iterations_remaining)$/
+const NEWER_FIELDS =
+  /^(decision_rule|failure_reason|used_reflection_failure_metric_charges|approx_metric_call_limit|iteration_budget|iterations_remaining)$/
 
 function unpack(t, name) {
   const [from, folder] = [join(ROOT, '__test__/fixtures/v1', name), temporaryFolder(t)]

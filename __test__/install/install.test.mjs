@@ -162,20 +162,24 @@ test("the release's tarballs, and the single one for this platform, install with
 test('a bundle says to mark the package as external, and then works', async t => {
   const project = await user(t, MAIN, PLATFORM)
   project.write('app.cjs', `require('orizu-gepa').resolveNumThreads(3).then(plan => console.log(plan.resolved))`)
-  const bundled = external => {
+  const bundled = (outfile, external) => {
     buildSync({
       absWorkingDir: project.dir,
       entryPoints: ['app.cjs'],
       bundle: true,
       platform: 'node',
-      outfile: 'out/app.cjs',
+      outfile,
       external,
       logLevel: 'error',
     })
-    return project.sh('node out/app.cjs')
+    return project.sh(`node ${outfile}`)
   }
-  assert.match((await bundled([])).stderr, /was bundled.*Mark the package as external/)
-  assert.equal(succeeds(await bundled(['orizu-gepa'])).stdout, '3\n')
+  // It is deployed without the project's node_modules.
+  assert.match(
+    (await bundled(join(scratch, 'deployed/app.cjs'), [])).stderr,
+    /was bundled.*Mark the package as external/,
+  )
+  assert.equal(succeeds(await bundled('out/app.cjs', ['orizu-gepa'])).stdout, '3\n')
 })
 
 for (const name of ['orizu', 'zz-other-cli']) {
