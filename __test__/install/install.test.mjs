@@ -176,7 +176,7 @@ test('a bundle says to mark the package as external, and then works', async t =>
   }
   // It is deployed without the project's node_modules.
   assert.match(
-    (await bundled(join(scratch, 'deployed/app.cjs'), [])).stderr,
+    (await bundled(join(scratch, 'deployed/out/app.cjs'), [])).stderr,
     /was bundled.*Mark the package as external/,
   )
   assert.equal(succeeds(await bundled('out/app.cjs', ['orizu-gepa'])).stdout, '3\n')
