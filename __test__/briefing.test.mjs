@@ -113,6 +113,23 @@ test('a component is rewritten only from rows on which it ran, with its own feed
   }
 })
 
+test("a list of scorers gives each of a chat's components its own feedback", async () => {
+  const { calls } = await reflections({
+    ...modules(() => {}),
+    seedCandidate: [
+      { role: 'system', content: 'Know:' },
+      { role: 'user', content: 'Answer.' },
+    ],
+    examples: 'none',
+    runner: () => 'unsure',
+    scorer: [() => ({ score: 0.5, feedback: { system: 'system needs more', user: 'user needs more' } }), () => 0],
+    reflector: (_, nth) => `Version ${nth}`,
+    maxIterations: 4,
+  })
+  assert.deepEqual(new Set(calls.map(({ component }) => component)), new Set(['system', 'user']))
+  for (const { component, examples } of calls) assert.equal(examples[0].feedback, `scorer1: ${component} needs more`)
+})
+
 test('a component that is never reported is named, and so is a name that is no component', async () => {
   const { result } = await reflections(modules(({ report }) => report({ component: 'main' })))
   assert.match(result.warnings.join(), /never reported that the component "rare" ran/)

@@ -23,10 +23,18 @@ function grade(given) {
 /** An evalite scorer may be an object around its function. @param {any} scorer */
 const functionOf = scorer => (typeof scorer?.scorer === 'function' ? scorer.scorer : scorer)
 
+/** @param {unknown} candidate */
+function componentsOf(candidate) {
+  if (!Array.isArray(candidate)) return typeof candidate === 'object' && candidate ? Object.keys(candidate) : []
+  const has = { system: candidate[0]?.role === 'system', user: candidate.at(-1)?.role === 'user' }
+  const examples = candidate.length > Number(has.system) + Number(has.user)
+  return Object.entries({ ...has, examples }).flatMap(([name, isThere]) => (isThere ? [name] : []))
+}
+
 /** Each member's feedback under its name. It is by component if any member's is.
  * @param {[string, any][]} given @param {unknown} candidate */
 function joinFeedback(given, candidate) {
-  const components = typeof candidate === 'object' && candidate ? Object.keys(candidate) : []
+  const components = componentsOf(candidate)
   const isByComponent = (/** @type {any} */ feedback) =>
     typeof feedback === 'object' && Object.keys(feedback).every(key => components.includes(key))
   const joined = (/** @type {string} */ component) =>

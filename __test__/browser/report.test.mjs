@@ -107,6 +107,7 @@ test("users' text stays text", async t => {
       metrics: { [hostile]: 1, toString: 2 },
     }),
     reflector: ({ prompt }) => `${improve(prompt)} ${hostile}`,
+    allowCopiedRows: true,
   })
   await page.click('#lineage .chip.winner')
   for (const id of ['#winner', '#rows', '#lineage', '#panel'])
