@@ -77,7 +77,8 @@ pub struct Estimator {
     /// The variance of the rows' difficulties.
     row_variance: f64,
     step_variance: f64,
-    drift: f64,
+    /// The mean step from the seed, and from any other parent. First edits often gain what later ones cannot.
+    drifts: [f64; 2],
     /// Between two candidates on one row: the squared differences seen, and what coin tosses with
     /// the same means would have given.
     disagreement: f64,
@@ -103,7 +104,7 @@ impl Estimator {
             prior,
             row_variance: SPREAD.powi(2),
             step_variance: prior.deviation.powi(2),
-            drift: 0.0,
+            drifts: [0.0; 2],
             disagreement: 0.0,
             coin_disagreement: 0.0,
             work_allowed: 0,
@@ -115,7 +116,7 @@ impl Estimator {
         self.nodes.push(Node {
             parent,
             skill: Belief {
-                mean: mean + self.drift,
+                mean: mean + self.drift_from(parent),
                 variance: variance + self.step_from(parent),
             },
             coupling: 1.0,
@@ -159,6 +160,10 @@ impl Estimator {
     /// A first rewrite changes the most.
     fn step_from(&self, parent: usize) -> f64 {
         self.step_variance * if parent == 0 { SEED_STEP } else { 1.0 }
+    }
+
+    fn drift_from(&self, parent: usize) -> f64 {
+        self.drifts[usize::from(parent > 0)]
     }
 
     fn fit_row(&mut self, row: usize) {
@@ -206,7 +211,8 @@ impl Estimator {
             let parent = self.nodes[child].parent;
             let coupling = 1.0 / (1.0 + precisions[child] * self.step_from(parent));
             self.nodes[child].coupling = coupling;
-            pulls[parent] += coupling * (pulls[child] - precisions[child] * self.drift);
+            pulls[parent] +=
+                coupling * (pulls[child] - precisions[child] * self.drift_from(parent));
             precisions[parent] += coupling * precisions[child];
         }
         let seed_variance = 1.0 / (precisions[0] + SPREAD.powi(-2));
@@ -217,7 +223,7 @@ impl Estimator {
                 parent, coupling, ..
             } = self.nodes[child];
             let step = self.step_from(parent);
-            means.push(coupling * (means[parent] + self.drift + step * pull));
+            means.push(coupling * (means[parent] + self.drift_from(parent) + step * pull));
             self.nodes[child].skill.variance =
                 coupling * step + coupling.powi(2) * self.nodes[parent].skill.variance;
         }
@@ -228,27 +234,29 @@ impl Estimator {
 
     /// Each child counts as far as its own rows, and its descendants', have pinned its step down.
     fn learn_steps(&mut self) {
-        let (mut known, mut total, mut squares) = (0.0, 0.0, 0.0);
+        let (mut known, mut totals, mut squares) = ([0.0; 2], [0.0; 2], 0.0);
         for node in &self.nodes[1..] {
             let parent = self.nodes[node.parent].skill;
             let scale = self.step_from(node.parent) / self.step_variance;
-            let surprise = node.skill.mean - parent.mean - self.drift;
+            let kind = usize::from(node.parent > 0);
+            let surprise = node.skill.mean - parent.mean - self.drifts[kind];
             let unknown = node.coupling
                 + (1.0 - node.coupling).powi(2) * parent.variance / self.step_from(node.parent);
             let weight = (1.0 - unknown).max(0.0);
-            known += weight;
-            total += (surprise + weight * self.drift) / scale;
+            known[kind] += weight;
+            totals[kind] += (surprise + weight * self.drifts[kind]) / scale;
             squares += surprise
                 .powi(2)
                 .min(LONGEST_STEP_SQUARED * self.step_from(node.parent))
                 / scale;
         }
         let StepPrior { deviation, weight } = self.prior;
-        let variance = (squares + weight * deviation.powi(2)) / (known + weight);
-        let drift = total / (known + DRIFT_WEIGHT);
+        let variance = (squares + weight * deviation.powi(2)) / (known[0] + known[1] + weight);
         // Only part of the way, since the skills have yet to follow.
         self.step_variance += 0.2 * (variance - self.step_variance);
-        self.drift += 0.2 * (drift - self.drift);
+        for (kind, drift) in self.drifts.iter_mut().enumerate() {
+            *drift += 0.2 * (totals[kind] / (known[kind] + DRIFT_WEIGHT) - *drift);
+        }
     }
 
     /// Rows that are all alike look different by chance. Taking that for difficulty would credit a
@@ -388,6 +396,14 @@ mod tests {
             chance * (0.98 + 0.02 * luck)
         });
         assert!((lead(&estimator, 1) - 0.1).abs() < 0.02 && estimator.skill(1).variance < 0.002);
+    }
+
+    #[test]
+    fn great_first_edits_do_not_put_an_untried_grandchild_in_the_lead() {
+        let mut estimator = fitted(&[0.0, 3.0, 2.0], |chance, luck| f64::from(luck < chance));
+        let (sibling, grandchild) = (estimator.add_child(0), estimator.add_child(1));
+        assert!(lead(&estimator, sibling) > 0.1);
+        assert_eq!(lead(&estimator, grandchild), lead(&estimator, 1));
     }
 
     #[test]
