@@ -6,9 +6,9 @@ use crate::evaluate::PromptTemplate;
 use crate::flag::{EXAMPLES_FORM, FREEZE, TASK_MODEL};
 use crate::options::reflection::Examples;
 use crate::options::{OptimizeOptions, prompt_files};
-use crate::prompt::{EXAMPLES, Prompt, SYSTEM, USER};
+use crate::prompt::{EXAMPLES, Prompt, SYSTEM, USER, extension};
 use crate::reflect::{FixedParts, RowReader};
-use crate::search::{ExampleForm, ExamplePlace, ExampleRules, Rng, Rules, SearchKind};
+use crate::search::{ExampleForm, ExamplePlace, ExampleRules, Rng, Rules, SearchKind, label_count};
 use crate::task::{PLAIN_TEXT, Task};
 use std::sync::Arc;
 
@@ -79,13 +79,8 @@ impl PlanBuilder<'_> {
         let (common, prompt) = (self.common, &self.prompt);
         let is_code_file = |file: &String| {
             let (_, location) = prompt_files::split(file);
-            let extension = location
-                .path
-                .extension()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .to_lowercase();
-            location.name.is_none() && !PROMPT_EXTENSIONS.contains(&extension.as_str())
+            location.name.is_none()
+                && !PROMPT_EXTENSIONS.contains(&extension(&location.path).as_str())
         };
         let may_be_program = prompt.names.is_some()
             || self.is_unbounded()
@@ -168,11 +163,7 @@ impl Plan {
     }
 
     pub fn row_reader(&self, data: &Dataset) -> RowReader {
-        let labels = self
-            .train_labels(data)
-            .into_iter()
-            .max()
-            .map_or(0, |last| usize::from(last) + 1);
+        let labels = label_count(&self.train_labels(data));
         let columns = &self.data.columns;
         RowReader::new(columns.expected(), columns.ignore_final_turns, data, labels)
     }
@@ -191,13 +182,11 @@ impl Plan {
             .place;
         let reader = self.row_reader(data);
         let has_answer = |row: &&Arc<Row>| !reader.expected(row).is_null();
-        let chat = self.prompt.turns();
-        let user = chat
-            .last()
-            .filter(|last| last.role == USER && chat[0].role != USER);
+        let question = self.prompt.question();
         let as_example = |index: usize| {
-            let (row, user) = (&data.train[index], user.map(|user| user.content.as_str()));
-            let example = reader.example(place, user, &reader.input(row), &reader.expected(row))?;
+            let row = &data.train[index];
+            let (input, output) = (reader.input(row), reader.expected(row));
+            let example = reader.example(place, question.as_deref(), &input, &output)?;
             (!self.secrets.are_in(&row.value.to_string())).then_some((index, example))
         };
         let mut rng = Rng::new(rules.seed);

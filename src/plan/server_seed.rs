@@ -49,12 +49,10 @@ impl PlanBuilder<'_> {
             (VERSION_ID.to_string(), hosts_id.is_some()),
         ];
         let prompt_version = filled(&options.candidate_version_id);
+        let is_legacy = run.compat.engine == Some(OrizuEngine::Legacy);
         let others = [
             (CANDIDATE_VERSION_ID.to_string(), prompt_version.is_some()),
-            (
-                format!("{ENGINE} legacy"),
-                run.compat.engine == Some(OrizuEngine::Legacy),
-            ),
+            (format!("{ENGINE} legacy"), is_legacy),
             (COMPAT.to_string(), run.compat.compat.is_some()),
         ];
         let first_given = |named: &[(String, bool)]| {
@@ -68,7 +66,6 @@ impl PlanBuilder<'_> {
                 "{choice} is for a profile run, and cannot be used with {other}. Leave one out."
             ));
         }
-        let is_legacy = run.compat.engine == Some(OrizuEngine::Legacy);
         if is_legacy && !is_resume && run.search.component_selector.is_some() {
             self.problems.invalid(format!("{COMPONENT_SELECTOR} cannot be used with {ENGINE} legacy, which optimizes one text."));
         }

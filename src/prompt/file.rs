@@ -107,7 +107,7 @@ fn is_well_formed(path: &Path, content: &str) -> bool {
     }
 }
 
-fn extension(path: &Path) -> String {
+pub fn extension(path: &Path) -> String {
     path.extension()
         .unwrap_or_default()
         .to_string_lossy()

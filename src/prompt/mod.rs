@@ -8,7 +8,7 @@ mod script;
 mod tests;
 
 pub use crate::turn::{ASSISTANT, SYSTEM, Turn, USER};
-pub use file::{Location, PromptFile};
+pub use file::{Location, PromptFile, extension};
 
 use crate::json;
 use crate::search::join;
@@ -100,6 +100,13 @@ impl Prompt {
             Some(names) => turns(names, &self.texts),
             None => self.texts.iter().map(roleless).collect(),
         }
+    }
+
+    /// The last message of a chat that also has instructions before it.
+    pub fn question(&self) -> Option<String> {
+        let mut turns = self.turns();
+        let last = turns.pop_if(|last| last.role == USER)?;
+        (turns.first()?.role != USER).then_some(last.content)
     }
 
     /// A chat's turns between its system message and its last user message.

@@ -5,7 +5,6 @@ use super::marks::Marks;
 use super::{ReplyRules, Subject, copies, variables};
 use crate::copying::{copied_passage, has_whole_input};
 use crate::json;
-use crate::prompt::USER;
 use crate::provider::without_thinking;
 use crate::search::{ExamplePlace, Failure, FailureKind, Rng, WorkedExample};
 use crate::text::{excerpt, regex};
@@ -127,10 +126,7 @@ fn new_examples(
     given: &[(Value, Value)],
     allows_copies: bool,
 ) -> Result<Vec<WorkedExample>, Failure> {
-    let chat = subject.task.prompt_with(&subject.texts).turns();
-    let user = chat
-        .last()
-        .filter(|last| last.role == USER && chat[0].role != USER);
+    let question = subject.task.prompt_with(&subject.texts).question();
     let rows = Vec::from_iter(subject.shown_rows().filter(|_| !allows_copies));
     let inputs = Vec::from_iter(rows.iter().map(|row| subject.reader.input(row)));
     let private = Vec::from_iter(rows.iter().map(|row| subject.reader.private_part(row)));
@@ -139,10 +135,9 @@ fn new_examples(
     let (mut examples, mut problem) = (Vec::new(), None);
     for (input, output) in given {
         let words = |example: &WorkedExample| format!("{}\n{}", example.input, example.output);
-        let example =
-            subject
-                .reader
-                .example(place, user.map(|user| user.content.as_str()), input, output);
+        let example = subject
+            .reader
+            .example(place, question.as_deref(), input, output);
         let Some(example) =
             example.filter(|example| variables::anywhere(&words(example)).is_disjoint(&variables))
         else {

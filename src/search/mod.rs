@@ -40,6 +40,7 @@ pub use policy::{Conditions, Estimate, Policy};
 pub use rng::Rng;
 pub use rules::{
     Acceptance, BestRule, ComponentSelector, Direction, ExampleRules, Rules, SearchKind, Strategy,
+    label_count,
 };
 pub use state::{ReflectionRequest, Round, RowRequest, State, View};
 pub use step::{Briefing, Edit, Merge, Mutation, RoundPlan, RowBatch, Rows, Stage, Step, Verdict};

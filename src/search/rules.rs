@@ -57,6 +57,11 @@ pub struct ExampleRules {
     pub copied: Vec<(usize, WorkedExample)>,
 }
 
+/// How many labels there are, given each row's number.
+pub fn label_count(labels: &[u8]) -> usize {
+    labels.iter().max().map_or(0, |last| usize::from(*last) + 1)
+}
+
 impl Rules {
     /// The rules of an eval, which only scores. With no rows to search on, the other fields have no effect.
     pub fn without_search(direction: Direction, requirements: Vec<Requirement>) -> Self {

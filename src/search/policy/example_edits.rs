@@ -1,7 +1,7 @@
 //! The rows that worked examples come from, in either search.
 
 use super::iteration_rng;
-use crate::search::{CandidateId, Edit, Mutation, View};
+use crate::search::{CandidateId, Edit, Mutation, View, label_count};
 
 /// The train rows that a reflector reads for a first set of examples: this many, or so many of each label.
 const SAMPLE_ROWS: usize = 48;
@@ -38,11 +38,7 @@ pub fn sample(view: View, parent: CandidateId, edit: Edit) -> Vec<usize> {
         (Edit::Examples, Some(rules)) if rules.rows_have_answers => view.rules,
         _ => return Vec::new(),
     };
-    let labels = rules
-        .train_labels
-        .iter()
-        .max()
-        .map_or(0, |last| usize::from(*last) + 1);
+    let labels = label_count(&rules.train_labels);
     let mut size = (ROWS_PER_LABEL * labels).clamp(SAMPLE_ROWS, MOST_SAMPLE_ROWS);
     if has_examples(view, parent) {
         size /= LATER_SHARE;
