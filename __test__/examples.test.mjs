@@ -69,7 +69,7 @@ test('a race opens with examples, a survey and a few mistakes, and a plain text 
   assert.equal(bestScore, 1)
   assert.match(
     bestCandidate,
-    /^Name the animal\.\n\nExamples:(\n\nInput: I met a (\w+)\nOutput: \2){6}\n\nThe examples end here/,
+    /^Name the animal\.\n\nExamples:(\n\nuser\nI met a (\w+)\nassistant\n\2){6}\n\n---$/,
   )
 })
 
@@ -84,7 +84,7 @@ test('later edits add and drop examples, a rewrite keeps them, and the best of e
   const { bestCandidate, bestScore } = await run({ reflector, maxIterations: 20 })
   assert.equal(bestScore, 1)
   assert.match(bestCandidate, /^Name the animal\. Know eel\. Know fox\. \d+\n\nExamples:/)
-  assert.deepEqual(bestCandidate.match(/(?<=Output: )\w+/g).sort(), ['ant', 'bee', 'cat', 'dog'])
+  assert.deepEqual(bestCandidate.match(/(?<=assistant\n)\w+/g).sort(), ['ant', 'bee', 'cat', 'dog'])
 })
 
 test('examples that hurt lose the race', async () => {
@@ -173,10 +173,10 @@ test('an example that is a row, or that a template would fill, is left out', asy
     { input: 'I met a {{text}}', output: 'fox' },
   ])
   const { bestCandidate } = await run({ reflector: () => invented(['ant', 'bee', 'cat']) + odd, maxIterations: 1 })
-  assert.deepEqual(bestCandidate.match(/(?<=Output: )\w+/g).sort(), ['ant', 'bee', 'cat'])
+  assert.deepEqual(bestCandidate.match(/(?<=assistant\n)\w+/g).sort(), ['ant', 'bee', 'cat'])
 })
 
-const outputs = candidate => candidate.match(/(?<=Output: ).*/g)?.sort()
+const outputs = candidate => candidate.match(/(?<=assistant\n).*/g)?.sort()
 
 test('examples in another form are asked for again, and never replace the prompt', async () => {
   for (const odd of [
@@ -261,5 +261,5 @@ test('allowed to copy, a race tries train rows as examples with no reflection', 
   let made = 0
   const result = await run({ allowCopiedRows: true, maxIterations: 4, reflector: () => `${SEED} ${made++}` })
   assert.deepEqual([result.bestScore, result.usage.reflection.calls], [1, 3])
-  assert.match(result.bestCandidate, /Input: train \d+ saw a fox\nOutput: fox/)
+  assert.match(result.bestCandidate, /user\ntrain \d+ saw a fox\nassistant\nfox/)
 })

@@ -16,11 +16,12 @@ static LEADS_UP: LazyLock<Regex> = regex!(r#":$|^\s*(?:<[^/][^<>]*>|```\w*|"""|#
 /// What a template engine would not leave as it is.
 static TEMPLATE_SYNTAX: LazyLock<Regex> = regex!(r"\{[{%#]|\$\{");
 
-/// The block has no tags, which a small model tends to imitate. Without the last line, it starts its reply with "Output:".
-const OPEN: &str = "Examples:\n\nInput: ";
-const OUTPUT: &str = "\nOutput: ";
-const NEXT: &str = "\n\nInput: ";
-const CLOSE: &str = "\n\nThe examples end here. Reply with the output alone.";
+/// The block reads as a transcript. A small model starts its reply with a label such as "Output:", imitates tags,
+/// and loses accuracy if a sentence follows the last example.
+const OPEN: &str = "Examples:\n\nuser\n";
+const OUTPUT: &str = "\nassistant\n";
+const NEXT: &str = "\n\nuser\n";
+const CLOSE: &str = "\n\n---";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WorkedExample {

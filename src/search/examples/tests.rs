@@ -20,7 +20,17 @@ fn example(input: &str, output: &str) -> WorkedExample {
 #[test]
 fn whatever_a_place_can_hold_comes_back_as_it_went_in() {
     let pieces = [
-        "é", "\n", "\n\n", "Input: ", "Output: ", OPEN, CLOSE, "{{a}}", "\"", "x",
+        "é",
+        "\n",
+        "\n\n",
+        "user\n",
+        "assistant\n",
+        "-",
+        OPEN,
+        CLOSE,
+        "{{a}}",
+        "\"",
+        "x",
     ];
     let texts = [
         "",
@@ -52,8 +62,7 @@ fn whatever_a_place_can_hold_comes_back_as_it_went_in() {
 
 #[test]
 fn the_block_stands_before_the_rows_input_and_inside_what_may_change() {
-    let block =
-        "Examples:\n\nInput: a\nOutput: b\n\nThe examples end here. Reply with the output alone.";
+    let block = "Examples:\n\nuser\na\nassistant\nb\n\n---";
     for (text, wanted) in [
         ("Sort it.", "Sort it.\n\n@"),
         (

@@ -235,7 +235,7 @@ mod tests {
 
     #[test]
     fn one_text_gets_the_instructions_of_one_and_the_examples_of_the_other() {
-        let block = "\n\nExamples:\n\nInput: a\nOutput: b\n\nThe examples end here. Reply with the output alone.";
+        let block = "\n\nExamples:\n\nuser\na\nassistant\nb\n\n---";
         let texts = combined([("Old.", 0.2), ("New.", 0.5), (&format!("Old.{block}"), 0.7)]);
         assert_eq!(texts.unwrap(), [format!("New.{block}")]);
     }
