@@ -105,7 +105,10 @@ impl LogFolder {
     /// If a resumed run is killed, the earlier ending must not pass for its own.
     pub fn forget_ending(&self) {
         for name in ["result.json", "report.html", ESTIMATES_FILE] {
-            let _ = fs::remove_file(self.path.join(name));
+            // On Windows, an open file keeps its name until it is closed, and would take its successor with it.
+            let aside = self.path.join(format!(".old-{name}"));
+            let _ = fs::rename(self.path.join(name), &aside);
+            let _ = fs::remove_file(aside);
         }
     }
 
