@@ -75,10 +75,11 @@ impl ExamplePlace {
     /// Whether it would reach the model, and be read back, as it is written.
     pub fn can_hold(self, example: &WorkedExample) -> bool {
         let is_plain = |text: &str| !text.trim().is_empty() && !TEMPLATE_SYNTAX.is_match(text);
-        let alone = std::slice::from_ref(example);
+        // Twice, since its end and the next one's start may together read as a mark.
+        let twice = [example.clone(), example.clone()];
         is_plain(&example.input)
             && is_plain(&example.output)
-            && self.split(&self.join("", alone)).1 == alone
+            && self.split(&self.join("", &twice)).1 == twice
     }
 }
 
