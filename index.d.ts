@@ -1,5 +1,5 @@
 import type { Candidate, Message, SeedShape, Texts } from './types/calls.js'
-import type { Config, EvaluateOptions, OptimizeOptions } from './types/options.js'
+import type { AlignOptions, Config, EvaluateOptions, OptimizeOptions } from './types/options.js'
 import type { DryRunResult, EvaluateResult, OptimizeResult } from './types/results.js'
 
 export type {
@@ -49,6 +49,13 @@ export function evaluate<Seed extends SeedShape<Seed> = string, Row = Record<str
 export function evaluate<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any>(
   options: EvaluateOptions<Seed, Row, Output> & { dryRun: true },
 ): Promise<DryRunResult>
+
+/** Improves a judge's rubric until it agrees with a person's verdicts. It is a run, and its result has `alignment`. */
+export function align<Row = Record<string, any>>(
+  options: AlignOptions<Row> & { dryRun?: false | undefined },
+): Promise<OptimizeResult>
+/** Checks everything and judges three rows. */
+export function align<Row = Record<string, any>>(options: AlignOptions<Row> & { dryRun: true }): Promise<DryRunResult>
 
 /** Gives `orizu-gepa.config.mjs` or `.ts` its types. It returns `config` as it is. */
 export function defineConfig<Seed extends SeedShape<Seed> = string, Row = Record<string, any>, Output = any>(

@@ -15,6 +15,7 @@ test('import and require give the same exports', () => {
   const required = createRequire(import.meta.url)('orizu-gepa')
   assert.deepEqual(Object.keys(required), [
     'GepaError',
+    'align',
     'defineConfig',
     'evaluate',
     'optimize',

@@ -67,10 +67,7 @@ test('a race opens with examples, a survey and a few mistakes, and a plain text 
   for (const label of LABELS) assert.ok(prompts.find(asksForExamples).includes(`"expected":"${label}"`))
   assert.doesNotMatch(prompts.join(), /val \d|100000/)
   assert.equal(bestScore, 1)
-  assert.match(
-    bestCandidate,
-    /^Name the animal\.\n\nExamples:(\n\nuser\nI met a (\w+)\nassistant\n\2){6}\n\n---$/,
-  )
+  assert.match(bestCandidate, /^Name the animal\.\n\nExamples:(\n\nuser\nI met a (\w+)\nassistant\n\2){6}\n\n---$/)
 })
 
 test('later edits add and drop examples, a rewrite keeps them, and the best of each are combined', async () => {

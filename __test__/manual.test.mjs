@@ -9,7 +9,7 @@ test('every link in the manual leads somewhere', () => assert.deepEqual(brokenLi
 test('every flag that the manual names exists', async t => {
   const project = await openProject(t)
   const helps = await Promise.all(
-    ['run', 'eval', 'report', 'worker', 'scheduler', 'orizu', 'compat'].map(
+    ['run', 'eval', 'align', 'report', 'worker', 'scheduler', 'orizu', 'compat'].map(
       name => project.command(`help ${name}`).done,
     ),
   )

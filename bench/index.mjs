@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from 'node:os'
 import { gain, planning, stragglers } from './gain.mjs'
 import { defaultSpeed, rateLimits } from './limits.mjs'
 import { queue } from './queue.mjs'
+import { rareLabel } from './rare-label.mjs'
 import { real } from './real.mjs'
 import { report } from './report.mjs'
 import { adaptiveThreads, functions, persistentRunners, scale } from './rows.mjs'
@@ -18,6 +19,7 @@ const BENCHMARKS = {
   overlap,
   deadEnd,
   merge,
+  rareLabel,
   adaptiveThreads,
   persistentRunners,
   functions,

@@ -56,7 +56,7 @@ function chooseTask({ tasks = {}, ...shared }, path, task) {
 function withPaths({ prompt, ...options }, path) {
   const located = (/** @type {any} */ value) =>
     typeof value === 'string' ? relative('.', resolve(dirname(path), value)) || '.' : value
-  for (const name of PATHS) options[name] = located(options[name])
+  for (const name of [...PATHS, 'schema', 'tools']) options[name] = located(options[name])
   for (const role of ['runner', 'scorer', 'reflector'])
     if (options[role]?.dir) options[role] = { ...options[role], dir: located(options[role].dir) }
   for (const name of ['rubric', 'reflectionPromptTemplate'])

@@ -4,7 +4,7 @@
 const { commandLine } = require('./command-line.js')
 const { GepaError, unwrap } = require('./errors.js')
 const { native } = require('./native.js')
-const { evaluate, optimize } = require('./optimize.js')
+const { align, evaluate, optimize } = require('./optimize.js')
 const { translate } = require('./options.js')
 const { envText } = require('./session.js')
 
@@ -28,4 +28,4 @@ async function renderReport(logDir, { markdown = false } = {}) {
 /** @type {typeof import('../index').defineConfig} */
 const defineConfig = config => config
 
-module.exports = { GepaError, defineConfig, evaluate, optimize, renderReport, resolveNumThreads, runGepa }
+module.exports = { GepaError, align, defineConfig, evaluate, optimize, renderReport, resolveNumThreads, runGepa }

@@ -138,8 +138,19 @@ async function optimize(options) {
 async function evaluate(options) {
   checkOptions('evaluate', options, ['evaluating', 'seedCandidate', 'reflector'])
   const { candidate, ...rest } = options
-  if (candidate === undefined && !rest.resume) throw invalid('evaluate() needs `candidate`, the prompt to score.')
+  if (candidate === undefined && !rest.resume && !rest.outputField) {
+    throw invalid('evaluate() needs `candidate`, the prompt to score.')
+  }
   return run({ ...rest, seedCandidate: candidate, evaluating: true })
 }
 
-module.exports = { evaluate, optimize, prepare }
+/** @param {Record<string, any>} options */
+async function align(options) {
+  checkOptions('align', options, ['evaluating', 'seedCandidate', 'runner'])
+  if (!options.humanField && !options.resume) {
+    throw invalid("align() needs `humanField`, the column with a person's verdicts.")
+  }
+  return run(options)
+}
+
+module.exports = { align, evaluate, optimize, prepare }

@@ -26,6 +26,7 @@ const CONVERSIONS = {
   logDir: asAbsolute,
   resume: value => (value === 'latest' ? value : asAbsolute(value)),
   cacheDir: asAbsolute,
+  tools: tools => (Array.isArray(tools) ? JSON.stringify(tools) : asPath(tools)),
   descriptions: descriptions => Object.entries(descriptions).map(([name, text]) => `${name}=${text}`),
   prices: prices => Object.entries(prices).map(([name, price]) => `${name}=${priceText(price)}`),
 }

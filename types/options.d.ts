@@ -105,7 +105,7 @@ export interface EvaluateOptions<Seed extends SeedShape<Seed> = string, Row = Re
     GateOptions,
     Pick<LimitOptions, 'maxCostUsd' | 'prices' | 'maxDuration'>,
     Pick<ConcurrencyOptions, 'numThreads' | 'maxThreads'> {
-  /** The prompt to score. Required, unless the eval is resumed. */
+  /** The prompt to score. Required, unless the eval is resumed or has `outputField`. */
   candidate?: Seed | undefined
   dataset?: Rows<Row> | undefined
   /** The sheet to read, if a workbook has several. */
@@ -118,14 +118,22 @@ export interface EvaluateOptions<Seed extends SeedShape<Seed> = string, Row = Re
   baselineModel?: string | LanguageModel | undefined
 }
 
+/** The rubric is the text to improve, and the judge is the scorer. */
+export interface AlignOptions<Row = Record<string, any>> extends Omit<
+  OptimizeOptions<string, Row, any>,
+  'seedCandidate' | 'runner' | 'scorer' | 'examples' | keyof OrizuOptions
+> {}
+
 export interface GateOptions {
+  /** What a score means. All but the mean are of a whole set of rows, and need labels or JSON fields. */
+  metric?: 'mean' | 'macro-f1' | 'balanced-accuracy' | 'kappa' | `f1[${string}]` | undefined
   /** Runs each row of an eval, or of a run's test split, this many times. */
   repeats?: number | undefined
   /** The result's `gate` fails if the score is worse than this. */
   failUnder?: number | undefined
   /** It also fails on this verdict against the baseline, or on a run's test split. */
   failIf?: 'worse' | 'not-better' | undefined
-  /** What the mean metrics of a run's winner, or of an eval's candidate, must meet, such as `'safety>=0.9'`. */
+  /** What the mean metrics of a run's winner, or of an eval's candidate, must meet, such as `'safety>=0.9'` or `'recall[spam]>=0.9'`. */
   require?: readonly string[] | undefined
 }
 
@@ -140,6 +148,16 @@ export interface RowOptions {
   expectedField?: string | undefined
   /** Columns with the paths of image files, which the task model gets as images. */
   imageFields?: readonly string[] | undefined
+  /** The column with outputs that you already have. They are graded as they are, with no runner. */
+  outputField?: string | undefined
+  /** The column with a person's verdict on each of those: yes or no, or a rating. The judge is scored against it. */
+  humanField?: string | undefined
+  /** Columns with that person's reasons, which the reflector sees and the judge does not. */
+  reasonFields?: readonly string[] | undefined
+  /** A JSON schema that the task model's replies must follow, or its file. */
+  schema?: object | string | URL | undefined
+  /** The tools that the task model may call, as OpenAI, Anthropic or MCP lists them, or their file. */
+  tools?: readonly object[] | string | URL | undefined
   taskMaxTokens?: number | undefined
   /** Merged into the task model's requests. */
   taskProviderSettings?: Record<string, unknown> | undefined

@@ -4,6 +4,37 @@ import type { Candidate, Jsonified, Metrics } from './calls.js'
 
 export type Budget = BudgetSummary & Partial<NewerBudgetFields>
 
+export type Agreement = {
+  /**
+   * Cohen's: 1 is full agreement, and 0 is no more than by chance.
+   */
+  kappa: Measure
+  /**
+   * The share of what the person failed that the judge passes.
+   */
+  falsePasses: Measure
+  /**
+   * The share of what the person passed that the judge fails.
+   */
+  falseFails: Measure
+}
+
+export type Alignment = {
+  /**
+   * False if a run has no test of the winner, and so goes by the rows that picked it.
+   */
+  heldOut: boolean
+  /**
+   * Under the rubric that was given, or the baseline.
+   */
+  seed: Agreement | null
+  best: Agreement
+  /**
+   * Of all the rows that the best rubric was run on, test rows first.
+   */
+  disagreements: Array<Disagreement>
+}
+
 /**
  * A budget as Orizu's events and the result give it. The optional fields are absent under `compat`.
  */
@@ -26,6 +57,19 @@ export type Confusion = {
    */
   got: string
   count: number
+}
+
+export type Disagreement = {
+  id: string
+  split: Split
+  /**
+   * The person's verdict. The judge gave the other.
+   */
+  human: 'pass' | 'fail'
+  /**
+   * It has the judge's score and reasoning.
+   */
+  feedback: string | null
 }
 
 export type DryRunResult = {
@@ -122,7 +166,7 @@ export type EvaluateResult<Row = Record<string, any>, Output = any> = {
   error: string | null
   candidate: Candidate
   /**
-   * The mean of the rows that were scored, and its 95% confidence interval.
+   * The mean or the metric of the rows that were scored, and its 95% confidence interval.
    */
   score: number | null
   interval: [number, number] | null
@@ -156,6 +200,26 @@ export type EvaluateResult<Row = Record<string, any>, Output = any> = {
   gate: Gate | null
   usage: UsageByRole
   errors: ErrorCounts
+  /**
+   * What every score means: `mean`, or a metric of the whole set, such as `macro-f1`.
+   */
+  metric: string
+  /**
+   * If the answers are labels, lowest F1 first. A run gives them for its test rows, or else its validation rows.
+   */
+  byLabel: Array<LabelScores> | null
+  /**
+   * The same for each field, under the `json` scorer.
+   */
+  byField: Array<LabelScores> | null
+  /**
+   * These also count as unmet.
+   */
+  tooFewRows: Array<TooFewRows>
+  /**
+   * Present if the rows have a person's verdicts.
+   */
+  alignment?: Alignment
 }
 
 /**
@@ -205,6 +269,34 @@ export type LabelBreakdown = {
    */
   confusions: Array<Confusion>
 }
+
+export type LabelScores = {
+  /**
+   * A label, or a field's path, such as `items[].price`.
+   */
+  name: string
+  /**
+   * How often it is expected. A field that was only invented has 0.
+   */
+  rows: number
+  /**
+   * The seed's or the baseline's, if there is one.
+   */
+  seed: Rates | null
+  /**
+   * The winner's, or an eval's candidate's.
+   */
+  best: Rates
+  /**
+   * The rate that fell by more than chance explains.
+   */
+  worse: 'recall' | 'precision' | null
+}
+
+/**
+ * A figure with its 95% confidence interval, and the distinct rows that it rests on.
+ */
+export type Measure = { value: number | null; interval: [number, number] | null; rows: number }
 
 /**
  * What Orizu added after 0.3.7.
@@ -267,7 +359,7 @@ export type OptimizeResult<C = string> = {
    */
   bestCandidateText: string
   /**
-   * Mean validation scores. They are null if the run stopped before the seed was scored.
+   * Validation scores. They are null if the run stopped before the seed was scored.
    */
   bestScore: number | null
   seedScore: number | null
@@ -332,6 +424,26 @@ export type OptimizeResult<C = string> = {
   usage: UsageByRole
   errors: ErrorCounts
   /**
+   * What every score means: `mean`, or a metric of the whole set, such as `macro-f1`.
+   */
+  metric: string
+  /**
+   * If the answers are labels, lowest F1 first. A run gives them for its test rows, or else its validation rows.
+   */
+  byLabel: Array<LabelScores> | null
+  /**
+   * The same for each field, under the `json` scorer.
+   */
+  byField: Array<LabelScores> | null
+  /**
+   * These also count as unmet.
+   */
+  tooFewRows: Array<TooFewRows>
+  /**
+   * Present if the rows have a person's verdicts.
+   */
+  alignment?: Alignment
+  /**
    * Every validated candidate, oldest first.
    */
   candidates: ValidatedCandidate<C>[]
@@ -381,7 +493,14 @@ export type PipelineState = {
   slotUse: number | null
 }
 
+/**
+ * Precision is null if it was never given, and recall if it is never expected.
+ */
+export type Rates = { precision: number | null; recall: number | null; f1: number | null }
+
 export type SearchKind = 'racing' | 'gepa'
+
+export type Split = 'train' | 'validation' | 'test'
 
 export type Status = 'succeeded' | 'paused' | 'failed'
 
@@ -461,6 +580,18 @@ export type TestComparison = {
    * The requirements that the winner misses on these rows.
    */
   unmetRequirements: Array<string>
+}
+
+/**
+ * A requirement that even a perfect record on so few rows would not prove.
+ */
+export type TooFewRows = {
+  requirement: string
+  /**
+   * The distinct rows that expect the label, for a recall, or that were given it, for a precision.
+   */
+  rows: number
+  rowsNeeded: number
 }
 
 export type TradeOff = {

@@ -47,9 +47,63 @@ export type Finding = {
    */
   count: number
   rows: Array<number>
+  /**
+   * The rows whose label is likely wrong, each with the answer that the strong candidates give, and their number.
+   */
+  suspects: Array<[number, string, number]>
 }
 
 export type FindingKind = 'broken' | 'fixed' | 'wrong' | 'unsolved' | 'errored'
+
+export type LabelScores = {
+  /**
+   * A label, or a field's path, such as `items[].price`.
+   */
+  name: string
+  /**
+   * How often it is expected. A field that was only invented has 0.
+   */
+  rows: number
+  /**
+   * The seed's or the baseline's, if there is one.
+   */
+  seed: Rates | null
+  /**
+   * The winner's, or an eval's candidate's.
+   */
+  best: Rates
+  /**
+   * The rate that fell by more than chance explains.
+   */
+  worse: 'recall' | 'precision' | null
+}
+
+export type Labels = {
+  areFields: boolean
+  scores: Array<LabelScores>
+  /**
+   * The rows that they are of.
+   */
+  split: Split | null
+  /**
+   * For each side, with its candidate. It is empty if there is no confusion matrix.
+   */
+  matrices: Array<[number, Array<MatrixCell>]>
+  /**
+   * Why there is none.
+   */
+  noMatrix: string | null
+}
+
+export type MatrixCell = {
+  expected: string
+  got: string
+  /**
+   * Of calls. It is more than the length of `rows` if rows are repeated, or left out.
+   */
+  count: number
+  rows: Array<number>
+}
 
 /**
  * A candidate or a row is named by its place in `candidates` or `rows`.
@@ -82,6 +136,11 @@ export type Page = {
   candidates: Array<Candidate>
   rows: Array<Row>
   findings: Array<Finding>
+  labels: Labels
+  /**
+   * What the winner copies from a train row, in lower case and between two ellipses.
+   */
+  copiedPassage: string | null
   /**
    * The places in `texts` of an output, feedback, error and trace. The first two stand for a call whose
    * texts are left out, without an error and with one.
@@ -97,6 +156,11 @@ export type Page = {
   timeline: Array<string>
   leftOut: Array<string>
 }
+
+/**
+ * Precision is null if it was never given, and recall if it is never expected.
+ */
+export type Rates = { precision: number | null; recall: number | null; f1: number | null }
 
 export type Reflection = {
   iteration: number

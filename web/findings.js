@@ -1,55 +1,29 @@
 // The rows that a reader should look at, and a search of all the rest.
 
 import { make, note, paged, plural, section } from './dom.js'
-import { bestFirst, callsOf, data, everyRow, sides, textsOfCall } from './model.js'
-import { rowCard } from './row.js'
+import { bestFirst, callsOf, data, everyRow, sides, titleOf } from './model.js'
+import { rowCard, rowName } from './row.js'
 
-/** @type {Partial<Record<import('./data.js').Finding['kind'], string>>} */
-const ADVICE = {
-  unsolved:
-    'No candidate came close on these, so they are likely bad labels. Check the expected answer before you blame the prompt.',
-}
-const LONGEST_QUOTE = 80
+const wasRun = (/** @type {number} */ candidate, /** @type {number} */ row) => callsOf(candidate).has(row)
 
-/** The output that most candidates gave, if it is short enough to quote. @param {number} row */
-function consensus(row) {
-  const answers = bestFirst.flatMap(candidate => callsOf(candidate).get(row)?.[0].answer ?? [])
-  /** By the output's place among the texts. @type {Map<number, number>} */
-  const votes = new Map()
-  let [agreed, output] = [0, '']
-  for (const answer of answers) {
-    const [text] = data.answers[answer]
-    const count = (votes.get(text) ?? 0) + 1
-    votes.set(text, count)
-    if (count > agreed) [agreed, output] = [count, data.texts[text].trim()]
-  }
-  const isAgreed = output && agreed > answers.length / 2 && output.length <= LONGEST_QUOTE
-  return { tried: answers.length, agreed, output: isAgreed ? output : null }
-}
-
-/** @param {number} row */
-function agreement(row) {
-  const { tried, agreed, output } = consensus(row)
-  return `${plural(tried, 'candidate')} tried it${output ? `, and ${agreed} answered “${output}”` : ''}.`
-}
-
-/** A label is likeliest to be wrong if the candidates agree on another row's label. @param {number[]} rows */
-function likeliestFirst(rows) {
-  const labels = new Set(data.rows.flatMap(({ expected }) => expected?.trim() ?? []))
-  const suspects = new Set(rows.filter(row => labels.has(consensus(row).output ?? '')))
-  return [...suspects, ...rows.filter(row => !suspects.has(row))]
+/** @param {import('./data.js').Finding} finding @param {number} row */
+function whyUnsolved({ suspects }, row) {
+  const [, answer, agreed] = suspects.find(([suspect]) => suspect === row) ?? []
+  if (agreed) return `Likely a bad label: all ${agreed} strong candidates that tried it answered “${answer}”.`
+  const tried = plural(bestFirst.filter(candidate => wasRun(candidate, row)).length, 'candidate')
+  return `${tried} tried it${wasRun(data.after, row) ? '' : `, and the ${titleOf(data.after)} did not`}.`
 }
 
 /** The seed and the winner, or else the best candidate that was run on the row. @param {number} row */
 function witnesses(row) {
-  const wasRun = (/** @type {number} */ candidate) => callsOf(candidate).has(row)
-  return sides.some(wasRun) ? sides : bestFirst.filter(wasRun).slice(0, 1)
+  const hasTried = (/** @type {number} */ candidate) => wasRun(candidate, row)
+  return sides.some(hasTried) ? sides : bestFirst.filter(hasTried).slice(0, 1)
 }
 
-/** @param {import('./data.js').Finding['kind']} kind @param {number} row */
-function findingCard(kind, row) {
-  if (kind === 'unsolved') return rowCard(row, witnesses(row), agreement(row))
-  if (kind !== 'errored') return rowCard(row, sides)
+/** @param {import('./data.js').Finding} finding @param {number} row */
+function findingCard(finding, row) {
+  if (finding.kind === 'unsolved') return rowCard(row, witnesses(row), whyUnsolved(finding, row))
+  if (finding.kind !== 'errored') return rowCard(row, sides)
   const hasFailed = (/** @type {number} */ candidate) =>
     callsOf(candidate)
       .get(row)
@@ -59,26 +33,41 @@ function findingCard(kind, row) {
 }
 
 /** @param {import('./data.js').Finding} finding @param {boolean} isOpen */
-function findingView({ kind, title, count, rows }, isOpen) {
+function findingView(finding, isOpen) {
+  const { kind, title, count, rows } = finding
   const heading = make('h3', {}, title)
   if (!count) return make('div', { class: `finding ${kind} none` }, heading)
   return make(
     'details',
     { class: `finding ${kind}`, ...(isOpen && { open: '' }) },
     make('summary', {}, heading),
-    ADVICE[kind] && note(ADVICE[kind]),
     rows.length < count && note(`This page has the first ${rows.length}.`),
-    paged(kind === 'unsolved' ? likeliestFirst(rows) : rows, row => findingCard(kind, row)),
+    paged(rows, row => findingCard(finding, row)),
   )
 }
 
-/** @param {number} row @param {string} words In lower case. */
-function mentions(row, words) {
-  const { id, expected, fields } = data.rows[row]
-  const outputs = sides.flatMap(side => callsOf(side).get(row) ?? []).map(call => textsOfCall(call)?.output)
-  return [id, expected, ...(fields ?? []).map(([, value]) => value), ...outputs].some(text =>
-    text?.toLowerCase().includes(words),
-  )
+const plain = (/** @type {string} */ text) => text.toLowerCase().replace(/\s+/g, ' ')
+
+/** Makes the cards of the rows that have these words, with a candidate whose call has them. @param {string} words */
+function cardsWith(words) {
+  const has = (/** @type {string | null} */ text) => text !== null && plain(text).includes(words)
+  const inText = data.texts.map(has)
+  const inAnswer = data.answers.map(texts => texts.some(text => inText[text]))
+  const cards = []
+  for (const row of everyRow) {
+    const { expected, fields } = data.rows[row]
+    const inCall = (/** @type {number} */ candidate) =>
+      callsOf(candidate)
+        .get(row)
+        ?.some(({ answer }) => inAnswer[answer])
+    const isOnUsualCard = [rowName(row), expected, ...(fields ?? []).flat()].some(has) || sides.some(inCall)
+    const other = isOnUsualCard ? undefined : bestFirst.find(inCall)
+    if (!isOnUsualCard && other === undefined) continue
+    const card = () => rowCard(row, other === undefined ? witnesses(row) : [other])
+    if ([rowName(row), data.rows[row].id].map(plain).includes(words)) cards.unshift(card)
+    else cards.push(card)
+  }
+  return cards
 }
 
 function search() {
@@ -89,11 +78,14 @@ function search() {
   })
   const results = make('div', { id: 'found' })
   box.addEventListener('input', () => {
-    const words = box.value.trim().toLowerCase()
+    const words = plain(box.value.trim())
     if (!words) return results.replaceChildren()
-    const rows = everyRow.filter(row => mentions(row, words))
-    const cards = paged(rows, row => rowCard(row, witnesses(row)))
-    results.replaceChildren(make('p', { class: 'soft', role: 'status' }, `Found ${plural(rows.length, 'row')}.`), cards)
+    const cards = cardsWith(words)
+    const found = make('p', { class: 'soft', role: 'status' }, `Found ${plural(cards.length, 'row')}.`)
+    results.replaceChildren(
+      found,
+      paged(cards, card => card()),
+    )
   })
   return [box, results]
 }

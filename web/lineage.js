@@ -61,7 +61,14 @@ export function lineage() {
   )
   const tree = make('ol', { class: 'descent' }, ...steps)
   withArrowKeys([...tree.querySelectorAll('button')])
-  const explanation =
-    'The line runs from the winner down to the seed, with what each step added. A number is the iteration that wrote a candidate, and ≈ marks an estimate.'
-  return section('lineage', 'Where the winner came from', tree, note(explanation), failedReflections())
+  const best = data.summary.unfinished ? 'the best so far' : 'the winner'
+  const lead = data.after ? `The line runs from ${best} down to the seed, with what each step added. ` : ''
+  const explanation = `${lead}A number is the iteration that wrote a candidate, and ≈ marks an estimate.`
+  return section(
+    'lineage',
+    data.after ? `Where ${best} came from` : 'What was tried',
+    tree,
+    note(explanation),
+    failedReflections(),
+  )
 }

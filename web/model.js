@@ -18,7 +18,7 @@ export function nameOf(candidate) {
 
 export const isWinner = (/** @type {number} */ candidate) => candidate === data.after && candidate > 0
 export const titleOf = (/** @type {number} */ candidate) =>
-  isWinner(candidate) ? `winner ${nameOf(candidate)}` : nameOf(candidate)
+  isWinner(candidate) ? `${data.summary.unfinished ? 'best' : 'winner'} ${nameOf(candidate)}` : nameOf(candidate)
 
 export const figure = (/** @type {number} */ value) => String(Number(value.toPrecision(4)))
 export const scoreText = (/** @type {number} */ score) => (data.unbounded ? figure(score) : score.toFixed(2))

@@ -1,7 +1,17 @@
 // The chart of each candidate's score against the calls that had been spent.
 
 import { make, note, section, shape, withArrowKeys } from './dom.js'
-import { data, everyCandidate, figure, goodness, standingOf, standingText, stateOf, titleOf } from './model.js'
+import {
+  bestFirst,
+  data,
+  everyCandidate,
+  figure,
+  goodness,
+  standingOf,
+  standingText,
+  stateOf,
+  titleOf,
+} from './model.js'
 import { inspect } from './panel.js'
 
 const PLOT = { left: 48, right: 14, top: 22, bottom: 250 }
@@ -9,6 +19,12 @@ const PLOT = { left: 48, right: 14, top: 22, bottom: 250 }
 const [STRIP_Y, CHART_HEIGHT] = [274, 320]
 /** A finger is wider than a dot, so a tap takes the nearest one within this many pixels. */
 const REACH = 28
+/** Dots are moved until their centres are this far apart, so that none hides another's. */
+const APART = 9
+/** The moves to try, in steps of that: sideways first, where the axis matters less. */
+const MOVES = Array.from({ length: 41 * 21 }, (_, nth) => [(nth % 41) - 20, Math.floor(nth / 41) - 10]).sort(
+  ([ax, ay], [bx, by]) => Math.hypot(ax, 4 * ay) - Math.hypot(bx, 4 * by),
+)
 
 /** @typedef {{ candidate: number, x: number, y: number }} Point */
 
@@ -19,7 +35,7 @@ function scales(width) {
   const margin = (high - low) / 10 || Math.abs(high) / 10 || 0.1
   ;[low, high] = data.unbounded
     ? [low - margin, high + margin]
-    : [Math.max(0, low - margin), Math.min(1, high + margin)]
+    : [low < 0 ? low - margin : Math.max(0, low - margin), Math.min(1, high + margin)]
   const mostCalls = Math.max(1, ...data.candidates.map(({ calls }) => calls))
   const x = (/** @type {number} */ calls) => PLOT.left + 8 + ((width - PLOT.left - PLOT.right - 8) * calls) / mostCalls
   const y = (/** @type {number} */ score) => PLOT.bottom - ((PLOT.bottom - PLOT.top) * (score - low)) / (high - low)
@@ -73,10 +89,24 @@ function dot({ candidate, x, y }) {
   return element
 }
 
+/** @param {Point[]} points The first keep their places. @param {number} width */
+function spreadOut(points, width) {
+  points.forEach((point, nth) => {
+    const earlier = points.slice(0, nth)
+    const isFree = (/** @type {{ x: number, y: number }} */ { x, y }) =>
+      x > PLOT.left &&
+      x < width &&
+      y > 0 &&
+      earlier.every(other => Math.abs(other.x - x) >= APART || Math.hypot(other.x - x, other.y - y) >= APART)
+    const moved = (/** @type {number[]} */ [right, down]) => ({ x: point.x + APART * right, y: point.y + APART * down })
+    Object.assign(point, moved(MOVES.find(move => isFree(moved(move))) ?? [0, 0]))
+  })
+}
+
 /** @param {number} width */
 function chart(width) {
   const scale = scales(width)
-  const points = everyCandidate.map(candidate => {
+  const points = bestFirst.map(candidate => {
     const standing = standingOf(candidate)
     return {
       candidate,
@@ -84,6 +114,7 @@ function chart(width) {
       y: standing === null ? STRIP_Y : scale.y(standing),
     }
   })
+  spreadOut(points, width)
   points.sort((a, b) => a.x - b.x)
   const [dots, best] = [points.map(dot), points.findIndex(({ candidate }) => candidate === data.after)]
   withArrowKeys(dots, best)
@@ -103,11 +134,9 @@ function chart(width) {
     ...dots.toSorted((a, b) => Number(a.matches('.validated, .winner')) - Number(b.matches('.validated, .winner'))),
     shape('text', { ...labelAt, class: 'winner' }, titleOf(data.after)),
   )
-  element.addEventListener('click', ({ clientX, clientY, target }) => {
+  element.addEventListener('click', ({ clientX, clientY }) => {
     const { left, top } = element.getBoundingClientRect()
-    const distances = points.map(({ x, y }, nth) =>
-      dots[nth] === target ? -1 : Math.hypot(left + x - clientX, top + y - clientY),
-    )
+    const distances = points.map(({ x, y }) => Math.hypot(left + x - clientX, top + y - clientY))
     const nearest = distances.indexOf(Math.min(...distances))
     if (distances[nearest] > REACH) return
     dots[nearest].focus()
@@ -121,6 +150,6 @@ export function progress() {
   // It is drawn at its real size, so that its labels stay readable on a phone.
   new ResizeObserver(() => frame.replaceChildren(chart(frame.clientWidth))).observe(frame)
   const explanation =
-    'A solid dot was run on every validation row, and a hollow one is an estimate. The line is the best so far. Choose a dot to open it.'
+    'A solid dot was run on every validation row, and a hollow one is an estimate. The line is the best so far. Crowded dots are moved apart. Choose a dot to open it.'
   return section('progress', 'Validation score as the run went on', frame, note(explanation))
 }

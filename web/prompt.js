@@ -1,5 +1,6 @@
 // A candidate's text or its diff, with the means to take it away.
 
+import { diffView, textBox } from './diff.js'
 import { button, choices, make, note } from './dom.js'
 import { data, newText } from './model.js'
 
@@ -40,21 +41,15 @@ function downloadButton(label, name, text) {
   })
 }
 
-/** @param {import('./model.js').Piece} piece */
-const marked = ({ kind, text }) => (kind === 'kept' ? text : make(kind === 'added' ? 'ins' : 'del', {}, text))
-
 /** @param {string | undefined} name @param {import('./model.js').Piece[]} pieces @param {string | null} from */
 function componentView(name, pieces, from) {
   const text = newText(pieces)
   const isChanged = from !== null && pieces.some(({ kind }) => kind !== 'kept')
-  const shown = make('pre', { class: 'prompt', tabindex: 0 })
-  /** @type {[string, (Node | string)[]][]} */
-  const forms = [['Text', [text]]]
-  if (isChanged) forms.unshift([`Changes from ${from}`, pieces.map(marked)])
-  const switcher = choices(forms, nodes => {
-    shown.replaceChildren()
-    for (const node of nodes) shown.append(node)
-  })
+  const shown = make('div')
+  /** @type {[string, Node][]} */
+  const forms = [['Text', textBox([text])]]
+  if (isChanged) forms.unshift([`Changes from ${from}`, diffView(pieces)])
+  const switcher = choices(forms, view => shown.replaceChildren(view))
   const tools = make(
     'div',
     { class: 'tools' },

@@ -2,6 +2,7 @@
 
 import { metricText } from './candidate.js'
 import { folded, make, note, section } from './dom.js'
+import { withLinks } from './links.js'
 import { changesOf, data, nameOf, overallChanges } from './model.js'
 import { chip } from './panel.js'
 import { copyButton, promptView } from './prompt.js'
@@ -29,7 +30,7 @@ export function verdict() {
     unfinished && unfinishedView(unfinished),
     error && make('pre', { class: 'error' }, `Error: ${error}`),
     make('dl', { class: 'figures' }, ...tiles),
-    ...sentences.map(sentence => make('p', {}, sentence)),
+    ...sentences.map(sentence => make('p', {}, ...withLinks(sentence))),
     usage.length > 0 && folded('Calls, tokens and cost', () => usage.map(line => note(line))),
   )
 }

@@ -77,7 +77,7 @@ test('a cell or a column of the heat map shows the row, the expected answer and 
   const { page } = await openReport(t, { ...withBadLabel, search: 'gepa' })
   const unsolved = finding(page, 'Rows that nothing solves')
   await unfold(unsolved, 'Rows that nothing solves')
-  assert.match(await unsolved.textContent(), /likely bad labels[^]*row mislabelled.*\d+ answered “ant”.*Expectedbee/)
+  assert.match(await unsolved.textContent(), /row val-5.*\d+ candidates tried it\.Expectedfox/)
 
   const names = await page.locator('#heat .names button').allTextContents()
   const line = names.findIndex(name => name.startsWith('seed'))

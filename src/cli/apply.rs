@@ -20,6 +20,9 @@ fn winner(saved: &SavedRun, result: &RunResult) -> Result<Vec<String>> {
             "the winner was proven worse than the seed on the test rows, so nothing was written."
         );
     }
+    if let Some(too_few) = result.breakdown.too_few_rows.first() {
+        refuse!(CannotApply, "{}, so nothing was written.", too_few.reason());
+    }
     if !result.unmet_requirements.is_empty() {
         refuse!(
             CannotApply,

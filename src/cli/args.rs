@@ -22,6 +22,8 @@ pub enum Command {
     Run,
     /// Score a prompt on a dataset, or compare it with another
     Eval,
+    /// Improve a judge's rubric until it agrees with a person's verdicts
+    Align,
     /// Write a working project, with a JS runner and scorer
     Init {
         /// Where to write it

@@ -18,9 +18,9 @@ use std::path::{Path, PathBuf};
 
 /// A flag of one of these sets drops the file's other options in it.
 const ONE_OF: [&[Flag]; 5] = [
-    &[TASK_MODEL, CANDIDATE_RUNNER_DIR],
+    &[TASK_MODEL, CANDIDATE_RUNNER_DIR, OUTPUT_FIELD],
     &[SCORER, SCORER_RUNNER_DIR],
-    &[PROMPT, Flag("promptFiles")],
+    &[PROMPT, Flag("promptFiles"), HUMAN_FIELD],
     &[DATASET, TRAIN],
     &[DATASET, VAL],
 ];

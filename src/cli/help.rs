@@ -10,6 +10,16 @@ const COMMON_TO_RUNS: &str = "prompt dataset task-model scorer expected-field ca
 const COMMON_TO_EVALS: &str = "prompt dataset task-model scorer expected-field candidate-runner-dir \
     baseline fail-under fail-if repeats cache-dir dry-run";
 
+const COMMON_TO_ALIGN: &str = "dataset output-field human-field reason-field judge-model rubric \
+    reflection-model budget max-cost-usd price dry-run resume";
+/// The flags that only `align` and `eval` show, and the starts of those that `align` does not.
+const OF_LOGS: [&str; 3] = ["output-field", "human-field", "reason-field"];
+const NOT_OF_ALIGN: &str = "prompt task- schema tools candidate-runner scorer lower-is runner-env redis examples \
+    freeze merge no-merge component-";
+
+const ALIGN_EXAMPLE: &str = "Example:
+  orizu-gepa align --dataset logs.csv --output-field reply --human-field thumbs \\
+    --judge-model openai/gpt-5-mini --rubric @rubric.md --max-cost-usd 2";
 const RUN_EXAMPLE: &str = "Example:
   orizu-gepa run --prompt prompt.md --dataset tickets.csv --task-model openai/gpt-5-mini --max-cost-usd 2";
 const EVAL_EXAMPLE: &str = "Example:
@@ -19,6 +29,7 @@ const MORE: &str = "These are the flags that most people need, and --help shows 
 New here? `orizu-gepa init demo` writes a project that runs with no key.";
 const TOPICS: &str = "More flags: `orizu-gepa help scheduler`, `orizu-gepa help orizu` and `orizu-gepa help compat`.";
 const EXIT_CODES: &str = "Exit codes: 0 finished or paused on its budget, 1 failed, 2 bad usage, 3 a gate failed, 129, 130 or 143 interrupted.";
+pub const ALIGN_COMMAND: &str = "orizu-gepa align";
 pub const ORIZU_COMMAND: &str = "orizu optimizations run-gepa";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +37,8 @@ pub enum Kind {
     Run,
     /// A run, under the name that Orizu gives it.
     OrizuRun,
+    /// A run whose prompt is a judge's rubric.
+    Align,
     Eval,
 }
 
@@ -33,6 +46,7 @@ pub enum Kind {
 pub enum Topic {
     Run,
     Eval,
+    Align,
     Init,
     Apply,
     Runs,
@@ -41,6 +55,16 @@ pub enum Topic {
     Scheduler,
     Orizu,
     Compat,
+}
+
+fn suits(kind: Kind, flag: &str) -> bool {
+    match kind {
+        Kind::Run | Kind::OrizuRun => !OF_LOGS.contains(&flag),
+        Kind::Align => !NOT_OF_ALIGN
+            .split_whitespace()
+            .any(|start| flag.starts_with(start)),
+        Kind::Eval => true,
+    }
 }
 
 /// The command with its help. `is_brief` is for `-h`.
@@ -52,6 +76,13 @@ pub fn command(kind: Kind, is_brief: bool) -> Command {
                 .about("Score a prompt on a dataset, or compare it with another"),
             EVAL_EXAMPLE,
             COMMON_TO_EVALS,
+        ),
+        Kind::Align => (
+            RunArgs::augment_args(Command::new("align"))
+                .bin_name(ALIGN_COMMAND)
+                .about("Improve a judge's rubric until it agrees with a person's verdicts"),
+            ALIGN_EXAMPLE,
+            COMMON_TO_ALIGN,
         ),
         Kind::Run | Kind::OrizuRun => {
             let name = if kind == Kind::Run {
@@ -70,7 +101,7 @@ pub fn command(kind: Kind, is_brief: bool) -> Command {
     };
     let ending = match kind {
         _ if is_brief => MORE.into(),
-        Kind::Eval => EXIT_CODES.into(),
+        Kind::Eval | Kind::Align => EXIT_CODES.into(),
         Kind::Run | Kind::OrizuRun => format!("{TOPICS}\n{EXIT_CODES}"),
     };
     let command = command
@@ -87,7 +118,7 @@ pub fn command(kind: Kind, is_brief: bool) -> Command {
                 Some(heading::SCHEDULER | heading::COMPAT) => false,
                 // Orizu's own command is of little use without them.
                 Some(heading::ORIZU) => kind == Kind::OrizuRun,
-                _ => !arg.is_hide_set(),
+                _ => !arg.is_hide_set() && suits(kind, arg.get_long().unwrap_or_default()),
             };
             if is_brief {
                 arg.help_heading(None)
@@ -107,6 +138,7 @@ pub fn of_topic(topic: Option<Topic>, columns: usize) -> String {
         None => all.clone(),
         Some(Topic::Run) => command(Kind::Run, false),
         Some(Topic::Eval) => command(Kind::Eval, false),
+        Some(Topic::Align) => command(Kind::Align, false),
         Some(Topic::Init) => subcommand("init"),
         Some(Topic::Apply) => subcommand("apply"),
         Some(Topic::Runs) => subcommand("runs"),

@@ -84,6 +84,7 @@ pub async fn main(invocation: Invocation, host: Host, handles: &HostHandles) -> 
         _ if as_orizu => cli.run_or_eval(&argv, help::Kind::OrizuRun).await,
         Some((name, flags)) if name == "run" => cli.run_or_eval(flags, help::Kind::Run).await,
         Some((name, flags)) if name == "eval" => cli.run_or_eval(flags, help::Kind::Eval).await,
+        Some((name, flags)) if name == "align" => cli.run_or_eval(flags, help::Kind::Align).await,
         _ => cli.other_command(&argv).await,
     };
     done.unwrap_or_else(|error| {
@@ -156,7 +157,7 @@ impl Cli<'_> {
                 .console
                 .out(help::of_topic(topic, self.columns()).trim_end()),
             // `main` has taken these, so that it can report all of their mistakes.
-            Command::Run | Command::Eval => return Ok(USAGE_ERROR),
+            Command::Run | Command::Eval | Command::Align => return Ok(USAGE_ERROR),
         }
         Ok(0)
     }

@@ -189,11 +189,11 @@ fn round_line(report: &RoundReport) -> Option<String> {
         (_, Some(seed)) if seed.candidate.is_seed() => {
             return Some(format!(
                 "seed: {:.3} on {}",
-                seed.mean(),
+                seed.score(),
                 count(seed.rows.len(), "validation row")
             ));
         }
-        (_, Some(validation)) => format!("scored {:.3}{news}", validation.mean()),
+        (_, Some(validation)) => format!("scored {:.3}{news}", validation.score()),
         (Verdict::Skipped, _) => {
             "skipped, as the parent gets these rows right. Further skips are not shown".into()
         }

@@ -2,10 +2,11 @@
 
 use super::args::{self, Flags};
 use super::console::Style;
-use super::help::{Kind, ORIZU_COMMAND};
+use super::help::{ALIGN_COMMAND, Kind, ORIZU_COMMAND};
 use super::progress::ProgressDisplay;
 use super::{Cli, GATE_FAILED, INTERRUPTED, dry_run_summary, eval_summary, run_summary};
-use crate::error::Result;
+use crate::error::{Result, refuse};
+use crate::flag::HUMAN_FIELD;
 use crate::host::Stop;
 use crate::json;
 use crate::options::logs::DEFAULT_LOG_DIR;
@@ -43,6 +44,7 @@ impl Cli<'_> {
             Kind::Run => RUN_COMMAND,
             Kind::OrizuRun => ORIZU_COMMAND,
             Kind::Eval => EVAL_COMMAND,
+            Kind::Align => ALIGN_COMMAND,
         };
         let words = argv.iter().map(|word| format!(" {}", shell_word(word)));
         let mut request = Request {
@@ -55,12 +57,14 @@ impl Cli<'_> {
         let outcome = async {
             self.add_config(&mut request, kind != Kind::OrizuRun, is_json_only)
                 .await?;
-            request
-                .options
-                .common
-                .logs
-                .log_dir
-                .get_or_insert(DEFAULT_LOG_DIR.into());
+            let common = &mut request.options.common;
+            common.logs.log_dir.get_or_insert(DEFAULT_LOG_DIR.into());
+            if kind == Kind::Align && common.columns.human_field.is_none() && common.logs.resume.is_none() {
+                refuse!(
+                    InvalidOption,
+                    "align needs {HUMAN_FIELD}, the column with a person's verdicts. See `{ALIGN_COMMAND} -h`."
+                );
+            }
             session::run(
                 request,
                 self.host.clone(),

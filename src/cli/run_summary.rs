@@ -67,6 +67,8 @@ pub fn show(console: &Console, finished: &FinishedRun) {
             "The prompt that lost on the test rows"
         } else if !result.unmet_requirements.is_empty() {
             "The nearest"
+        } else if result.breakdown.alignment.is_some() {
+            "Best rubric"
         } else if result.fixed_tasks {
             "Best solution"
         } else {

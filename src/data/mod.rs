@@ -15,6 +15,7 @@ mod splits;
 mod table;
 #[cfg(test)]
 mod tests;
+pub mod verdicts;
 
 pub use decode::{ExactText, read_text};
 pub use labels::labels;

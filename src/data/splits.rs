@@ -199,6 +199,15 @@ impl Dataset {
         rows.filter(|row| self.is_among(row, &train)).collect()
     }
 
+    /// For each row of a split, the first one of its group.
+    pub fn groups(&self, split: Split) -> Vec<usize> {
+        let mut first = HashMap::new();
+        let group = |(index, row): (usize, &Arc<Row>)| {
+            *first.entry(self.grouping.group(row)).or_insert(index)
+        };
+        self.rows(split).iter().enumerate().map(group).collect()
+    }
+
     /// For each test row, the first one of its group. `None` if train or validation has its input or
     /// its group, so that it proves nothing.
     pub fn test_groups(&self) -> Vec<Option<usize>> {
@@ -206,13 +215,9 @@ impl Dataset {
             return Vec::new();
         }
         let searched = self.keys(self.train.iter().chain(&self.validation));
-        let mut first = HashMap::new();
-        let mut groups = Vec::new();
-        for (index, row) in self.test.iter().enumerate() {
-            let group = *first.entry(self.grouping.group(row)).or_insert(index);
-            groups.push((!self.is_among(row, &searched)).then_some(group));
-        }
-        groups
+        let rows = self.test.iter().zip(self.groups(Split::Test));
+        rows.map(|(row, group)| (!self.is_among(row, &searched)).then_some(group))
+            .collect()
     }
 
     /// Takes out the test rows that prove nothing, so that they are not paid for, and gives them.

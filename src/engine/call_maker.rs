@@ -4,7 +4,7 @@
 use super::outage::{FinishedCall, Purpose, RowCall};
 use crate::data::Dataset;
 use crate::error::{Result, refuse};
-use crate::evaluate::{Evaluator, Job, RowMeters, RowRules};
+use crate::evaluate::{Evaluator, Job, LabelReader, RowMeters, RowRules};
 use crate::log::Recorder;
 use crate::record::{Record, Unscored};
 use crate::reflect::{Rewriter, Subject};
@@ -20,6 +20,7 @@ pub struct CallMaker {
     pub rewriter: Option<Rewriter>,
     pub task: Arc<Task>,
     pub data: Arc<Dataset>,
+    pub labels: Option<Arc<LabelReader>>,
     pub row_rules: RowRules,
     pub secrets: Secrets,
 }
@@ -82,6 +83,10 @@ impl CallMaker {
             .map(|error| &mut error.message);
         for text in attempt.notes.feedback.iter_mut().chain(error) {
             self.secrets.scrub(text);
+        }
+        if let Some(labels) = &self.labels {
+            let output = || Some(recorder.outputs.answer(cell)?.output.clone());
+            labels.annotate(&mut attempt.measurement, &job.row, output);
         }
         let is_cached = attempt.measurement.task_usage.cache_hits.is_some();
         Ok(FinishedCall {

@@ -30,6 +30,7 @@ const MOST_STEPS_AT_ONCE: usize = 2000;
 
 pub struct Settings {
     pub data: Arc<Dataset>,
+    pub labels: Option<Arc<crate::evaluate::LabelReader>>,
     pub warnings: Warnings,
     pub score_range: (f64, f64),
     /// A score outside that range is clamped, as Orizu's contract has it. Otherwise it stops the run.

@@ -128,6 +128,7 @@ impl Halt {
             .rules()
             .requirements
             .iter()
+            .filter(|required| !required.is_of_label)
             .map(|required| required.metric.as_str());
         let unknown: Vec<_> = required.filter(|name| !known.contains(*name)).collect();
         let known: Vec<_> = known.iter().map(String::as_str).collect();

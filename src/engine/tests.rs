@@ -71,6 +71,7 @@ fn run(limits: Limits, stop_at_ms: f64, world: impl Fn(Cell, f64) -> Option<Meas
     }));
     let warnings = Warnings::default();
     let settings = Settings {
+        labels: None,
         data,
         warnings: warnings.clone(),
         score_range: (0.0, 1.0),

@@ -3,9 +3,15 @@
 use super::Grade;
 use super::built_in::QUOTED_CHARS;
 use crate::json;
+use crate::search::LabelResult;
 use crate::text::excerpt;
 use serde_json::Value;
+use std::collections::BTreeMap;
 use unicode_normalization::UnicodeNormalization;
+
+/// An output is only read this far for fields that it has invented.
+const MOST_FIELDS: usize = 1000;
+const FIELD_NAME_CHARS: usize = 100;
 
 /// A cell may hold it as text, as Python prints it, or in a fence.
 pub fn expected_json(cell: &Value) -> Option<Value> {
@@ -108,6 +114,71 @@ fn compare_fields(
             shown(wanted)
         ))),
     }
+}
+
+/// A value inside a JSON answer. The items of a list have places of their own, and share a name.
+struct Field<'a> {
+    place: String,
+    name: String,
+    value: &'a Value,
+}
+
+/// A null or an empty text is no value.
+fn add_fields<'a>(field: Field<'a>, found: &mut Vec<Field<'a>>) {
+    let inner = |place: String, name: String, value| Field { place, name, value };
+    let Field { place, name, value } = &field;
+    match value {
+        Value::Object(members) => members.iter().for_each(|(key, value)| {
+            let name = format!("{name}{}{key}", if name.is_empty() { "" } else { "." });
+            add_fields(inner(format!("{place}{key:?}"), name, value), found)
+        }),
+        Value::Array(items) => items.iter().enumerate().for_each(|(index, value)| {
+            add_fields(
+                inner(format!("{place}[{index}]"), format!("{name}[]"), value),
+                found,
+            )
+        }),
+        Value::Null => {}
+        Value::String(text) if text.is_empty() => {}
+        _ => found.push(field),
+    }
+}
+
+fn fields(value: Option<&Value>) -> Vec<Field<'_>> {
+    let mut found = Vec::new();
+    if let Some(value) = value {
+        let (place, name) = Default::default();
+        add_fields(Field { place, name, value }, &mut found);
+    }
+    found
+}
+
+/// A field with the wrong value is both missed, and given wrongly.
+pub fn fields_compared(output: Option<&Value>, expected: &Value) -> LabelResult {
+    let expected = expected_json(expected).unwrap_or_default();
+    let output = output.and_then(|output| given_json(output, &expected));
+    let name = |field: &Field| match field.name.as_str() {
+        "" => "value".into(),
+        name => excerpt(name, FIELD_NAME_CHARS),
+    };
+    let given = fields(output.as_ref());
+    let mut unmatched = BTreeMap::from_iter(given.iter().map(|field| (&field.place, field)));
+    let mut result = LabelResult::default();
+    for wanted in fields(Some(&expected)) {
+        let got = unmatched.get(&wanted.place);
+        if got.is_some_and(|got| same_json(got.value, wanted.value)) {
+            unmatched.remove(&wanted.place);
+            result.hits.push(name(&wanted));
+        } else {
+            result.misses.push(name(&wanted));
+        }
+    }
+    result.extras = unmatched
+        .into_values()
+        .take(MOST_FIELDS)
+        .map(name)
+        .collect();
+    result
 }
 
 /// 1 and 1.0 are the same, as are two ways to write é. Two long integers are compared exactly.

@@ -2,7 +2,7 @@
 
 use super::json_match::same_json;
 use super::{Grade, Job, PromptTemplate, Scorer};
-use crate::data::{chat, images};
+use crate::data::{chat, images, path};
 use crate::flag::{JUDGE_MAX_TOKENS, JUDGE_PROVIDER_SETTINGS, SCORE_RANGE};
 use crate::json;
 use crate::provider::{Completion, Finish, Message, Model, Speaker, without_thinking};
@@ -45,13 +45,19 @@ pub struct Judge {
     pub ignores_final_turns: bool,
     pub timeout: Duration,
     pub expected_field: Option<String>,
+    /// The columns that it must not see: a person's verdict and reasons, and the output, which it is given apart.
+    pub hidden_fields: Vec<String>,
     /// The judge's server has refused structured output, so it is no longer asked for.
     pub lacks_schemas: AtomicBool,
 }
 
 impl Judge {
-    fn messages(&self, job: &Job, answer: &Answer) -> Result<[Message; 2], Fault> {
-        let mut row = job.row.value.clone();
+    fn messages(&self, rubric: &str, job: &Job, answer: &Answer) -> Result<[Message; 2], Fault> {
+        let (rubric, mut row) = (rubric.trim_end(), job.row.value.clone());
+        for field in &self.hidden_fields {
+            path::blank(&mut row, field);
+            row.as_object_mut().map(|row| row.shift_remove(field));
+        }
         let mut expected = chat::expected_answer(&row, self.expected_field.as_deref());
         if self.ignores_final_turns {
             for cell in row
@@ -73,19 +79,19 @@ impl Judge {
             case["expected"] = expected;
         }
         let images = images::take(&mut case);
-        let rubric = self.template.render(
-            &self.rubric,
+        let filled = self.template.render(
+            rubric,
             &rubric_fields(&case["row"], &case["output"], &case["expected"]),
         );
-        let rubric = rubric
+        let filled = filled
             .map_err(|cause| Severity::Fatal.fault(format!("cannot render the rubric: {cause}")))?;
         let (lowest, highest) = job.rules.score_range;
         let instructions =
             INSTRUCTIONS.replace("0 (worst) to 1", &format!("{lowest} (worst) to {highest}"));
-        let fixed_start = instructions.clone() + &self.template.fixed_start(&self.rubric);
+        let fixed_start = instructions.clone() + &self.template.fixed_start(rubric);
         Ok([
             Speaker::System
-                .says(instructions + &rubric)
+                .says(instructions + &filled)
                 .sharing(&fixed_start),
             Speaker::User.says(format!("{case:#}")).with_images(&images),
         ])
@@ -174,10 +180,14 @@ fn verdict(reply: &str, material: &[&Value]) -> Result<Grade, Fault> {
     Grade::read(&json!({ "model_response": own }))
 }
 
-#[async_trait]
-impl Scorer for Judge {
-    async fn score(&self, job: &Job, answer: &Answer) -> Result<Grade, Fault> {
-        let mut messages = self.messages(job, answer)?;
+impl Judge {
+    pub(super) async fn grade(
+        &self,
+        rubric: &str,
+        job: &Job,
+        answer: &Answer,
+    ) -> Result<Grade, Fault> {
+        let mut messages = self.messages(rubric, job, answer)?;
         let material = [&answer.output, &answer.trace, &job.row.value];
         let grade = |reply: Completion| {
             job.meters.scorer.add(reply.usage);
@@ -195,11 +205,22 @@ impl Scorer for Judge {
         grade(self.ask(&messages).await?)
     }
 
-    fn input(&self, job: &Job, answer: &Answer) -> Value {
-        let Ok([system, user]) = self.messages(job, answer) else {
+    pub(super) fn request(&self, rubric: &str, job: &Job, answer: &Answer) -> Value {
+        let Ok([system, user]) = self.messages(rubric, job, answer) else {
             return Value::Null;
         };
         json!({ "model": self.model.label, "system": system.text, "user": user.text })
+    }
+}
+
+#[async_trait]
+impl Scorer for Judge {
+    async fn score(&self, job: &Job, answer: &Answer) -> Result<Grade, Fault> {
+        self.grade(&self.rubric, job, answer).await
+    }
+
+    fn input(&self, job: &Job, answer: &Answer) -> Value {
+        self.request(&self.rubric, job, answer)
     }
 }
 

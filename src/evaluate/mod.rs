@@ -9,12 +9,13 @@ mod function;
 mod grade;
 mod json_match;
 mod judge;
-
+mod label_reader;
+mod logged;
 mod model;
-
 mod pair;
 mod prompt;
 pub mod queue;
+pub mod rubric_scale;
 
 pub use baseline::WithBaseline;
 pub use bridge::Bridge;
@@ -27,6 +28,8 @@ pub use json_match::expected_json;
 pub use judge::{
     INSTRUCTIONS as JUDGE_INSTRUCTIONS, Judge, MATERIAL as JUDGE_MATERIAL, rubric_fields,
 };
+pub use label_reader::LabelReader;
+pub use logged::{JudgeAgreement, LoggedOutput};
 pub use model::{Composer, KnownAnswers, ModelRunner, conversation};
 pub use pair::Pair;
 pub use prompt::{PromptTemplate, placeholders};

@@ -4,10 +4,10 @@ use super::values::Parsed;
 use super::{CHANGEABLE, heading};
 use crate::data::groups::{Grouping, likely_input_columns};
 use crate::data::path::lookup;
-use crate::data::{Row, Shares, USUAL_EXPECTED_FIELD};
-use crate::evaluate::{PromptTemplate, placeholders};
+use crate::data::{Dataset, Row, Shares, USUAL_EXPECTED_FIELD};
+use crate::evaluate::{BuiltInScorer, LabelReader, PromptTemplate, placeholders};
 use crate::prompt::Prompt;
-use crate::search::join;
+use crate::search::{Direction, join};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -65,24 +65,61 @@ pub struct Columns {
     /// Do not take a conversation's final assistant turn as the expected answer. No model then sees that turn
     #[arg(long)]
     pub ignore_final_turns: bool,
+    /// The column with outputs that you already have. They are graded as they are, with no task model
+    #[arg(long, value_name = "COLUMN")]
+    pub output_field: Option<String>,
+    /// The column with a person's verdict on each of those: yes or no, or a rating. The judge is scored against it
+    #[arg(long, value_name = "COLUMN")]
+    pub human_field: Option<String>,
+    /// A column with that person's reasons, which the reflector sees and the judge does not. Repeatable
+    #[arg(long = "reason-field", value_name = "COLUMN")]
+    pub reason_fields: Vec<String>,
 }
 
 impl Columns {
     /// The column with the right answer, named or not.
     pub fn expected(&self) -> &str {
-        self.expected_field
-            .as_deref()
-            .unwrap_or(USUAL_EXPECTED_FIELD)
+        let named = self.human_field.as_ref().or(self.expected_field.as_ref());
+        named.map_or(USUAL_EXPECTED_FIELD, String::as_str)
+    }
+
+    /// The columns that a person filled in.
+    pub fn persons(&self) -> Vec<String> {
+        self.human_field
+            .iter()
+            .chain(&self.reason_fields)
+            .cloned()
+            .collect()
+    }
+
+    /// `None` unless the answers are labels or JSON fields.
+    pub fn label_reader(
+        &self,
+        data: &Dataset,
+        scorer: Option<BuiltInScorer>,
+        direction: Direction,
+    ) -> Option<LabelReader> {
+        match &self.human_field {
+            Some(field) => Some(LabelReader::of_verdicts(field)),
+            None => LabelReader::new(data, self.expected(), scorer, direction),
+        }
     }
 
     /// The columns that the options name, and those that `template`, the prompt of a task model, names.
     pub fn wanted(&self, template: Option<&[String]>) -> Vec<String> {
-        let named = [&self.expected_field, &self.input_field, &self.group_by];
+        let named = [
+            &self.expected_field,
+            &self.input_field,
+            &self.group_by,
+            &self.output_field,
+            &self.human_field,
+        ];
         let mut wanted = Vec::from_iter(
             named
                 .into_iter()
                 .flatten()
                 .chain(&self.image_fields)
+                .chain(&self.reason_fields)
                 .cloned(),
         );
         if let Some(text) = template.map(join)
@@ -104,6 +141,11 @@ impl Columns {
         let is_guessed = input_columns.is_empty();
         if is_guessed {
             input_columns = likely_input_columns(rows, self.expected());
+            input_columns.retain(|column| !self.reason_fields.contains(column));
+            // Logs repeat stock replies, and have several replies to one input.
+            if input_columns.len() > 1 {
+                input_columns.retain(|column| self.output_field.as_ref() != Some(column));
+            }
         }
         input_columns.extend(self.image_fields.iter().cloned());
         input_columns.sort();

@@ -3,13 +3,16 @@
 use super::values::{Number, Parsed, Repeats};
 use super::{CHANGEABLE, heading};
 use crate::prompt::Prompt;
-use crate::search::Requirement;
+use crate::search::{Requirement, SetMetric};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[command(next_help_heading = heading::GATES)]
 pub struct GateOptions {
+    /// What a score means: mean, macro-f1, balanced-accuracy, kappa or 'f1[LABEL]' [default: mean]
+    #[arg(long, value_name = "NAME")]
+    pub metric: Option<Parsed<Option<SetMetric>>>,
     /// Run each row of an eval, or of a run's test split, this many times [default: 1]
     #[arg(long, value_name = "N")]
     pub repeats: Option<Repeats>,
@@ -19,7 +22,7 @@ pub struct GateOptions {
     /// Exit with 3 on this verdict against the baseline, or on a run's test split
     #[arg(long, value_name = "VERDICT", group = CHANGEABLE)]
     pub fail_if: Option<FailIf>,
-    /// What the mean metrics must meet, such as 'safety>=0.9' or 'chars<=2000'. A run picks a winner that does, and an eval exits with 3 otherwise. Repeatable
+    /// What the mean metrics must meet, such as 'safety>=0.9', 'recall[LABEL]>=0.9' or 'chars<=2000'. A run picks a winner that does, and an eval exits with 3 otherwise. Repeatable
     #[arg(long, value_name = "CONDITION")]
     pub require: Vec<Parsed<Requirement>>,
 }
@@ -32,6 +35,11 @@ pub enum FailIf {
 }
 
 impl GateOptions {
+    /// `None` for the mean.
+    pub fn metric(&self) -> Option<&SetMetric> {
+        self.metric.as_ref()?.value.as_ref()
+    }
+
     pub fn repeats(&self) -> u32 {
         self.repeats.map_or(1, |repeats| repeats.0)
     }

@@ -19,8 +19,9 @@ pub use gates::{EvalOptions, FailIf, GateOptions};
 pub use problems::Problems;
 pub use resume::ALTERNATIVES;
 
-use crate::flag::{BASELINE, Flag, PROMPT, REFLECTION_PROMPT_TEMPLATE, RUBRIC};
+use crate::flag::{BASELINE, Flag, HUMAN_FIELD, PROMPT, REFLECTION_PROMPT_TEMPLATE, RUBRIC};
 use crate::json;
+use crate::prompt::Prompt;
 use crate::warnings::Warnings;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -226,7 +227,17 @@ impl Options {
 
     /// Replaces each option that names a text file by its text, so that a resume does not depend on the file.
     pub fn read_files(&mut self, problems: &mut Problems, warnings: &Warnings) {
-        let CommonOptions { data, scorer, .. } = &mut self.common;
+        let CommonOptions {
+            data,
+            scorer,
+            columns,
+            logs,
+            ..
+        } = &mut self.common;
+        let rubric_file = (scorer.rubric.as_deref())
+            .map(|given| given.strip_prefix('@').unwrap_or(given))
+            .filter(|path| std::path::Path::new(path).is_file())
+            .map(prompt_files::absolute);
         let mut prompts = vec![(PROMPT, &mut data.prompt_files, &mut data.seed_candidate)];
         let mut texts = vec![(RUBRIC, &mut scorer.rubric)];
         match &mut self.mode {
@@ -251,6 +262,19 @@ impl Options {
             *text = text
                 .take()
                 .and_then(|given| problems.check_value(flag, text_or_file(&given)));
+        }
+        if logs.resume.is_some() {
+            return;
+        }
+        // Against a person's verdicts, the rubric is the candidate. Other outputs in the data need none.
+        if columns.human_field.is_some() {
+            problems.exclusive((HUMAN_FIELD, true), (PROMPT, data.seed_candidate.is_some()));
+            let rubric = scorer.rubric.as_deref().unwrap_or_default();
+            data.seed_candidate = Some(Prompt::plain(rubric.trim_end().into()));
+            data.prompt_files = Vec::from_iter(rubric_file);
+        } else if columns.output_field.is_some() {
+            data.seed_candidate
+                .get_or_insert(Prompt::plain(String::new()));
         }
     }
 }

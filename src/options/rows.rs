@@ -3,6 +3,7 @@
 use super::values::{Count, JsonObject, Parsed, ScoreRange, Seconds, Size, Threads, WholeNumber};
 use super::{CHANGEABLE, heading};
 use crate::evaluate::BuiltInScorer;
+use crate::provider::{Schema, Tools};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -29,6 +30,12 @@ pub struct RunnerOptions {
     /// A JSON object merged into the task model's requests
     #[arg(long, value_name = "JSON|@FILE")]
     pub task_provider_settings: Option<Parsed<JsonObject>>,
+    /// A JSON schema that the task model's replies must follow
+    #[arg(long, value_name = "FILE")]
+    pub schema: Option<Parsed<Schema>>,
+    /// A JSON list of the tools that the task model may call. A call is then its output
+    #[arg(long, value_name = "FILE")]
+    pub tools: Option<Parsed<Tools>>,
     /// The task model's Chat Completions server
     #[arg(long, value_name = "URL", group = CHANGEABLE)]
     pub task_base_url: Option<String>,

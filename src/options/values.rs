@@ -4,8 +4,9 @@
 use crate::data::{Shares, read_text};
 use crate::error::Code;
 use crate::json;
+use crate::provider::{Schema, Tools};
 use crate::retry::Rates;
-use crate::search::Requirement;
+use crate::search::{Requirement, SetMetric};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
@@ -151,6 +152,51 @@ impl Parse for JsonObject {
     fn read(given: &str) -> Result<String, String> {
         text_or_file(given)
             .map_err(|error| format!("names a file: {}", error.message.trim_end_matches('.')))
+    }
+}
+
+/// The JSON itself, which is what the API and the journal give, or the file that holds it.
+fn json_or_file(given: &str) -> Result<String, String> {
+    match given.trim_start().starts_with(['{', '[']) && !Path::new(given).is_file() {
+        true => Ok(given.into()),
+        false => JsonObject::read(&format!("@{}", given.strip_prefix('@').unwrap_or(given))),
+    }
+}
+
+fn parse_json(text: &str) -> Result<Value, String> {
+    json::parse(text).map_err(|cause| format!("is not valid JSON: {cause}"))
+}
+
+impl Parse for Schema {
+    fn parse(text: &str) -> Result<Self, String> {
+        Self::new(parse_json(text)?)
+    }
+
+    fn read(given: &str) -> Result<String, String> {
+        json_or_file(given)
+    }
+}
+
+impl Parse for Tools {
+    fn parse(text: &str) -> Result<Self, String> {
+        Self::new(parse_json(text)?)
+    }
+
+    fn read(given: &str) -> Result<String, String> {
+        json_or_file(given)
+    }
+}
+
+/// `None` is the mean.
+impl Parse for Option<SetMetric> {
+    fn parse(text: &str) -> Result<Self, String> {
+        match (text.trim(), SetMetric::parse(text.trim())) {
+            ("mean", _) => Ok(None),
+            (_, Some(metric)) => Ok(Some(metric)),
+            _ => Err(format!(
+                "takes mean, macro-f1, balanced-accuracy, kappa or f1[LABEL], not {text:?}"
+            )),
+        }
     }
 }
 

@@ -41,6 +41,9 @@ impl PlanBuilder<'_> {
             built_in,
             (SCORE_RANGE, scorer.score_range.is_some() && !takes_range),
         );
+        let metric = (METRIC, common.gates.metric().is_some());
+        problems.exclusive(metric, (LOWER_IS_BETTER, scorer.lower_is_better));
+        problems.exclusive((format!("{SCORE_RANGE} unbounded"), is_unbounded), metric);
         for required in common.gates.requirements() {
             if runner.cache_dir.is_some() && [COST, LATENCY].contains(&required.metric.as_str()) {
                 problems.invalid(format!(
@@ -63,8 +66,91 @@ impl PlanBuilder<'_> {
                 ));
             }
         }
+        self.check_reply_shape();
+        self.check_logged_outputs(run);
         if let Some(run) = run {
             self.check_run(run);
+        }
+    }
+
+    fn check_reply_shape(&mut self) {
+        let runner = &self.common.runner;
+        for (flag, is_given) in [
+            (SCHEMA, runner.schema.is_some()),
+            (TOOLS, runner.tools.is_some()),
+        ] {
+            if is_given && runner.task_model.is_none() {
+                self.problems.invalid(format!(
+                    "{flag} is sent to a {TASK_MODEL}, and there is none. A runner of your own has to send it itself."
+                ));
+            }
+        }
+        let settings = runner.task_provider_settings.as_ref();
+        let has_own_tools = settings.is_some_and(|settings| settings.value.contains_key("tools"));
+        self.problems.exclusive(
+            (
+                format!("\"tools\" in {TASK_PROVIDER_SETTINGS}"),
+                has_own_tools,
+            ),
+            (TOOLS, runner.tools.is_some()),
+        );
+    }
+
+    fn check_logged_outputs(&mut self, run: Option<&OptimizeOptions>) {
+        let (common, problems) = (self.common, &mut self.problems);
+        let (columns, runner) = (&common.columns, &common.runner);
+        let output = (OUTPUT_FIELD, columns.output_field.is_some());
+        let human = (HUMAN_FIELD, columns.human_field.is_some());
+        problems.exclusive(output, (TASK_MODEL, runner.task_model.is_some()));
+        problems.exclusive(
+            output,
+            (CANDIDATE_RUNNER_DIR, runner.candidate_runner_dir.is_some()),
+        );
+        problems.exclusive(("a runner function", self.objects.runner), output);
+        let named = [
+            &columns.output_field,
+            &columns.human_field,
+            &columns.expected_field,
+        ];
+        let named = Vec::from_iter(named.into_iter().flatten().chain(&columns.reason_fields));
+        if let Some(twice) = named
+            .iter()
+            .find(|name| named.iter().filter(|other| other == name).count() > 1)
+        {
+            problems.invalid(format!(
+                "the column {twice:?} is named twice, among {OUTPUT_FIELD}, {HUMAN_FIELD}, {EXPECTED_FIELD} and {REASON_FIELD}. Give each a column of its own."
+            ));
+        }
+        if !human.1 {
+            if output.1 && run.is_some() {
+                problems.invalid(format!(
+                    "no prompt can change the outputs in {OUTPUT_FIELD}. Grade them with an eval, or give {HUMAN_FIELD} to align a judge."
+                ));
+            }
+            return;
+        }
+        if !output.1 {
+            let message = format!(
+                "{HUMAN_FIELD} needs {OUTPUT_FIELD}, the column with the outputs that the person judged."
+            );
+            problems.missing(&[OUTPUT_FIELD], message);
+        }
+        if common.scorer.scorer != Some(BuiltInScorer::Judge) {
+            problems.invalid(format!(
+                "{HUMAN_FIELD} is for checking the judge scorer, so leave out any other."
+            ));
+        }
+        if let Some(run) = run {
+            problems.exclusive(
+                human,
+                (
+                    EXAMPLES_FORM,
+                    run.editing
+                        .examples
+                        .is_some_and(|form| form != Examples::None),
+                ),
+            );
+            problems.exclusive(("a run on an Orizu server", run.orizu.is_served()), human);
         }
     }
 
@@ -80,6 +166,7 @@ impl PlanBuilder<'_> {
         let (compat, problems) = ((COMPAT, run.compat.compat.is_some()), &mut self.problems);
         problems.exclusive(unbounded, compat);
         problems.exclusive((REQUIRE, !self.common.gates.require.is_empty()), compat);
+        problems.exclusive((METRIC, self.common.gates.metric().is_some()), compat);
         problems.exclusive((FREEZE, !editing.freeze.is_empty()), compat);
         problems.exclusive((DESCRIBE, !editing.descriptions.is_empty()), compat);
         problems.exclusive((EDIT, editing.edit.is_some()), compat);

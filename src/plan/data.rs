@@ -8,6 +8,9 @@ use crate::options::values::value;
 use crate::options::{Columns, OptimizeOptions};
 use std::path::PathBuf;
 
+/// Verdicts are few, and a rubric takes fewer of them to write than to prove.
+const SHARES_FOR_VERDICTS: [f64; 3] = [30.0, 30.0, 40.0];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
     /// `dataset` is dealt into splits.
@@ -99,6 +102,11 @@ impl PlanBuilder<'_> {
             columns: common.columns.clone(),
             shares: run
                 .and_then(|run| value(&run.splits.split))
+                .or(common
+                    .columns
+                    .human_field
+                    .as_ref()
+                    .and(Shares::new(&SHARES_FOR_VERDICTS)))
                 .unwrap_or_default(),
             seed: run.and_then(|run| run.search.seed).map_or(0, |seed| seed.0),
         }

@@ -54,7 +54,7 @@ impl PlanBuilder<'_> {
             "max_full_evals": run.limits.max_full_evals,
             "max_candidate_proposals": run.limits.max_candidate_proposals,
             "reflection_model": match &reflection.reflector {
-                Caller::Function => "function",
+                Caller::Function | Caller::Column(_) => "function",
                 Caller::Folder(_) => "runner",
                 Caller::Model(model) => &model.label,
             },

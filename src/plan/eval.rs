@@ -1,7 +1,7 @@
 //! What an eval compares its candidate with.
 
 use super::{Caller, PlanBuilder, RowPlan};
-use crate::flag::{BASELINE, BASELINE_MODEL, FAIL_IF, PROMPT, TASK_MODEL};
+use crate::flag::{BASELINE, BASELINE_MODEL, FAIL_IF, OUTPUT_FIELD, PROMPT, TASK_MODEL};
 use crate::options::EvalOptions;
 use crate::provider::ModelRole;
 use crate::retry::Price;
@@ -27,6 +27,12 @@ impl PlanBuilder<'_> {
                 );
                 self.problems.missing(&[BASELINE, BASELINE_MODEL], message);
             }
+            return None;
+        }
+        if common.columns.output_field.is_some() && common.columns.human_field.is_none() {
+            self.problems.invalid(format!(
+                "the outputs in {OUTPUT_FIELD} would be the same for a baseline. Leave out {BASELINE} and {BASELINE_MODEL}."
+            ));
             return None;
         }
         let mut candidate = common.data.seed_candidate.clone()?;

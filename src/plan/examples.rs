@@ -92,6 +92,9 @@ impl PlanBuilder<'_> {
                 .iter()
                 .all(|text| FixedParts::of(text) != Ok(FixedParts::Regions))
             && common.columns.image_fields.is_empty()
+            && common.columns.human_field.is_none()
+            // An example would teach a model to write a call as text.
+            && common.runner.tools.is_none()
             && run.reflector.reflection_prompt_template.is_none()
             && self.profile.show_rows
     }
@@ -165,7 +168,10 @@ impl Plan {
     pub fn row_reader(&self, data: &Dataset) -> RowReader {
         let labels = label_count(&self.train_labels(data));
         let columns = &self.data.columns;
-        RowReader::new(columns.expected(), columns.ignore_final_turns, data, labels)
+        let mut reader =
+            RowReader::new(columns.expected(), columns.ignore_final_turns, data, labels);
+        reader.persons_columns = columns.persons();
+        reader
     }
 
     pub(super) fn example_rules(

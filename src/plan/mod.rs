@@ -6,6 +6,7 @@ mod data;
 mod description;
 mod eval;
 mod examples;
+mod labels;
 mod limits;
 mod models;
 mod profile;
@@ -30,7 +31,7 @@ pub use server_seed::{NamedProfile, Seed};
 
 use crate::data::{Dataset, Row, labels};
 use crate::error::{Code, Result};
-use crate::evaluate::BuiltInScorer;
+use crate::evaluate::{BuiltInScorer, LabelReader};
 use crate::flag::{PROJECT, PROMPT};
 use crate::host::Host;
 use crate::json;
@@ -223,13 +224,18 @@ impl Plan {
                 (kind == BuiltInScorer::Label || labels(&rows, column).is_some())
                     && rows.iter().any(is_missing)
             }
-            _ => false,
+            _ => self.data.columns.human_field.is_some(),
         }
     }
 
     /// The rules and the scheduler's settings, once the rows are known.
-    pub fn rules(&self, task: &Task, data: &Dataset) -> (Rules, Pipeline) {
-        match &self.mode {
+    pub fn rules(
+        &self,
+        task: &Task,
+        data: &Dataset,
+        labels: Option<&LabelReader>,
+    ) -> (Rules, Pipeline) {
+        let (mut rules, pipeline) = match &self.mode {
             Mode::Optimize(run) => {
                 let mut rules = Rules {
                     seed_may_score_zero: self.seed_lacks_labels(data),
@@ -243,7 +249,11 @@ impl Plan {
                 Rules::without_search(task.direction(), self.gates.requirements()),
                 search::pipeline(&Default::default(), &self.profile),
             ),
+        };
+        if let Some(labels) = labels {
+            self.add_label_rules(&mut rules, data, labels);
         }
+        (rules, pipeline)
     }
 }
 

@@ -2,8 +2,11 @@
 
 use super::PlanBuilder;
 use crate::flag::{MAX_COST_USD, PRICE};
+use crate::options::values::value;
 use crate::options::{ModeOptions, Options};
-use crate::provider::{Hosted, Model, ModelChoice, Providers, has_breakpoints, is_anthropics};
+use crate::provider::{
+    Hosted, Model, ModelChoice, ModelRole, Providers, has_breakpoints, is_anthropics,
+};
 use crate::retry::{Price, UsageMeter};
 
 use serde::Deserialize;
@@ -35,9 +38,13 @@ impl PlanBuilder<'_> {
             secrets: &self.secrets,
             decline_storage: self.profile.declines_storage,
         };
-        self.problems
-            .check(providers.model(choice, hosted))
-            .map(Arc::new)
+        let model = self.problems.check(providers.model(choice, hosted))?;
+        if ![ModelRole::TASK.name, ModelRole::BASELINE.name].contains(&role) {
+            return Some(Arc::new(model));
+        }
+        let runner = &self.common.runner;
+        let (schema, tools) = (value(&runner.schema), value(&runner.tools));
+        Some(Arc::new(model.shaped(schema.as_ref(), tools.as_ref())))
     }
 
     /// The price that was given for the role or its model, or else the model's listed one.

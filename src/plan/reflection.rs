@@ -66,6 +66,8 @@ impl PlanBuilder<'_> {
         let price = self.price("reflection", reflector.model()).await;
         let mut template = template?;
         template.requirements = self.common.gates.requirements();
+        let runner = &self.common.runner;
+        (template.schema, template.tools) = (value(&runner.schema), value(&runner.tools));
         let attempts = options
             .reflection_retry_attempts
             .map(|count| count.0.try_into().unwrap_or(u32::MAX));
@@ -127,6 +129,7 @@ impl ReflectionPlan {
             variables: variables_in_seed(if keeps_variables { seed } else { "" }),
             fixed_parts,
             template: Default::default(),
+            rubric_range: None,
             users_template: self.template.text.clone().unwrap_or_default(),
             asks_for_patch: editing
                 .edit

@@ -12,6 +12,7 @@ use crate::options::rows::{
 use crate::options::values::{ScoreRange, Seconds, value};
 use crate::process::{Folder, Passed};
 use crate::provider::{Model, ModelChoice, ModelRole};
+use crate::retry::Price;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,6 +23,8 @@ pub enum Caller {
     Function,
     Folder(Folder),
     Model(Arc<Model>),
+    /// The column that has each row's output already.
+    Column(String),
 }
 
 impl Caller {
@@ -133,9 +136,13 @@ impl PlanBuilder<'_> {
         let runner = self.runner(folders);
         let scorer = self.scorer(folders);
         let flat_row_field = self.flat_row_field(folders.scorer.as_ref());
-        let task_price = self
-            .price("task", runner.as_ref().and_then(Caller::model))
-            .await;
+        let task_price = match &runner {
+            Some(Caller::Column(_)) => Some(Price::FREE),
+            runner => {
+                self.price("task", runner.as_ref().and_then(Caller::model))
+                    .await
+            }
+        };
         let scorer_price = self
             .price("scorer", scorer.as_ref().and_then(ScorerSpec::model))
             .await;
@@ -143,9 +150,10 @@ impl PlanBuilder<'_> {
         let has_queue = self.objects.evaluator || common.concurrency.redis.is_some();
         let workload = match (&runner, &scorer) {
             _ if has_queue && !common.logs.dry_run => Workload::Queue,
-            (Caller::Model(_), ScorerSpec::BuiltIn(_) | ScorerSpec::Judge { .. }) => {
-                Workload::Models
-            }
+            (
+                Caller::Model(_) | Caller::Column(_),
+                ScorerSpec::BuiltIn(_) | ScorerSpec::Judge { .. },
+            ) => Workload::Models,
             _ => Workload::Programs,
         };
         let timeout = |usual: Seconds| common.runner.runner_timeout_seconds.unwrap_or(usual).into();
@@ -200,6 +208,9 @@ impl PlanBuilder<'_> {
 
     fn runner(&mut self, folders: &Folders) -> Option<Caller> {
         let options = &self.common.runner;
+        if let Some(column) = &self.common.columns.output_field {
+            return Some(Caller::Column(column.clone()));
+        }
         if let Some(name) = &options.task_model {
             return self
                 .model(self.task_choice(ModelRole::TASK, name))
@@ -208,11 +219,11 @@ impl PlanBuilder<'_> {
         if self.objects.runner {
             return Some(Caller::Function);
         }
-        if options.candidate_runner_dir.is_none() {
+        if options.candidate_runner_dir.is_none() && self.common.columns.human_field.is_none() {
             let message =
                 format!("nothing runs the rows. Give {TASK_MODEL} or {CANDIDATE_RUNNER_DIR}.");
             self.problems
-                .missing(&[TASK_MODEL, CANDIDATE_RUNNER_DIR], message);
+                .missing(&[TASK_MODEL, CANDIDATE_RUNNER_DIR, OUTPUT_FIELD], message);
         }
         folders.runner.clone().map(Caller::Folder)
     }

@@ -87,10 +87,11 @@ async fn the_search_is_racing_unless_an_option_belongs_to_the_other() {
         (json!({ "compat": "0.3.7" }), SearchKind::Gepa),
     ];
     for (given, search) in cases {
-        let (rules, _) = plan(given.clone())
-            .await
-            .unwrap()
-            .rules(&task(), &Dataset::default());
+        let (rules, _) =
+            plan(given.clone())
+                .await
+                .unwrap()
+                .rules(&task(), &Dataset::default(), None);
         assert_eq!(rules.search, search, "{given}");
     }
 }
@@ -102,7 +103,7 @@ async fn an_eval_has_no_search_and_keeps_its_requirements() {
         .unwrap();
     assert!(plan.optimize().is_none());
     assert_eq!(plan.baseline().unwrap().texts, ["Old."]);
-    let (rules, _) = plan.rules(&task(), &Dataset::default());
+    let (rules, _) = plan.rules(&task(), &Dataset::default(), None);
     assert_eq!(
         Vec::from_iter(rules.requirements.iter().map(ToString::to_string)),
         ["chars<=9"]

@@ -9,6 +9,7 @@ mod hosted;
 mod message;
 mod ollama;
 mod reply;
+mod reply_shape;
 mod request;
 mod service;
 mod thinking;
@@ -19,6 +20,7 @@ pub use catalog::{
 pub use hosted::Hosted;
 pub use message::{Message, Speaker};
 pub use reply::{Completion, Finish};
+pub use reply_shape::{Schema, Tools};
 pub use thinking::without_thinking;
 
 use crate::retry::{Fault, Severity, within};
@@ -89,19 +91,10 @@ impl Model {
         schema: Option<&Value>,
         timeout: Duration,
     ) -> Result<Completion, Fault> {
-        let mut settings = self.settings.clone();
-        if let Some(schema) = schema {
-            let (field, format) = match &self.transport {
-                Transport::Http(service) => service.api.structured_output(schema),
-                Transport::Hosted(_) => (
-                    "responseFormat",
-                    json!({ "type": "json", "schema": schema }),
-                ),
-            };
-            // The field may have the user's settings too, such as an effort, and those win.
-            let given = settings.shift_remove(field).unwrap_or_default();
-            settings.insert(field.into(), crate::json::merged(format, given));
-        }
+        let settings = schema.map_or_else(
+            || self.settings.clone(),
+            |schema| self.settings_with(schema),
+        );
         let outcome = match &self.transport {
             Transport::Http(service) => {
                 service

@@ -10,27 +10,6 @@ use std::sync::atomic::Ordering::Relaxed;
 /// Above this cap, Anthropic expects a reply to outlast an idle connection.
 const STREAM_ABOVE_TOKENS: u64 = 21_333;
 
-impl Api {
-    /// The field of a request that holds a reply to a JSON schema, and its value.
-    pub(super) fn structured_output(self, schema: &Value) -> (&'static str, Value) {
-        let named = json!({ "name": "reply", "strict": true, "schema": schema });
-        match self {
-            Self::Messages => (
-                "output_config",
-                json!({ "format": { "type": "json_schema", "schema": schema } }),
-            ),
-            Self::Responses => (
-                "text",
-                json!({ "format": crate::json::merged(json!({ "type": "json_schema" }), named) }),
-            ),
-            Self::Chat | Self::Ollama => (
-                "response_format",
-                json!({ "type": "json_schema", "json_schema": named }),
-            ),
-        }
-    }
-}
-
 impl Service {
     pub(super) fn request(&self, client: &Client, body: &Value) -> RequestBuilder {
         let path = match self.api {

@@ -22,8 +22,9 @@ pub use totals::{RoleTotals, Totals};
 
 use crate::data::Dataset;
 use crate::error::{Code, Error};
+use crate::evaluate::LabelReader;
 use crate::flag::LOG_DIR;
-use crate::options::GateOptions;
+use crate::options::{Columns, GateOptions};
 use crate::search::{Ending, State, Status};
 use crate::task::Task;
 use std::path::Path;
@@ -38,7 +39,9 @@ pub struct RunRecord<'a> {
     /// `None` if it was killed, or is still going.
     pub ending: Option<&'a Ending>,
     pub gates: &'a GateOptions,
-    pub expected_column: &'a str,
+    pub columns: &'a Columns,
+    /// `None` unless the answers are labels or JSON fields.
+    pub labels: Option<&'a LabelReader>,
     /// The date of the price list, if a price came from there.
     pub prices_date: Option<&'a str>,
     /// Budgets have the fields that Orizu added after 0.3.7.

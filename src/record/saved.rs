@@ -3,6 +3,7 @@
 use super::{JOURNAL_FILE, Replay, RunRecord, import, rows};
 use crate::data::Dataset;
 use crate::error::{Code, Error, Result};
+use crate::evaluate::LabelReader;
 use crate::options::Options;
 use crate::plan::Profile;
 use crate::search::Event;
@@ -21,6 +22,7 @@ pub struct SavedRun {
     pub reflector_is_function: bool,
     replay: Replay,
     data: Dataset,
+    labels: Option<LabelReader>,
 }
 
 impl SavedRun {
@@ -64,7 +66,11 @@ impl SavedRun {
         events.push(replay.state.unfinished());
         let settings = std::fs::read_to_string(folder.join("run.json")).unwrap_or_default();
         let settings = crate::json::parse(&settings).unwrap_or_default();
+        let (common, direction) = (&options.common, replay.start.task.direction());
         Ok(Self {
+            labels: common
+                .columns
+                .label_reader(&data, common.scorer.scorer, direction),
             folder: folder.into(),
             is_from_orizu_cli: settings["metadata"]["runners_verified"] == true,
             reflector_is_function: replay.start.description["config"]["reflection_model"]
@@ -111,7 +117,8 @@ impl SavedRun {
             totals: replay.totals.clone(),
             ending: replay.outcome.as_ref().or(replay.ending.as_ref()),
             gates: &common.gates,
-            expected_column: common.columns.expected(),
+            columns: &common.columns,
+            labels: self.labels.as_ref(),
             prices_date: replay.prices_date.as_deref(),
             newer_events: Profile::of(&self.options).newer_events,
         }

@@ -30,6 +30,8 @@ pub struct ReplyRules {
     pub template: crate::evaluate::PromptTemplate,
     /// Either kind of reply is taken, whichever was asked for.
     pub asks_for_patch: bool,
+    /// The judge's scale, if the text is its rubric.
+    pub rubric_range: Option<(f64, f64)>,
     /// The user's own reflection template, which may ask for a fence or tags of its own.
     pub users_template: String,
 }
@@ -75,6 +77,12 @@ impl ReplyRules {
             return Err(BadTemplate.because(format!(
                 "the reply is not a valid Jinja template: {problem}"
             )));
+        }
+        if let Some(problem) = self
+            .rubric_range
+            .and_then(|range| super::rubric::problem(&text, parent, range))
+        {
+            return Err(UnclearReply.because(problem));
         }
         // The application fills only the form that the seed has, though we would fill either.
         let is_other_form = |variable: &&String| {
@@ -225,6 +233,7 @@ mod tests {
             fixed_parts: FixedParts::None,
             template: Default::default(),
             asks_for_patch: false,
+            rubric_range: None,
             users_template: template.into(),
         };
         rules

@@ -28,6 +28,8 @@ pub struct RowReader {
     pub example_chars: usize,
     /// No option names the input columns.
     pub is_guessed: bool,
+    /// A person's verdict and reasons. A judge is given all the other columns.
+    pub persons_columns: Vec<String>,
 }
 
 /// A conversation's turns before its answer. One message alone is just its text.
@@ -59,6 +61,7 @@ impl RowReader {
             example_count: 0,
             example_chars: 0,
             is_guessed: data.grouping.is_guessed,
+            persons_columns: Vec::new(),
         };
         let first = &data.train[..data.train.len().min(MOST_EXAMPLES)];
         let length =
@@ -90,12 +93,13 @@ impl RowReader {
 
     /// What must not be copied into a prompt: all that the runner may take as input.
     pub fn private_part(&self, row: &Row) -> Value {
-        let Some(fields) = row.value.as_object().filter(|_| self.is_guessed) else {
+        let takes_whole_row = self.is_guessed || !self.persons_columns.is_empty();
+        let Some(fields) = row.value.as_object().filter(|_| takes_whole_row) else {
             return self.input(row);
         };
-        let others = fields
-            .iter()
-            .filter(|(name, _)| self.expected_field.as_ref() != Some(name));
+        let others = fields.iter().filter(|(name, _)| {
+            self.expected_field.as_ref() != Some(name) && !self.persons_columns.contains(name)
+        });
         others
             .map(|(_, cell)| chat::without_final_answer(cell).unwrap_or_else(|| cell.clone()))
             .collect()

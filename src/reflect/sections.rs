@@ -3,8 +3,9 @@
 
 use super::subject::Example;
 use super::{ReplyRules, Subject, example_request};
-use crate::search::{Candidate, CandidateId, Edit, Requirement};
-use crate::text::excerpt;
+use crate::provider::{Schema, Tools};
+use crate::search::{Candidate, CandidateId, Edit, Requirement, SetMetric};
+use crate::text::{count, excerpt};
 use similar::TextDiff;
 use std::time::Duration;
 
@@ -109,11 +110,12 @@ pub fn other_candidates(subject: &Subject) -> String {
     )
 }
 
-fn description_of(component: usize, descriptions: &[(usize, String)]) -> Option<&str> {
-    let (_, text) = descriptions
+fn description_of(component: usize, descriptions: &[(usize, String)]) -> Option<String> {
+    let own = descriptions
         .iter()
-        .find(|(described, _)| *described == component)?;
-    Some(text)
+        .filter(|(described, _)| *described == component);
+    let texts = Vec::from_iter(own.map(|(_, text)| text.as_str()));
+    (!texts.is_empty()).then(|| texts.join("\n"))
 }
 
 pub fn description(subject: &Subject, descriptions: &[(usize, String)]) -> String {
@@ -187,6 +189,51 @@ pub fn common_errors(subject: &Subject) -> String {
     )
 }
 
+fn what_counts(metric: &SetMetric) -> String {
+    let meaning = match metric {
+        SetMetric::MacroF1 => {
+            "Every label counts as much as another, however rare, and so does giving it wrongly"
+        }
+        SetMetric::BalancedAccuracy => {
+            "The share that is right of each label counts the same, however rare the label"
+        }
+        SetMetric::Kappa => "Giving the commonest answer every time earns nothing",
+        SetMetric::F1(_) => "Only missing that label counts, and giving it wrongly",
+    };
+    format!("\nThe overall score is {metric} over all inputs. {meaning}.\n")
+}
+
+pub fn weak_labels(subject: &Subject) -> String {
+    let mut body = String::new();
+    for weak in &subject.request.weak_labels {
+        let mut parts = vec![format!(
+            "right on {} of {}",
+            weak.hits,
+            weak.hits + weak.misses
+        )];
+        let taken_for = weak
+            .taken_for
+            .iter()
+            .map(|(label, times)| format!("{} ({times})", quoted(label)));
+        if !weak.taken_for.is_empty() {
+            parts.push(format!(
+                "taken for {}",
+                Vec::from_iter(taken_for).join(", ")
+            ));
+        }
+        if weak.extras > 0 {
+            parts.push(format!("wrongly given {}", count(weak.extras, "time")));
+        }
+        body += &format!("- {}: {}\n", quoted(&weak.label), parts.join("; "));
+    }
+    let metric = subject.request.parent.metric.as_ref();
+    metric.map_or(String::new(), |rules| what_counts(&rules.metric))
+        + &section(
+            "Over all the inputs that the current version has been run on, it is weakest on these answers:",
+            body,
+        )
+}
+
 pub fn failed_attempts(subject: &Subject) -> String {
     let edited_part = |candidate: &Candidate| match subject.version_of(candidate) {
         (_, examples) if subject.edits_examples() => examples
@@ -224,6 +271,18 @@ pub fn failed_attempts(subject: &Subject) -> String {
     }
     let lead = "These edits were tried lately and did not help, so try something else. Each shows the lines added (+) and removed (-), and then feedback that it got.";
     section(lead, body)
+}
+
+pub fn reply_shape(schema: Option<&Schema>, tools: Option<&Tools>) -> String {
+    let schema = schema.map(|Schema(schema)| format!("{schema}\n"));
+    let tools = tools.map(|Tools(tools)| tools.iter().map(|tool| format!("{tool}\n")).collect());
+    section(
+        "The system's replies are held to this JSON schema, which you cannot change:",
+        schema.unwrap_or_default(),
+    ) + &section(
+        "The system is given these tools, which you cannot change. A call is shown as its name and arguments, in JSON:",
+        tools.unwrap_or_default(),
+    )
 }
 
 pub fn visible_fields(fields: &[String]) -> String {

@@ -4,6 +4,7 @@ use super::subject::Example;
 use super::{ReplyRules, Subject, example_request, sections};
 use crate::error::{Result, refuse};
 use crate::flag::REFLECTION_PROMPT_TEMPLATE;
+use crate::provider::{Schema, Tools};
 use crate::search::{Edit, Requirement};
 use crate::{json, text};
 use serde_json::{Value, json};
@@ -32,6 +33,8 @@ pub struct Template {
     show_rows: bool,
     trim: bool,
     pub visible_fields: Vec<String>,
+    pub schema: Option<Schema>,
+    pub tools: Option<Tools>,
     pub descriptions: Vec<(usize, String)>,
     pub requirements: Vec<Requirement>,
 }
@@ -56,6 +59,8 @@ impl Template {
             show_rows,
             trim,
             visible_fields: Vec::new(),
+            schema: None,
+            tools: None,
         })
     }
 
@@ -159,11 +164,15 @@ impl Template {
             ),
             ("<requirements>", sections::requirements(&self.requirements)),
             ("<reply_format>", reply_format.into()),
-            ("<common_errors>", sections::common_errors(subject)),
+            (
+                "<common_errors>",
+                sections::common_errors(subject) + &sections::weak_labels(subject),
+            ),
             ("<failed_attempts>", sections::failed_attempts(subject)),
             (
                 "<visible_fields>",
-                sections::visible_fields(&self.visible_fields),
+                sections::visible_fields(&self.visible_fields)
+                    + &sections::reply_shape(self.schema.as_ref(), self.tools.as_ref()),
             ),
             ("<current_score>", score.unwrap_or("not known yet".into())),
             ("<current_length>", current.chars().count().to_string()),

@@ -1,6 +1,6 @@
 //! An eval's result in words, shared by the terminal and both reports.
 
-use super::verdict;
+use super::{label_words, verdict};
 use crate::results::{Conclusion, EvalResult};
 use crate::search::{Metrics, Status};
 use crate::text::count;
@@ -38,6 +38,7 @@ pub fn sentences(result: &EvalResult) -> Vec<String> {
             ". Lower is better."
         };
         sentences.push(sentence);
+        sentences.extend(label_words::metric(&result.breakdown));
     }
     if let Some(reason) = result.stop_reason {
         let rows = count(result.total_rows, "row");
@@ -77,7 +78,10 @@ pub fn sentences(result: &EvalResult) -> Vec<String> {
         sentences.push(format!("It meets {}.", result.requirements.join(" and ")));
     }
     sentences.extend(result.noise.as_ref().map(verdict::noise));
-    sentences.extend(result.labels.iter().flat_map(verdict::labels));
+    if result.breakdown.alignment.is_none() {
+        sentences.extend(result.labels.iter().flat_map(label_words::accuracy));
+    }
+    sentences.extend(label_words::sentences(&result.breakdown));
     sentences.extend(verdict::row_errors(&result.errors));
     sentences
 }

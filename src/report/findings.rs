@@ -1,9 +1,11 @@
 //! The rows that a reader should look at, most important first.
 
+use super::bad_labels;
 use super::overview::Overview;
 use super::scores::Call;
 use crate::search::Split;
 use serde::Serialize;
+use std::collections::HashSet;
 use ts_rs::TS;
 
 /// A row counts as solved by a score in the better half of the scale.
@@ -30,6 +32,8 @@ pub struct Finding {
     /// `None` if its rows are from any split.
     pub split: Option<Split>,
     pub rows: Vec<usize>,
+    /// Those whose label is likely wrong, each with the answer that the strong candidates give, and their number.
+    pub suspects: Vec<(usize, String, usize)>,
 }
 
 pub fn findings(overview: &Overview) -> Vec<Finding> {
@@ -55,6 +59,7 @@ pub fn findings(overview: &Overview) -> Vec<Finding> {
                     kind,
                     split: Some(split),
                     rows: heaviest_first(weighed),
+                    suspects: Vec::new(),
                 });
             }
         }
@@ -63,14 +68,21 @@ pub fn findings(overview: &Overview) -> Vec<Finding> {
         (Kind::Unsolved, unsolved(overview)),
         (Kind::Errored, errored(overview)),
     ];
-    for (kind, rows) in across_candidates
+    for (kind, mut rows) in across_candidates
         .into_iter()
         .filter(|(_, rows)| !rows.is_empty())
     {
+        let mut suspects = Vec::new();
+        if kind == Kind::Unsolved {
+            suspects = bad_labels::among(overview, &rows);
+            let first = HashSet::<usize>::from_iter(suspects.iter().map(|(row, ..)| *row));
+            rows.sort_by_key(|row| !first.contains(row));
+        }
         findings.push(Finding {
             kind,
             split: None,
             rows,
+            suspects,
         });
     }
     findings

@@ -4,7 +4,7 @@ use super::findings::{Finding, Kind, findings};
 use super::overview::Overview;
 use super::summary::Summary;
 use super::verdict;
-use crate::results::RunResult;
+use crate::results::{Rates, RunResult};
 use crate::search::join;
 use crate::{json, text};
 use serde_json::Value;
@@ -22,6 +22,7 @@ pub fn render(overview: &Overview) -> String {
         page += &(validated(overview) + &trade_offs(result));
     }
 
+    page += &by_label(overview);
     page.extend(
         findings(overview)
             .iter()
@@ -147,6 +148,31 @@ fn validated(overview: &Overview) -> String {
             parents.join(", "),
             entry.calls
         );
+    }
+    table
+}
+
+fn by_label(overview: &Overview) -> String {
+    let breakdown = overview.breakdown();
+    if breakdown.scores().is_empty() {
+        return String::new();
+    }
+    let noun = if breakdown.by_field.is_some() {
+        "field"
+    } else {
+        "label"
+    };
+    let mut table = format!(
+        "\n## By {noun}\n\n| Name | Rows | Precision | Recall | F1 |\n|---|---|---|---|---|\n"
+    );
+    for label in breakdown.scores() {
+        let cells = |rates: Rates| [rates.precision, rates.recall, rates.f1].map(verdict::score);
+        let mut rates = cells(label.best);
+        for (after, before) in rates.iter_mut().zip(label.seed.into_iter().flat_map(cells)) {
+            *after = format!("{before} → {after}");
+        }
+        let name = literal(&label.name).replace('|', "\\|");
+        table += &format!("| {name} | {} | {} |\n", label.rows, rates.join(" | "));
     }
     table
 }

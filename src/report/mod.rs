@@ -1,7 +1,9 @@
 //! Puts results into words, and renders the report on a run or an eval as a page or as Markdown.
 
+mod bad_labels;
 pub mod eval_verdict;
 mod findings;
+mod label_words;
 mod markdown;
 mod overview;
 pub mod page;

@@ -3,7 +3,7 @@
 use super::scores::{Call, Scores};
 use super::timeline::Timeline;
 use crate::record::{RunRecord, SavedRun};
-use crate::results::{EvalResult, RunResult, UsageByRole};
+use crate::results::{Breakdown, EvalResult, RunResult, UsageByRole};
 use crate::search::{
     Candidate, CandidateId, Direction, Estimate, Evaluation, Event, Failure, Metrics, Policy,
     Reflection, RoundPlan, RoundReport, Split, Verdict, Work,
@@ -107,6 +107,13 @@ impl<'a> Overview<'a> {
         match &self.result {
             AnyResult::Run(result) => &result.usage,
             AnyResult::Eval(result) => &result.usage,
+        }
+    }
+
+    pub fn breakdown(&self) -> &Breakdown {
+        match &self.result {
+            AnyResult::Run(result) => &result.breakdown,
+            AnyResult::Eval(result) => &result.breakdown,
         }
     }
 

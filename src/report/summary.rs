@@ -1,6 +1,6 @@
 //! The top of a report: the verdict, the figures beside it, and how to go on if it is unfinished.
 
-use super::overview::{AnyResult, Overview};
+use super::overview::{AnyResult, Entry, Overview};
 use super::{eval_verdict, resuming, verdict};
 use crate::results::{EvalResult, Gate, RunResult};
 use crate::search::{self, Status};
@@ -96,6 +96,10 @@ fn of_run(overview: &Overview, result: &RunResult) -> Summary {
         Some(reason) => format!("It stopped because {}.", verdict::why(reason)),
         None => KILLED.into(),
     };
+    let mut sentences = verdict::sentences(result);
+    if resuming::run_condition(result).is_some() {
+        sentences.splice(0..0, standing(overview));
+    }
     Summary {
         headline: verdict::headline(result).into(),
         unfinished: resuming::run_condition(result).map(|condition| {
@@ -106,10 +110,37 @@ fn of_run(overview: &Overview, result: &RunResult) -> Summary {
             )
         }),
         figures,
-        sentences: verdict::sentences(result),
+        sentences,
         error: result.error.clone(),
         usage: Vec::new(),
     }
+}
+
+/// Where an unfinished run stands, which its validated candidates alone do not show.
+fn standing(overview: &Overview) -> Vec<String> {
+    let best = &overview.candidates[overview.after];
+    let mut sentences = Vec::new();
+    if best.score.is_some() && best.candidate.is_seed() {
+        sentences.push("The seed is still the best candidate that has been validated.".into());
+    }
+    let goodness = |entry: &Entry| {
+        entry
+            .estimate
+            .map_or(f64::MIN, |score| overview.direction.normalized(score))
+    };
+    let in_the_race = overview
+        .candidates
+        .iter()
+        .filter(|entry| entry.score.is_none() && entry.rejection.is_none());
+    let leader = in_the_race.max_by(|a, b| goodness(a).total_cmp(&goodness(b)));
+    if let Some(leader) = leader.filter(|leader| goodness(leader) > goodness(best)) {
+        sentences.push(format!(
+            "Candidate {} leads on estimates, at about {}, and has not been validated.",
+            leader.candidate.name,
+            verdict::score(leader.estimate)
+        ));
+    }
+    sentences
 }
 
 fn of_eval(overview: &Overview, result: &EvalResult) -> Summary {
@@ -181,7 +212,7 @@ fn unfinished(overview: &Overview, why: String, condition: &str) -> Unfinished {
 
 fn cost(overview: &Overview) -> Figure {
     let usage = overview.usage();
-    let mut calls = count(usage.task.calls + usage.task.cache_hits, "row call");
+    let mut calls = count(usage.metric_calls(), "metric call");
     if overview.run().is_some() {
         calls += &format!(" and {}", count(usage.reflection.calls, "reflection"));
     }

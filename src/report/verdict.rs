@@ -1,8 +1,9 @@
 //! A result in words, shared by the terminal and both reports.
 
+use super::label_words;
 use crate::flag::PRICE;
 use crate::results::{
-    Comparison, Conclusion, ErrorCounts, LabelBreakdown, Noise, RoleUsage, RunResult, UsageByRole,
+    Comparison, Conclusion, ErrorCounts, Noise, RoleUsage, RunResult, UsageByRole,
 };
 use crate::search::metrics::{CHARS, COST, LATENCY};
 use crate::search::{Metrics, Status, StopReason};
@@ -14,8 +15,6 @@ pub const UNREADABLE: &str =
 /// A winner's length is spoken of if it is this many times the seed's, and this many characters more.
 const MUCH_LONGER: f64 = 1.5;
 const NOTABLE_CHARS: f64 = 400.0;
-const LABELS_SHOWN: usize = 8;
-const CONFUSIONS_SHOWN: usize = 5;
 
 pub fn score(value: Option<f64>) -> String {
     match value.filter(|score| score.is_finite()) {
@@ -68,6 +67,11 @@ pub fn headline(result: &RunResult) -> &'static str {
             "The run is paused, and unfinished"
         }
         _ if result.best_score.is_none() => "No result yet",
+        _ if !result.unmet_requirements.is_empty()
+            && result.unmet_requirements.len() == result.breakdown.too_few_rows.len() =>
+        {
+            "Not proven: a requirement rests on too few rows to tell"
+        }
         _ if result
             .test
             .as_ref()
@@ -168,33 +172,6 @@ pub fn noise(noise: &Noise) -> String {
     )
 }
 
-pub fn labels(
-    LabelBreakdown {
-        accuracy,
-        confusions,
-    }: &LabelBreakdown,
-) -> Vec<String> {
-    let shown = accuracy.iter().take(LABELS_SHOWN);
-    let mut parts = Vec::from_iter(
-        shown.map(|one| format!("{} {:.0}% of {}", one.label, 100.0 * one.accuracy, one.rows)),
-    );
-    if accuracy.len() > LABELS_SHOWN {
-        parts.push(format!("and {} more", accuracy.len() - LABELS_SHOWN));
-    }
-    let mut lines = vec![format!(
-        "Accuracy by label, worst first: {}.",
-        parts.join(", ")
-    )];
-    let shown = confusions.iter().take(CONFUSIONS_SHOWN);
-    let parts = Vec::from_iter(
-        shown.map(|one| format!("{} as {:?} ({})", one.expected, one.got, one.count)),
-    );
-    if !parts.is_empty() {
-        lines.push(format!("Commonest confusions: {}.", parts.join(", ")));
-    }
-    lines
-}
-
 pub fn row_errors(errors: &ErrorCounts) -> Option<String> {
     let (rows, failed) = (count(errors.rows, "row error"), errors.failed_rows);
     if errors.rows == 0 {
@@ -237,7 +214,9 @@ fn test_sentences(result: &RunResult, test: &Comparison) -> Vec<String> {
         ));
     }
     sentences.extend(test.noise.as_ref().map(noise));
-    sentences.extend(test.labels.iter().flat_map(labels));
+    if result.breakdown.alignment.is_none() {
+        sentences.extend(test.labels.iter().flat_map(label_words::accuracy));
+    }
     sentences
 }
 
@@ -301,6 +280,7 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
         sentences.push(format!(
             "{name}: {scores}.{direction} The seed is the text that you started with."
         ));
+        sentences.extend(label_words::metric(&result.breakdown));
         sentences.extend(metrics(
             &result.seed_metrics,
             &result.best_metrics,
@@ -338,17 +318,30 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
     } else if result.is_changed() && !result.fixed_tasks {
         sentences.push(untested_sentence(result));
     }
+    sentences.extend(label_words::sentences(&result.breakdown));
     sentences.extend(growth(result));
     if let Some(shorter) = &result.shorter_alternative {
         let chars = result.best_metrics.get(CHARS).copied().unwrap_or_default();
         sentences.push(format!("Candidate {} has {} characters against the winner's {chars}, and at {} it is as good within the noise. Its text is in the report.", shorter.id, shorter.chars, score(Some(shorter.score))));
     }
     if let Some(reason) = result.stop_reason {
-        let calls = count(result.budget.used_metric_calls, "metric call");
+        let all = result.usage.metric_calls();
         sentences.push(format!(
-            "The run stopped after {calls} (each scores one prompt on one row), because {}.",
+            "The run stopped after {} (each scores one prompt on one row), because {}.",
+            count(all, "metric call"),
             why(reason)
         ));
+        let outside = all.saturating_sub(result.budget.used_metric_calls);
+        if outside > 0 {
+            let purpose = if result.test.is_some() {
+                "for the test, or "
+            } else {
+                ""
+            };
+            sentences.push(format!(
+                "The budget leaves out {outside} of those, which were {purpose}tried again or cut short."
+            ));
+        }
     }
     let errors = &result.errors;
     sentences.extend(row_errors(errors));

@@ -1,10 +1,11 @@
 //! Whether one candidate really beats another on the same rows.
 
+use super::bootstrap::{Bootstrap, Pair};
 use super::labels::LabelBreakdown;
 use super::score::{Score, distinct_rows};
 use super::statistics::{Clusters, End, FEWEST_ROWS, Z_95};
 use crate::record::RunRecord;
-use crate::search::{CandidateId, Direction, Evaluation, Metrics, ScoredRow};
+use crate::search::{CandidateId, Direction, Evaluation, Metrics, ScoredRow, SetMetric};
 use serde::Serialize;
 use std::collections::HashMap;
 use ts_rs::TS;
@@ -111,7 +112,10 @@ impl Noise {
 /// What the new prompt gained on one run of one row.
 struct RowGain<'a> {
     group: usize,
-    result: &'a ScoredRow,
+    /// The old result, and the new.
+    results: [&'a ScoredRow; 2],
+    /// Whether each of those could have gone either way.
+    is_missing: [bool; 2],
     /// `None` if a side has no score.
     seen: Option<f64>,
     /// The least and the most that it could be. They differ if the row is missing.
@@ -121,7 +125,7 @@ struct RowGain<'a> {
 }
 
 fn row_gains<'a>(
-    old: &Evaluation,
+    old: &'a Evaluation,
     new: &'a Evaluation,
     direction: Direction,
     groups: &[Option<usize>],
@@ -145,16 +149,18 @@ fn row_gains<'a>(
         let both_count = before.counts() && after.counts();
         // A failure that both prompts have may be the row's, and so says nothing of either.
         let is_neithers = both_count && !before.is_comparable(after);
-        let [[old_worst, old_best], [new_worst, new_best]] = [before, after].map(|result| {
-            if !result.counts() || (is_neithers && result.measurement.failed()) {
-                [worst, best]
-            } else {
-                [score(result); 2]
-            }
-        });
+        let results = [before, after];
+        let is_missing =
+            results.map(|result| !result.counts() || (is_neithers && result.measurement.failed()));
+        let [[old_worst, old_best], [new_worst, new_best]] =
+            [0, 1].map(|side| match is_missing[side] {
+                true => [worst, best],
+                false => [score(results[side]); 2],
+            });
         gains.push(RowGain {
             group,
-            result: after,
+            results,
+            is_missing,
             is_open: [after, before]
                 .map(|loser| !direction.is_bounded() && (!both_count || loser.is_crash())),
             seen: both_count.then(|| direction.gain(score(before), score(after))),
@@ -197,8 +203,75 @@ fn points_to_a_loss(gains: &Clusters) -> bool {
     gains.mean() < -1e-9 && (gains.count() < FEWEST_ROWS || (is_clear && enough_differ))
 }
 
-/// `None` until both have been tested. The interval runs from the worst that the missing rows could be to the
-/// best, so a verdict stands only if they could not overturn it.
+/// A gain, and how sure it is. The interval runs from the worst that the missing rows could be to the best, so a
+/// verdict stands only if they could not overturn it.
+struct Gain {
+    seen: Option<f64>,
+    interval: Option<[f64; 2]>,
+    /// The least and the most that the missing rows could make it, each with its standard error.
+    ends: [(f64, f64); 2],
+    groups: usize,
+    points_to_a_loss: bool,
+}
+
+fn gain_in_mean(gains: &[RowGain], seen: &Clusters, direction: Direction) -> Gain {
+    let [least, most] =
+        [0, 1].map(|end| Clusters::new(gains.iter().map(|gain| (gain.group, gain.range[end]))));
+    Gain {
+        seen: (seen.count() > 0).then(|| seen.mean()),
+        interval: interval(&least, &most, direction),
+        ends: [&least, &most].map(|end| (end.mean(), end.standard_error().unwrap_or(0.0))),
+        groups: least.count(),
+        points_to_a_loss: points_to_a_loss(&least),
+    }
+}
+
+fn gain_in_metric(gains: &[RowGain], metric: &SetMetric) -> Gain {
+    // With an `end`, what is missing goes that way.
+    let bootstrap = |end: Option<End>| {
+        let pair = |gain: &RowGain| {
+            let [old, new] = [0, 1].map(|side| {
+                let result = gain.results[side]
+                    .measurement
+                    .labels
+                    .clone()
+                    .unwrap_or_default();
+                let [worst, best] = result.extremes();
+                match end.filter(|_| gain.is_missing[side]) {
+                    None => result,
+                    Some(end) if (end == End::Low) == (side == 1) => worst,
+                    Some(_) => best,
+                }
+            });
+            Pair {
+                group: gain.group,
+                old: Some(old),
+                new,
+            }
+        };
+        let rows = gains
+            .iter()
+            .filter(|gain| end.is_some() || gain.seen.is_some());
+        Bootstrap::new(metric, &Vec::from_iter(rows.map(pair)))
+    };
+    let [least, most] = [End::Low, End::High].map(|end| bootstrap(Some(end)));
+    let interval = least.bound(End::Low).zip(most.bound(End::High));
+    let [least_gain, most_gain] = [&least, &most].map(|end| end.value().unwrap_or(0.0));
+    let (low, high) = interval.unwrap_or((least_gain, most_gain));
+    let is_clear_loss = || least.bound_as_seen(End::High).is_none_or(|high| high < 0.0);
+    Gain {
+        seen: bootstrap(None).value(),
+        interval: interval.map(Into::into),
+        ends: [
+            (least_gain, (least_gain - low) / Z_95),
+            (most_gain, (high - most_gain) / Z_95),
+        ],
+        groups: least.groups(),
+        points_to_a_loss: least_gain < -1e-9 && (least.groups() < FEWEST_ROWS || is_clear_loss()),
+    }
+}
+
+/// `None` until both have been tested.
 pub fn compare(record: &RunRecord, old: CandidateId, new: CandidateId) -> Option<Comparison> {
     let (state, rules) = (record.state, record.state.rules());
     let (seed, best) = (state.test_result(old)?, state.test_result(new)?);
@@ -209,10 +282,12 @@ pub fn compare(record: &RunRecord, old: CandidateId, new: CandidateId) -> Option
             .iter()
             .filter_map(|gain| Some((gain.group, gain.seen?))),
     );
-    let [least, most] =
-        [0, 1].map(|end| Clusters::new(gains.iter().map(|gain| (gain.group, gain.range[end]))));
+    let gain = match &rules.metric {
+        Some(rules) => gain_in_metric(&gains, &rules.metric),
+        None => gain_in_mean(&gains, &seen, direction),
+    };
     let [may_fall, may_rise] = [0, 1].map(|end| gains.iter().any(|gain| gain.is_open[end]));
-    let interval = interval(&least, &most, direction);
+    let interval = gain.interval;
     let verdict = match interval {
         _ if seed.candidate.id == best.candidate.id => Conclusion::Unchanged,
         Some([low, _]) if low > 0.0 && !may_fall => Conclusion::Better,
@@ -224,11 +299,13 @@ pub fn compare(record: &RunRecord, old: CandidateId, new: CandidateId) -> Option
         gains
             .iter()
             .filter(|gain| gain.seen.is_some())
-            .map(|gain| gain.result),
+            .map(|gain| gain.results[1]),
     );
     let is_missing =
         |gain: &&RowGain| gain.seen.is_none() || gain.range[0] != gain.range[1] || gain.is_open[0];
-    let missing_rows = distinct_rows(gains.iter().filter(is_missing).map(|gain| gain.result));
+    let missing_rows = distinct_rows(gains.iter().filter(is_missing).map(|gain| gain.results[1]));
+    let may_differ = gains.iter().filter(|gain| gain.range != [0.0; 2]);
+    let differing = Clusters::new(may_differ.map(|gain| (gain.group, 1.0))).count();
     let is_unclear = verdict == Conclusion::Unclear;
     Some(Comparison {
         rows,
@@ -236,18 +313,13 @@ pub fn compare(record: &RunRecord, old: CandidateId, new: CandidateId) -> Option
         missing_rows,
         seed_score: Score::of(seed, Some(best), direction, groups).mean,
         best_score: Score::of(best, Some(seed), direction, groups).mean,
-        gain: (rows > 0).then(|| seen.mean()),
+        gain: gain.seen,
         interval,
         verdict,
         differing_rows: seen.count_nonzero(),
-        // More rows do not help if the missing ones could turn the gain round.
-        rows_to_settle: match interval {
-            Some(interval) if is_unclear && least.mean() > 0.0 => {
-                rows_to_settle(&least, interval[0])
-            }
-            Some(interval) if is_unclear && most.mean() < 0.0 => rows_to_settle(&most, interval[1]),
-            _ => None,
-        },
+        rows_to_settle: interval
+            .filter(|_| is_unclear)
+            .and_then(|interval| rows_to_settle(&gain, interval, differing)),
         noise: Noise::of(best),
         labels: LabelBreakdown::of(record, best),
         reused: state.candidates_tested() > if old == new { 1 } else { 2 },
@@ -258,20 +330,21 @@ pub fn compare(record: &RunRecord, old: CandidateId, new: CandidateId) -> Option
             .iter()
             .map(ToString::to_string)
             .collect(),
-        may_be_worse: is_unclear && (rows == 0 || may_fall || points_to_a_loss(&least)),
+        may_be_worse: is_unclear && (gain.seen.is_none() || may_fall || gain.points_to_a_loss),
     })
 }
 
-/// `None` if there is no gain to prove. `bound` is the end of its interval that is beyond zero.
-fn rows_to_settle(gains: &Clusters, bound: f64) -> Option<u64> {
-    let (rows, gain) = (gains.count() as f64, gains.mean());
-    if gain.abs() < 1e-9 {
-        return None;
-    }
-    let by_spread = (ERRORS_TO_SETTLE * gains.standard_error().unwrap_or(0.0) / gain).powi(2);
+/// `None` if there is no gain or loss to prove, or if the missing rows could turn it round.
+fn rows_to_settle(found: &Gain, interval: [f64; 2], differing: usize) -> Option<u64> {
+    let ((gain, error), bound) = match found.ends {
+        [least, _] if least.0 > 1e-9 => (least, interval[0]),
+        [_, most] if most.0 < -1e-9 => (most, interval[1]),
+        _ => return None,
+    };
+    let by_spread = (ERRORS_TO_SETTLE * error / gain).powi(2);
     let by_interval = ((gain - bound) / gain).abs();
-    let by_differing = FEWEST_ROWS as f64 / gains.count_nonzero() as f64;
-    let needed = (rows * by_spread.max(by_interval).max(by_differing)).ceil();
+    let by_differing = FEWEST_ROWS as f64 / differing.max(1) as f64;
+    let needed = (found.groups as f64 * by_spread.max(by_interval).max(by_differing)).ceil();
     // Two digits are all that it is good for.
     let unit = 10f64.powf((needed.log10().floor() - 1.0).max(0.0));
     Some(((needed / unit).ceil() * unit) as u64)

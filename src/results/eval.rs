@@ -2,9 +2,9 @@
 
 use super::comparison::{Comparison, Noise, compare};
 use super::score::{Score, distinct_rows};
-use super::{ErrorCounts, Gate, LabelBreakdown, UsageByRole};
+use super::{Breakdown, ErrorCounts, Gate, LabelBreakdown, UsageByRole};
 use crate::record::RunRecord;
-use crate::search::{CandidateId, Evaluation, Metrics, Status, StopReason};
+use crate::search::{CandidateId, Evaluation, Metrics, Requirement, Status, StopReason};
 use serde::Serialize;
 use serde_json::Value;
 use ts_rs::TS;
@@ -23,7 +23,7 @@ pub struct EvalResult {
     pub error: Option<String>,
     #[ts(type = "Candidate")]
     pub candidate: Value,
-    /// The mean of the rows that were scored, and its 95% confidence interval.
+    /// The mean or the metric of the rows that were scored, and its 95% confidence interval.
     pub score: Option<f64>,
     pub interval: Option<[f64; 2]>,
     pub higher_is_better: bool,
@@ -41,6 +41,8 @@ pub struct EvalResult {
     pub unreadable_outputs: usize,
     pub noise: Option<Noise>,
     pub labels: Option<LabelBreakdown>,
+    #[serde(flatten)]
+    pub breakdown: Breakdown,
     /// The baseline is its seed, and the candidate is its best.
     pub comparison: Option<Comparison>,
     /// Null unless a score to fail under, a verdict to fail on or a requirement was given.
@@ -71,19 +73,25 @@ impl EvalResult {
             state.test_result(CandidateId::SEED),
             &state.rules().requirements,
         );
-        let unmet = match finished {
+        let breakdown = Breakdown::of(record, baseline.as_ref(), so_far.as_ref());
+        let missed = match finished {
             Some(finished) => finished.unmet(
                 requirements,
                 state.test_result(CandidateId::BASELINE).unwrap_or(finished),
             ),
             None => requirements.iter().collect(),
         };
+        let too_few = |required: &Requirement| breakdown.too_few(&required.to_string());
+        let is_unmet =
+            |required: &&Requirement| missed.contains(required) || too_few(required).is_some();
+        let unmet = Vec::from_iter(requirements.iter().filter(is_unmet));
         let why_unmet = unmet
             .iter()
             .map(|required| match metrics.get(&required.metric) {
                 _ if finished.is_none() => {
                     format!("not every row was scored, so it is unknown whether {required} is met")
                 }
+                _ if too_few(required).is_some() => too_few(required).unwrap_or_default(),
                 Some(_) if required.is_met(&metrics) => {
                     format!("the rows with no score could make the prompt miss {required}")
                 }
@@ -128,6 +136,7 @@ impl EvalResult {
                 )
             }),
             metrics,
+            breakdown,
             comparison,
             usage: UsageByRole::of(record),
             errors: ErrorCounts::of(record),

@@ -1,11 +1,9 @@
 //! Accuracy by label, and the commonest confusions, for a task whose answers are a few labels.
 
-use crate::answer::{Labels, stated};
-use crate::data::labels;
+use super::score::distinct_rows;
 use crate::evaluate::UNREADABLE;
-use crate::json;
 use crate::record::RunRecord;
-use crate::search::{Cell, Evaluation};
+use crate::search::{Cell, Evaluation, LabelResult, ScoredRow, Split};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use ts_rs::TS;
@@ -39,44 +37,89 @@ pub struct Confusion {
     pub count: usize,
 }
 
+/// A result that has a score, with its labels and its row's group.
+pub struct Labelled<'a> {
+    pub row: &'a ScoredRow,
+    pub group: usize,
+    pub result: LabelResult,
+}
+
+/// It is empty unless the answers are labels or JSON fields.
+pub fn labelled<'a>(record: &RunRecord, evaluation: &'a Evaluation) -> Vec<Labelled<'a>> {
+    let Some(reader) = record.labels else {
+        return Vec::new();
+    };
+    let groups = match evaluation.split {
+        Split::Test => record.data.test_groups(),
+        split => Vec::from_iter(record.data.groups(split).into_iter().map(Some)),
+    };
+    let one = |row: &'a ScoredRow| {
+        let output = || Some(record.outputs.answer(row.cell)?.output.clone());
+        // Older journals have no labels.
+        let read = || {
+            reader.read(
+                record.data.row(row.cell.row),
+                row.measurement.measured,
+                output,
+            )
+        };
+        Some(Labelled {
+            row,
+            group: groups[row.cell.row.index]?,
+            result: row.measurement.labels.clone().unwrap_or_else(read),
+        })
+    };
+    evaluation
+        .rows
+        .iter()
+        .filter(|row| row.counts())
+        .filter_map(one)
+        .collect()
+}
+
+/// What was expected and what was given, each as one name.
+pub fn confusion_of(result: &LabelResult) -> [String; 2] {
+    [
+        Vec::from_iter(result.expected()),
+        Vec::from_iter(result.given()),
+    ]
+    .map(|mut labels| {
+        labels.sort();
+        match &labels[..] {
+            [] => NO_LABEL.into(),
+            labels => Vec::from_iter(labels.iter().map(|label| label.as_str())).join(", "),
+        }
+    })
+}
+
 impl LabelBreakdown {
-    /// Of an evaluation on the test rows. `None` unless the expected column holds labels.
+    /// `None` unless the expected answers are labels.
     pub fn of(record: &RunRecord, evaluation: &Evaluation) -> Option<Self> {
-        let (outputs, direction) = (record.outputs, record.task.direction());
-        let labels = labels(&record.data.test, record.expected_column)?;
-        let reader = Labels::of(&labels.iter().map(|label| vec![label.clone()]).collect());
-        let mut scores: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
-        let mut confusions: BTreeMap<(&str, String), usize> = BTreeMap::new();
-        for row in evaluation.rows.iter().filter(|row| row.is_evidence()) {
-            let expected = labels[row.cell.row.index].as_str();
-            scores
-                .entry(expected)
-                .or_default()
-                .push(direction.normalized(row.score));
-            if let (true, Some(answer)) = (row.is_mistake(direction), outputs.answer(row.cell)) {
-                let mut given = stated(&json::as_text(&answer.output), &reader);
-                given.sort();
-                let got = match given.len() {
-                    1 => given.concat(),
-                    2.. if reader.are_sets => given.join(", "),
-                    _ => NO_LABEL.into(),
-                };
-                if got != expected {
-                    *confusions.entry((expected, got)).or_default() += 1;
-                }
+        record.labels.filter(|reader| !reader.reads_fields())?;
+        let direction = record.task.direction();
+        let mut by_label: BTreeMap<String, Vec<&ScoredRow>> = BTreeMap::new();
+        let mut confusions: BTreeMap<[String; 2], usize> = BTreeMap::new();
+        for Labelled { row, result, .. } in labelled(record, evaluation) {
+            let [expected, got] = confusion_of(&result);
+            if got != expected && !row.measurement.call_failed() {
+                *confusions.entry([expected.clone(), got]).or_default() += 1;
+            }
+            if row.is_evidence() {
+                by_label.entry(expected).or_default().push(row);
             }
         }
         let mut accuracy = Vec::new();
-        for (label, scores) in scores {
+        for (label, rows) in by_label {
+            let total: f64 = rows.iter().map(|row| direction.normalized(row.score)).sum();
             accuracy.push(LabelAccuracy {
-                label: label.into(),
-                rows: labels.iter().filter(|other| *other == label).count(),
-                accuracy: scores.iter().sum::<f64>() / scores.len() as f64,
+                label,
+                accuracy: total / rows.len() as f64,
+                rows: distinct_rows(rows.into_iter()),
             });
         }
         accuracy.sort_by(|a, b| a.accuracy.total_cmp(&b.accuracy));
-        let confusion = |((expected, got), count): ((&str, String), usize)| Confusion {
-            expected: expected.into(),
+        let confusion = |([expected, got], count): ([String; 2], usize)| Confusion {
+            expected,
             got,
             count,
         };

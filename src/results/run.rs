@@ -3,13 +3,13 @@
 use super::comparison::{Comparison, Conclusion, compare};
 use super::score::Score;
 use super::trade_offs::{TradeOff, shorter_alternative, trade_offs};
-use super::{ErrorCounts, Gate, UsageByRole};
+use super::{Breakdown, ErrorCounts, Gate, UsageByRole};
 use crate::copying::copied_passage;
 use crate::record::RunRecord;
 use crate::search::metrics::{LATENCY, Metrics};
 use crate::search::{
-    BudgetSummary, CandidateId, Cell, Direction, Estimate, SEED_ID, SearchKind, Split, State,
-    Status, StopReason,
+    BudgetSummary, CandidateId, Cell, Direction, Estimate, Evaluation, SEED_ID, SearchKind, Split,
+    State, Status, StopReason,
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -37,7 +37,7 @@ pub struct RunResult {
     pub best_candidate: Value,
     /// Components are joined by blank lines, and a chat is JSON.
     pub best_candidate_text: String,
-    /// Mean validation scores. They are null if the run stopped before the seed was scored.
+    /// Validation scores. They are null if the run stopped before the seed was scored.
     pub best_score: Option<f64>,
     pub seed_score: Option<f64>,
     /// The winner's likely gain on unseen rows, which allows for its having been picked. Positive is better.
@@ -73,6 +73,8 @@ pub struct RunResult {
     pub is_whole_set: bool,
     /// The seed and the winner on the test rows, if there are any.
     pub test: Option<Comparison>,
+    #[serde(flatten)]
+    pub breakdown: Breakdown,
     /// Present if the run has test rows, and ended before they were scored.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[ts(optional, type = "true")]
@@ -124,17 +126,21 @@ impl RunResult {
             .iter()
             .filter(|required| !required.is_met(&best_metrics));
         let unmet_on_validation = Vec::from_iter(unmet.map(ToString::to_string));
+        let (seed_results, best_results) = final_results(state, best.id);
+        let breakdown = Breakdown::of(record, seed_results, best_results);
         let mut unmet_requirements = requirements.clone();
         unmet_requirements.retain(|required| {
             unmet_on_validation.contains(required)
+                || breakdown.too_few(required).is_some()
                 || test
                     .iter()
                     .any(|test| test.unmet_requirements.contains(required))
         });
         let gate = record.gates.can_fail_on_score().then(|| {
-            let why_unmet = unmet_requirements
-                .iter()
-                .map(|required| format!("the winner does not meet {required}"));
+            let why_unmet = unmet_requirements.iter().map(|required| {
+                (breakdown.too_few(required))
+                    .unwrap_or(format!("the winner does not meet {required}"))
+            });
             Gate::judge(
                 record,
                 final_score(record, best.id).as_ref(),
@@ -188,6 +194,7 @@ impl RunResult {
             is_whole_set: task.is_whole_set(),
             test_pending: test.is_none() && !data.test.is_empty(),
             test,
+            breakdown,
             gate,
             copied_passage: if rules.fixed_tasks {
                 None
@@ -231,6 +238,22 @@ impl RunResult {
             .as_ref()
             .is_some_and(|test| test.verdict == Conclusion::Worse)
     }
+}
+
+/// The seed's and the winner's, on the test rows or else the validation rows. A seed that has won comes last, and alone.
+pub fn final_results(
+    state: &State,
+    best: CandidateId,
+) -> (Option<&Evaluation>, Option<&Evaluation>) {
+    let validated = |id| Some(&state.frontier().get(id)?.evaluation);
+    let (seed, winner) = match (
+        state.test_result(CandidateId::SEED),
+        state.test_result(best),
+    ) {
+        (Some(seed), Some(winner)) => (Some(seed), Some(winner)),
+        _ => (validated(CandidateId::SEED), validated(best)),
+    };
+    (seed.filter(|_| best != CandidateId::SEED), winner)
 }
 
 /// The metrics without the latency, where that would be all that differs between two reproducible runs.

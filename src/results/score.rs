@@ -1,12 +1,13 @@
 //! One prompt's score on the test rows, which is the same in a run and in an eval.
 
+use super::bootstrap::{Bootstrap, Pair};
 use super::statistics::{Clusters, End, FEWEST_ROWS};
 use crate::search::{Direction, Evaluation, ScoredRow};
 use std::collections::HashSet;
 
 #[derive(Default)]
 pub struct Score {
-    /// Over the rows that have a score. A row on which the prompt failed has the worst.
+    /// Or the metric of the whole set, over the rows that have a score. A row on which the prompt failed has the worst.
     pub mean: Option<f64>,
     pub interval: Option<[f64; 2]>,
     /// The mean if each missing row had the worst score. `None` if the scale has no worst.
@@ -49,6 +50,22 @@ impl Score {
         if scored.is_empty() {
             return Self::default();
         }
+        let scored_rows = distinct_rows(scored.iter().map(|(_, result)| *result));
+        if let Some(rules) = &evaluation.metric {
+            let pairs = scored.iter().map(|(group, result)| Pair {
+                group: *group,
+                old: None,
+                new: result.measurement.labels.clone().unwrap_or_default(),
+            });
+            let bootstrap = Bootstrap::new(&rules.metric, &Vec::from_iter(pairs));
+            let [worst, _] = evaluation.label_extremes(other);
+            return Self {
+                mean: bootstrap.value(),
+                interval: bootstrap.interval(),
+                worst_case: rules.metric.of(worst.iter()),
+                scored_rows,
+            };
+        }
         let scores = Clusters::new(scored.iter().map(|(group, result)| (*group, result.score)));
         let mean = scores.mean();
         let missing_share = missing as f64 / (missing + scored.len()) as f64;
@@ -61,7 +78,7 @@ impl Score {
                     .is_bounded()
                     .then(|| mean + missing_share * (direction.worst() - mean)),
             },
-            scored_rows: distinct_rows(scored.into_iter().map(|(_, result)| result)),
+            scored_rows,
         }
     }
 }

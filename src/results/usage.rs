@@ -69,14 +69,20 @@ impl RoleUsage {
 }
 
 impl UsageByRole {
+    /// Every one that was made, whether or not a budget counts it.
+    pub fn metric_calls(&self) -> u64 {
+        self.scorer.calls + self.scorer.cache_hits
+    }
+
     pub fn of(record: &RunRecord) -> Self {
         let totals = &record.totals;
         let baseline = totals.baseline.unwrap_or_default();
+        let has_runner = record.columns.output_field.is_none();
         let roles = [
-            ("task", totals.task.is_unpriced()),
+            ("task", has_runner && totals.task.is_unpriced()),
             (
                 "baseline",
-                baseline.is_unpriced() && !totals.task.is_unpriced(),
+                has_runner && baseline.is_unpriced() && !totals.task.is_unpriced(),
             ),
             // A scorer that reports no tokens is taken to be code, which is free.
             (
@@ -86,7 +92,10 @@ impl UsageByRole {
             ("reflection", totals.reflection.is_unpriced()),
         ];
         Self {
-            task: RoleUsage::new(totals.rows, &[totals.task, baseline]),
+            task: match has_runner {
+                true => RoleUsage::new(totals.rows, &[totals.task, baseline]),
+                false => RoleUsage::new(0, &[]),
+            },
             scorer: RoleUsage::new(totals.rows, &[totals.scorer]),
             reflection: RoleUsage::new(totals.reflections, &[totals.reflection]),
             cost_usd: rounded(totals.cost_usd()),

@@ -27,6 +27,16 @@ fn millions(tokens: Option<u64>) -> f64 {
 }
 
 impl Price {
+    pub const FREE: Self = Self {
+        rates: Rates {
+            input: 0.0,
+            output: 0.0,
+            cached_input: None,
+            cache_write: None,
+        },
+        long_input: None,
+    };
+
     fn rates_for(self, usage: Usage) -> Rates {
         match self.long_input {
             Some((above, rates)) if usage.token_in > Some(above) => rates,

@@ -172,6 +172,8 @@ pub struct Measurement {
     pub cut_off: bool,
     /// The metrics that the scorer gave.
     pub metrics: super::Metrics,
+    /// `None` unless the answers are labels or JSON fields.
+    pub labels: Option<super::LabelResult>,
     /// Empty unless the runner says which ran.
     pub components_run: Vec<usize>,
     pub task_usage: Usage,
@@ -188,6 +190,7 @@ impl From<Measured> for Measurement {
             skipped: false,
             cut_off: false,
             metrics: super::Metrics::new(),
+            labels: None,
             components_run: Vec::new(),
             task_usage: Usage::default(),
             scorer_usage: Usage::default(),

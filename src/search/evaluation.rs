@@ -1,8 +1,8 @@
 //! One candidate's results on some rows, and the rule for a row that failed.
 
 use super::{
-    Blame, Candidate, Cell, Direction, Measured, Measurement, MetricMeans, Metrics, Requirement,
-    Split, Violations,
+    Blame, Candidate, Cell, Direction, LabelCounts, Measured, Measurement, MetricMeans,
+    MetricRules, Metrics, Requirement, Split, Violations,
 };
 use std::sync::Arc;
 
@@ -13,6 +13,8 @@ pub struct ScoredRow {
     pub measurement: Arc<Measurement>,
     /// The worst score, if it failed or has none.
     pub score: f64,
+    /// What the search goes by: the score, or what the result is worth to a metric of the whole set.
+    pub merit: f64,
     /// An earlier evaluation paid for it.
     pub cached: bool,
     /// A mean of rows like this one would miss a requirement.
@@ -29,6 +31,7 @@ impl ScoredRow {
             cell,
             measurement,
             score,
+            merit: score,
             cached: false,
             falls_short: false,
         }
@@ -68,7 +71,16 @@ impl ScoredRow {
 
     /// Whether a reflector could learn from it.
     pub fn is_mistake(&self, direction: Direction) -> bool {
-        self.is_evidence() && (self.score != direction.perfect() || self.falls_short)
+        self.is_evidence() && (self.merit != direction.perfect() || self.falls_short)
+    }
+
+    pub fn has_required_label(&self, requirements: &[Requirement]) -> bool {
+        let mut required = requirements.iter().filter_map(Requirement::label_rate);
+        required.any(|(_, label)| {
+            let mut labels = (self.measurement.labels.iter())
+                .flat_map(|result| result.expected().chain(&result.extras));
+            labels.any(|other| other == label)
+        })
     }
 
     /// Whether two candidates' results on this row say which is better. A row that fails for
@@ -89,6 +101,7 @@ impl ScoredRow {
 pub struct Evaluation {
     pub candidate: Arc<Candidate>,
     pub split: Split,
+    pub metric: Option<Arc<MetricRules>>,
     pub rows: Vec<ScoredRow>,
 }
 
@@ -114,6 +127,36 @@ impl Evaluation {
             (total, 0.0) => total + self.total(),
             (total, count) => total / count,
         }
+    }
+
+    /// The run's metric of the whole set, or else the mean.
+    pub fn score(&self) -> f64 {
+        let Some(rules) = &self.metric else {
+            return self.mean();
+        };
+        let counted = self.rows.iter().filter(|row| row.counts());
+        let counts = LabelCounts::of(counted.flat_map(|row| &row.measurement.labels));
+        rules.metric.of(counts.iter()).unwrap_or(0.0)
+    }
+
+    /// The counts at worst and at best, given the rows that have no score. One that the scorer skipped for
+    /// `other` too is not missing.
+    pub fn label_extremes(&self, other: Option<&Self>) -> [LabelCounts; 2] {
+        let mut counts = [LabelCounts::default(), LabelCounts::default()];
+        for (at, row) in self.rows.iter().enumerate() {
+            let theirs = other.and_then(|other| other.rows.get(at));
+            let Some(result) = &row.measurement.labels else {
+                continue;
+            };
+            if row.counts() {
+                counts.iter_mut().for_each(|counts| counts.add(result));
+            } else if !(row.is_skipped() && theirs.is_some_and(ScoredRow::is_skipped)) {
+                for (counts, result) in counts.iter_mut().zip(result.extremes()) {
+                    counts.add(&result);
+                }
+            }
+        }
+        counts
     }
 
     pub fn metrics(&self) -> Metrics {
@@ -143,6 +186,11 @@ impl Evaluation {
         };
         let failed = self.rows.iter().zip(&other.rows).filter(is_missing).count() as f64;
         let is_sure = |required: &Requirement| {
+            if let Some((rate, label)) = required.label_rate() {
+                let is_met =
+                    |counts: &LabelCounts| required.shortfall(rate.of(counts.get(label))) == 0.0;
+                return self.label_extremes(Some(other)).iter().all(is_met);
+            }
             let rows = self.rows.iter();
             let seen: Vec<f64> = rows
                 .filter_map(|row| row.measurement.metrics.get(&required.metric).copied())
@@ -168,11 +216,11 @@ impl Evaluation {
         self.rows.iter().filter(|row| !row.cached)
     }
 
-    /// This candidate's score and the other's, on each row where they can be compared.
+    /// This candidate's merit and the other's, on each row where they can be compared.
     pub fn pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (f64, f64)> {
         let rows = self.rows.iter().zip(&other.rows);
         rows.filter(|(ours, theirs)| ours.is_comparable(theirs))
-            .map(|(ours, theirs)| (ours.score, theirs.score))
+            .map(|(ours, theirs)| (ours.merit, theirs.merit))
     }
 
     /// The two totals over `pairs`.

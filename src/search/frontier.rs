@@ -11,8 +11,11 @@ use std::sync::Arc;
 #[derive(Debug)]
 pub struct Validated {
     pub candidate: Arc<Candidate>,
+    /// Each row's merit.
     pub scores: Vec<f64>,
+    /// Under a metric of the whole set, that stands for the mean.
     pub mean: f64,
+    pub evaluation: Evaluation,
     pub metrics: Metrics,
     pub violations: Violations,
     /// The rows that are not in its mean, each with whether the scorer skipped it on purpose.
@@ -23,8 +26,9 @@ impl Validated {
     pub fn new(evaluation: &Evaluation, requirements: &[Requirement]) -> Self {
         Self {
             candidate: evaluation.candidate.clone(),
-            scores: evaluation.scores().collect(),
-            mean: evaluation.mean(),
+            scores: evaluation.rows.iter().map(|row| row.merit).collect(),
+            mean: evaluation.score(),
+            evaluation: evaluation.clone(),
             metrics: evaluation.metrics(),
             violations: evaluation.violations(requirements),
             unscored: (evaluation.rows.iter().filter(|row| !row.counts()))
@@ -42,6 +46,10 @@ impl Validated {
         let missing = self.unscored.iter().filter(is_missing).count() as f64;
         if missing == 0.0 {
             return [self.mean; 2];
+        }
+        if let Some(rules) = &self.evaluation.metric {
+            let extremes = (self.evaluation).label_extremes(other.map(|other| &other.evaluation));
+            return extremes.map(|counts| rules.metric.of(counts.iter()).unwrap_or(0.0));
         }
         let scored = (self.scores.len() - self.unscored.len()) as f64;
         let seen = self
@@ -299,6 +307,7 @@ mod tests {
                 metrics: Metrics::new(),
                 violations: Violations::default(),
                 unscored: BTreeMap::new(),
+                evaluation: crate::search::simulation::evaluation(&[]),
                 candidate,
                 scores: scores.clone(),
                 mean,

@@ -1,6 +1,6 @@
 //! Named numbers beside a score, and the requirements that a winner must meet on their means.
 
-use super::Measurement;
+use super::{Measurement, Rate};
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -74,21 +74,30 @@ pub struct Requirement {
     /// The bound itself is not enough.
     pub strict: bool,
     pub bound: f64,
+    /// The metric is the recall or the precision of one of the data's labels.
+    pub is_of_label: bool,
 }
 
 impl Requirement {
     /// From a text such as `safety>=0.9`.
     pub fn parse(text: &str) -> Option<Self> {
-        let (metric, rest) = text.split_at(text.find(['<', '>'])?);
+        // A label in brackets may have these signs too.
+        let after_label = text.rfind(']').unwrap_or(0);
+        let (metric, rest) = text.split_at(after_label + text[after_label..].find(['<', '>'])?);
         let bound = rest[1..].strip_prefix('=');
         let requirement = Self {
             metric: metric.trim().into(),
             at_least: rest.starts_with('>'),
             strict: bound.is_none(),
             bound: bound.unwrap_or(&rest[1..]).trim().parse().ok()?,
+            is_of_label: false,
         };
         let is_name = !requirement.metric.is_empty() && !requirement.metric.ends_with('=');
         (is_name && requirement.bound.is_finite()).then_some(requirement)
+    }
+
+    pub fn label_rate(&self) -> Option<(Rate, &str)> {
+        Rate::named(&self.metric).filter(|_| self.is_of_label)
     }
 
     /// By what share of the bound it is missed, or 0 if it is met. What was not measured is not met.
@@ -168,6 +177,7 @@ mod tests {
         assert!(
             !is_met("a>0.3", Some(0.1 + 0.2)) && !is_met("a<0", Some(0.0)) && !is_met("a<=9", None)
         );
+        assert!(is_met("recall[>50K]>=0.9", Some(0.9)));
         for text in ["a", "a=1", ">=1", "a>=", "a>=nan", "a=>1", "a<>1"] {
             assert_eq!(Requirement::parse(text), None, "{text}");
         }

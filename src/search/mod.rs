@@ -10,13 +10,14 @@ mod event;
 mod examples;
 mod frontier;
 mod ids;
+mod labels;
 pub mod metrics;
 mod policy;
 mod rng;
 mod rules;
 #[cfg(test)]
 pub mod simulation;
-mod state;
+pub mod state;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -35,6 +36,7 @@ pub use event::{Ending, Event, Promotion, RoundReport, Snapshot, Status, StopRea
 pub use examples::{ExampleForm, ExamplePlace, WorkedExample};
 pub use frontier::{Frontier, Validated};
 pub use ids::{CandidateId, Cell, RoundId, RowId, Split};
+pub use labels::{Count, LabelCounts, LabelResult, MetricRules, Rate, SetMetric, WeakLabel};
 pub use metrics::{MetricMeans, Metrics, Requirement, Violations};
 pub use policy::{Conditions, Estimate, Policy};
 pub use rng::Rng;

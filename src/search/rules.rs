@@ -1,9 +1,10 @@
 //! The choices that shape a search. They are journaled, so a resumed run keeps them even if the defaults change.
 
-use super::{ExamplePlace, Requirement, WorkedExample};
+use super::{ExamplePlace, MetricRules, Requirement, WorkedExample};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
+use std::sync::Arc;
 use ts_rs::TS;
 
 #[derive(Clone, Debug)]
@@ -46,6 +47,8 @@ pub struct Rules {
     pub examples: Option<ExampleRules>,
     /// A number for each train row's label. It is empty unless the answers are labels.
     pub train_labels: Vec<u8>,
+    /// `None` if the score of a set of rows is their mean.
+    pub metric: Option<Arc<MetricRules>>,
 }
 
 #[derive(Clone, Debug)]
@@ -94,6 +97,7 @@ impl Rules {
             frozen: Vec::new(),
             examples: None,
             train_labels: Vec::new(),
+            metric: None,
         }
     }
 

@@ -25,6 +25,7 @@ pub fn rules() -> Rules {
         requirements: Vec::new(),
         examples: None,
         train_labels: Vec::new(),
+        metric: None,
         strategy: Strategy::Pareto,
         epsilon: 0.1,
         prune: true,
@@ -61,6 +62,7 @@ pub fn evaluation(results: &[Measured]) -> Evaluation {
         ScoredRow::new(cell, Arc::new(measured.into()), Direction::Higher)
     };
     Evaluation {
+        metric: None,
         candidate: Arc::new(Candidate::seed(Vec::new())),
         split: Split::Validation,
         rows: results.iter().enumerate().map(row).collect(),

@@ -124,6 +124,8 @@ pub struct Briefing {
     pub failed_attempts: Vec<(CandidateId, Vec<Cell>)>,
     /// Where another candidate got one of the planned rows right.
     pub successes: Vec<Cell>,
+    /// These are only counts, so they are of validation rows too.
+    pub weak_labels: Vec<super::WeakLabel>,
 }
 
 #[derive(Clone, Debug)]

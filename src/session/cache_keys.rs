@@ -48,6 +48,7 @@ pub fn runner_identity(
 ) -> Result<Option<Value>> {
     Ok(match spec {
         Caller::Function => function(context, "runner"),
+        Caller::Column(column) => Some(json!(["column", column])),
         Caller::Folder(runner) if runner.is_remote() => {
             context.warnings.add(format!("the runner is remote, and may be deployed anew at any time, so {CACHE_DIR} passes it over."));
             None
@@ -79,6 +80,13 @@ pub fn scorer_identity(context: &Context) -> Result<Option<Value>> {
             let range = context.plan.rows.rules.score_range;
             if range != (0.0, 1.0) || rubric.contains('{') || columns.ignore_final_turns {
                 identity.push(json!([range, columns.ignore_final_turns]));
+            }
+            if columns.output_field.is_some() || !columns.reason_fields.is_empty() {
+                identity.push(json!([
+                    columns.output_field,
+                    columns.human_field,
+                    columns.reason_fields
+                ]));
             }
             identity.into()
         }),

@@ -1,12 +1,12 @@
 //! Works out the options that a run was not given: a rubric's scale, and with a task model its columns, scorer and reflector.
 //! They are then stored as if they had been typed. Where the data allows two readings, the user chooses.
 
-use super::GivenRows;
+use super::{GivenRows, choosing_for_logs};
 use crate::answer::{Numbers, Reader};
 use crate::data::path::lookup;
 use crate::data::{self, Rows, Wanted, chat};
 use crate::error::{Code, Result};
-use crate::evaluate::{BuiltInScorer, PromptTemplate, expected_json};
+use crate::evaluate::{BuiltInScorer, PromptTemplate, expected_json, rubric_scale};
 use crate::flag::*;
 use crate::json;
 use crate::options::reflection::DEFAULT_MODEL;
@@ -27,7 +27,7 @@ const REFLECTORS: [(&str, &str); 4] = [
 const MOST_CHOICES: usize = 8;
 
 /// An option, and its value.
-type Choice = (Flag<'static>, String);
+pub(super) type Choice = (Flag<'static>, String);
 
 /// Gives a sentence on what it chose, if it chose anything.
 pub fn fill_in(
@@ -44,7 +44,7 @@ pub fn fill_in(
     if is_built_in
         && scorer.score_range.is_none()
         && let Some(rubric) = &scorer.rubric
-        && let Some(Some((lowest, highest))) = problems.check(super::rubric_scale::stated(rubric))
+        && let Some(Some((lowest, highest))) = problems.check(rubric_scale::stated(rubric))
     {
         let range = format!("{lowest},{highest}");
         scorer.score_range = range.parse().ok();
@@ -62,7 +62,25 @@ pub fn fill_in(
             );
         }
     }
-    if has_task_model {
+    let is_aligning = options.common.columns.human_field.is_some();
+    if is_aligning || options.common.columns.output_field.is_some() {
+        let mut rows = rows(options, objects, arrays).unwrap_or_default();
+        if let Some(column) = &options.common.columns.human_field
+            && data::verdicts::read(vec![&mut rows], column, &Warnings::new(|_| {})).is_err()
+        {
+            rows.clear();
+        }
+        if is_built_in {
+            scorer_for_logs(&mut options.common, &rows, &mut chosen);
+        }
+        problems.check(choosing_for_logs::fill_in(
+            &mut options.common,
+            &rows,
+            command,
+            &mut chosen,
+        ));
+    }
+    if has_task_model || is_aligning {
         chosen.extend(reflector(options, objects));
     }
     let words = Vec::from_iter(
@@ -73,9 +91,46 @@ pub fn fill_in(
     (!words.is_empty()).then(|| format!("Chosen for you: {}", words.join(" ")))
 }
 
+/// For outputs that are in the data.
+fn scorer_for_logs(common: &mut CommonOptions, rows: &Rows, chosen: &mut Vec<Choice>) {
+    let (columns, scorer) = (&common.columns, &mut common.scorer);
+    if columns.human_field.is_some() {
+        scorer.scorer.get_or_insert(BuiltInScorer::Judge);
+        common.gates.metric = common.gates.metric.take().or("kappa".parse().ok());
+    } else if scorer.scorer.is_none() {
+        let answers = |field| {
+            Vec::from_iter(
+                rows.iter()
+                    .map(|row| chat::expected_answer(&row.value, Some(field))),
+            )
+        };
+        scorer.scorer = match scorer.rubric {
+            Some(_) => Some(BuiltInScorer::Judge),
+            None => columns
+                .expected_field
+                .as_deref()
+                .and_then(|field| scorer_for(&answers(field))),
+        };
+        chosen.extend(scorer.scorer.map(|kind| (SCORER, json::name(kind))));
+    }
+}
+
+/// One that goes with the task model, or with a judge that is being aligned.
 fn reflector(options: &mut Options, objects: &HostObjects) -> Option<Choice> {
-    let (ModeOptions::Optimize(run), runner) = (&mut options.mode, &options.common.runner) else {
+    let (ModeOptions::Optimize(run), common) = (&mut options.mode, &options.common) else {
         return None;
+    };
+    let (role, model, base_url) = match common.columns.human_field {
+        Some(_) => (
+            "judge",
+            &common.scorer.judge_model,
+            &common.scorer.judge_base_url,
+        ),
+        None => (
+            "task",
+            &common.runner.task_model,
+            &common.runner.task_base_url,
+        ),
     };
     let own = &mut run.reflector;
     let is_set_up = own.reflection_model.is_some()
@@ -84,18 +139,18 @@ fn reflector(options: &mut Options, objects: &HostObjects) -> Option<Choice> {
         || own.reflection_base_url.is_some();
     if is_set_up
         || objects.reflector
-        || objects.models.iter().any(|role| role == "task")
+        || objects.models.iter().any(|other| other == role)
         || run.compat.compat.is_some()
     {
         return None;
     }
-    let task_model = runner.task_model.as_deref()?;
+    let task_model = model.as_deref()?;
     let provider = task_model
         .split_once('/')
         .map_or("anthropic", |(provider, _)| provider);
     let provider = crate::provider::likely_provider(task_model).unwrap_or(provider);
     let strong = REFLECTORS.into_iter().find(|(known, _)| *known == provider);
-    own.reflection_base_url.clone_from(&runner.task_base_url);
+    own.reflection_base_url.clone_from(base_url);
     Some((
         REFLECTION_MODEL,
         own.reflection_model
@@ -163,7 +218,7 @@ fn scorer_for(answers: &[Value]) -> Option<BuiltInScorer> {
 }
 
 /// The error that lists the `choices`, each as a command if there is one.
-fn two_readings(
+pub(super) fn two_readings(
     question: String,
     choices: Vec<Vec<Choice>>,
     command: Option<&str>,

@@ -41,7 +41,8 @@ impl ActiveRun {
             totals: recorder.totals().clone(),
             ending: Some(ending),
             gates: &plan.gates,
-            expected_column: plan.data.columns.expected(),
+            labels: self.engine.maker.labels.as_deref(),
+            columns: &plan.data.columns,
             prices_date: plan.prices_date.as_deref(),
             newer_events: plan.profile.newer_events,
         }

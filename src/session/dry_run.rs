@@ -87,6 +87,7 @@ pub async fn try_a_few_rows(context: &Context, inputs: Inputs, roles: Roles) -> 
         mut task,
         seed,
         data,
+        labels,
         ..
     } = inputs;
     let Some(pair) = &roles.pair else {
@@ -100,7 +101,7 @@ pub async fn try_a_few_rows(context: &Context, inputs: Inputs, roles: Roles) -> 
         .map(LogFolder::check_writable)
         .transpose()?;
     let limits = plan.limits.resolve(&task, &data);
-    let (rules, _) = plan.rules(&task, &data);
+    let (rules, _) = plan.rules(&task, &data, labels.as_deref());
     opening::comment_on_limits(context, &limits, &rules);
 
     task.run_id = "dry-run".into();

@@ -100,7 +100,7 @@ fn unknown_metric(state: &State) -> Option<Halt> {
         .rules()
         .requirements
         .iter()
-        .any(|required| !known.contains(&required.metric));
+        .any(|required| !required.is_of_label && !known.contains(&required.metric));
     is_unknown.then(|| {
         Halt::failure(
             StopReason::UnknownMetric,

@@ -5,6 +5,7 @@ mod resumed;
 use super::{Context, answer_checks, splitting};
 use crate::data::{self, Dataset, Rows, Wanted};
 use crate::error::{Code, Result, refuse};
+use crate::evaluate::LabelReader;
 use crate::flag::{AUTO_PROMOTE, DATASET, FAIL_IF, PROMPT, REPEATS, TEST, TRAIN_SPLIT, VAL_SPLIT};
 use crate::host::Stop;
 use crate::orizu::{self, Client};
@@ -30,6 +31,8 @@ pub struct Inputs {
     pub seed: Vec<String>,
     pub data: Dataset,
     pub client: Option<Arc<Client>>,
+    /// `None` unless the answers are labels or JSON fields.
+    pub labels: Option<Arc<LabelReader>>,
 }
 
 /// The rows of the plan's sources.
@@ -68,6 +71,8 @@ impl Inputs {
             );
         }
         inputs.client = client;
+        inputs.labels =
+            block_in_place(|| plan.label_reader(&inputs.task, &inputs.data))?.map(Arc::new);
         Ok(inputs)
     }
 
@@ -104,6 +109,7 @@ impl Inputs {
             seed,
             data,
             client: None,
+            labels: None,
         })
     }
 }
@@ -111,11 +117,15 @@ impl Inputs {
 impl Given {
     fn read(context: &Context, mut arrays: GivenRows, seed: &[String]) -> Result<Self> {
         let (plan, columns) = (&context.plan.data, &context.plan.data.columns);
-        let nested = columns.input_field.iter().chain(&columns.expected_field);
+        let nested = [
+            &columns.input_field,
+            &columns.expected_field,
+            &columns.output_field,
+        ];
         let wanted = Wanted {
             fields: columns.wanted(context.plan.rows.runner.model().and(Some(seed))),
             sheet: plan.sheet.as_deref(),
-            lifted: nested
+            lifted: (nested.into_iter().flatten())
                 .filter(|field| field.contains(['.', '[']))
                 .cloned()
                 .collect(),
@@ -142,9 +152,14 @@ impl Given {
             data::images::inline(rows?, &columns.image_fields, folder).map(Some)
         };
         let [train, validation, test] = plan.splits.each_ref().map(&mut read);
+        let (mut splits, mut dataset) = ([train?, validation?, test?], read(&plan.dataset)?);
+        if let Some(column) = &columns.human_field {
+            let lists = splits.iter_mut().chain([&mut dataset]).flatten();
+            data::verdicts::read(lists.collect(), column, &context.warnings)?;
+        }
         Ok(Self {
-            splits: [train?, validation?, test?],
-            dataset: read(&plan.dataset)?,
+            splits,
+            dataset,
             names: plan.splits.each_ref().map(name_of),
         })
     }
@@ -181,7 +196,8 @@ fn local(
     }: Given,
 ) -> Result<Inputs> {
     let (plan, seed) = (&context.plan, context.plan.prompt.texts.clone());
-    if !plan.prompt.is_chat && seed.iter().any(|text| text.trim().is_empty()) {
+    let has_prompt = plan.data.columns.output_field.is_none();
+    if has_prompt && !plan.prompt.is_chat && seed.iter().any(|text| text.trim().is_empty()) {
         context.warnings.add(format!(
             "{PROMPT} has an empty text, so the search starts from nothing."
         ));

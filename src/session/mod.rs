@@ -4,6 +4,7 @@
 mod answer_checks;
 mod cache_keys;
 mod choosing;
+mod choosing_for_logs;
 mod closing;
 mod description;
 mod dry_run;
@@ -17,7 +18,6 @@ mod prompt_checks;
 mod prompt_secrets;
 mod remote_runner;
 mod roles;
-mod rubric_scale;
 mod scorer_check;
 mod server_closing;
 mod splitting;

@@ -88,10 +88,11 @@ impl Opening {
             seed,
             data,
             client,
+            labels,
         } = inputs;
         let (plan, log_root) = (&context.plan, context.plan.logs.root());
         log_root.map(LogFolder::check_writable).transpose()?;
-        let (rules, pipeline) = plan.rules(task, data);
+        let (rules, pipeline) = plan.rules(task, data, labels.as_deref());
         let limits = plan.limits.resolve(task, data);
         comment_on_limits(context, &limits, &rules);
         let deployed_version = remote_runner

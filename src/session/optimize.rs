@@ -12,7 +12,7 @@ use crate::options::orizu::OrizuEngine;
 use crate::options::values::Threads;
 use crate::record::RunRecord;
 use crate::results::candidates::CandidateLists;
-use crate::results::{Conclusion, RoleUsage, RunResult, compare};
+use crate::results::{RoleUsage, RunResult};
 use crate::search::{CandidateId, Ending, Policy, Status, Step, StopReason};
 use crate::text::{count, excerpt};
 use crate::warnings::Warnings;
@@ -213,14 +213,8 @@ async fn promote(context: &Context, active: &ActiveRun, ending: &Ending) -> Opti
     {
         return None;
     }
-    let test = compare(
-        &active.record(context, ending),
-        CandidateId::SEED,
-        best.candidate.id,
-    );
-    if test.is_some_and(|test| {
-        test.verdict == Conclusion::Worse || !test.unmet_requirements.is_empty()
-    }) {
+    let result = RunResult::of(&active.record(context, ending), &[]);
+    if result.is_proven_worse() || !result.unmet_requirements.is_empty() {
         context.warnings.add("promotion was skipped, because on the test rows the winner is worse than the seed, or misses a requirement.");
         return None;
     }

@@ -7,14 +7,16 @@ use crate::data::chat;
 use crate::error::{Code, Result, refuse};
 use crate::evaluate::queue::{Remote, queue_name};
 use crate::evaluate::{
-    AnswerMatcher, Bridge, Cached, Composer, Evaluator, Function, Judge, KnownAnswers, ModelRunner,
-    Pair, Runner, Scorer, Store, WithBaseline,
+    AnswerMatcher, Bridge, Cached, Composer, Evaluator, Function, JUDGE_MATERIAL, Judge,
+    JudgeAgreement, KnownAnswers, LoggedOutput, ModelRunner, Pair, Runner, Scorer, Store,
+    WithBaseline,
 };
-use crate::flag::{CANDIDATE_RUNNER_DIR, EXPECTED_FIELD, SCORER_RUNNER_DIR};
+use crate::flag::{CANDIDATE_RUNNER_DIR, EXPECTED_FIELD, OUTPUT_FIELD, RUBRIC, SCORER_RUNNER_DIR};
 use crate::plan::{Caller, ReflectionPlan, ScorerSpec, Workload};
 use crate::process::{Folder, ProcessScope, Program};
+use crate::provider::Model;
 use crate::record::{Fingerprint, Replay};
-use crate::reflect::{Reflector, Rewriter};
+use crate::reflect::{Reflector, Rewriter, purpose_of_rubric};
 use crate::retry::UsageMeter;
 use crate::secrets::Secrets;
 use serde_json::json;
@@ -177,6 +179,10 @@ impl RoleBuilder<'_> {
                     timeout: self.context.plan.rows.model_timeout,
                 })
             }
+            (Caller::Column(column), _) => {
+                prompt_checks::require(&self.inputs.data, column, OUTPUT_FIELD)?;
+                Arc::new(LoggedOutput(column.clone()))
+            }
             _ => self.function(),
         })
     }
@@ -194,18 +200,11 @@ impl RoleBuilder<'_> {
             ScorerSpec::Function(_) => self.function(),
             ScorerSpec::Folder(folder) => self.program(folder)?,
             ScorerSpec::Judge { model, rubric } => {
-                if let Some(field) = &expected_field {
-                    prompt_checks::require(data, field, EXPECTED_FIELD)?;
+                let judge = self.judge(model, rubric)?;
+                match plan.data.columns.human_field.clone() {
+                    Some(human_field) => Arc::new(JudgeAgreement { judge, human_field }),
+                    None => Arc::new(judge),
                 }
-                Arc::new(Judge {
-                    model: model.clone(),
-                    rubric: rubric.clone(),
-                    template: prompt_checks::for_rubric(self.context, rubric, data)?,
-                    ignores_final_turns: plan.data.columns.ignore_final_turns,
-                    timeout: plan.rows.model_timeout,
-                    expected_field,
-                    lacks_schemas: false.into(),
-                })
             }
             ScorerSpec::BuiltIn(kind) => {
                 let mut matcher = AnswerMatcher::new(*kind, expected_field);
@@ -215,15 +214,50 @@ impl RoleBuilder<'_> {
         })
     }
 
+    fn judge(&self, model: &Arc<Model>, rubric: &str) -> Result<Judge> {
+        let (plan, data) = (&self.context.plan, &self.inputs.data);
+        let columns = &plan.data.columns;
+        if let Some(field) = &columns.expected_field {
+            prompt_checks::require(data, field, EXPECTED_FIELD)?;
+        }
+        // A conversation keeps its earlier turns.
+        let is_only_output = |field: &&String| {
+            data.all_rows()
+                .all(|(_, row)| chat::turns(&row.value[field]).is_none())
+        };
+        let mut hidden_fields = columns.persons();
+        hidden_fields.extend(columns.output_field.iter().filter(is_only_output).cloned());
+        let template = prompt_checks::for_rubric(self.context, rubric, data)?;
+        let is_hidden = |field: &&String| {
+            hidden_fields.contains(field) && !JUDGE_MATERIAL.contains(&field.as_str())
+        };
+        if let Some(field) = template.fields.iter().find(is_hidden) {
+            refuse!(
+                InvalidOption,
+                "the {RUBRIC} names the column {field:?}, which the judge does not see. Take it out, or write {{{{output}}}} for the output."
+            );
+        }
+        Ok(Judge {
+            model: model.clone(),
+            rubric: rubric.into(),
+            template,
+            ignores_final_turns: columns.ignore_final_turns,
+            timeout: plan.rows.model_timeout,
+            expected_field: columns.expected_field.clone(),
+            hidden_fields,
+            lacks_schemas: false.into(),
+        })
+    }
+
     /// `composer` is the task model's, if there is one.
     fn rewriter(&mut self, plan: &ReflectionPlan, composer: Option<&Composer>) -> Result<Rewriter> {
         let Inputs {
             task, seed, data, ..
         } = self.inputs;
         let reflector: Arc<dyn Reflector> = match &plan.reflector {
-            Caller::Function => self.function(),
             Caller::Folder(folder) => self.program(folder)?,
             Caller::Model(model) => model.clone(),
+            _ => self.function(),
         };
         let mut rules = None;
         if self.context.plan.profile.checks_replies {
@@ -243,6 +277,20 @@ impl RoleBuilder<'_> {
                 .flatten()
                 .for_each(|rules| rules.template = composer.template.clone());
             template.visible_fields = composer.fields().cloned().collect();
+        }
+        let rows = &self.context.plan.rows;
+        if let (Some(_), ScorerSpec::Judge { model, rubric }) =
+            (&self.context.plan.data.columns.human_field, &rows.scorer)
+        {
+            let judge = self.judge(model, rubric)?;
+            template.descriptions.push((
+                0,
+                purpose_of_rubric(rows.rules.score_range, &judge.hidden_fields),
+            ));
+            for rules in rules.iter_mut().flatten() {
+                rules.template = judge.template.clone();
+                rules.rubric_range = Some(rows.rules.score_range);
+            }
         }
         Ok(Rewriter {
             reflector,

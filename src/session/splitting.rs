@@ -5,7 +5,7 @@ use crate::data::groups::Grouping;
 use crate::data::path::lookup;
 use crate::data::{Dataset, Rows};
 use crate::error::{Result, refuse};
-use crate::flag::{EXPECTED_FIELD, GROUP_BY, INPUT_FIELD};
+use crate::flag::{EXPECTED_FIELD, GROUP_BY, HUMAN_FIELD, INPUT_FIELD, OUTPUT_FIELD, REASON_FIELD};
 use crate::text::count;
 use std::collections::HashSet;
 
@@ -21,8 +21,18 @@ pub fn grouping<'a>(
         (INPUT_FIELD, &columns.input_field),
         (EXPECTED_FIELD, &columns.expected_field),
         (GROUP_BY, &columns.group_by),
-    ] {
-        if let (Some(column), Some(first)) = (column, rows.first())
+        (OUTPUT_FIELD, &columns.output_field),
+        (HUMAN_FIELD, &columns.human_field),
+    ]
+    .into_iter()
+    .filter_map(|(flag, column)| Some((flag, column.as_ref()?)))
+    .chain(
+        columns
+            .reason_fields
+            .iter()
+            .map(|column| (REASON_FIELD, column)),
+    ) {
+        if let Some(first) = rows.first()
             && !plan.is_resume()
             && rows.iter().all(|row| lookup(&row.value, column).is_none())
         {

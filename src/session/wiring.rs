@@ -12,6 +12,7 @@ use crate::engine::{
     AdaptiveSlots, CallMaker, Concurrency, Dispatcher, Engine, InputSizes, Settings, Sinks, Slots,
 };
 use crate::error::{Code, Result, refuse};
+use crate::evaluate::LabelReader;
 use crate::flag::MAX_COST_USD;
 use crate::log::Recorder;
 use crate::options::values::Threads;
@@ -84,12 +85,14 @@ fn slots(plan: &Plan, threads: &ThreadPlan) -> Slots {
 fn settings(
     Context { plan, warnings, .. }: &Context,
     data: &Arc<Dataset>,
+    labels: Option<Arc<LabelReader>>,
     sizes: &InputSizes,
     seed: &Candidate,
 ) -> Settings {
     let test_calls = data.test.len() as f64 * f64::from(plan.gates.repeats());
     Settings {
         data: data.clone(),
+        labels,
         warnings: warnings.clone(),
         score_range: plan.rows.rules.score_range,
         clamps_scores: plan.profile.clamps_scores || plan.server().is_some(),
@@ -231,7 +234,13 @@ pub async fn start(
         });
     }
 
-    let settings = settings(context, &data, &sizes, past.state.seed());
+    let settings = settings(
+        context,
+        &data,
+        inputs.labels.clone(),
+        &sizes,
+        past.state.seed(),
+    );
     let concurrency = Concurrency::new(past.start.pipeline, slots(plan, &threads));
     let dispatcher = Dispatcher::new(past.state, concurrency, sizes, settings);
     let maker = CallMaker {
@@ -239,6 +248,7 @@ pub async fn start(
         rewriter: roles.rewriter,
         task,
         data,
+        labels: inputs.labels,
         row_rules: plan.rows.rules,
         secrets: roles.secrets,
     };

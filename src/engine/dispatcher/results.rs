@@ -140,11 +140,14 @@ impl Dispatcher {
             ErrorSource::Candidate => self.blame_for_a_row_set_aside(),
             ErrorSource::Scorer => Blame::Scorer,
         };
-        let measurement = Measurement {
+        let mut measurement = Measurement {
             error: Some(error),
             skipped: !self.state.rules().reproducible,
             ..Measured::Failed(blame).into()
         };
+        if let Some(labels) = &self.settings.labels {
+            labels.annotate(&mut measurement, self.settings.data.row(cell.row), || None);
+        }
         self.queue.finished(cell);
         self.apply(Step::Measured {
             cell,

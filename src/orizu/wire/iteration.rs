@@ -213,7 +213,7 @@ impl Encoder {
     }
 
     fn validation(&self, report: &RoundReport, validation: &Evaluation) -> Vec<Line> {
-        let (scorer, child, score) = (&self.task.scorer, &validation.candidate, validation.mean());
+        let (scorer, child, score) = (&self.task.scorer, &validation.candidate, validation.score());
         let baseline = report.after.score_of(CandidateId::SEED).unwrap_or(score);
         let mut scored = json!({
             "split": validation.split,

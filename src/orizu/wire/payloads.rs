@@ -98,7 +98,7 @@ impl Encoder {
             "row_results": null,
             "score_total": evaluation.total(),
             "score_mean": evaluation.mean(),
-            "score_value": evaluation.mean(),
+            "score_value": if evaluation.split == Split::Train { evaluation.mean() } else { evaluation.score() },
             "scorer_version_id": self.task.scorer.scorer_version_id,
             "metric_key": self.task.scorer.metric_key,
             "scorer_role": if evaluation.split == Split::Train { "reflection" } else { "selection" },

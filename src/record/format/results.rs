@@ -97,6 +97,8 @@ struct StoredMeasurement {
     cut_off: bool,
     #[serde(default, skip_serializing_if = "Metrics::is_empty")]
     metrics: Metrics,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    labels: Option<LabelResult>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     components_run: Vec<usize>,
     task_usage: Usage,

@@ -49,6 +49,8 @@ struct StoredRules {
     examples: Option<ExampleRules>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     train_labels: Vec<u8>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    metric: Option<std::sync::Arc<MetricRules>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,6 +68,8 @@ struct StoredRequirement {
     at_least: bool,
     strict: bool,
     bound: f64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_of_label: bool,
 }
 
 #[derive(Serialize, Deserialize)]

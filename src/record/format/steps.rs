@@ -111,6 +111,8 @@ struct StoredBriefing {
     failed_attempts: Vec<(CandidateId, Vec<Cell>)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     successes: Vec<Cell>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    weak_labels: Vec<WeakLabel>,
 }
 
 #[derive(Serialize, Deserialize)]

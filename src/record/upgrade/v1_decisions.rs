@@ -211,6 +211,7 @@ impl Translator {
             .ok_or("nothing was waiting for this row")?;
         let error = outcome.error_source.zip(outcome.error);
         let measurement = Measurement {
+            labels: None,
             measured: if outcome.failed {
                 Measured::Failed(Blame::Unexplained)
             } else {

@@ -177,7 +177,7 @@ impl<'a> PageBuilder<'a> {
 
     /// The expected answer, and the other fields.
     fn row_parts(&mut self, row: Value, bytes: usize) -> (Option<String>, Vec<(String, String)>) {
-        let field = Some(self.overview.record.expected_column)
+        let field = Some(self.overview.record.columns.expected())
             .filter(|field| lookup(&row, field).is_some());
         let answer = chat::expected_answer(&row, field);
         let mut fields: Vec<_> = match row {

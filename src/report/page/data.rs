@@ -3,6 +3,7 @@
 use super::edits::Edit;
 use crate::report::findings::Kind;
 use crate::report::summary::Summary;
+use crate::results::LabelScores;
 use crate::search::{Metrics, Split};
 use serde::Serialize;
 use serde_json::Number;
@@ -29,6 +30,9 @@ pub struct Page {
     pub candidates: Vec<PageCandidate>,
     pub rows: Vec<PageRow>,
     pub findings: Vec<PageFinding>,
+    pub labels: PageLabels,
+    /// What the winner copies from a train row, in lower case and between two ellipses.
+    pub copied_passage: Option<String>,
     /// The places in `texts` of an output, feedback, error and trace. The first two stand for a call whose
     /// texts are left out, without an error and with one.
     pub answers: Vec<[usize; 4]>,
@@ -84,6 +88,31 @@ pub struct PageFinding {
     pub kind: Kind,
     pub title: String,
     /// It is more than the length of `rows` if some are left out.
+    pub count: usize,
+    pub rows: Vec<usize>,
+    /// The rows whose label is likely wrong, each with the answer that the strong candidates give, and their number.
+    pub suspects: Vec<(usize, String, usize)>,
+}
+
+#[derive(Default, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+#[ts(rename = "Labels")]
+pub struct PageLabels {
+    pub are_fields: bool,
+    pub scores: Vec<LabelScores>,
+    /// The rows that they are of.
+    pub split: Option<Split>,
+    /// For each side, with its candidate. It is empty if there is no confusion matrix.
+    pub matrices: Vec<(usize, Vec<MatrixCell>)>,
+    /// Why there is none.
+    pub no_matrix: Option<&'static str>,
+}
+
+#[derive(Serialize, TS)]
+pub struct MatrixCell {
+    pub expected: String,
+    pub got: String,
+    /// Of calls. It is more than the length of `rows` if rows are repeated, or left out.
     pub count: usize,
     pub rows: Vec<usize>,
 }

@@ -5,6 +5,7 @@ mod builder;
 mod byte_budget;
 pub mod data;
 mod edits;
+mod labels;
 mod numbers;
 mod selection;
 

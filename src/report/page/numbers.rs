@@ -87,6 +87,9 @@ pub fn page(overview: &Overview, found: &[Finding], places: &[Option<usize>]) ->
         title: finding.title(overview),
         count: finding.rows.len(),
         rows: finding.rows.iter().filter_map(|&row| places[row]).collect(),
+        suspects: Vec::from_iter(finding.suspects.iter().filter_map(|(row, answer, agreed)| {
+            Some((places[*row]?, excerpt(answer, NAME_CHARS), *agreed))
+        })),
     };
     let trade_offs = overview
         .run()
@@ -107,6 +110,10 @@ pub fn page(overview: &Overview, found: &[Finding], places: &[Option<usize>]) ->
             .collect(),
         rows: shown_rows.map(|(id, _)| row(*id)).collect(),
         findings: found.iter().map(finding).collect(),
+        labels: super::labels::of(overview, places),
+        copied_passage: overview
+            .run()
+            .and_then(|result| result.copied_passage.clone()),
         answers: Vec::new(),
         texts: Vec::new(),
         failed_reflections: Vec::new(),

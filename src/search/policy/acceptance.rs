@@ -6,7 +6,13 @@ pub fn accepts(rules: &Rules, parent: &Evaluation, child: &Evaluation) -> bool {
     if parent.pairs(child).next().is_none() {
         return false;
     }
-    let violations = [parent, child].map(|evaluation| evaluation.violations(&rules.requirements));
+    // A few rows may have no case of a label, and then say nothing of its rate.
+    let mut requirements = rules.requirements.clone();
+    requirements.retain(|required| {
+        let is_measured = |side: &Evaluation| side.metrics().contains_key(&required.metric);
+        !required.is_of_label || (is_measured(parent) && is_measured(child))
+    });
+    let violations = [parent, child].map(|evaluation| evaluation.violations(&requirements));
     if violations[0] != violations[1] {
         return violations[1] < violations[0];
     }

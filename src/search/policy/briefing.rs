@@ -1,6 +1,6 @@
 //! What the reflector is told about the run so far, beyond the rows in front of it.
 
-use crate::search::{Briefing, CandidateId, SearchKind, View};
+use crate::search::{Briefing, CandidateId, SearchKind, View, labels};
 
 const MOST_MISTAKES: usize = 30;
 const MOST_ATTEMPTS: usize = 2;
@@ -62,5 +62,9 @@ pub fn write(
             .map(|&child| (child, what_went_wrong(child)))
             .collect(),
         successes: rows.iter().filter_map(first_success).collect(),
+        weak_labels: labels::weakest(
+            &view.evidence.label_results(parent),
+            view.rules.metric.as_deref(),
+        ),
     }
 }

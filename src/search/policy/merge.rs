@@ -202,6 +202,7 @@ mod tests {
             metrics: Default::default(),
             violations: Default::default(),
             unscored: Default::default(),
+            evaluation: crate::search::simulation::evaluation(&[]),
             candidate,
             scores: scores.to_vec(),
             mean: scores.iter().sum::<f64>() / scores.len() as f64,

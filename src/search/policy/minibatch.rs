@@ -3,6 +3,15 @@
 use crate::search::{Rng, Rules};
 
 pub fn sample(rules: &Rules, iteration: u32) -> Vec<usize> {
+    if let Some(metric) = &rules.metric {
+        // Each row's chance is in step with what it has at stake.
+        let mut rng = Rng::new(rules.seed.wrapping_sub(i128::from(iteration) << 64));
+        let waits =
+            (0..rules.train_rows).map(|row| (-rng.float().ln() / metric.train_stake(row), row));
+        let mut waits = Vec::from_iter(waits);
+        waits.sort_by(|a, b| a.0.total_cmp(&b.0));
+        return Vec::from_iter(waits.iter().take(rules.minibatch_size).map(|(_, row)| *row));
+    }
     minibatch(
         rules.seed,
         iteration,

@@ -214,6 +214,7 @@ impl State {
                 mistakes,
                 attempts: attempts.clone(),
                 successes: mutation.briefing.successes.clone(),
+                weak_labels: mutation.briefing.weak_labels.clone(),
                 sample: mutation.sample.clone(),
             });
         }

@@ -1,8 +1,8 @@
 //! Results one by one, for policies that do not wait for whole evaluations.
 
 use crate::search::{
-    Blame, Candidate, CandidateId, Cell, Edit, Measured, Reflection, RoundPlan, Rules, ScoredRow,
-    Split,
+    Blame, Candidate, CandidateId, Cell, Edit, LabelResult, Measured, Reflection, RoundPlan, Rules,
+    ScoredRow, Split,
 };
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -110,6 +110,8 @@ pub struct Evidence {
     pub refused_rows: HashSet<usize>,
     /// Oldest first.
     mistakes: HashMap<CandidateId, Vec<Cell>>,
+    /// The places in `facts` of each candidate's results that have labels.
+    labelled: HashMap<CandidateId, Vec<usize>>,
     children: HashMap<CandidateId, Vec<CandidateId>>,
     /// Each candidate's first error that may be its own doing, and that a reflector may see. One on a validation
     /// row might quote it, so it counts only once another row has had the same.
@@ -158,7 +160,20 @@ impl Evidence {
         self.note_error(row, is_train);
         self.reported_components.extend(&measurement.components_run);
         self.has_unreported_rows |= !measurement.failed() && measurement.components_run.is_empty();
+        if measurement.labels.is_some() && row.is_evidence() {
+            let places = self.labelled.entry(row.cell.candidate).or_default();
+            places.push(self.facts.len());
+        }
         self.facts.push(Fact::Row(row.clone()));
+    }
+
+    pub fn label_results(&self, candidate: CandidateId) -> Vec<&LabelResult> {
+        let places = self.labelled.get(&candidate).into_iter().flatten();
+        let result = |&place: &usize| match &self.facts[place] {
+            Fact::Row(row) => row.measurement.labels.as_ref(),
+            Fact::Child(..) => None,
+        };
+        places.filter_map(result).collect()
     }
 
     fn note_error(

@@ -47,6 +47,7 @@ pub struct ReflectionRequest {
     pub attempts: Vec<(Arc<Candidate>, Vec<ScoredRow>)>,
     /// Where other candidates got rows right.
     pub successes: Vec<Cell>,
+    pub weak_labels: Vec<crate::search::WeakLabel>,
     /// Train rows to model examples on.
     pub sample: Vec<usize>,
 }

@@ -38,7 +38,7 @@ impl SeedEvidence {
         self.has_required_metrics = rules
             .requirements
             .iter()
-            .all(|required| self.metrics.contains(&required.metric));
+            .all(|required| required.is_of_label || self.metrics.contains(&required.metric));
         if let Some(error) = &measurement.error {
             let first = match error.source {
                 ErrorSource::Candidate => &mut self.candidate_error,

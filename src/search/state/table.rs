@@ -3,8 +3,8 @@
 
 use crate::search::candidate::TextDigest;
 use crate::search::{
-    Blame, Candidate, CandidateId, Cell, Direction, Evaluation, Measured, Measurement, Requirement,
-    RoundId, RowId, Rules, ScoredRow, Split, metrics,
+    Blame, Candidate, CandidateId, Cell, Direction, Evaluation, Measured, Measurement, MetricRules,
+    Requirement, RoundId, RowId, Rules, ScoredRow, Split, metrics,
 };
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -82,6 +82,7 @@ pub struct ScoreTable {
     fixed_tasks: bool,
     requirements: Vec<Requirement>,
     direction: Direction,
+    metric: Option<Arc<MetricRules>>,
     calls: Vec<Call>,
     by_cell: HashMap<Cell, usize>,
     /// How many calls each candidate has had on each row.
@@ -100,6 +101,7 @@ impl ScoreTable {
             fixed_tasks: rules.fixed_tasks,
             requirements: rules.requirements.clone(),
             direction: rules.direction,
+            metric: rules.metric.clone(),
             calls: Vec::new(),
             by_cell: HashMap::new(),
             samples: HashMap::new(),
@@ -222,10 +224,12 @@ impl ScoreTable {
 
     fn scored(&self, place: usize) -> Option<ScoredRow> {
         let call = &self.calls[place];
-        Some(ScoredRow {
-            falls_short: call.falls_short,
-            ..ScoredRow::new(call.cell, call.measurement.clone()?, self.direction)
-        })
+        let mut row = ScoredRow::new(call.cell, call.measurement.clone()?, self.direction);
+        row.falls_short = call.falls_short;
+        if let (Some(metric), Some(labels)) = (&self.metric, &row.measurement.labels) {
+            row.merit = metric.merit(labels);
+        }
+        Some(row)
     }
 
     pub fn get(&self, cell: Cell) -> Option<ScoredRow> {
@@ -244,6 +248,7 @@ impl ScoreTable {
         Evaluation {
             candidate: batch.candidate.clone(),
             split: batch.split,
+            metric: self.metric.clone(),
             rows: (batch.calls.iter())
                 .filter_map(|&place| self.scored(place))
                 .collect(),
@@ -273,6 +278,7 @@ impl ScoreTable {
         Evaluation {
             candidate: batch.candidate.clone(),
             split: batch.split,
+            metric: self.metric.clone(),
             rows,
         }
     }

@@ -93,6 +93,7 @@ pub(super) async fn load(
         seed: start.seed.clone(),
         data,
         client: None,
+        labels: None,
     })
 }
 

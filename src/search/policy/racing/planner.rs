@@ -316,8 +316,7 @@ impl<'a> Planner<'a> {
             .limits
             .target_score
             .map_or(perfect, |goal| direction.normalized(goal));
-        let seen = leader.validation_total / leader.validation_counted as f64;
-        let is_near_goal = seen >= goal
+        let is_near_goal = (self.standings.seen_score(leader)).is_some_and(|seen| seen >= goal)
             || (goal < perfect
                 && self
                     .standings

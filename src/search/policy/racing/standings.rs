@@ -4,13 +4,17 @@ use super::estimator::{Belief, Estimator, StepPrior};
 use super::score_normalizer::ScoreNormalizer;
 use crate::search::state::{Fact, Origin};
 use crate::search::{
-    Candidate, CandidateId, Edit, MetricMeans, RowId, Rules, ScoredRow, Split, View, Violations,
+    Candidate, CandidateId, Edit, LabelCounts, MetricMeans, MetricRules, RowId, Rules, ScoredRow,
+    Split, View, Violations,
 };
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 /// A race uses at most this many rows of a split. More would add next to nothing to an estimate,
 /// and every sweep would pay for them.
 const POOL: usize = 2000;
+/// A candidate gets this many rows of a label that a requirement names before others, or a rare one would be missed.
+const FIRST_REQUIRED_ROWS: usize = 8;
 
 pub struct CandidateStats {
     pub id: CandidateId,
@@ -30,12 +34,15 @@ pub struct CandidateStats {
     pub shown_rows: HashMap<usize, i32>,
     /// Its results on validation rows, those outside the pool too.
     pub validation_rows: usize,
-    /// The total of those that the scorer gave a score, and how many they are.
-    pub validation_total: f64,
-    pub validation_counted: usize,
+    /// The total of those that the scorer gave a score, how many they are, and their labels.
+    validation_total: f64,
+    validation_counted: usize,
+    validation_labels: LabelCounts,
     /// As far as its rows show. Until it has any, they are its parent's.
     pub violations: Violations,
     metrics: MetricMeans,
+    /// How many of the rows behind those have a label that a requirement names.
+    required_rows: usize,
     crashes: usize,
 }
 
@@ -49,6 +56,9 @@ pub struct Standings {
     facts_read: usize,
     /// For an unbounded scale.
     normalizer: Option<ScoreNormalizer>,
+    metric: Option<Arc<MetricRules>>,
+    /// The rows on which a label that a requirement names is expected, or has been given.
+    required_rows: HashSet<RowId>,
 }
 
 /// The rows that a race may use, spread evenly over the split.
@@ -69,6 +79,8 @@ impl Standings {
             validation_pool: pool(rules.validation_rows),
             facts_read: 0,
             normalizer: (!rules.direction.is_bounded()).then(ScoreNormalizer::default),
+            metric: rules.metric.clone(),
+            required_rows: HashSet::new(),
         };
         standings.enter(CandidateId::SEED, None, None, HashMap::new());
         standings
@@ -105,6 +117,7 @@ impl Standings {
             (parent.family, parent.generation + 1)
         });
         self.candidates.push(CandidateStats {
+            required_rows: 0,
             family,
             generation,
             edit,
@@ -120,6 +133,7 @@ impl Standings {
             validation_rows: 0,
             validation_total: 0.0,
             validation_counted: 0,
+            validation_labels: LabelCounts::default(),
         });
     }
 
@@ -160,18 +174,21 @@ impl Standings {
             return false;
         };
         let stats = &mut self.candidates[place];
-        let mut score = rules.direction.normalized(scored.score);
+        let mut score = rules.direction.normalized(scored.merit);
         if row.split == Split::Validation && scored.cell.sample == 0 {
             stats.validation_rows += 1;
             if score.is_finite() && scored.counts() {
                 stats.validation_counted += 1;
                 stats.validation_total += score;
+                if let (Some(_), Some(labels)) = (&self.metric, &scored.measurement.labels) {
+                    stats.validation_labels.add(labels);
+                }
             }
         }
         // The winner is judged on validation rows, so once it has those, train rows must not outvote them.
         if row.split == Split::Validation || stats.validation_rows == 0 {
             if row.split == Split::Validation && stats.validation_rows == 1 {
-                (stats.metrics, stats.crashes) = Default::default();
+                (stats.metrics, stats.crashes, stats.required_rows) = Default::default();
             }
             if !rules.requirements.is_empty() {
                 let chars = view
@@ -185,6 +202,10 @@ impl Standings {
                 .as_ref()
                 .is_some_and(|normalizer| normalizer.has_seen(row));
             stats.crashes += usize::from(scored.is_crash() && others_can);
+            if scored.has_required_label(&rules.requirements) {
+                self.required_rows.insert(row);
+                stats.required_rows += 1;
+            }
             stats.violations =
                 Violations::new(&rules.requirements, &stats.metrics.means(), stats.crashes);
         }
@@ -269,16 +290,25 @@ impl Standings {
     }
 
     pub fn information(&self, stats: &CandidateStats, row: RowId) -> f64 {
-        self.estimator
-            .information(stats.place, self.rows.get(&row).copied())
+        let information = (self.estimator).information(stats.place, self.rows.get(&row).copied());
+        let is_due = stats.required_rows < FIRST_REQUIRED_ROWS && self.required_rows.contains(&row);
+        information + f64::from(is_due)
+    }
+
+    /// Its normalized score on the validation rows that it has been run on.
+    pub fn seen_score(&self, stats: &CandidateStats) -> Option<f64> {
+        match &self.metric {
+            Some(rules) => rules.metric.of(stats.validation_labels.iter()),
+            None => (stats.validation_counted > 0)
+                .then(|| stats.validation_total / stats.validation_counted as f64),
+        }
     }
 
     /// Its likely normalized mean on the validation rows: the seed's own, plus the fitted gain. A fit to
     /// normalized scores says nothing of raw ones, so there it is the mean of the rows so far.
     pub fn likely_mean(&self, stats: &CandidateStats) -> Option<f64> {
         if self.normalizer.is_some() {
-            return (stats.validation_counted > 0)
-                .then(|| stats.validation_total / stats.validation_counted as f64);
+            return self.seen_score(stats);
         }
         let seed = &self.candidates[0];
         let (mut gain, mut count) = (0.0, 0.0);
@@ -289,8 +319,8 @@ impl Standings {
                 count += 1.0;
             }
         }
-        let seed_mean = seed.validation_total / seed.validation_counted as f64;
-        (count > 0.0 && seed.validation_counted > 0)
-            .then(|| (seed_mean + gain / count).clamp(0.0, 1.0))
+        let seed_score = self.seen_score(seed)?;
+        let scale = self.metric.as_ref().map_or(1.0, |metric| metric.scale);
+        (count > 0.0).then(|| (seed_score + scale * gain / count).clamp(seed_score.min(0.0), 1.0))
     }
 }

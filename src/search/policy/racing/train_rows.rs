@@ -87,7 +87,11 @@ pub fn likely_mistakes(
             // A row with a perfect score can still miss a requirement.
             Some(Some(1.0)) if is_mistake(index) => 1.0,
             Some(score) => 1.0 - score.unwrap_or(1.0),
-            None => 1.0 - standings.expected_score(parent, row),
+            None => {
+                let metric = view.rules.metric.as_ref();
+                (1.0 - standings.expected_score(parent, row))
+                    * metric.map_or(1.0, |metric| metric.train_stake(index))
+            }
         };
         let times_shown = parent.shown_rows.get(&index).copied().unwrap_or(0);
         let in_flight = siblings.iter().filter(|sibling| {
