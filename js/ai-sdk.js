@@ -89,8 +89,14 @@ function separateModels(given) {
   const models = {}
   /** @param {string} role @param {unknown} value */
   const named = (role, value) => (isLanguageModel(value) ? labelOf((models[role] = value)) : value)
-  if (isLanguageModel(given.runner?.model))
-    options.runner = { ...given.runner, model: named('task', given.runner.model) }
+  /** There may be several of these. @param {unknown} value */
+  const task = value => (isLanguageModel(value) ? named(`task ${labelOf(value)}`, value) : value)
+  if (given.runner?.model) {
+    const [model, ...others] = [given.runner.model].flat().map(task)
+    options.runner = { ...given.runner, model }
+    if (others.length) options.otherTaskModels = others
+  }
+  options.match = task(given.match)
   options.reflector = named('reflection', given.reflector)
   options.judgeModel = named('judge', given.judgeModel)
   options.baselineModel = named('baseline', given.baselineModel)

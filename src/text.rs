@@ -65,6 +65,25 @@ pub fn printable(text: &str) -> String {
     text.chars().filter_map(safe).collect()
 }
 
+/// Each line of a table, with its cells padded to their column's width.
+pub fn in_columns<const N: usize>(lines: &[[String; N]]) -> Vec<String> {
+    let width = |column: usize| {
+        lines
+            .iter()
+            .map(|line| line[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    };
+    let padded = |line: &[String; N]| {
+        let cells = line
+            .iter()
+            .enumerate()
+            .map(|(column, cell)| format!("{cell:0$}  ", width(column)));
+        String::from_iter(cells).trim_end().to_string()
+    };
+    lines.iter().map(padded).collect()
+}
+
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }

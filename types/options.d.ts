@@ -26,6 +26,8 @@ export interface OptimizeOptions<Seed extends SeedShape<Seed> = string, Row = Re
     OrizuOptions {
   /** The text to start from. Required, unless the run is resumed or comes from an Orizu server. */
   seedCandidate?: Seed | undefined
+  /** The model that runs the seed today. The run looks for the cheapest of `runner.model` that is proven as good. */
+  match?: string | LanguageModel | undefined
   /** Rows that the reflector learns from. Alone, they are a fixed set of tasks. With no rows at all, there is one task. */
   trainset?: Rows<Row> | undefined
   /** Rows that candidates are ranked on. */
@@ -72,7 +74,7 @@ interface Roles<Seed, Row, Output> {
   /** Runs a candidate on a row. A function that throws is tried again, as a runner that crashes is. */
   runner?:
     | RunnerFolder
-    | { model: string | LanguageModel }
+    | { model: string | LanguageModel | readonly (string | LanguageModel)[] }
     | ((call: RunnerCall<Texts<Seed>, Row>) => Awaitable<Output>)
     | undefined
   /** Scores an output from 0 to 1. Its feedback is what the reflector learns from. A list's mean is the score, and its members are metrics. */
@@ -121,7 +123,7 @@ export interface EvaluateOptions<Seed extends SeedShape<Seed> = string, Row = Re
 /** The rubric is the text to improve, and the judge is the scorer. */
 export interface AlignOptions<Row = Record<string, any>> extends Omit<
   OptimizeOptions<string, Row, any>,
-  'seedCandidate' | 'runner' | 'scorer' | 'examples' | keyof OrizuOptions
+  'seedCandidate' | 'runner' | 'scorer' | 'examples' | 'match' | keyof OrizuOptions
 > {}
 
 export interface GateOptions {
@@ -133,6 +135,8 @@ export interface GateOptions {
   failUnder?: number | undefined
   /** It also fails on this verdict against the baseline, or on a run's test split. */
   failIf?: 'worse' | 'not-better' | undefined
+  /** How much worse than the baseline, or than `match`, is still good enough. With `match`, it is 0.02 by default. */
+  margin?: number | undefined
   /** What the mean metrics of a run's winner, or of an eval's candidate, must meet, such as `'safety>=0.9'` or `'recall[spam]>=0.9'`. */
   require?: readonly string[] | undefined
 }

@@ -59,6 +59,34 @@ export type Confusion = {
   count: number
 }
 
+export type Decision = {
+  /**
+   * Null while the run is unfinished.
+   */
+  answer: ModelAnswer | null
+  /**
+   * The model that the answer is about, and that the best candidate is for.
+   */
+  model: string | null
+  /**
+   * How much worse than today a model may be.
+   */
+  margin: number | null
+  /**
+   * The expected answers are today's model's own, so a score is agreement with it, and not truth.
+   */
+  measuresAgreement: boolean
+  /**
+   * If it is not proven: about how many test rows would settle it.
+   */
+  rowsToSettle: number | null
+  /**
+   * If it is a switch: what that saves, and after how many rows this run has paid for itself.
+   */
+  savingPer1000RowsUsd: number | null
+  rowsToPayOff: number | null
+}
+
 export type Disagreement = {
   id: string
   split: Split
@@ -294,9 +322,58 @@ export type LabelScores = {
 }
 
 /**
+ * Whether the new prompt is no worse than the old by more than a margin.
+ */
+export type Margin = {
+  size: number
+  isProven: boolean
+  /**
+   * The low end of the gain's interval, which is wider if more than two models were tested.
+   */
+  leastGain: number | null
+  /**
+   * If it is not proven and seems true: about how many distinct rows would prove it.
+   */
+  rowsToSettle: number | null
+}
+
+/**
  * A figure with its 95% confidence interval, and the distinct rows that it rests on.
  */
 export type Measure = { value: number | null; interval: [number, number] | null; rows: number }
+
+export type ModelAnswer = 'switch' | 'not_proven' | 'stay' | 'best'
+
+export type ModelResult = {
+  model: string
+  status: ModelStatus
+  /**
+   * Why it dropped out, was not tried, or could not be recommended whatever its test.
+   */
+  reason: string | null
+  /**
+   * Its best prompt.
+   */
+  candidate: Candidate | null
+  validationScore: number | null
+  /**
+   * On the test rows, with its 95% confidence interval.
+   */
+  score: number | null
+  interval: [number, number] | null
+  /**
+   * Over today's model, on the test rows.
+   */
+  gain: number | null
+  gainInterval: [number, number] | null
+  latencyMs: number | null
+  /**
+   * As its best prompt was billed on the validation rows, so its length and prompt caching are counted.
+   */
+  costPer1000RowsUsd: number | null
+}
+
+export type ModelStatus = 'today' | 'tested' | 'unfinished' | 'dropped' | 'not_tried'
 
 /**
  * What Orizu added after 0.3.7.
@@ -408,6 +485,15 @@ export type OptimizeResult<C = string> = {
    * The seed and the winner on the test rows, if there are any.
    */
   test: TestComparison | null
+  /**
+   * These three are present in a run over several models. The seed's figures are then those of today's model.
+   */
+  models?: Array<ModelResult>
+  /**
+   * The model to switch to, or the best if there is none to match.
+   */
+  recommended?: string | null
+  decision?: Decision
   /**
    * Present if the run has test rows, and ended before they were scored.
    */
@@ -565,6 +651,10 @@ export type TestComparison = {
    * If it is unclear: about how many distinct rows would prove a gain of this size.
    */
   rowsToSettle: number | null
+  /**
+   * Present if a margin was given, or a model to match.
+   */
+  margin?: Margin
   /**
    * The winner's, if rows were repeated.
    */

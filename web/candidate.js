@@ -63,6 +63,7 @@ function origin(candidate) {
   const { parents, examples, reflections } = data.candidates[candidate]
   if (!parents.length) return []
   if (parents.length > 1) return [note("It is a merge of its parents' components, made with no reflection.")]
+  if (data.models && !reflections.length && !examples.length) return [note('It was carried over from a cheaper model.')]
   return [
     make('h3', {}, 'The reflection behind it'),
     ...(reflections.length ? reflections.map(reflectionView) : [note('It is left out of this page.')]),

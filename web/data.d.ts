@@ -105,6 +105,33 @@ export type MatrixCell = {
   rows: Array<number>
 }
 
+export type ModelPoint = {
+  name: string
+  score: number
+  interval: [number, number] | null
+  /**
+   * Of 1,000 rows.
+   */
+  cost: number
+  isChosen: boolean
+}
+
+export type Models = {
+  /**
+   * With its heading.
+   */
+  table: Array<[string, string, string, string, string, string]>
+  points: Array<ModelPoint>
+  /**
+   * The worst score that is within the margin of today's.
+   */
+  bar: number | null
+  /**
+   * The model that the rest of the page is about.
+   */
+  shown: string | null
+}
+
 /**
  * A candidate or a row is named by its place in `candidates` or `rows`.
  */
@@ -137,6 +164,11 @@ export type Page = {
   rows: Array<Row>
   findings: Array<Finding>
   labels: Labels
+  models: Models | null
+  /**
+   * The candidate that stands for today's model, in a run that is to match one.
+   */
+  today: number | null
   /**
    * What the winner copies from a train row, in lower case and between two ellipses.
    */

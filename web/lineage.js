@@ -54,7 +54,8 @@ export function lineage() {
   /** @type {number[][]} */
   const sideChildren = everyCandidate.map(() => [])
   for (const candidate of everyCandidate.slice(1)) {
-    if (!line.includes(candidate)) sideChildren[data.candidates[candidate].parents[0] ?? 0].push(candidate)
+    if (!line.includes(candidate) && candidate !== data.today)
+      sideChildren[data.candidates[candidate].parents[0] ?? 0].push(candidate)
   }
   const steps = line.map(ancestor =>
     make('li', {}, make('div', { class: 'step' }, chip(ancestor), gist(ancestor)), ...branches(ancestor, sideChildren)),

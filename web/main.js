@@ -8,6 +8,7 @@ import { cellView, labels } from './labels.js'
 import { lineage } from './lineage.js'
 import { passageView } from './links.js'
 import { data } from './model.js'
+import { models } from './models.js'
 import { installPanel } from './panel.js'
 import { progress } from './progress.js'
 import { rowView } from './row.js'
@@ -21,5 +22,16 @@ installPanel(subject => {
 })
 
 const history = !data.isEval && make('div', { class: 'pair' }, progress(), lineage())
-const parts = [verdict(), winner(), findings(), labels(), history, heatMap(), tradeOffs(), leftOut(), timeline()]
+const parts = [
+  verdict(),
+  models(),
+  winner(),
+  findings(),
+  labels(),
+  history,
+  heatMap(),
+  tradeOffs(),
+  leftOut(),
+  timeline(),
+]
 document.querySelector('main')?.append(...parts.filter(part => part instanceof Node))

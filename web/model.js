@@ -13,6 +13,7 @@ export const everyRow = data.rows.map((_, row) => row)
 /** @param {number} candidate */
 export function nameOf(candidate) {
   if (data.isEval) return candidate === data.after ? 'candidate' : 'baseline'
+  if (candidate === data.today) return 'present model'
   return candidate === 0 ? 'seed' : `#${data.candidates[candidate].iteration}`
 }
 

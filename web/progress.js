@@ -56,7 +56,7 @@ function axes(width, { low, high, mostCalls, x, y }) {
 }
 
 /** A few round numbers in a range. @param {number} low @param {number} high */
-function ticks(low, high) {
+export function ticks(low, high) {
   const rough = (high - low) / 5
   const unit = 10 ** Math.floor(Math.log10(rough))
   const step = unit * ([1, 2, 5].find(factor => factor * unit >= rough) ?? 10)
@@ -106,14 +106,16 @@ function spreadOut(points, width) {
 /** @param {number} width */
 function chart(width) {
   const scale = scales(width)
-  const points = bestFirst.map(candidate => {
-    const standing = standingOf(candidate)
-    return {
-      candidate,
-      x: scale.x(data.candidates[candidate].calls),
-      y: standing === null ? STRIP_Y : scale.y(standing),
-    }
-  })
+  const points = bestFirst
+    .filter(candidate => candidate !== data.today)
+    .map(candidate => {
+      const standing = standingOf(candidate)
+      return {
+        candidate,
+        x: scale.x(data.candidates[candidate].calls),
+        y: standing === null ? STRIP_Y : scale.y(standing),
+      }
+    })
   spreadOut(points, width)
   points.sort((a, b) => a.x - b.x)
   const [dots, best] = [points.map(dot), points.findIndex(({ candidate }) => candidate === data.after)]

@@ -8,13 +8,21 @@ use crate::prompt::{Prompt, PromptFile};
 use crate::record::SavedRun;
 use crate::report::verdict;
 use crate::results::RunResult;
-use crate::search::Policy;
+use crate::results::models::ModelRun;
+use crate::search::State;
 use std::collections::BTreeMap;
 use std::path::Path;
 
 /// The winner's texts, unless it should not be shipped.
-fn winner(saved: &SavedRun, result: &RunResult) -> Result<Vec<String>> {
-    if result.is_proven_worse() {
+fn winner(state: &State, result: &RunResult) -> Result<Vec<String>> {
+    if result.recommended == Some(None) {
+        refuse!(
+            CannotApply,
+            "the run recommends no model, so nothing was written."
+        );
+    }
+    // A model may be a little worse, and still within its margin.
+    if result.is_proven_worse() && result.recommended.is_none() {
         refuse!(
             CannotApply,
             "the winner was proven worse than the seed on the test rows, so nothing was written."
@@ -36,7 +44,6 @@ fn winner(saved: &SavedRun, result: &RunResult) -> Result<Vec<String>> {
             "the run has not tested its winner, so nothing was written. Finish it with --resume."
         );
     }
-    let state = saved.record().state;
     let best = state
         .candidates()
         .find(|candidate| candidate.name == result.best_candidate_id);
@@ -59,12 +66,15 @@ pub fn apply(saved: &SavedRun, console: &Console) -> Result<()> {
             saved.folder.join("best.txt").display()
         );
     }
-    let result = RunResult::of(&record, &Policy::estimates(record.state.view()));
+    let (result, state) = match ModelRun::of_saved(saved) {
+        Some(models) => (models.result(&[]), models.shown().state),
+        None => (RunResult::of(&record, &[]), record.state),
+    };
     console.say(
         Style::Bold,
         &format!("{}: {}", saved.folder.display(), verdict::headline(&result)),
     );
-    let (seed, winner) = (&record.state.seed().texts, winner(saved, &result)?);
+    let (seed, winner) = (&record.state.seed().texts, winner(state, &result)?);
 
     // Every file is checked before any is written. Several components may be in one.
     let mut files = BTreeMap::new();
@@ -116,6 +126,12 @@ pub fn apply(saved: &SavedRun, console: &Console) -> Result<()> {
             &before,
             &after.text,
             console,
+        );
+    }
+    if let Some(Some(model)) = &result.recommended {
+        console.say(
+            None,
+            &format!("That prompt is for {model}, so have your application call that model."),
         );
     }
     Ok(())

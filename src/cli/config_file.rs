@@ -18,7 +18,12 @@ use std::path::{Path, PathBuf};
 
 /// A flag of one of these sets drops the file's other options in it.
 const ONE_OF: [&[Flag]; 5] = [
-    &[TASK_MODEL, CANDIDATE_RUNNER_DIR, OUTPUT_FIELD],
+    &[
+        TASK_MODEL,
+        Flag("otherTaskModels"),
+        CANDIDATE_RUNNER_DIR,
+        OUTPUT_FIELD,
+    ],
     &[SCORER, SCORER_RUNNER_DIR],
     &[PROMPT, Flag("promptFiles"), HUMAN_FIELD],
     &[DATASET, TRAIN],

@@ -15,7 +15,7 @@ const COMMON_TO_ALIGN: &str = "dataset output-field human-field reason-field jud
 /// The flags that only `align` and `eval` show, and the starts of those that `align` does not.
 const OF_LOGS: [&str; 3] = ["output-field", "human-field", "reason-field"];
 const NOT_OF_ALIGN: &str = "prompt task- schema tools candidate-runner scorer lower-is runner-env redis examples \
-    freeze merge no-merge component-";
+    match freeze merge no-merge component-";
 
 const ALIGN_EXAMPLE: &str = "Example:
   orizu-gepa align --dataset logs.csv --output-field reply --human-field thumbs \\

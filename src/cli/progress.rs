@@ -97,6 +97,13 @@ impl Observer for ProgressDisplay {
         }
     }
 
+    fn part(&self, heading: &str) {
+        lock(&self.first_share).take();
+        if !self.quiet {
+            self.console.say(Style::Bold, heading);
+        }
+    }
+
     fn event(&self, event: &Event) {
         let (Event::Round(report), false) = (event, self.quiet) else {
             return;
@@ -225,6 +232,9 @@ fn round_line(report: &RoundReport) -> Option<String> {
     let subject = match &work.plan {
         RoundPlan::RowBatch(_) => return None,
         RoundPlan::Validate(leader) => format!("the leader, from iteration {}:", leader.0),
+        RoundPlan::Merge(merge) if merge.parents[0] == merge.parents[1] => {
+            format!("iteration {} (another model's prompt):", work.iteration)
+        }
         RoundPlan::Merge(_) => format!("iteration {} (a merge):", work.iteration),
         RoundPlan::Mutate(_) | RoundPlan::Revisit(_) => format!("iteration {}:", work.iteration),
     };

@@ -3,9 +3,9 @@
 use super::console::{Console, Style};
 use crate::json;
 use crate::prompt::USER;
-use crate::report::{resuming, verdict};
+use crate::report::{model_words, resuming, verdict};
 use crate::session::FinishedRun;
-use crate::text::{clock, count};
+use crate::text::{clock, count, in_columns};
 use serde_json::Value;
 use std::path::Path;
 
@@ -22,6 +22,13 @@ pub fn show(console: &Console, finished: &FinishedRun) {
         result, pipeline, ..
     } = finished;
     console.say(Style::Bold, &format!("\n{}", verdict::headline(result)));
+    for line in result
+        .models
+        .iter()
+        .flat_map(|models| in_columns(&model_words::table(models)))
+    {
+        console.say(None, &format!("  {line}"));
+    }
     for sentence in verdict::sentences(result) {
         console.say(None, &sentence);
     }
@@ -63,7 +70,14 @@ pub fn show(console: &Console, finished: &FinishedRun) {
         } else {
             "best.txt"
         };
-        let name = if result.is_proven_worse() {
+        let model = result
+            .decision
+            .as_ref()
+            .and_then(|decision| decision.model.as_ref());
+        let for_model = model.map(|model| format!("Best prompt for {model}"));
+        let name = if let Some(name) = &for_model {
+            name
+        } else if result.is_proven_worse() {
             "The prompt that lost on the test rows"
         } else if !result.unmet_requirements.is_empty() {
             "The nearest"

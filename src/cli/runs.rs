@@ -4,7 +4,7 @@ use super::console::Console;
 use crate::record::{SavedRun, folders};
 use crate::report::{self, verdict};
 use crate::secrets::Secrets;
-use crate::text::excerpt;
+use crate::text::{excerpt, in_columns};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -63,18 +63,5 @@ pub fn list(root: &Path, as_json: bool, secrets: &Secrets, console: &Console) {
     };
     let heading = COLUMNS.map(|column| column.trim_end_matches("_usd").to_uppercase());
     let lines = Vec::from_iter([heading].into_iter().chain(entries.iter().map(cells)));
-    let width = |column: usize| {
-        lines
-            .iter()
-            .map(|line| line[column].chars().count())
-            .max()
-            .unwrap_or(0)
-    };
-    for line in &lines {
-        let padded = line
-            .iter()
-            .enumerate()
-            .map(|(column, cell)| format!("{cell:0$}  ", width(column)));
-        console.out(String::from_iter(padded).trim_end());
-    }
+    in_columns(&lines).iter().for_each(|line| console.out(line));
 }

@@ -45,7 +45,7 @@ impl Shares {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Dataset {
     pub train: Rows,
     pub validation: Rows,

@@ -148,6 +148,10 @@ impl Dispatcher {
         &self.state
     }
 
+    pub fn into_state(self) -> State {
+        self.state
+    }
+
     pub fn is_halting(&self) -> bool {
         self.halt.is_some()
     }

@@ -7,6 +7,8 @@ use std::path::Path;
 /// Is told of a run's progress, but not of the events that a resume replays.
 pub trait Observer: Send + Sync {
     fn started(&self, _run_id: &str, _log_folder: Option<&Path>) {}
+    /// A run over several models has come to its next part.
+    fn part(&self, _heading: &str) {}
     fn event(&self, _event: &Event) {}
     fn progress(&self, _progress: &Progress) {}
     fn warning(&self, _message: &str) {}

@@ -25,6 +25,23 @@ impl Runner for LoggedOutput {
     }
 }
 
+/// For outputs that will themselves be the expected answers.
+pub struct NoScorer;
+
+#[async_trait]
+impl Scorer for NoScorer {
+    async fn score(&self, job: &Job, _: &Answer) -> Result<Grade, Fault> {
+        Ok(Grade {
+            score: job.rules.score_range.1,
+            ..Grade::default()
+        })
+    }
+
+    fn input(&self, _: &Job, _: &Answer) -> Value {
+        Value::Null
+    }
+}
+
 /// `--human-field`. The candidate is the judge's rubric, and scores by whether the judge then agrees.
 pub struct JudgeAgreement {
     pub judge: Judge,

@@ -29,7 +29,7 @@ pub use judge::{
     INSTRUCTIONS as JUDGE_INSTRUCTIONS, Judge, MATERIAL as JUDGE_MATERIAL, rubric_fields,
 };
 pub use label_reader::LabelReader;
-pub use logged::{JudgeAgreement, LoggedOutput};
+pub use logged::{JudgeAgreement, LoggedOutput, NoScorer};
 pub use model::{Composer, KnownAnswers, ModelRunner, conversation};
 pub use pair::Pair;
 pub use prompt::{PromptTemplate, placeholders};

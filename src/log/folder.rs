@@ -22,7 +22,28 @@ pub struct LogFolder {
     pub secrets: Secrets,
 }
 
+fn safe_name(name: &str) -> String {
+    let safe = |c: char| {
+        if c.is_ascii_alphanumeric() || c == '-' {
+            c
+        } else {
+            '_'
+        }
+    };
+    name.chars().take(128).map(safe).collect()
+}
+
 impl LogFolder {
+    /// A folder in its subfolder `group`, which may be there already.
+    pub fn inner(&self, group: &str, name: &str) -> Result<Self> {
+        let path = self.path.join(group).join(safe_name(name));
+        fs::create_dir_all(&path).map_err(|cause| unwritable(&path, cause))?;
+        Ok(Self {
+            path,
+            secrets: self.secrets.clone(),
+        })
+    }
+
     /// Before a run is created, so that none is created that could not be logged.
     pub fn check_writable(root: &Path) -> Result<()> {
         let probe = || tempfile::tempfile_in(root)?.write_all(b"probe");
@@ -33,14 +54,7 @@ impl LogFolder {
 
     /// The id may come from the server, so it is made safe as a name. An earlier run's folder is never reused.
     pub fn create(root: &Path, run_id: &str, secrets: Secrets) -> Result<Self> {
-        let safe = |c: char| {
-            if c.is_ascii_alphanumeric() || c == '-' {
-                c
-            } else {
-                '_'
-            }
-        };
-        let name: String = run_id.chars().take(128).map(safe).collect();
+        let name = safe_name(run_id);
         let mut path = root.join(&name);
         for copy in 2.. {
             match fs::create_dir(&path) {

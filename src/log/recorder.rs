@@ -152,8 +152,8 @@ impl Recorder {
     }
 
     /// Frees the folder at once for a resume, whoever still holds this recorder.
-    pub fn close(&self) {
-        lock(&self.journal).take();
+    pub fn close(&self) -> Option<Journal> {
+        lock(&self.journal).take()
     }
 }
 

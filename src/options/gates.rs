@@ -1,6 +1,6 @@
 //! The options that say what a prompt is compared with, and when it fails a build.
 
-use super::values::{Number, Parsed, Repeats};
+use super::values::{NonNegative, Number, Parsed, Repeats};
 use super::{CHANGEABLE, heading};
 use crate::prompt::Prompt;
 use crate::search::{Requirement, SetMetric};
@@ -22,6 +22,9 @@ pub struct GateOptions {
     /// Exit with 3 on this verdict against the baseline, or on a run's test split
     #[arg(long, value_name = "VERDICT", group = CHANGEABLE)]
     pub fail_if: Option<FailIf>,
+    /// How much worse than the baseline, or than the model to match, is still good enough [default: 0.02 with --match]
+    #[arg(long, value_name = "SCORE")]
+    pub margin: Option<NonNegative>,
     /// What the mean metrics must meet, such as 'safety>=0.9', 'recall[LABEL]>=0.9' or 'chars<=2000'. A run picks a winner that does, and an eval exits with 3 otherwise. Repeatable
     #[arg(long, value_name = "CONDITION")]
     pub require: Vec<Parsed<Requirement>>,
@@ -40,6 +43,10 @@ impl GateOptions {
         self.metric.as_ref()?.value.as_ref()
     }
 
+    pub fn margin(&self) -> Option<f64> {
+        self.margin.map(|margin| margin.0)
+    }
+
     pub fn repeats(&self) -> u32 {
         self.repeats.map_or(1, |repeats| repeats.0)
     }
@@ -54,6 +61,21 @@ impl GateOptions {
             .map(|parsed| parsed.value.clone())
             .collect()
     }
+}
+
+pub const DEFAULT_MARGIN: NonNegative = NonNegative(0.02);
+
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[command(next_help_heading = heading::GATES)]
+pub struct MatchOptions {
+    /// The model that runs your prompt today. The run looks for the cheapest --task-model that is proven as good
+    #[arg(long = "match", value_name = "PROVIDER/MODEL")]
+    #[serde(rename = "match")]
+    pub matched: Option<String>,
+    /// The rows have no expected answers, so that model's own are taken.
+    #[arg(skip)]
+    pub measures_agreement: bool,
 }
 
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ pub mod search;
 pub mod values;
 
 pub use data::Columns;
-pub use gates::{EvalOptions, FailIf, GateOptions};
+pub use gates::{DEFAULT_MARGIN, EvalOptions, FailIf, GateOptions};
 pub use problems::Problems;
 pub use resume::ALTERNATIVES;
 
@@ -87,6 +87,9 @@ pub struct OptimizeOptions {
     pub splits: data::SplitOptions,
     #[command(flatten)]
     #[serde(flatten)]
+    pub matching: gates::MatchOptions,
+    #[command(flatten)]
+    #[serde(flatten)]
     pub limits: limits::SearchLimitOptions,
     #[command(flatten)]
     #[serde(flatten)]
@@ -151,7 +154,11 @@ fn take_groups<G: Default + Serialize + DeserializeOwned>(
 }
 
 impl Options {
-    pub fn new(common: CommonOptions, mode: ModeOptions) -> Self {
+    pub fn new(mut common: CommonOptions, mode: ModeOptions) -> Self {
+        let runner = &mut common.runner;
+        if runner.task_model.is_none() && !runner.other_task_models.is_empty() {
+            runner.task_model = Some(runner.other_task_models.remove(0));
+        }
         Self {
             common,
             mode,
@@ -219,6 +226,23 @@ impl Options {
             all.insert(EVAL_MARK.into(), true.into());
         }
         all
+    }
+
+    /// Today's model, if one is to be matched.
+    pub fn matched(&self) -> Option<&str> {
+        match &self.mode {
+            ModeOptions::Optimize(run) => run.matching.matched.as_deref(),
+            ModeOptions::Eval(_) => None,
+        }
+    }
+
+    pub fn measures_agreement(&self) -> bool {
+        matches!(&self.mode, ModeOptions::Optimize(run) if run.matching.measures_agreement)
+    }
+
+    pub fn has_several_models(&self) -> bool {
+        !self.is_eval()
+            && (self.matched().is_some() || !self.common.runner.other_task_models.is_empty())
     }
 
     pub fn is_eval(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The options for the reflector, and for what it may change.
 
-use super::values::{Count, Description, JsonObject, Parsed, Seconds, Size, Temperature};
+use super::values::{Count, Description, JsonObject, NonNegative, Parsed, Seconds, Size};
 use super::{CHANGEABLE, heading};
 use crate::flag::{DESCRIBE, FREEZE};
 use crate::task::PLAIN_TEXT;
@@ -31,7 +31,7 @@ pub struct ReflectorOptions {
     pub reflection_max_tokens: Option<Count>,
     /// Not sent unless given
     #[arg(long, value_name = "T", group = CHANGEABLE)]
-    pub reflection_temperature: Option<Temperature>,
+    pub reflection_temperature: Option<NonNegative>,
     /// A JSON object merged into each request
     #[arg(long, value_name = "JSON|@FILE", group = CHANGEABLE)]
     pub reflection_provider_settings: Option<Parsed<JsonObject>>,

@@ -122,6 +122,16 @@ impl Options {
                 all.retain(|name, _| !alternatives.contains(&Flag(name)));
             }
         }
+        // Today's answers have been paid for, and left it open how to score by them.
+        if stored.contains_key("measuresAgreement") && !stored.contains_key(SCORER.0) {
+            let scoring = super::fields(super::rows::ScorerOptions::default());
+            all.extend(
+                given
+                    .clone()
+                    .into_iter()
+                    .filter(|(name, _)| scoring.contains_key(name)),
+            );
+        }
         let changeable = changeable();
         for name in given.keys().chain(self.cleared.keys()) {
             let flag = Flag(name);

@@ -21,9 +21,12 @@ pub const DEFAULT_DB_WORKERS: usize = 2;
 #[serde(rename_all = "camelCase", default)]
 #[command(next_help_heading = heading::RUNNER)]
 pub struct RunnerOptions {
-    /// Send each row to this model, with no runner of your own
-    #[arg(long, value_name = "PROVIDER/MODEL")]
+    /// The first that is named.
+    #[arg(skip)]
     pub task_model: Option<String>,
+    /// Send each row to this model, with no runner of your own. Repeat it in a run to compare models
+    #[arg(long = "task-model", value_name = "PROVIDER/MODEL")]
+    pub other_task_models: Vec<String>,
     #[arg(long, value_name = "N",
         help = format!("The task model's cap on output tokens [default: none, or {ANTHROPIC_ROW_TOKENS} for Anthropic]"))]
     pub task_max_tokens: Option<Count>,
@@ -57,6 +60,13 @@ pub struct RunnerOptions {
     /// Cache your own runners too. Change it whenever code that they import changes
     #[arg(long, value_name = "TEXT", group = CHANGEABLE)]
     pub cache_key: Option<String>,
+}
+
+impl RunnerOptions {
+    pub fn task_models(&self) -> Vec<&str> {
+        let all = self.task_model.iter().chain(&self.other_task_models);
+        all.map(String::as_str).collect()
+    }
 }
 
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]

@@ -61,7 +61,7 @@ number!(
     f64::MIN_POSITIVE..=1e7,
     "a number above 0, and at most 10 million"
 );
-number!(Temperature(f64), 0.0..=f64::MAX, "a number, 0 or more");
+number!(NonNegative(f64), 0.0..=f64::MAX, "a number, 0 or more");
 number!(Ratio(f64), 1.0..=f64::MAX, "a number of at least 1");
 number!(
     Weight(f64),

@@ -54,6 +54,10 @@ impl PlanBuilder<'_> {
         let target = run.and_then(|run| run.limits.target_score);
         for (flag, score) in [
             (FAIL_UNDER, common.gates.fail_under),
+            (
+                MARGIN,
+                common.gates.margin().map(crate::options::values::Number),
+            ),
             (TARGET_SCORE, target),
         ] {
             if let Some(score) = score
@@ -66,10 +70,38 @@ impl PlanBuilder<'_> {
                 ));
             }
         }
+        self.check_several_models(run);
         self.check_reply_shape();
         self.check_logged_outputs(run);
         if let Some(run) = run {
             self.check_run(run);
+        }
+    }
+
+    fn check_several_models(&mut self, run: Option<&OptimizeOptions>) {
+        let (gates, problems) = (&self.common.gates, &mut self.problems);
+        if self.common.runner.other_task_models.is_empty() {
+            return;
+        }
+        let Some(run) = run else {
+            return problems.invalid(format!(
+                "an eval takes one {TASK_MODEL}. To compare it with another, give {BASELINE_MODEL}."
+            ));
+        };
+        if run.orizu.is_served() || run.compat.compat.is_some() || run.compat.engine.is_some() {
+            problems.invalid(format!(
+                "several models are compared only in a local run, with no {COMPAT} or {ENGINE}."
+            ));
+        }
+        if run.matching.matched.is_none() && (gates.fail_if.is_some() || gates.margin.is_some()) {
+            problems.invalid(format!(
+                "{FAIL_IF} and {MARGIN} need a model to compare with. Give {MATCH}."
+            ));
+        }
+        if run.matching.matched.is_some() && gates.margin.is_none() {
+            problems.invalid(format!(
+                "scores have no fixed range, so {MATCH} needs a {MARGIN} on their scale."
+            ));
         }
     }
 

@@ -1,7 +1,7 @@
 //! What an eval compares its candidate with.
 
 use super::{Caller, PlanBuilder, RowPlan};
-use crate::flag::{BASELINE, BASELINE_MODEL, FAIL_IF, OUTPUT_FIELD, PROMPT, TASK_MODEL};
+use crate::flag::{BASELINE, BASELINE_MODEL, FAIL_IF, MARGIN, OUTPUT_FIELD, PROMPT, TASK_MODEL};
 use crate::options::EvalOptions;
 use crate::provider::ModelRole;
 use crate::retry::Price;
@@ -21,9 +21,13 @@ impl PlanBuilder<'_> {
     ) -> Option<Baseline> {
         let common = self.common;
         if eval.baseline.is_none() && eval.baseline_model.is_none() {
-            if common.gates.fail_if.is_some() {
+            let named = [
+                (FAIL_IF, common.gates.fail_if.is_some()),
+                (MARGIN, common.gates.margin.is_some()),
+            ];
+            for (flag, _) in named.into_iter().filter(|(_, is_given)| *is_given) {
                 let message = format!(
-                    "{FAIL_IF} needs something to compare with. Give {BASELINE} or {BASELINE_MODEL}."
+                    "{flag} needs something to compare with. Give {BASELINE} or {BASELINE_MODEL}."
                 );
                 self.problems.missing(&[BASELINE, BASELINE_MODEL], message);
             }

@@ -66,6 +66,7 @@ impl Plan {
     /// `None` unless the answers are labels or JSON fields.
     pub fn label_reader(&self, task: &Task, data: &Dataset) -> Result<Option<LabelReader>> {
         let built_in = match self.rows.scorer {
+            ScorerSpec::None => return Ok(None),
             ScorerSpec::BuiltIn(kind) => Some(kind),
             _ => None,
         };

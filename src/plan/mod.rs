@@ -64,7 +64,7 @@ pub struct HostObjects {
     pub scorer_source: String,
     /// There is a queue to send rows to.
     pub evaluator: bool,
-    /// The roles that have a model object: `task`, `baseline`, `judge` or `reflection`.
+    /// The roles that have a model object: `baseline`, `judge`, `reflection`, or `task` and the model's name.
     pub models: Vec<String>,
     /// The options whose rows are an array.
     pub arrays: Vec<String>,

@@ -28,10 +28,14 @@ struct ListedPrice {
 impl PlanBuilder<'_> {
     pub(super) fn model(&mut self, choice: ModelChoice) -> Option<Arc<Model>> {
         let role = choice.role.name;
-        let is_object = self.objects.models.iter().any(|other| other == role);
-        let hosted = is_object.then(|| Hosted {
+        // There may be several task models, so an object goes by its name too.
+        let object = [role.to_string(), format!("{role} {}", choice.model)];
+        let object = object
+            .into_iter()
+            .find(|name| self.objects.models.contains(name));
+        let hosted = object.map(|role| Hosted {
             callbacks: self.host.callbacks.clone(),
-            role: role.into(),
+            role,
         });
         let providers = Providers {
             env: &self.host.env,
@@ -108,18 +112,22 @@ impl PlanBuilder<'_> {
             ModeOptions::Optimize(run) => Some(run.reflector.model()),
             ModeOptions::Eval(eval) => eval.baseline_model.as_deref(),
         };
-        let labels = [
-            common.runner.task_model.as_deref(),
-            common.scorer.judge_model.as_deref(),
-            of_mode,
-        ];
+        let mut labels = common.runner.task_models();
+        labels.extend(
+            common
+                .scorer
+                .judge_model
+                .as_deref()
+                .into_iter()
+                .chain(of_mode),
+        );
         for name in common
             .spending
             .prices
             .iter()
             .map(|price| price.value.name.as_str())
         {
-            if !ROLES.contains(&name) && !labels.contains(&Some(name)) {
+            if !ROLES.contains(&name) && !labels.contains(&name) {
                 problems.invalid(format!("{PRICE} names \"{name}\", which this run does not use. Name one of its models, or task, scorer or reflection."));
             }
         }

@@ -45,6 +45,8 @@ pub enum ScorerSpec {
         rubric: String,
     },
     BuiltIn(BuiltInScorer),
+    /// Only the outputs are wanted.
+    None,
 }
 
 impl ScorerSpec {

@@ -9,7 +9,7 @@ use crate::secrets::{REDACTED, Secrets};
 
 /// Hiding the name of a model, a column or a file would leave a journal that cannot be resumed.
 const NEVER_SECRET: &str = "taskModel judgeModel reflectionModel baselineModel inputField expectedField groupBy \
-    outputField humanField reasonFields metric \
+    otherTaskModels match outputField humanField reasonFields metric \
     promptFiles baselineFiles config task cacheKey project instructionSet modelConfig dataset trainset valset testset cacheDir candidateRunnerDir scorerRunnerDir reflectorDir";
 
 impl PlanBuilder<'_> {

@@ -7,15 +7,17 @@ mod import;
 mod journal;
 mod lines;
 mod outputs;
+mod parts;
 mod replay;
 pub mod rows;
 mod saved;
 mod totals;
 mod upgrade;
 
-pub use format::{Fingerprint, Record, Start, Unscored};
+pub use format::{Fingerprint, PartStart, Purpose, Record, Start, Unscored};
 pub use journal::{FILE as JOURNAL_FILE, Journal, LockedJournal};
 pub use outputs::Outputs;
+pub use parts::{Part, used_by};
 pub use replay::{Replay, ServerState};
 pub use saved::SavedRun;
 pub use totals::{RoleTotals, Totals};
@@ -30,6 +32,7 @@ use crate::task::Task;
 use std::path::Path;
 
 /// A run or an eval as it stands: in the process that runs it, or replayed from its log folder.
+#[derive(Clone)]
 pub struct RunRecord<'a> {
     pub task: &'a Task,
     pub data: &'a Dataset,

@@ -1,7 +1,10 @@
 //! A run's past, rebuilt by replaying its journal.
 
 use super::lines::{Place, Reader, VERSION};
-use super::{Fingerprint, JOURNAL_FILE, LockedJournal, Outputs, Record, Start, Totals, upgrade};
+use super::{
+    Fingerprint, JOURNAL_FILE, LockedJournal, Outputs, Part, PartStart, Record, Start, Totals,
+    upgrade,
+};
 use crate::error::{Code, Error, Result};
 use crate::options::values::JsonObject;
 use crate::search::{Cell, Ending, Measurement, Promotion, State, Status, Step};
@@ -14,7 +17,7 @@ pub struct Replay {
     pub options: JsonObject,
     /// It still holds the events that the replay gave.
     pub state: State,
-    pub outputs: Outputs,
+    pub outputs: Arc<Outputs>,
     pub totals: Totals,
     pub scorer_fingerprint: Option<Fingerprint>,
     pub prices_date: Option<String>,
@@ -25,6 +28,9 @@ pub struct Replay {
     /// The same as its user saw it, if something went wrong after that.
     pub outcome: Option<Ending>,
     pub server: ServerState,
+    /// A run over several models has these, and no steps of its own.
+    pub parts: Vec<Part>,
+    pub current_part: usize,
 }
 
 /// What the server is known to have.
@@ -57,7 +63,9 @@ impl Replay {
                 start.seed.clone(),
             ),
             start,
-            outputs: Outputs::default(),
+            outputs: Arc::default(),
+            parts: Vec::new(),
+            current_part: 0,
             totals: Totals::default(),
             scorer_fingerprint: None,
             prices_date: None,
@@ -113,12 +121,53 @@ impl Replay {
                 .apply(record, Some(place))
                 .map_err(|cause| reader.damaged(cause))?;
         }
-        replay.outputs.read_from(&folder.join(JOURNAL_FILE));
+        for one in replay
+            .parts
+            .iter()
+            .map(|part| &part.replay)
+            .chain([&replay])
+        {
+            one.outputs.read_from(&folder.join(JOURNAL_FILE));
+        }
         Ok(replay)
     }
 
     /// `place` is where the journal has the record, so that a long output need not stay in memory.
     pub(super) fn apply(
+        &mut self,
+        record: Record,
+        place: Option<Place>,
+    ) -> std::result::Result<(), String> {
+        match record {
+            Record::Part(part) => {
+                let PartStart {
+                    purpose,
+                    model,
+                    start,
+                } = *part;
+                (self.current_part, self.ending) = (self.parts.len(), None);
+                self.parts.push(Part {
+                    purpose,
+                    model,
+                    replay: Self::new(start),
+                });
+            }
+            Record::PartResumed(place) => (self.current_part, self.ending) = (place, None),
+            Record::PartsEnded(ending) => self.ending = Some(ending),
+            Record::Options(options) => self.options = options,
+            own => {
+                let part = self.parts.get_mut(self.current_part);
+                return match part {
+                    Some(part) => part.replay.apply_own(own, place),
+                    None => self.apply_own(own, place),
+                };
+            }
+        }
+        self.outcome = None;
+        Ok(())
+    }
+
+    fn apply_own(
         &mut self,
         record: Record,
         place: Option<Place>,
@@ -143,7 +192,10 @@ impl Replay {
                 self.state.apply(step).map_err(|cause| cause.to_string())?;
             }
             Record::Answered { .. } | Record::Noted { .. } | Record::Unscored(_) => {}
-            Record::Options(options) => self.options.clone_from(options),
+            Record::Options(_)
+            | Record::Part(_)
+            | Record::PartResumed(_)
+            | Record::PartsEnded(_) => {}
             Record::Scorer(fingerprint) => self.scorer_fingerprint = Some(fingerprint.clone()),
             Record::PriceList(date) => self.prices_date.clone_from(date),
             Record::Outcome(ending) => self.outcome = Some(ending.clone()),

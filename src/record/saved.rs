@@ -1,12 +1,12 @@
 //! A log folder, read for its report.
 
-use super::{JOURNAL_FILE, Replay, RunRecord, import, rows};
+use super::{JOURNAL_FILE, Part, Purpose, Replay, RunRecord, import, rows};
 use crate::data::Dataset;
 use crate::error::{Code, Error, Result};
 use crate::evaluate::LabelReader;
 use crate::options::Options;
 use crate::plan::Profile;
-use crate::search::Event;
+use crate::search::{Event, State};
 use crate::secrets::Secrets;
 use std::path::{Path, PathBuf};
 
@@ -15,6 +15,8 @@ pub struct SavedRun {
     pub options: Options,
     /// What happened, in order. The last has the calls of work that was never finished.
     pub events: Vec<Event>,
+    /// The same for each part, in a run over several models.
+    pub events_of_parts: Vec<Vec<Event>>,
     /// A log of orizu 0.3.7 has none, and so cannot be resumed.
     pub has_journal: bool,
     /// The Orizu CLI launched it, with its own copies of the runner folders.
@@ -62,8 +64,22 @@ impl SavedRun {
             template,
             &Vec::from_iter(data.all_rows().map(|(_, row)| row)),
         );
-        let mut events = replay.state.take_events();
-        events.push(replay.state.unfinished());
+        if let Some(answers) = replay
+            .parts
+            .iter()
+            .find(|part| part.purpose == Purpose::Answers && part.is_done())
+        {
+            data = answers.with_answers(&data);
+        }
+        let events_of = |state: &mut State| {
+            let mut events = state.take_events();
+            events.push(state.unfinished());
+            events
+        };
+        let events = events_of(&mut replay.state);
+        let events_of_parts = (replay.parts.iter_mut())
+            .map(|part| events_of(&mut part.replay.state))
+            .collect();
         let settings = std::fs::read_to_string(folder.join("run.json")).unwrap_or_default();
         let settings = crate::json::parse(&settings).unwrap_or_default();
         let (common, direction) = (&options.common, replay.start.task.direction());
@@ -77,6 +93,7 @@ impl SavedRun {
                 == "function",
             options,
             events,
+            events_of_parts,
             has_journal,
             replay,
             data,
@@ -105,6 +122,10 @@ impl SavedRun {
             .filter(|_| !is_same_place)
         };
         moved().unwrap_or(file.into())
+    }
+
+    pub fn parts(&self) -> &[Part] {
+        &self.replay.parts
     }
 
     pub fn record(&self) -> RunRecord<'_> {

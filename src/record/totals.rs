@@ -24,6 +24,24 @@ impl RoleTotals {
             + u64::from(usage.cost_usd.is_none() && usage.has_tokens());
     }
 
+    /// Its estimates are settled first, since they go by its own model's calls.
+    fn add_all(&mut self, other: Self) {
+        let usage = Usage {
+            cost_usd: other.cost_usd(),
+            estimated: Some(other.estimated_calls()).filter(|calls| *calls > 0),
+            estimated_usd: None,
+            ..other.usage
+        };
+        self.usage = self.usage + usage;
+        self.costed_calls += other.costed_calls;
+        self.reported_calls += other.reported_calls;
+        self.unknown_calls += if other.is_unpriced() {
+            other.unknown_calls
+        } else {
+            0
+        };
+    }
+
     /// A reply was paid for, even if it does not say so.
     fn add_reply(&mut self, usage: Usage) {
         self.add(usage);
@@ -114,6 +132,20 @@ impl Totals {
             }
             _ => {}
         }
+    }
+
+    /// Adds those of one part of a run over several models.
+    pub fn add_part(&mut self, part: &Self) {
+        self.task.add_all(part.task);
+        self.scorer.add_all(part.scorer);
+        self.reflection.add_all(part.reflection);
+        self.rows += part.rows;
+        self.reflections += part.reflections;
+        self.errored_rows += part.errored_rows;
+        self.failed_rows += part.failed_rows;
+        self.scorer_failures += part.scorer_failures;
+        self.first_row_error = self.first_row_error.take().or(part.first_row_error.clone());
+        self.elapsed_ms += part.elapsed_ms;
     }
 
     fn runner(&mut self, cell: Cell) -> &mut RoleTotals {

@@ -18,7 +18,7 @@ fn answer(overview: &Overview, candidate: usize, row: usize) -> Option<String> {
     let (record, scored) = (&overview.record, &call.scored);
     let (row, output) = (
         record.data.row(scored.cell.row),
-        record.outputs.answer(scored.cell)?.output.clone(),
+        overview.texts_of(call)[0].take(),
     );
     let answer = match record.labels.filter(|reader| !reader.reads_fields()) {
         Some(reader) => {

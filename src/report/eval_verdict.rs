@@ -12,6 +12,13 @@ pub fn headline(result: &EvalResult) -> String {
         None => return format!("Score: {}", verdict::score(result.score)),
         Some(comparison) => match comparison.verdict {
             Conclusion::Better => "The candidate beats the baseline",
+            _ if comparison
+                .margin
+                .as_ref()
+                .is_some_and(|margin| margin.is_proven) =>
+            {
+                "The candidate is proven to be within the margin of the baseline"
+            }
             Conclusion::Worse => "Keep the baseline: the candidate is worse",
             _ if comparison.missing_rows > 0 => {
                 "Not proven: the difference from the baseline could be chance, or down to missing rows"

@@ -17,7 +17,7 @@ const SHOWN_CHARS: usize = 300;
 const DIFF_TIME: Duration = Duration::from_secs(1);
 
 pub fn render(overview: &Overview) -> String {
-    let mut page = summary(&Summary::of(overview)) + &texts(overview);
+    let mut page = summary(&Summary::of(overview)) + &models(overview) + &texts(overview);
     if let Some(result) = overview.run() {
         page += &(validated(overview) + &trade_offs(result));
     }
@@ -36,7 +36,7 @@ pub fn render_short(overview: &Overview) -> String {
     let mut page = format!(
         "# {}\n\n{}{}",
         summary.headline,
-        list(&summary.sentences),
+        list(&summary.sentences) + &models(overview),
         changes(overview, SHORT_DIFF_CHARS)
     );
     let broken = findings(overview)
@@ -85,6 +85,7 @@ fn summary(summary: &Summary) -> String {
 /// What the two sides of a comparison are called.
 fn names(overview: &Overview) -> [&'static str; 2] {
     match overview.run() {
+        Some(_) if overview.today.is_some() => ["present model", "winner"],
         Some(_) => ["seed", "winner"],
         None => ["baseline", "candidate"],
     }
@@ -152,6 +153,21 @@ fn validated(overview: &Overview) -> String {
     table
 }
 
+fn models(overview: &Overview) -> String {
+    let Some(models) = overview.run().and_then(|result| result.models.as_ref()) else {
+        return String::new();
+    };
+    let line =
+        |cells: [String; 6]| format!("| {} |\n", cells.map(|cell| table_cell(&cell)).join(" | "));
+    let mut lines = Vec::from_iter(super::model_words::table(models).into_iter().map(line));
+    lines.insert(1, "|---|---|---|---|---|---|\n".into());
+    format!("\n## Models\n\n{}", lines.concat())
+}
+
+fn table_cell(text: &str) -> String {
+    literal(text).replace('|', "\\|")
+}
+
 fn by_label(overview: &Overview) -> String {
     let breakdown = overview.breakdown();
     if breakdown.scores().is_empty() {
@@ -171,7 +187,7 @@ fn by_label(overview: &Overview) -> String {
         for (after, before) in rates.iter_mut().zip(label.seed.into_iter().flat_map(cells)) {
             *after = format!("{before} → {after}");
         }
-        let name = literal(&label.name).replace('|', "\\|");
+        let name = table_cell(&label.name);
         table += &format!("| {name} | {} | {} |\n", label.rows, rates.join(" | "));
     }
     table

@@ -5,6 +5,7 @@ pub mod eval_verdict;
 mod findings;
 mod label_words;
 mod markdown;
+pub mod model_words;
 mod overview;
 pub mod page;
 pub mod resuming;

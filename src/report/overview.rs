@@ -2,7 +2,8 @@
 
 use super::scores::{Call, Scores};
 use super::timeline::Timeline;
-use crate::record::{RunRecord, SavedRun};
+use crate::record::{Part, RunRecord, SavedRun};
+use crate::results::models::ModelRun;
 use crate::results::{Breakdown, EvalResult, RunResult, UsageByRole};
 use crate::search::{
     Candidate, CandidateId, Direction, Estimate, Evaluation, Event, Failure, Metrics, Policy,
@@ -30,6 +31,8 @@ pub struct Overview<'a> {
     pub failed_reflections: Vec<ReflectionEntry<'a>>,
     pub scores: Scores,
     pub timeline: Timeline,
+    /// In a run over several models: today's, which is the last of the candidates.
+    pub today: Option<&'a Part>,
 }
 
 pub struct Entry<'a> {
@@ -48,6 +51,22 @@ pub struct Entry<'a> {
     pub reflections: Vec<ReflectionEntry<'a>>,
 }
 
+impl<'a> Entry<'a> {
+    fn new(candidate: &'a Candidate, parents: Vec<usize>, calls: u64) -> Self {
+        Self {
+            candidate,
+            parents,
+            rejection: None,
+            score: None,
+            estimate: None,
+            metrics: Metrics::new(),
+            calls,
+            examples: Vec::new(),
+            reflections: Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct ReflectionEntry<'a> {
     pub iteration: u32,
@@ -58,14 +77,26 @@ pub struct ReflectionEntry<'a> {
 
 impl<'a> Overview<'a> {
     pub fn of(saved: &'a SavedRun) -> Self {
-        let record = saved.record();
+        let models = ModelRun::of_saved(saved);
+        let record = models
+            .as_ref()
+            .map_or_else(|| saved.record(), ModelRun::shown);
         let estimates = Policy::estimates(record.state.view());
         let result = if saved.options.is_eval() {
             AnyResult::Eval(EvalResult::of(&record).into())
+        } else if let Some(models) = &models {
+            AnyResult::Run(models.result(&estimates).into())
         } else {
             AnyResult::Run(RunResult::of(&record, &estimates).into())
         };
+        let part = models.as_ref().and_then(ModelRun::shown_part);
+        let today = models.as_ref().and_then(ModelRun::compared_with);
+        let candidates = record.state.candidates().count() + usize::from(today.is_some());
+        let elapsed_ms = part.map_or(record.totals.elapsed_ms, |part| {
+            saved.parts()[part].replay.totals.elapsed_ms
+        });
         let mut overview = Self {
+            today,
             saved,
             result,
             direction: record.task.direction(),
@@ -73,12 +104,12 @@ impl<'a> Overview<'a> {
             before: None,
             after: 0,
             failed_reflections: Vec::new(),
-            scores: Scores::new(record.state.candidates().count(), record.task.fixed_tasks),
-            timeline: Timeline::new(record.totals.elapsed_ms),
+            scores: Scores::new(candidates, record.task.fixed_tasks),
+            timeline: Timeline::new(elapsed_ms),
             record,
         };
         overview.add_candidates(&estimates);
-        for event in &saved.events {
+        for event in part.map_or(&saved.events, |part| &saved.events_of_parts[part]) {
             match event {
                 Event::Round(report) => overview.add_round(&report.work, Some(report)),
                 Event::Tested(test) => overview.add_calls(test, 't'),
@@ -92,6 +123,8 @@ impl<'a> Overview<'a> {
             }
         }
         overview.add_figures();
+        overview.add_today();
+        overview.scores.sort();
         overview
     }
 
@@ -122,9 +155,16 @@ impl<'a> Overview<'a> {
     }
 
     /// A call's output, feedback, error and trace, each null if it has none.
-    pub fn texts_of(&self, Call { scored, .. }: &Call) -> [Value; 4] {
-        let answer = self.record.outputs.answer(scored.cell).unwrap_or_default();
-        let feedback = self.record.outputs.notes(scored.cell).feedback.clone();
+    pub fn texts_of(
+        &self,
+        Call {
+            scored, candidate, ..
+        }: &Call,
+    ) -> [Value; 4] {
+        let today = self.today.filter(|_| self.before == Some(*candidate));
+        let outputs = today.map_or(self.record.outputs, |today| &today.replay.outputs);
+        let answer = outputs.answer(scored.cell).unwrap_or_default();
+        let feedback = outputs.notes(scored.cell).feedback.clone();
         let error = scored
             .measurement
             .error
@@ -152,21 +192,14 @@ impl<'a> Overview<'a> {
     fn add_candidates(&mut self, estimates: &[Estimate]) {
         let state = self.record.state;
         for candidate in state.candidates() {
-            self.candidates.push(Entry {
+            let parents = candidate.parents.iter().map(|&parent| self.place(parent));
+            let mut parents = Vec::from_iter(parents);
+            parents.dedup();
+            self.candidates.push(Entry::new(
                 candidate,
-                parents: candidate
-                    .parents
-                    .iter()
-                    .map(|&parent| self.place(parent))
-                    .collect(),
-                rejection: None,
-                score: None,
-                estimate: None,
-                metrics: Metrics::new(),
-                calls: state.budget().spent.metric_calls,
-                examples: Vec::new(),
-                reflections: Vec::new(),
-            });
+                parents,
+                state.budget().spent.metric_calls,
+            ));
         }
         for estimate in estimates {
             let at = self.place(estimate.candidate.id);
@@ -237,6 +270,22 @@ impl<'a> Overview<'a> {
         evaluation
             .paid()
             .for_each(|row| self.timeline.add(letter, row.measurement.span));
+    }
+
+    /// Its results are what the winner's are compared with.
+    fn add_today(&mut self) {
+        let Some((today, best)) = self.today.and_then(|today| Some((today, today.best()?))) else {
+            return;
+        };
+        let place = *self.before.insert(self.candidates.len());
+        self.candidates.push(Entry {
+            score: Some(best.mean),
+            metrics: best.metrics.clone(),
+            ..Entry::new(&best.candidate, Vec::new(), 0)
+        });
+        for evaluation in [&best.evaluation].into_iter().chain(today.test()) {
+            self.scores.add(place, evaluation);
+        }
     }
 
     /// Every figure that the result also has is taken from where the result takes it.

@@ -5,6 +5,7 @@ use crate::search::{Candidate, Evaluation, MetricMeans, Metrics, RowId, ScoredRo
 use std::collections::HashMap;
 
 pub struct Call {
+    pub candidate: usize,
     pub row: usize,
     pub scored: ScoredRow,
 }
@@ -58,6 +59,7 @@ impl Scores {
                 self.rows.len() - 1
             });
             self.calls[candidate].push(Call {
+                candidate,
                 row,
                 scored: scored.clone(),
             });

@@ -68,7 +68,7 @@ fn change(before: Option<f64>, after: Option<f64>) -> String {
 }
 
 fn of_run(overview: &Overview, result: &RunResult) -> Summary {
-    let of_seed = |score: Option<f64>| score.filter(|_| result.is_changed());
+    let of_seed = |score: Option<f64>| score.filter(|_| overview.before.is_some());
     let mut figures = Vec::new();
     if let Some(test) = &result.test {
         let value = change(of_seed(test.seed_score), test.best_score);
@@ -80,7 +80,7 @@ fn of_run(overview: &Overview, result: &RunResult) -> Summary {
         });
     }
     if result.best_score.is_some() {
-        let (name, note) = match (result.fixed_tasks, result.is_changed()) {
+        let (name, note) = match (result.fixed_tasks, overview.before.is_some()) {
             (true, _) => ("Score", "on the tasks themselves"),
             (_, true) => ("Validation score", "on the rows that picked the winner"),
             (_, false) => ("Validation score", "of the seed"),
@@ -101,7 +101,7 @@ fn of_run(overview: &Overview, result: &RunResult) -> Summary {
         sentences.splice(0..0, standing(overview));
     }
     Summary {
-        headline: verdict::headline(result).into(),
+        headline: verdict::headline(result),
         unfinished: resuming::run_condition(result).map(|condition| {
             unfinished(
                 overview,
@@ -232,7 +232,7 @@ fn cost(overview: &Overview) -> Figure {
 
 fn time(overview: &Overview) -> Option<Figure> {
     let note = match overview.candidates.len() - 1 {
-        children if overview.run().is_some() => {
+        children if overview.run().is_some_and(|result| result.models.is_none()) => {
             format!("to try {}", count(children, "new candidate"))
         }
         _ => "of running time".into(),

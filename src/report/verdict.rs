@@ -1,6 +1,6 @@
 //! A result in words, shared by the terminal and both reports.
 
-use super::label_words;
+use super::{label_words, model_words};
 use crate::flag::PRICE;
 use crate::results::{
     Comparison, Conclusion, ErrorCounts, Noise, RoleUsage, RunResult, UsageByRole,
@@ -59,13 +59,22 @@ pub fn dollars(cost: f64) -> String {
     }
 }
 
-pub fn headline(result: &RunResult) -> &'static str {
+pub fn headline(result: &RunResult) -> String {
+    let of_models = result
+        .decision
+        .as_ref()
+        .and_then(|decision| model_words::headline(result, decision));
+    of_models.unwrap_or(headline_of_prompt(result).into())
+}
+
+fn headline_of_prompt(result: &RunResult) -> &'static str {
     match result.test.as_ref().map(|test| test.verdict) {
         _ if result.status == Status::Failed => "The run failed",
         _ if result.status == Status::Running => "The run is unfinished",
         _ if result.stop_reason == Some(StopReason::Interrupted) => {
             "The run is paused, and unfinished"
         }
+        _ if result.decision.is_some() => "No answer yet: the limit ran out first",
         _ if result.best_score.is_none() => "No result yet",
         _ if !result.unmet_requirements.is_empty()
             && result.unmet_requirements.len() == result.breakdown.too_few_rows.len() =>
@@ -157,7 +166,28 @@ pub fn gain(comparison: &Comparison) -> String {
             " The verdict allows for {rows} with no usable score, which could have gone either way."
         );
     }
-    if let Some(rows) = comparison.rows_to_settle {
+    if let Some(margin) = &comparison.margin {
+        let proven = if margin.is_proven {
+            "proven"
+        } else {
+            "not proven"
+        };
+        words += &format!(" It is {proven} to be no more than {} worse", margin.size);
+        if let Some(least) = margin
+            .least_gain
+            .filter(|least| comparison.interval.is_some_and(|[low, _]| low != *least))
+        {
+            words += &format!(
+                ", since allowing for how many models were tested, the gain could be {least:+.3}"
+            );
+        }
+        words += ".";
+        words.extend(
+            margin
+                .rows_to_settle
+                .map(|rows| format!(" About {rows} test rows would settle it.")),
+        );
+    } else if let Some(rows) = comparison.rows_to_settle {
         words += &format!(" If the difference is real, about {rows} rows would settle it.");
     }
     words
@@ -263,7 +293,8 @@ fn growth(result: &RunResult) -> Option<String> {
     ))
 }
 
-pub fn sentences(result: &RunResult) -> Vec<String> {
+/// How the winner did against the seed.
+fn against_the_seed(result: &RunResult) -> Vec<String> {
     let mut sentences = Vec::new();
     if result.best_score.is_some() {
         let direction = if result.higher_is_better {
@@ -318,6 +349,14 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
     } else if result.is_changed() && !result.fixed_tasks {
         sentences.push(untested_sentence(result));
     }
+    sentences
+}
+
+pub fn sentences(result: &RunResult) -> Vec<String> {
+    let mut sentences = match &result.decision {
+        Some(decision) => model_words::sentences(result, decision),
+        None => against_the_seed(result),
+    };
     sentences.extend(label_words::sentences(&result.breakdown));
     sentences.extend(growth(result));
     if let Some(shorter) = &result.shorter_alternative {

@@ -4,13 +4,11 @@
 //! Five rows of a rare label that are all right would be right in every draw, and so seem certain. As for a mean,
 //! each end therefore allows for one more row, which goes as far against it as one row can.
 
-use super::statistics::End;
+use super::statistics::{End, TAIL};
 use crate::search::{Count, LabelCounts, LabelResult, Rng, SetMetric};
 use std::collections::{BTreeMap, BTreeSet};
 
 const DRAWS: usize = 2000;
-/// The draws that lie beyond each end.
-const TAIL: f64 = 0.025;
 /// The row that is added has one of this many of the rarest labels, or the commonest.
 const RAREST: usize = 3;
 
@@ -33,6 +31,8 @@ pub struct Bootstrap<'a> {
     totals: Totals,
     is_paired: bool,
     rows: usize,
+    /// The share of the draws that lie beyond each end.
+    tail: f64,
 }
 
 fn add(totals: &mut Totals, additions: &Additions, weight: f64) {
@@ -58,6 +58,7 @@ impl<'a> Bootstrap<'a> {
             groups: Vec::new(),
             is_paired: pairs.iter().any(|pair| pair.old.is_some()),
             rows: pairs.len(),
+            tail: TAIL,
         };
         for group in groups.values() {
             let additions = bootstrap.additions(group);
@@ -80,6 +81,10 @@ impl<'a> Bootstrap<'a> {
             }
         }
         additions
+    }
+
+    pub fn with_tail(self, tail: f64) -> Self {
+        Self { tail, ..self }
     }
 
     pub fn groups(&self) -> usize {
@@ -173,7 +178,7 @@ impl<'a> Bootstrap<'a> {
             values.extend(self.value_of(&totals));
         }
         values.sort_by(f64::total_cmp);
-        let tail = (TAIL * values.len() as f64) as usize;
+        let tail = (self.tail * values.len() as f64) as usize;
         // With few rows of each label, draws fall short of the rows' F1, as that does of the truth.
         as_drawn.sort_by(f64::total_cmp);
         let shortfall = 2.0 * (seen - as_drawn.get(as_drawn.len() / 2)?);

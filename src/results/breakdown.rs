@@ -24,6 +24,9 @@ pub struct Breakdown {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[ts(optional)]
     pub alignment: Option<Alignment>,
+    /// The results that all this is of: the seed's or the baseline's, and the winner's or the candidate's.
+    #[serde(skip)]
+    pub results: [Option<Evaluation>; 2],
 }
 
 impl Breakdown {
@@ -36,6 +39,7 @@ impl Breakdown {
         let metric = rules.metric.as_ref();
         let mut breakdown = Self {
             metric: metric.map_or("mean".into(), |rules| rules.metric.to_string()),
+            results: [old.cloned(), new.cloned()],
             ..Self::default()
         };
         let (Some(reader), Some(new)) = (record.labels, new) else {

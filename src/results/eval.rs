@@ -1,6 +1,6 @@
 //! What an eval comes to.
 
-use super::comparison::{Comparison, Noise, compare};
+use super::comparison::{Comparison, Noise, compare_results};
 use super::score::{Score, distinct_rows};
 use super::{Breakdown, ErrorCounts, Gate, LabelBreakdown, UsageByRole};
 use crate::record::RunRecord;
@@ -68,7 +68,9 @@ impl EvalResult {
             None => Score::default(),
         };
         let metrics = so_far.as_ref().map(Evaluation::metrics).unwrap_or_default();
-        let comparison = compare(record, CandidateId::BASELINE, CandidateId::SEED);
+        let sides =
+            (state.test_result(CandidateId::BASELINE)).zip(state.test_result(CandidateId::SEED));
+        let comparison = sides.map(|(old, new)| compare_results(record, old, new, 1));
         let (finished, requirements) = (
             state.test_result(CandidateId::SEED),
             &state.rules().requirements,

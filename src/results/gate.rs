@@ -19,6 +19,11 @@ pub struct Gate {
 }
 
 impl Gate {
+    pub(super) fn fail(&mut self, reason: &str) {
+        self.passed = false;
+        self.reasons.push(reason.into());
+    }
+
     /// `score` is `None` if the scoring is unfinished. `unmet` says which requirements the prompt misses.
     pub(super) fn judge(
         record: &RunRecord,
@@ -62,6 +67,12 @@ fn why_verdict_fails(rule: FailIf, comparison: Option<&Comparison>) -> Option<St
         0 => String::new(),
         rows => format!(", with {} missing", count(rows, "row")),
     };
+    if let (Some(margin), FailIf::Worse) = (&comparison.margin, rule) {
+        let size = margin.size;
+        return (!margin.is_proven).then(|| {
+            format!("the new prompt is not proven to be within {size} of the old{missing}")
+        });
+    }
     match (comparison.verdict, rule) {
         (Conclusion::Better, _) => None,
         (Conclusion::Worse, _) => Some("the new prompt is worse".into()),

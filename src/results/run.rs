@@ -1,6 +1,7 @@
 //! What a run comes to.
 
-use super::comparison::{Comparison, Conclusion, compare};
+use super::comparison::{Comparison, Conclusion, compare_results};
+use super::models::{Decision, ModelResult};
 use super::score::Score;
 use super::trade_offs::{TradeOff, shorter_alternative, trade_offs};
 use super::{Breakdown, ErrorCounts, Gate, UsageByRole};
@@ -8,8 +9,8 @@ use crate::copying::copied_passage;
 use crate::record::RunRecord;
 use crate::search::metrics::{LATENCY, Metrics};
 use crate::search::{
-    BudgetSummary, CandidateId, Cell, Direction, Estimate, Evaluation, SEED_ID, SearchKind, Split,
-    State, Status, StopReason,
+    BudgetSummary, Candidate, CandidateId, Cell, Direction, Estimate, Evaluation, Requirement,
+    SEED_ID, SearchKind, Split, State, Status, StopReason, Validated,
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -75,6 +76,17 @@ pub struct RunResult {
     pub test: Option<Comparison>,
     #[serde(flatten)]
     pub breakdown: Breakdown,
+    /// These three are present in a run over several models. The seed's figures are then those of today's model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub models: Option<Vec<ModelResult>>,
+    /// The model to switch to, or the best if there is none to match.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional, type = "string | null")]
+    pub recommended: Option<Option<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub decision: Option<Decision>,
     /// Present if the run has test rows, and ended before they were scored.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[ts(optional, type = "true")]
@@ -91,9 +103,36 @@ pub struct RunResult {
     pub errors: ErrorCounts,
 }
 
+/// What the winner is held against: the run's own seed, or today's model.
+pub(super) struct Reference<'a> {
+    pub seed: &'a Candidate,
+    pub validation: Option<&'a Validated>,
+    pub test: Option<&'a Evaluation>,
+    /// Those that the user gave.
+    pub requirements: &'a [Requirement],
+    /// How many prompts are held against it.
+    pub finalists: usize,
+}
+
 impl RunResult {
     /// `estimates` are those of the record's state.
     pub fn of(record: &RunRecord, estimates: &[Estimate]) -> Self {
+        let state = record.state;
+        let seed = Reference {
+            seed: state.seed(),
+            validation: state.frontier().get(CandidateId::SEED).map(|seed| &**seed),
+            test: state.test_result(CandidateId::SEED),
+            requirements: &state.rules().requirements,
+            finalists: 1,
+        };
+        Self::against(record, estimates, &seed)
+    }
+
+    pub(super) fn against(
+        record: &RunRecord,
+        estimates: &[Estimate],
+        reference: &Reference,
+    ) -> Self {
         let RunRecord {
             state,
             task,
@@ -107,26 +146,33 @@ impl RunResult {
             .and_then(|promotion| frontier.named(&promotion.candidate))
             .or(frontier.best());
         let best = winner.map_or(state.seed(), |winner| &winner.candidate);
-        let score_of = |id| Some(frontier.get(id)?.mean).filter(|mean| mean.is_finite());
-        let metrics_of = |id| {
-            frontier
-                .get(id)
-                .map(|member| steady(state, &member.metrics))
+        let sides = [reference.validation, winner.map(|winner| &**winner)];
+        let [seed_score, best_score] =
+            sides.map(|side| Some(side?.mean).filter(|mean| mean.is_finite()));
+        let [seed_metrics, best_metrics] = sides.map(|side| {
+            side.map(|side| steady(state, &side.metrics))
                 .unwrap_or_default()
-        };
-        let test = compare(record, CandidateId::SEED, best.id).map(|test| Comparison {
+        });
+        let tests = reference.test.zip(state.test_result(best.id));
+        let test = tests.map(|(old, new)| compare_results(record, old, new, reference.finalists));
+        let test = test.map(|test| Comparison {
             seed_metrics: steady(state, &test.seed_metrics),
             best_metrics: steady(state, &test.best_metrics),
             ..test
         });
-        let best_metrics = metrics_of(best.id);
-        let requirements = Vec::from_iter(rules.requirements.iter().map(ToString::to_string));
-        let unmet = rules
+        let requirements = Vec::from_iter(reference.requirements.iter().map(ToString::to_string));
+        let unmet = reference
             .requirements
             .iter()
             .filter(|required| !required.is_met(&best_metrics));
         let unmet_on_validation = Vec::from_iter(unmet.map(ToString::to_string));
-        let (seed_results, best_results) = final_results(state, best.id);
+        let [seed_results, best_results] = match tests {
+            Some((old, new)) => [Some(old), Some(new)],
+            None => sides.map(|side| Some(&side?.evaluation)),
+        };
+        // A seed that has won is compared with nothing.
+        let seed_results =
+            seed_results.filter(|old| !best_results.is_some_and(|new| std::ptr::eq(*old, new)));
         let breakdown = Breakdown::of(record, seed_results, best_results);
         let mut unmet_requirements = requirements.clone();
         unmet_requirements.retain(|required| {
@@ -143,7 +189,7 @@ impl RunResult {
             });
             Gate::judge(
                 record,
-                final_score(record, best.id).as_ref(),
+                final_score(record, best.id, reference.test).as_ref(),
                 test.as_ref(),
                 why_unmet.collect(),
             )
@@ -170,13 +216,13 @@ impl RunResult {
             best_candidate_id: best.name.clone(),
             best_candidate: task.candidate_value(&best.texts),
             best_candidate_text: task.candidate_text(&best.texts),
-            best_score: score_of(best.id),
-            seed_score: score_of(CandidateId::SEED),
+            best_score,
+            seed_score,
             estimated_gain: estimated_gain(record, best.id, estimates),
             higher_is_better: task.scorer.higher_is_better,
             unbounded: task.unbounded,
             fixed_tasks: rules.fixed_tasks,
-            seed_metrics: metrics_of(CandidateId::SEED),
+            seed_metrics,
             best_metrics,
             seed_unreadable_outputs: unreadable(CandidateId::SEED),
             best_unreadable_outputs: unreadable(best.id),
@@ -195,16 +241,17 @@ impl RunResult {
             test_pending: test.is_none() && !data.test.is_empty(),
             test,
             breakdown,
+            models: None,
+            recommended: None,
+            decision: None,
             gate,
             copied_passage: if rules.fixed_tasks {
                 None
             } else {
-                let words = |candidate: &crate::search::Candidate| {
-                    task.prompt_with(&candidate.texts).text()
-                };
+                let words = |candidate: &Candidate| task.prompt_with(&candidate.texts).text();
                 copied_passage(
                     &words(best),
-                    &words(state.seed()),
+                    &words(reference.seed),
                     data.train.iter().map(|row| &row.value),
                 )
             },
@@ -240,22 +287,6 @@ impl RunResult {
     }
 }
 
-/// The seed's and the winner's, on the test rows or else the validation rows. A seed that has won comes last, and alone.
-pub fn final_results(
-    state: &State,
-    best: CandidateId,
-) -> (Option<&Evaluation>, Option<&Evaluation>) {
-    let validated = |id| Some(&state.frontier().get(id)?.evaluation);
-    let (seed, winner) = match (
-        state.test_result(CandidateId::SEED),
-        state.test_result(best),
-    ) {
-        (Some(seed), Some(winner)) => (Some(seed), Some(winner)),
-        _ => (validated(CandidateId::SEED), validated(best)),
-    };
-    (seed.filter(|_| best != CandidateId::SEED), winner)
-}
-
 /// The metrics without the latency, where that would be all that differs between two reproducible runs.
 pub(super) fn steady(state: &State, metrics: &Metrics) -> Metrics {
     let (rules, mut metrics) = (state.rules(), metrics.clone());
@@ -271,7 +302,11 @@ pub(super) fn steady(state: &State, metrics: &Metrics) -> Metrics {
 }
 
 /// The fitted gain, times the chance that it is more than luck. It is never above the gain that was seen.
-fn estimated_gain(record: &RunRecord, best: CandidateId, estimates: &[Estimate]) -> Option<f64> {
+pub(super) fn estimated_gain(
+    record: &RunRecord,
+    best: CandidateId,
+    estimates: &[Estimate],
+) -> Option<f64> {
     let (direction, frontier) = (record.task.direction(), record.state.frontier());
     if !direction.is_bounded()
         || record.task.fixed_tasks
@@ -294,7 +329,7 @@ fn estimated_gain(record: &RunRecord, best: CandidateId, estimates: &[Estimate])
 }
 
 /// What a gate goes by: the winner's test score, or its validation score if there are no test rows.
-fn final_score(record: &RunRecord, best: CandidateId) -> Option<Score> {
+fn final_score(record: &RunRecord, best: CandidateId, old: Option<&Evaluation>) -> Option<Score> {
     let (state, direction) = (record.state, record.task.direction());
     if record.data.test.is_empty() {
         let best = state.frontier().get(best)?;
@@ -306,14 +341,10 @@ fn final_score(record: &RunRecord, best: CandidateId) -> Option<Score> {
             ..Score::default()
         });
     }
-    let seed = if best == CandidateId::SEED {
-        None
-    } else {
-        state.test_result(CandidateId::SEED)
-    };
+    let test = state.test_result(best)?;
     Some(Score::of(
-        state.test_result(best)?,
-        seed,
+        test,
+        old.filter(|old| !std::ptr::eq(*old, test)),
         direction,
         &record.data.test_groups(),
     ))

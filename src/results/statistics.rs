@@ -3,8 +3,24 @@
 use std::collections::BTreeMap;
 
 pub const Z_95: f64 = 1.959_964;
+/// The chance that the truth lies beyond one end of a 95% interval.
+pub const TAIL: f64 = 0.025;
 /// With fewer, even a clean sweep is more than 5% likely by chance.
 pub const FEWEST_ROWS: usize = 6;
+
+/// How many standard deviations a normal value exceeds with the chance `tail`.
+pub fn deviations_beyond(tail: f64) -> f64 {
+    let (mut low, mut high) = (0.0, 10.0);
+    while high - low > 1e-9 {
+        let middle = (low + high) / 2.0;
+        if libm::erfc(middle / std::f64::consts::SQRT_2) / 2.0 > tail {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    high
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum End {
@@ -82,6 +98,10 @@ impl Clusters {
     /// bound is a quantile of the mean under random weights. For values of 0 and 1 it is the
     /// Clopper-Pearson interval, and for their differences it agrees with the sign test.
     pub fn bound(&self, end: End, extreme: f64) -> f64 {
+        self.bound_with_tail(end, extreme, TAIL)
+    }
+
+    pub fn bound_with_tail(&self, end: End, extreme: f64, tail: f64) -> f64 {
         let (mean, usual_size) = (self.mean(), self.size() / self.count().max(1) as f64);
         // A large cluster moves the mean more than a small one does.
         let weighted = self
@@ -104,7 +124,7 @@ impl Clusters {
         }
         // The Cornish-Fisher expansion, to the third moment.
         let skew = 2.0 * moment(3) / ((count + 1.0) * (count + 2.0)) / deviation.powi(3);
-        let z = if end == End::Low { -Z_95 } else { Z_95 };
+        let z = deviations_beyond(tail) * if end == End::Low { -1.0 } else { 1.0 };
         let bound = centre + deviation * (z + (z * z - 1.0) * skew / 6.0);
         match end {
             End::Low => bound.max(extreme).min(mean),

@@ -49,7 +49,7 @@ impl Price {
     }
 
     /// `None` with no tokens to go by, unless they are free.
-    pub(super) fn of(self, usage: Usage) -> Option<f64> {
+    pub fn of(self, usage: Usage) -> Option<f64> {
         let Rates { input, output, .. } = self.rates_for(usage);
         if !self.is_free() && !usage.has_tokens() {
             return None;

@@ -65,6 +65,15 @@ pub struct Spent {
 }
 
 impl Spent {
+    pub fn add(&mut self, other: Self) {
+        self.metric_calls += other.metric_calls;
+        self.full_evals += other.full_evals;
+        self.proposals += other.proposals;
+        self.iterations += other.iterations;
+        self.failed_reflections += other.failed_reflections;
+        self.cost_usd += other.cost_usd;
+    }
+
     /// A failed reflection costs one unit, or a broken reflector would never run out of budget.
     pub fn metric_units(&self) -> u64 {
         self.metric_calls + self.failed_reflections

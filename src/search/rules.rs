@@ -49,6 +49,10 @@ pub struct Rules {
     pub train_labels: Vec<u8>,
     /// `None` if the score of a set of rows is their mean.
     pub metric: Option<Arc<MetricRules>>,
+    /// Prompts that did well on another model, which are the first children.
+    pub carried: Vec<Vec<String>>,
+    /// The winner is held against another model, so no money is kept for a test of the seed.
+    pub tests_only_the_winner: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -98,6 +102,8 @@ impl Rules {
             examples: None,
             train_labels: Vec::new(),
             metric: None,
+            carried: Vec::new(),
+            tests_only_the_winner: false,
         }
     }
 

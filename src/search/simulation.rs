@@ -25,6 +25,8 @@ pub fn rules() -> Rules {
         requirements: Vec::new(),
         examples: None,
         train_labels: Vec::new(),
+        carried: Vec::new(),
+        tests_only_the_winner: false,
         metric: None,
         strategy: Strategy::Pareto,
         epsilon: 0.1,

@@ -91,6 +91,6 @@ pub fn scorer_identity(context: &Context) -> Result<Option<Value>> {
             identity.into()
         }),
         // It is quicker than the disk.
-        ScorerSpec::BuiltIn(_) => None,
+        ScorerSpec::BuiltIn(_) | ScorerSpec::None => None,
     })
 }

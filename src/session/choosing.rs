@@ -4,13 +4,14 @@
 use super::{GivenRows, choosing_for_logs};
 use crate::answer::{Numbers, Reader};
 use crate::data::path::lookup;
-use crate::data::{self, Rows, Wanted, chat};
+use crate::data::{self, Dataset, Rows, USUAL_EXPECTED_FIELD, Wanted, chat};
 use crate::error::{Code, Result};
 use crate::evaluate::{BuiltInScorer, PromptTemplate, expected_json, rubric_scale};
 use crate::flag::*;
 use crate::json;
 use crate::options::reflection::DEFAULT_MODEL;
-use crate::options::{CommonOptions, ModeOptions, Options, Problems};
+use crate::options::values::{ScoreRange, value};
+use crate::options::{CommonOptions, DEFAULT_MARGIN, ModeOptions, Options, Problems};
 use crate::plan::HostObjects;
 use crate::text::{excerpt, shell_word};
 use crate::warnings::Warnings;
@@ -25,6 +26,8 @@ const REFLECTORS: [(&str, &str); 4] = [
     ("openrouter", "openrouter/openai/gpt-5.5"),
 ];
 const MOST_CHOICES: usize = 8;
+/// As the expected column, this says that no column is.
+const NO_COLUMN: &str = "none";
 
 /// An option, and its value.
 pub(super) type Choice = (Flag<'static>, String);
@@ -50,9 +53,22 @@ pub fn fill_in(
         scorer.score_range = range.parse().ok();
         chosen.push((SCORE_RANGE, range));
     }
+    if options.matched().is_some() {
+        if value(&options.common.scorer.score_range) != Some(ScoreRange::Unbounded) {
+            options.common.gates.margin.get_or_insert(DEFAULT_MARGIN);
+        }
+        let rows = rows(options, objects, arrays).unwrap_or_default();
+        let lacks_answers = !rows.is_empty() && lacks_answers(&options.common, objects, &rows);
+        if let (true, ModeOptions::Optimize(run)) = (lacks_answers, &mut options.mode) {
+            run.matching.measures_agreement = true;
+            options.common.columns.expected_field = None;
+        }
+    }
     if has_task_model
+        && !options.measures_agreement()
         && is_built_in
-        && (scorer.scorer.is_none() || options.common.columns.expected_field.is_none())
+        && (options.common.scorer.scorer.is_none()
+            || options.common.columns.expected_field.is_none())
     {
         // Rows that cannot be read are reported when the run reads them.
         if let Some(rows) = rows(options, objects, arrays).filter(|rows| !rows.is_empty()) {
@@ -89,6 +105,85 @@ pub fn fill_in(
             .map(|(flag, value)| format!("{flag} {}", shell_word(value))),
     );
     (!words.is_empty()).then(|| format!("Chosen for you: {}", words.join(" ")))
+}
+
+/// Whether the scorer needs expected answers, and no column could hold them.
+fn lacks_answers(common: &CommonOptions, objects: &HostObjects, rows: &Rows) -> bool {
+    let (columns, scorer) = (&common.columns, &common.scorer);
+    let has = |field: &str| rows.iter().any(|row| lookup(&row.value, field).is_some());
+    if let Some(field) = &columns.expected_field {
+        return field == NO_COLUMN && !has(field);
+    }
+    let needs_answers = match &scorer.rubric {
+        _ if objects.scorer => objects.scorer_source.contains(USUAL_EXPECTED_FIELD),
+        Some(rubric) => rubric.to_lowercase().contains(USUAL_EXPECTED_FIELD),
+        None => scorer.scorer_runner_dir.is_none(),
+    };
+    let inputs = columns.wanted(
+        common
+            .data
+            .seed_candidate
+            .as_ref()
+            .map(|prompt| &prompt.texts[..]),
+    );
+    let names = HashSet::<_>::from_iter(
+        rows.iter()
+            .filter_map(|row| row.value.as_object())
+            .flat_map(|row| row.keys()),
+    );
+    let others = Vec::from_iter(
+        names
+            .into_iter()
+            .filter(|name| *name != "id" && !inputs.contains(name)),
+    );
+    let could_be_answers = |name: &&String| {
+        let cells = Vec::from_iter(rows.iter().map(|row| row.value[name].clone()));
+        let is_the_input = inputs.is_empty() && others.len() == 1;
+        let varies = cells.iter().any(|cell| *cell != cells[0]) && chat::turns(&cells[0]).is_none();
+        sounds_like_answer(name)
+            || (!is_the_input
+                && varies
+                && matches!(
+                    scorer_for(&cells),
+                    Some(BuiltInScorer::Label | BuiltInScorer::Json)
+                ))
+    };
+    let ends_a_chat = !columns.ignore_final_turns
+        && rows
+            .iter()
+            .all(|row| !chat::expected_answer(&row.value, None).is_null());
+    needs_answers && !ends_a_chat && !others.iter().any(could_be_answers)
+}
+
+/// Once today's model has given the expected answers. It gives a sentence, if there was a scorer to choose.
+pub fn scorer_for_answers(
+    options: &mut Options,
+    objects: &HostObjects,
+    data: &Dataset,
+) -> Result<Option<String>> {
+    let scorer = &mut options.common.scorer;
+    if objects.scorer || scorer.scorer.is_some() || scorer.scorer_runner_dir.is_some() {
+        return Ok(None);
+    }
+    let answers = Vec::from_iter(
+        data.all_rows()
+            .map(|(_, row)| row.value[USUAL_EXPECTED_FIELD].clone()),
+    );
+    let Some(kind) = scorer
+        .rubric
+        .as_ref()
+        .map(|_| BuiltInScorer::Judge)
+        .or(scorer_for(&answers))
+    else {
+        return Err(Code::InvalidOption.error(format!(
+            "answers such as {} can be compared in several ways. They are kept, so resume with {SCORER} exact, or with {JUDGE_MODEL} and a {RUBRIC} such as 'It agrees with the expected answer.'",
+            excerpt(&answers[0].to_string(), 60)
+        )));
+    };
+    Ok(Some(format!(
+        "Chosen for you: {SCORER} {}",
+        json::name(*scorer.scorer.insert(kind))
+    )))
 }
 
 /// For outputs that are in the data.
@@ -139,7 +234,7 @@ fn reflector(options: &mut Options, objects: &HostObjects) -> Option<Choice> {
         || own.reflection_base_url.is_some();
     if is_set_up
         || objects.reflector
-        || objects.models.iter().any(|other| other == role)
+        || objects.models.iter().any(|other| other.starts_with(role))
         || run.compat.compat.is_some()
     {
         return None;

@@ -4,8 +4,11 @@ use super::Context;
 use super::wiring::ActiveRun;
 use crate::error::Error;
 use crate::host::Stop;
-use crate::record::{Record, RunRecord};
+use crate::log::LogFolder;
+use crate::record::{Journal, Record, Replay, RunRecord};
 use crate::search::{Ending, Status, Step, StopReason};
+use crate::secrets::Secrets;
+use crate::warnings::Warnings;
 use serde::Serialize;
 
 /// How the run ends, and the first thing that went wrong.
@@ -26,7 +29,36 @@ impl Closing {
     }
 }
 
+/// From the folder's journal.
+pub fn write_report(folder: &LogFolder, secrets: &Secrets, warnings: &Warnings) {
+    let page = tokio::task::block_in_place(|| crate::report::html(&folder.path, secrets));
+    if let Err(error) = page.and_then(|page| folder.write("report.html", page)) {
+        warnings.add(error.message);
+    }
+}
+
 impl ActiveRun {
+    /// What a replay of this part would give, from one of its start. The journal goes on to the next part.
+    pub fn into_replay(
+        self,
+        start: Replay,
+        closing: &Closing,
+        context: &Context,
+    ) -> (Replay, Option<Journal>) {
+        let (ending, sinks) = (self.outcome(closing), &self.engine.sinks);
+        sinks.folder.iter().for_each(LogFolder::release_reserve);
+        let (totals, journal) = (sinks.recorder.totals().clone(), sinks.recorder.close());
+        let replay = Replay {
+            outputs: sinks.recorder.outputs.clone(),
+            totals,
+            ending: Some(ending),
+            prices_date: context.plan.prices_date.clone(),
+            state: self.engine.dispatcher.into_state(),
+            ..start
+        };
+        (replay, journal)
+    }
+
     pub fn record<'a>(
         &'a self,
         Context { plan, .. }: &'a Context,
@@ -95,10 +127,7 @@ impl ActiveRun {
         if let Some(folder) = &sinks.folder
             && context.host.stop_level() < Stop::Now
         {
-            let page = tokio::task::block_in_place(|| crate::report::html(&folder.path, secrets));
-            if let Err(error) = page.and_then(|page| folder.write("report.html", page)) {
-                context.warnings.add(error.message);
-            }
+            write_report(folder, secrets, &context.warnings);
         }
         sinks.recorder.close();
         Some(sinks.folder.as_ref()?.path.to_string_lossy().into())

@@ -6,7 +6,9 @@ use super::{Context, answer_checks, splitting};
 use crate::data::{self, Dataset, Rows, Wanted};
 use crate::error::{Code, Result, refuse};
 use crate::evaluate::LabelReader;
-use crate::flag::{AUTO_PROMOTE, DATASET, FAIL_IF, PROMPT, REPEATS, TEST, TRAIN_SPLIT, VAL_SPLIT};
+use crate::flag::{
+    AUTO_PROMOTE, DATASET, FAIL_IF, MARGIN, PROMPT, REPEATS, TEST, TRAIN_SPLIT, VAL_SPLIT,
+};
 use crate::host::Stop;
 use crate::orizu::{self, Client};
 use crate::plan::{Seed, ServerRun, Shape, Source};
@@ -25,6 +27,7 @@ const LONGEST_FETCH: Duration = Duration::from_secs(8);
 /// Rows that were passed as arrays, by option, each list with the origin of its first row.
 pub type GivenRows = HashMap<String, (usize, Vec<serde_json::Value>)>;
 
+#[derive(Clone)]
 pub struct Inputs {
     /// A new run's has no id yet.
     pub task: Task,
@@ -95,6 +98,7 @@ impl Inputs {
         }
         for (flag, is_given) in [
             (FAIL_IF, plan.gates.fail_if.is_some()),
+            (MARGIN, plan.gates.margin.is_some()),
             (REPEATS, plan.gates.repeats.is_some()),
         ] {
             if is_given && data.test.is_empty() {

@@ -12,6 +12,7 @@ mod eval;
 mod event_sinks;
 mod forecast;
 mod inputs;
+mod models;
 mod opening;
 mod optimize;
 mod prompt_checks;
@@ -43,6 +44,7 @@ use crate::warnings::Warnings;
 use inputs::Inputs;
 use std::sync::Arc;
 use tokio::task::block_in_place;
+use wiring::Opened;
 
 pub struct Request {
     pub options: Options,
@@ -140,6 +142,17 @@ pub async fn run(
             .into_iter()
             .for_each(|choices| observer.chose(&choices));
     }
+    if options.has_several_models() {
+        let plans = models::Plans {
+            options,
+            objects: &objects,
+            host,
+            observer,
+            warnings,
+        };
+        plans.check(problems).await?;
+        return Box::pin(models::run(plans, rows, resumed)).await;
+    }
     let plan = Plan::new(&options, &objects, &host, &warnings, problems).await?;
     let context = &Context {
         plan,
@@ -158,7 +171,13 @@ pub async fn run(
     if let Some(past) = past {
         scorer_check::check(context, past, &inputs, &roles).await?;
     }
-    let active = wiring::start(context, inputs, roles, resumed).await?;
+    let active = wiring::start(
+        context,
+        inputs,
+        roles,
+        resumed.map_or(Opened::New, Opened::Resumed),
+    )
+    .await?;
     Ok(match &context.plan.mode {
         Mode::Optimize(_) => optimize::run_to_the_end(context, active).await,
         Mode::Eval(baseline) => eval::run_to_the_end(context, active, baseline.as_deref()).await,

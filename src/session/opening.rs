@@ -43,7 +43,7 @@ pub fn comment_on_limits(Context { plan, warnings, .. }: &Context, limits: &Limi
     }
 }
 
-fn journaled_options(context: &Context, secrets: &Secrets) -> JsonObject {
+pub fn journaled_options(context: &Context, secrets: &Secrets) -> JsonObject {
     let options = context.plan.stored_options.iter();
     options
         .map(|(name, value)| (name.clone(), secrets.scrubbed_value(value)))

@@ -265,7 +265,7 @@ async fn tell_server(
     }
 }
 
-fn add_warnings(
+pub fn add_warnings(
     warnings: &Warnings,
     RunRecord {
         state,

@@ -8,7 +8,7 @@ use crate::error::{Code, Result, refuse};
 use crate::evaluate::queue::{Remote, queue_name};
 use crate::evaluate::{
     AnswerMatcher, Bridge, Cached, Composer, Evaluator, Function, JUDGE_MATERIAL, Judge,
-    JudgeAgreement, KnownAnswers, LoggedOutput, ModelRunner, Pair, Runner, Scorer, Store,
+    JudgeAgreement, KnownAnswers, LoggedOutput, ModelRunner, NoScorer, Pair, Runner, Scorer, Store,
     WithBaseline,
 };
 use crate::flag::{CANDIDATE_RUNNER_DIR, EXPECTED_FIELD, OUTPUT_FIELD, RUBRIC, SCORER_RUNNER_DIR};
@@ -197,6 +197,7 @@ impl RoleBuilder<'_> {
             answer_checks::mention_final_turns(data, self.context);
         }
         Ok(match &plan.rows.scorer {
+            ScorerSpec::None => Arc::new(NoScorer),
             ScorerSpec::Function(_) => self.function(),
             ScorerSpec::Folder(folder) => self.program(folder)?,
             ScorerSpec::Judge { model, rubric } => {

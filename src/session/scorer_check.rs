@@ -32,7 +32,9 @@ pub fn fingerprint(context: &Context) -> Result<Fingerprint> {
         ScorerSpec::Folder(folder) => folder,
         ScorerSpec::Function(source) => return Ok([(SOURCE.into(), sha256(source))].into()),
         // The options that define these cannot change.
-        ScorerSpec::Judge { .. } | ScorerSpec::BuiltIn(_) => return Ok(Fingerprint::new()),
+        ScorerSpec::Judge { .. } | ScorerSpec::BuiltIn(_) | ScorerSpec::None => {
+            return Ok(Fingerprint::new());
+        }
     };
     let mut parts = Fingerprint::from_iter(folder.file_hashes()?);
     for (name, hash) in parts

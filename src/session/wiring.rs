@@ -21,7 +21,7 @@ use crate::plan::threads::ThreadPlan;
 use crate::plan::{Caller, Plan, Redaction, ScorerSpec, Workload};
 use crate::record::{LockedJournal, Record, Replay};
 use crate::retry::Price;
-use crate::search::{Candidate, Ending, Step};
+use crate::search::{Candidate, Ending, Pipeline, Step};
 use std::sync::{Arc, Mutex};
 
 /// A run or an eval whose engine is ready to go.
@@ -34,6 +34,15 @@ pub struct ActiveRun {
     /// What a resumed run does first.
     pub resumption: Option<Step>,
     _spool: Option<tempfile::TempDir>,
+}
+
+/// Where a run comes from.
+#[expect(clippy::large_enum_variant, reason = "there is one of it in a run")]
+pub enum Opened {
+    New,
+    Resumed((Replay, LockedJournal)),
+    /// One part of a run over several models, which has opened it.
+    Part(Opening),
 }
 
 /// The prices of the runner, and of the baseline's if there is one.
@@ -82,6 +91,10 @@ fn slots(plan: &Plan, threads: &ThreadPlan) -> Slots {
     Slots::new(threads.slots().min(most), Some(adaptive), false)
 }
 
+pub fn concurrency(plan: &Plan, pipeline: Pipeline, threads: &ThreadPlan) -> Concurrency {
+    Concurrency::new(pipeline, slots(plan, threads))
+}
+
 fn settings(
     Context { plan, warnings, .. }: &Context,
     data: &Arc<Dataset>,
@@ -123,7 +136,7 @@ pub async fn start(
     context: &Context,
     inputs: Inputs,
     roles: Roles,
-    resumed: Option<(Replay, LockedJournal)>,
+    opened: Opened,
 ) -> Result<ActiveRun> {
     let Context {
         plan,
@@ -143,7 +156,11 @@ pub async fn start(
                 .map_err(|problem| Code::InvalidRunner.error(problem))?,
         );
     }
-    if let Some((now, (past, _))) = remote.as_ref().zip(resumed.as_ref()) {
+    let (is_part, is_resume) = match &opened {
+        Opened::Part(opening) => (true, opening.resumption.is_some()),
+        _ => (false, plan.is_resume()),
+    };
+    if let (Some(now), Opened::Resumed((past, _))) = (&remote, &opened) {
         remote_runner::check_same_version(&past.start.deployed_version, now)?;
     }
     let Opening {
@@ -152,19 +169,22 @@ pub async fn start(
         journal,
         settled,
         resumption,
-    } = match resumed {
-        Some(resumed) => Opening::reopen(context, &inputs, resumed, &roles.secrets)?,
-        None => Opening::begin(context, &inputs, &threads, &roles.secrets, remote).await?,
+    } = match opened {
+        Opened::Part(opening) => opening,
+        Opened::Resumed(resumed) => Opening::reopen(context, &inputs, resumed, &roles.secrets)?,
+        Opened::New => Opening::begin(context, &inputs, &threads, &roles.secrets, remote).await?,
     };
     let (task, data, outputs) = (
         Arc::new(past.start.task),
         Arc::new(inputs.data),
-        Arc::new(past.outputs),
+        past.outputs,
     );
-    observer.started(
-        &task.run_id,
-        folder.as_ref().map(|folder| folder.path.as_path()),
-    );
+    if !is_part {
+        observer.started(
+            &task.run_id,
+            folder.as_ref().map(|folder| folder.path.as_path()),
+        );
+    }
 
     let dialect = Dialect {
         redaction: plan
@@ -179,7 +199,7 @@ pub async fn start(
         past.start.description,
         dialect,
     );
-    let replayed = if plan.is_resume() {
+    let replayed = if is_resume {
         past.state.take_events()
     } else {
         Vec::new()
@@ -241,7 +261,7 @@ pub async fn start(
         &sizes,
         past.state.seed(),
     );
-    let concurrency = Concurrency::new(past.start.pipeline, slots(plan, &threads));
+    let concurrency = concurrency(plan, past.start.pipeline, &threads);
     let dispatcher = Dispatcher::new(past.state, concurrency, sizes, settings);
     let maker = CallMaker {
         evaluator: roles.evaluator,

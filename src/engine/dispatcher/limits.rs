@@ -126,7 +126,8 @@ impl Dispatcher {
         let each = (0..rules.validation_rows).map(cost_of).sum::<f64>() / validation.max(1) as f64;
         let needed = each
             * ((validation + rules.worst_iteration()) as f64 + 2.0 * self.settings.test_weight);
-        if needed > limit {
+        // One part of a run has only a share of the limit.
+        if needed > limit && !rules.tests_only_the_winner {
             let test = if self.settings.test_weight > 0.0 {
                 ", with the test split"
             } else {

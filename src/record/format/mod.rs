@@ -61,6 +61,29 @@ pub enum Record {
     PromotionIntent(String),
     PromotionRefused,
     Promoted(Promotion),
+    /// In a run over several models, the records that follow are this new part's.
+    Part(Box<PartStart>),
+    /// They are those of the earlier part with this number, from 0.
+    PartResumed(usize),
+    /// How such a run ended as a whole.
+    PartsEnded(Ending),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PartStart {
+    pub purpose: Purpose,
+    pub model: String,
+    pub start: Start,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// To get today's model's outputs, as the expected answers.
+    Answers,
+    /// To score the seed on today's model.
+    Today,
+    Search,
 }
 
 /// A hash of each part of a scorer, such as a file, by its name.

@@ -51,6 +51,10 @@ struct StoredRules {
     train_labels: Vec<u8>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     metric: Option<std::sync::Arc<MetricRules>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    carried: Vec<Vec<String>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    tests_only_the_winner: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -31,6 +31,9 @@ pub struct Page {
     pub rows: Vec<PageRow>,
     pub findings: Vec<PageFinding>,
     pub labels: PageLabels,
+    pub models: Option<PageModels>,
+    /// The candidate that stands for today's model, in a run that is to match one.
+    pub today: Option<usize>,
     /// What the winner copies from a train row, in lower case and between two ellipses.
     pub copied_passage: Option<String>,
     /// The places in `texts` of an output, feedback, error and trace. The first two stand for a call whose
@@ -106,6 +109,29 @@ pub struct PageLabels {
     pub matrices: Vec<(usize, Vec<MatrixCell>)>,
     /// Why there is none.
     pub no_matrix: Option<&'static str>,
+}
+
+#[derive(Serialize, TS)]
+#[ts(rename = "Models")]
+pub struct PageModels {
+    /// With its heading.
+    pub table: Vec<[String; 6]>,
+    pub points: Vec<ModelPoint>,
+    /// The worst score that is within the margin of today's.
+    pub bar: Option<f64>,
+    /// The model that the rest of the page is about.
+    pub shown: Option<String>,
+}
+
+#[derive(Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct ModelPoint {
+    pub name: String,
+    pub score: f64,
+    pub interval: Option<[f64; 2]>,
+    /// Of 1,000 rows.
+    pub cost: f64,
+    pub is_chosen: bool,
 }
 
 #[derive(Serialize, TS)]

@@ -2,29 +2,11 @@
 
 use super::data::{MatrixCell, PageLabels};
 use crate::report::overview::Overview;
-use crate::results::{confusion_of, final_results, labelled};
-use crate::search::{CandidateId, Evaluation};
+use crate::results::{confusion_of, labelled};
+use crate::search::Evaluation;
 use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_LABELS: usize = 200;
-
-/// The results that the result's own figures by label are of.
-fn sides(overview: &Overview) -> Vec<(usize, Evaluation)> {
-    let state = overview.record.state;
-    let (before, after) = match overview.run() {
-        Some(_) => {
-            let (seed, best) =
-                final_results(state, overview.candidates[overview.after].candidate.id);
-            (seed.cloned(), best.cloned())
-        }
-        None => (
-            state.test_so_far(CandidateId::BASELINE),
-            state.test_so_far(CandidateId::SEED),
-        ),
-    };
-    let sides = [overview.before.zip(before), Some(overview.after).zip(after)];
-    sides.into_iter().flatten().collect()
-}
 
 fn matrix(
     overview: &Overview,
@@ -53,7 +35,11 @@ fn matrix(
 }
 
 pub fn of(overview: &Overview, places: &[Option<usize>]) -> PageLabels {
-    let (scores, sides) = (overview.breakdown().scores(), sides(overview));
+    let (scores, results) = (overview.breakdown().scores(), &overview.breakdown().results);
+    let sides = [overview.before, Some(overview.after)]
+        .into_iter()
+        .zip(results);
+    let sides = Vec::from_iter(sides.filter_map(|(side, results)| side.zip(results.as_ref())));
     let are_fields = overview.breakdown().by_field.is_some();
     let mut matrices = Vec::from_iter(
         sides

@@ -1,10 +1,13 @@
 //! A page with all of its numbers, and none of its long texts yet.
 
-use super::data::{Page, PageCandidate, PageFinding, PageRow};
+use super::data::{ModelPoint, Page, PageCandidate, PageFinding, PageModels, PageRow};
 use crate::report::findings::Finding;
+use crate::report::model_words;
 use crate::report::overview::Overview;
 use crate::report::scores::Call;
 use crate::report::summary::Summary;
+use crate::results::RunResult;
+use crate::results::models::{ModelResult, ModelStatus};
 use crate::search::{Direction, RowId};
 use crate::text::excerpt;
 use serde_json::Number;
@@ -68,6 +71,27 @@ fn candidate(overview: &Overview, places: &[Option<usize>], at: usize) -> PageCa
     }
 }
 
+fn models(result: &RunResult) -> Option<PageModels> {
+    let (models, decision) = (result.models.as_ref()?, result.decision.as_ref()?);
+    let point = |one: &ModelResult| {
+        Some(ModelPoint {
+            name: one.model.clone(),
+            score: one.score?,
+            interval: one.interval,
+            cost: one.cost_per_1000_rows_usd?,
+            is_chosen: result.recommended == Some(Some(one.model.clone())),
+        })
+    };
+    let today = models.iter().find(|one| one.status == ModelStatus::Today);
+    let worse = if result.higher_is_better { -1.0 } else { 1.0 };
+    Some(PageModels {
+        table: model_words::table(models),
+        points: models.iter().filter_map(point).collect(),
+        bar: today.and_then(|today| Some(today.score? + worse * decision.margin?)),
+        shown: decision.model.clone(),
+    })
+}
+
 pub fn page(overview: &Overview, found: &[Finding], places: &[Option<usize>]) -> Page {
     let task = overview.record.task;
     let shown_rows = overview
@@ -111,6 +135,8 @@ pub fn page(overview: &Overview, found: &[Finding], places: &[Option<usize>]) ->
         rows: shown_rows.map(|(id, _)| row(*id)).collect(),
         findings: found.iter().map(finding).collect(),
         labels: super::labels::of(overview, places),
+        models: overview.run().and_then(models),
+        today: overview.today.and(overview.before),
         copied_passage: overview
             .run()
             .and_then(|result| result.copied_passage.clone()),

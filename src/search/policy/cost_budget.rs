@@ -37,6 +37,10 @@ fn row_price(view: View, id: CandidateId) -> Option<f64> {
     Some(own.max(mean(CandidateId::SEED).unwrap_or(0.0)))
 }
 
+fn seeds_tests(view: View) -> f64 {
+    f64::from(!view.rules.tests_only_the_winner)
+}
+
 impl CostBudget {
     /// `None` if there is no limit in dollars. Rows are priced so that `contender` can be validated and tested.
     pub fn new(view: View, conditions: &Conditions, contender: CandidateId) -> Option<Self> {
@@ -64,7 +68,8 @@ impl CostBudget {
             .best()
             .and_then(|best| own_price(best.candidate.id));
         let winner = row.unwrap_or(0.0).max(best.unwrap_or(0.0));
-        let test = conditions.test_rows * (own_price(CandidateId::SEED).unwrap_or(winner) + winner);
+        let seed = seeds_tests(view) * own_price(CandidateId::SEED).unwrap_or(winner);
+        let test = conditions.test_rows * (seed + winner);
         let last_rows = view.rules.validation_rows as f64 + 2.0 * conditions.test_rows;
         let slack = SLACK_SHARE * limit
             + SLACK_DEVIATIONS
@@ -94,7 +99,8 @@ impl CostBudget {
     ) -> bool {
         let price = |id| self.overhead * row_price(view, id).unwrap_or(0.0);
         let test_rows = if with_test { self.test_rows } else { 0.0 };
-        let needed = (rows as f64 + test_rows) * price(id) + test_rows * price(CandidateId::SEED);
+        let needed = (rows as f64 + test_rows) * price(id)
+            + seeds_tests(view) * test_rows * price(CandidateId::SEED);
         needed + self.price(due) <= self.unspent * (1.0 + 1e-9)
     }
 

@@ -39,6 +39,16 @@ pub enum Results<'a> {
 }
 
 pub fn plan(view: View, proposer: &impl Proposer) -> RoundPlan {
+    // Like a merge, such a child is ready at once.
+    if let Some(texts) = view.rules.carried.get(view.iterations_begun() as usize) {
+        return RoundPlan::Merge(Merge {
+            parents: [CandidateId::SEED; 2],
+            ancestor: CandidateId::SEED,
+            texts: texts.clone(),
+            rows: Vec::new(),
+            bar: 0.0,
+        });
+    }
     if let Some(merge) = proposer.merge(view) {
         return RoundPlan::Merge(merge);
     }

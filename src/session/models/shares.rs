@@ -1,0 +1,83 @@
+//! How one set of limits is shared out among the parts.
+
+use super::WholeRun;
+use crate::record::{Purpose, used_by};
+use crate::search::{Limits, StopReason, Usage};
+use crate::session::Context;
+
+/// Against today's model, a search gets this share of what is left, unless it is the last. A cheap model buys the
+/// most for it, and its prompts carry over.
+const SHARE_OF_A_SEARCH: f64 = 0.5;
+
+impl WholeRun<'_> {
+    /// What the other parts have left of each limit.
+    pub(super) fn left(&self) -> Limits {
+        let ((totals, spent), limits) = (used_by(&self.parts), &self.limits);
+        let less = |limit: Option<u64>, used: u64| limit.map(|limit| limit.saturating_sub(used));
+        Limits {
+            metric_calls: less(limits.metric_calls, spent.metric_units()),
+            proposals: less(limits.proposals, spent.proposals),
+            iterations: less(limits.iterations, spent.iterations),
+            duration_ms: less(limits.duration_ms, totals.elapsed_ms as u64),
+            cost_usd: limits
+                .cost_usd
+                .map(|limit| (limit - totals.cost_usd().unwrap_or(0.0)).max(0.0)),
+            ..limits.clone()
+        }
+    }
+
+    /// For the search of one model, which is the first of `models_left`.
+    pub(super) fn share(&self, models_left: usize) -> Limits {
+        let share = match self.today() {
+            Some(_) if models_left > 1 => SHARE_OF_A_SEARCH,
+            _ => 1.0 / models_left as f64,
+        };
+        let (left, part) = (self.left(), |limit: Option<u64>| {
+            limit.map(|limit| (share * limit as f64).ceil() as u64)
+        });
+        Limits {
+            metric_calls: part(left.metric_calls),
+            proposals: part(left.proposals),
+            iterations: part(left.iterations),
+            duration_ms: part(left.duration_ms),
+            cost_usd: left.cost_usd.map(|limit| share * limit),
+            ..left
+        }
+    }
+
+    /// The limit that would not even let this model's first prompt be validated and tested.
+    pub(super) fn limit_that_bars(&self, context: &Context) -> Option<StopReason> {
+        let (left, data) = (self.left(), &self.inputs.data);
+        let calls = data.validation.len() + data.test.len() * context.plan.gates.repeats() as usize;
+        let latest = self
+            .parts
+            .iter()
+            .rev()
+            .filter(|part| part.purpose == Purpose::Search)
+            .find_map(|part| part.best());
+        let cost = latest
+            .zip(context.plan.rows.rules.task_price)
+            .map(|(best, price)| {
+                let rows = &best.evaluation.rows;
+                let cost_of = |usage: Usage| price.of(usage).unwrap_or(0.0);
+                let each = rows.iter().map(|row| {
+                    cost_of(row.measurement.task_usage)
+                        + row.measurement.scorer_usage.cost_usd.unwrap_or(0.0)
+                });
+                each.sum::<f64>() / rows.len() as f64 * calls as f64
+            });
+        if left
+            .cost_usd
+            .is_some_and(|left| left <= 0.0 || cost.is_some_and(|cost| cost > left))
+        {
+            Some(StopReason::MaxCost)
+        } else if left
+            .metric_calls
+            .is_some_and(|left| left < data.validation.len() as u64)
+        {
+            Some(StopReason::BudgetExhausted)
+        } else {
+            (left.duration_ms == Some(0)).then_some(StopReason::MaxDuration)
+        }
+    }
+}
