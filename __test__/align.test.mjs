@@ -71,6 +71,7 @@ test('sixty verdicts align a rubric, which the judge then takes as it is', async
     [['log-7', 'fail']],
   )
   assert.match(stderr, /Before: kappa .*\nAfter: kappa [\s\S]*still disagree on 1 row: log-7/)
+  assert.match(project.read(summary.local_log_dir, 'report.html'), /Rows on which judge and person disagree: 1/)
 
   assert.doesNotMatch(
     sentTo('judge')
@@ -100,6 +101,28 @@ test('an alignment resumes without paying again, and an eval checks a judge on e
   const { summary } = succeeds(await project.command(`eval --dataset logs.jsonl ${JUDGE} --human-field thumbs`).done)
   const { kappa, false_passes } = summary.alignment.best
   assert.deepEqual([kappa.value.toFixed(3), kappa.rows, false_passes.value.toFixed(3)], ['0.333', 60, '0.667'])
+})
+
+test('a column is kept from the judge only with a warning, and never if it could be the input', async t => {
+  const { project, sentTo } = await open(t)
+  const check = (row, rubric = RUBRIC) => {
+    project.write('logs.jsonl', jsonLines(logs().map(({ reply, thumbs }, n) => ({ reply, thumbs, ...row(n) }))))
+    project.write('rubric.md', rubric)
+    project.server.seen.model.length = 0
+    return project.command(`eval --dataset logs.jsonl ${JUDGE} --human-field thumbs`).done
+  }
+  const asked = n => ({ time: `2026-01-01 10:${n}`, customer_comment: `Where is parcel ${n}?` })
+  assert.match((await check(asked)).stderr, /"customer_comment" could be the input/)
+  succeeds(await check(asked, `${RUBRIC} It answers {{customer_comment}}`))
+  assert.match(sentTo('judge')[0].prompt, /Where is parcel/)
+
+  const { summary } = succeeds(
+    await check(n => ({ question: `Is it day ${n}?`, flaw: n % 4 === 1 ? `rude ${n}` : '' })),
+  )
+  assert.match(summary.warnings.join(), /"flaw" gives the person's verdict away/)
+  assert.ok(sentTo('judge').every(({ text }) => !text.includes('rude')))
+  const unanswered = await check(() => ({ reply: [{ role: 'user', content: 'Useless!' }] }))
+  assert.match(unanswered.stderr, /does not end with an assistant's turn/)
 })
 
 test('a few verdicts are said to prove nothing', async t => {

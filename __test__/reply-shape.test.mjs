@@ -25,6 +25,12 @@ test('a schema is sent on every API, and is strict only where it can be', async 
   const named = { name: 'reply', strict: true, schema: SCHEMA }
   assert.deepEqual((await sent('openai/m', SCHEMA)).text.format, { type: 'json_schema', ...named })
   assert.equal((await sent('openai/m', OPEN)).text.format.strict, false)
+  for (const lax of [
+    { type: 'array', items: SCHEMA },
+    { strict: false, schema: SCHEMA },
+  ])
+    assert.equal((await sent('openai/m', lax)).text.format.strict, false)
+  assert.deepEqual((await sent('anthropic/m', { type: 'object' })).output_config.format.schema, { type: 'object' })
   const wrapped = { type: 'json_schema', json_schema: named }
   assert.deepEqual((await sent('openai-compatible/m', wrapped)).response_format, wrapped)
   assert.deepEqual((await sent('ollama/m', SCHEMA)).format, SCHEMA)
@@ -88,6 +94,7 @@ test('the reflector is shown both and held to neither, and a resume needs neithe
 test('a file that is neither is refused', async () => {
   for (const [more, message] of [
     [{ schema: { topic: 'ant' } }, /must be a JSON schema/],
+    [{ schema: { type: 'refund', amount: 3 } }, /must be a JSON schema/],
     [{ schema: 'no-such-file.json' }, /no-such-file.json/],
     [{ tools: [{ type: 'web_search' }] }, /number 1 is none/],
     [{ tools: [TOOL, TOOL] }, /two tools/],

@@ -80,6 +80,37 @@ test('rows of one group prove no more than one row, and missing rows cannot make
   assert.deepEqual([comparison.verdict, comparison.missingRows], ['unclear', 8])
 })
 
+test('a row with no score could have been given any label wrongly', async () => {
+  const runner = ({ candidate, row }) => (candidate === 'eager' && row.n % 10 === 1 ? 'rare' : row.label)
+  const scorer = ({ row, output }) => (output === row.label ? 1 : null)
+  for (const gate of [{ metric: 'f1[rare]', failUnder: 0.95 }, { require: ['precision[rare]>=0.7'] }]) {
+    const passes = async candidate => (await scored({ candidate, runner, scorer, ...gate })).gate.passed
+    assert.deepEqual([await passes('exact'), await passes('eager')], [true, false])
+  }
+})
+
+test('a precision is not met by hardly giving the label', async () => {
+  const runner = ({ candidate, row }) => {
+    if (candidate === 'poor') return row.n % 30 === 1 ? 'rare' : row.label
+    return row.label === 'rare' && row.n > 0 ? 'billing' : row.label
+  }
+  for (const more of [{}, { search: 'gepa' }])
+    assert.equal((await search({ ...more, runner, require: ['precision[rare]>=0.85'] })).bestCandidate, 'poor')
+})
+
+test("a field's rate is of all its values, and an invented field costs as little as it is rare", async () => {
+  const dataset = Array.from({ length: 40 }, (_, n) => ({
+    n,
+    expected: { a: n, items: Array(n < 20 ? 1 : 9).fill(n) },
+  }))
+  const runner = ({ row: { n, expected } }) => (n < 20 ? { a: n, ...(n === 0 && { b: 1, c: 1 }) } : expected)
+  const options = { candidate: 'A', dataset, runner, scorer: 'json', expectedField: 'expected', metric: 'macro-f1' }
+  const { score, metrics, gate } = await evaluate({ ...options, require: ['recall[items[]]>=0.8'] })
+  near(score, (80 / 81 + 360 / 381) / 2)
+  near(metrics['recall[items[]]'], 0.9)
+  assert.ok(gate.passed)
+})
+
 test('the metric picks the winner, in either search, and a resume gives the same result', async t => {
   for (const more of [{}, { search: 'gepa' }]) {
     assert.match((await search(more)).bestCandidate, /^blunt/)
@@ -122,6 +153,7 @@ test("a label's recall or precision can be required, and too few rows pass no ga
     ])
   }
   assert.match((await gate('precision[rare]>=0.5', { candidate: 'blunt' })).reasons[0], /rests on 0 rows/)
+  assert.match((await gate('recall[rare]>=0.9', { candidate: 'blunt' })).reasons[0], /as it has 0.000/)
 
   for (const more of [{}, { search: 'gepa' }]) {
     const met = await search({ ...more, require: ['recall[rare]>=0.7'] })
@@ -129,6 +161,7 @@ test("a label's recall or precision can be required, and too few rows pass no ga
   }
   const unproven = await search({ require: ['recall[rare]>=0.9'], failUnder: 0.1 })
   assert.deepEqual([unproven.gate.passed, unproven.tooFewRows[0].rows], [false, 10])
+  assert.match(unproven.warnings.join(), /it takes 29 rows of "rare" .* the test split has 10/)
 })
 
 test('what the rows cannot measure is refused before any call', async () => {

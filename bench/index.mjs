@@ -2,6 +2,7 @@
 import { availableParallelism, cpus } from 'node:os'
 import { gain, planning, stragglers } from './gain.mjs'
 import { defaultSpeed, rateLimits } from './limits.mjs'
+import { models } from './models.mjs'
 import { queue } from './queue.mjs'
 import { rareLabel } from './rare-label.mjs'
 import { real } from './real.mjs'
@@ -20,6 +21,7 @@ const BENCHMARKS = {
   deadEnd,
   merge,
   rareLabel,
+  models,
   adaptiveThreads,
   persistentRunners,
   functions,

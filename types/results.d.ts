@@ -673,7 +673,7 @@ export type TestComparison = {
 }
 
 /**
- * A requirement that even a perfect record on so few rows would not prove.
+ * A requirement that even a perfect record on so few rows would not prove, and that they do not clearly miss.
  */
 export type TooFewRows = {
   requirement: string

@@ -53,7 +53,7 @@ export type Finding = {
   suspects: Array<[number, string, number]>
 }
 
-export type FindingKind = 'broken' | 'fixed' | 'wrong' | 'unsolved' | 'errored'
+export type FindingKind = 'disputed' | 'broken' | 'fixed' | 'wrong' | 'unsolved' | 'errored'
 
 export type LabelScores = {
   /**

@@ -12,6 +12,9 @@ const SHORTEST_FOLD = { lines: 3, chars: 200 }
 /** Above this share of changed words, marks in one text would bury it. */
 const MOSTLY_CHANGED = 0.5
 
+/** This many unchanged words in a row end a passage. */
+const WORDS_BETWEEN_PASSAGES = 8
+
 const countWords = (/** @type {Piece[]} */ pieces) =>
   pieces.reduce((sum, { text }) => sum + text.split(/\S+/).length - 1, 0)
 
@@ -49,26 +52,40 @@ export function textBox(parts) {
   return box
 }
 
+const oldText = (/** @type {Piece[]} */ pieces) =>
+  pieces.map(({ kind, text }) => (kind === 'added' ? '' : text)).join('')
+
+/** Changes that are close together, and the long unchanged texts between them. @param {Piece[]} pieces */
+function passages(pieces) {
+  /** @type {Piece[][]} */
+  const found = [[]]
+  for (const piece of pieces) {
+    if (piece.kind === 'kept' && countWords([piece]) >= WORDS_BETWEEN_PASSAGES) found.push([piece], [])
+    else found.at(-1)?.push(piece)
+  }
+  return found
+}
+
 /** @param {Piece[]} pieces */
 export function diffView(pieces) {
   if (isRewritten(pieces)) {
-    const old = pieces.map(({ kind, text }) => (kind === 'added' ? '' : text)).join('')
     const side = (/** @type {string} */ name, /** @type {string} */ text) =>
       make('div', {}, note(name), textBox([text]))
     return make(
       'div',
       { class: 'sides rewrite' },
-      side('Before', old),
+      side('Before', oldText(pieces)),
       side('After: most words changed', newText(pieces)),
     )
   }
-  return textBox(
-    pieces
-      .map(({ kind, text }, nth) =>
-        kind === 'kept'
-          ? unchanged(text, nth === 0, nth === pieces.length - 1)
-          : make(kind === 'added' ? 'ins' : 'del', {}, text),
-      )
-      .flat(),
-  )
+  /** @type {(piece: Piece) => (string | HTMLElement)[]} */
+  const marked = piece =>
+    piece.kind === 'kept'
+      ? unchanged(piece.text, piece === pieces[0], piece === pieces.at(-1))
+      : [make(piece.kind === 'added' ? 'ins' : 'del', {}, piece.text)]
+  const whole = (/** @type {Piece[]} */ passage) => [
+    make('del', { class: 'passage' }, oldText(passage)),
+    make('ins', { class: 'passage' }, newText(passage)),
+  ]
+  return textBox(passages(pieces).flatMap(passage => (isRewritten(passage) ? whole(passage) : passage.flatMap(marked))))
 }

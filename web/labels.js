@@ -12,7 +12,7 @@ const RATES = ['precision', 'recall', 'f1']
 
 const rateText = (/** @type {number | null} */ rate) => rate?.toFixed(2) ?? 'none'
 const header = (/** @type {string} */ text, /** @type {string} */ scope) =>
-  make('th', { scope }, make('span', {}, text))
+  make('th', { scope, title: text }, make('span', {}, text))
 const scrolling = (/** @type {Node} */ table) => make('div', { class: 'table', tabindex: 0 }, table)
 
 /** @param {import('./data.js').LabelScores[]} labels */
@@ -65,7 +65,13 @@ function matrices() {
   const { matrices: sides, noMatrix } = data.labels
   if (noMatrix) return [note(`There is no confusion matrix, because ${noMatrix}.`)]
   const cells = sides.flatMap(([, ofSide]) => ofSide)
-  const lines = [...new Set(cells.map(({ expected }) => expected))].sort()
+  let lines = [...new Set(cells.map(({ expected }) => expected))].sort()
+  // Only a corner of a large matrix is in view, so the commonest confusions go there.
+  if (lines.length > LABELS_IN_VIEW) {
+    const wrong = sides.at(-1)?.[1].filter(({ expected, got }) => expected !== got) ?? []
+    const confused = wrong.sort((a, b) => b.count - a.count).flatMap(({ expected, got }) => [expected, got])
+    lines = [...new Set([...confused.filter(label => lines.includes(label)), ...lines])]
+  }
   const columns = [...new Set([...lines, ...cells.map(({ got }) => got)])]
   return [
     make('div', { class: 'pair' }, ...sides.map(([candidate, own]) => matrix(candidate, own, lines, columns))),
@@ -83,7 +89,7 @@ export function labels() {
     'labels',
     `By ${areFields ? 'field' : 'label'}${rows}`,
     scores.length > 0 && scoresTable(inView),
-    rest.length > 0 && folded(`${rest.length} more, with a higher F1`, () => [scoresTable(rest)]),
+    rest.length > 0 && folded(`${rest.length} more`, () => [scoresTable(rest)]),
     ...matrices(),
   )
 }

@@ -38,6 +38,8 @@ let isPressedOutside = false
 dialog.addEventListener('pointerdown', ({ target }) => (isPressedOutside = target === dialog))
 dialog.addEventListener('click', ({ target }) => target === dialog && isPressedOutside && dialog.close())
 
+heading.addEventListener('click', () => body.focus({ preventScroll: true }))
+
 function showLast() {
   const { title, element, scrollTop, focused } = trail[trail.length - 1]
   heading.textContent = title

@@ -3,7 +3,7 @@
 import { metricText } from './candidate.js'
 import { folded, make, note, section } from './dom.js'
 import { withLinks } from './links.js'
-import { changesOf, data, nameOf, overallChanges } from './model.js'
+import { changesOf, data, nameOf, newText, overallChanges } from './model.js'
 import { chip } from './panel.js'
 import { copyButton, promptView } from './prompt.js'
 
@@ -36,6 +36,8 @@ export function verdict() {
 }
 
 export function winner() {
+  // Outputs that were in the data have no prompt.
+  if (data.isEval && changesOf(data.after)?.every(pieces => !newText(pieces))) return null
   const changes = overallChanges()
   const from = changes && data.before !== null ? `the ${nameOf(data.before)}` : null
   const ofRun = data.summary.unfinished ? 'The best so far' : data.before === null ? 'The seed' : 'The winner'

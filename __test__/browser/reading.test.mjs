@@ -1,7 +1,10 @@
 // The report on runs like real ones: with labels, long prompts, whole rewrites and many candidates.
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { openReport } from '../support/browser.mjs'
+import { optimize } from 'orizu-gepa'
+import { PHONE, openPage, openReport } from '../support/browser.mjs'
+import { modelTask } from '../support/models.mjs'
+import { temporaryFolder } from '../support/project.mjs'
 import { SEED, answer, improve, rows } from '../support/task.mjs'
 
 const panel = page => page.locator('#panel')
@@ -102,6 +105,27 @@ test('a diff folds unchanged text, and a whole rewrite is shown beside the old t
   const fresh = 'Classify each ticket by the animal that it mentions, and answer with a name only: ant, bee or cat.'
   const rewritten = await openReport(t, { seedCandidate: old, reflector: () => fresh })
   assert.deepEqual(await rewritten.page.locator('#winner pre').allTextContents(), [old, fresh])
+
+  const inside = text => `${rules}\n${text}\n${rules}`
+  const passage = await openReport(t, { seedCandidate: inside(old), reflector: () => inside(fresh) })
+  const marks = await passage.page.locator('#winner pre').locator('del, ins').allTextContents()
+  assert.deepEqual(marks, [old, fresh])
+})
+
+test('a run over several models plots the score of each against its cost', async t => {
+  const { logDir } = await optimize(modelTask(['weak', 'able', 'dear'], { logDir: temporaryFolder(t) }).options)
+  for (const device of [{}, PHONE]) {
+    const page = await openPage(t, logDir, device)
+    assert.match(await page.textContent('h1'), /Switch to acme\/able/)
+    assert.equal(await page.locator('#models tr').count(), 5)
+    await page.waitForSelector('#models circle')
+    const place = dot => ['cx', 'cy'].map(axis => Number(dot.getAttribute(axis)))
+    const [today, weak, able] = await Promise.all(
+      (await page.locator('#models circle').all()).map(dot => dot.evaluate(place)),
+    )
+    assert.ok(weak[0] < able[0] && able[0] < today[0] && able[1] < today[1] && today[1] < weak[1])
+    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth))
+  }
 })
 
 test('the panel keeps its place on the way back, scrolls by key, and stays open under a selection', async t => {

@@ -21,6 +21,11 @@ const NO_VERDICT: [&str; 7] = ["", "na", "n/a", "nan", "none", "null", "unrated"
 /// A scale ends at the first of these that no rating is above.
 const USUAL_TOPS: [f64; 7] = [1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 100.0];
 
+/// What is often written for no rating.
+const FILLERS: [f64; 4] = [-1.0, -9.0, -99.0, 99.0];
+/// A rating is rare if no more than this share of the rows have it.
+const RARE: f64 = 0.05;
+
 static RATING: LazyLock<Regex> =
     regex!(r"^([+-]?\d+(?:[.,]\d{1,2})?|0\.\d+) ?(?:stars?|(?:/|out of) ?(\d+))?$");
 
@@ -85,6 +90,38 @@ fn scale(verdicts: &[Verdict], column: &str) -> Result<Option<[f64; 2]>> {
     }
 }
 
+fn passes(verdict: Verdict, [lowest, highest]: [f64; 2]) -> Option<bool> {
+    match verdict {
+        Verdict::Passes(passes) => Some(passes),
+        // Between a thumb up and a thumb down, 0 is no vote.
+        Verdict::Rating(0.0, _) if lowest == -1.0 => None,
+        Verdict::Rating(rating, _) => Some(rating > (lowest + highest) / 2.0),
+        Verdict::Dash | Verdict::None => None,
+    }
+}
+
+/// The place of a rating that could be a slip or a filler, and without which other rows would have other verdicts.
+fn stray_rating(verdicts: &[Verdict], with_it: [f64; 2]) -> Option<usize> {
+    let ratings = Vec::from_iter(verdicts.iter().filter_map(|verdict| match verdict {
+        Verdict::Rating(rating, None) => Some(*rating),
+        _ => None,
+    }));
+    let ends = [f64::min, f64::max].map(|end| ratings.iter().copied().reduce(end));
+    let is_stray = |end: &f64| {
+        let mut others = verdicts.to_vec();
+        others.retain(|other| *other != Verdict::Rating(*end, None));
+        let Ok(Some(without)) = scale(&others, "") else {
+            return false;
+        };
+        let is_rare = (verdicts.len() - others.len()) as f64 <= RARE * ratings.len() as f64;
+        let is_filler = FILLERS.contains(end) && with_it[1] > 1.0;
+        (is_rare || is_filler)
+            && (others.iter()).any(|other| passes(*other, with_it) != passes(*other, without))
+    };
+    let stray = Verdict::Rating(ends.into_iter().flatten().find(is_stray)?, None);
+    verdicts.iter().position(|verdict| *verdict == stray)
+}
+
 /// Puts `pass` or `fail` in each row's `column`, and leaves out the rows with no verdict. The lists share one scale.
 pub fn read(mut lists: Vec<&mut Rows>, column: &str, warnings: &Warnings) -> Result<()> {
     let (mut verdicts, mut has_plus, mut has_column) = (Vec::new(), false, false);
@@ -111,16 +148,20 @@ pub fn read(mut lists: Vec<&mut Rows>, column: &str, warnings: &Warnings) -> Res
         return Ok(());
     }
     let [lowest, highest] = scale(&verdicts, column)?.unwrap_or([0.0, 1.0]);
+    let stray = stray_rating(&verdicts, [lowest, highest]);
+    if let Some(row) = stray.and_then(|at| lists.iter().flat_map(|rows| rows.iter()).nth(at)) {
+        refuse!(
+            InvalidData,
+            "in row {}, the rating {} in the column {column:?} puts all the others on a scale of {lowest} to {highest}. Correct it, or leave the cell empty. If it is right, write each verdict as yes or no.",
+            row.id,
+            json::as_text(&lookup(&row.value, column).unwrap_or_default())
+        );
+    }
     let middle = (lowest + highest) / 2.0;
-    let passes = |verdict: Verdict| match verdict {
-        Verdict::Passes(passes) => Some(passes),
-        // Between a thumb up and a thumb down, 0 is no vote.
-        Verdict::Rating(0.0, _) if lowest == -1.0 => None,
-        Verdict::Rating(rating, _) => Some(rating > middle),
+    let passes = Vec::from_iter(verdicts.into_iter().map(|verdict| match verdict {
         Verdict::Dash => has_plus.then_some(false),
-        Verdict::None => None,
-    };
-    let passes = Vec::from_iter(verdicts.into_iter().map(passes));
+        other => passes(other, [lowest, highest]),
+    }));
     let [passed, failed, unrated] = [Some(true), Some(false), None]
         .map(|kind| passes.iter().filter(|one| **one == kind).count());
     let rule =
@@ -204,6 +245,10 @@ mod tests {
         for (cells, cause) in [
             (json!(["yes", "maybe"]), "in row 1, the verdict \"maybe\""),
             (json!([1, 2]), "no usual scale"),
+            (json!([1, 3, 5, -1]), "in row 3, the rating -1"),
+            (json!([1, 99, 3, 5]), "in row 1, the rating 99"),
+            (json!([[1, 0].repeat(15), vec![-1]].concat()), "in row 30"),
+            (json!([[1, 4].repeat(15), vec![44]].concat()), "in row 30"),
             (json!([4, 5]), "2 verdicts that pass and 0 that fail"),
         ] {
             assert!(verdicts(cells).unwrap_err().contains(cause), "{cause}");

@@ -132,7 +132,7 @@ impl Halt {
             .map(|required| required.metric.as_str());
         let unknown: Vec<_> = required.filter(|name| !known.contains(*name)).collect();
         let known: Vec<_> = known.iter().map(String::as_str).collect();
-        Code::InvalidOption.error(format!("{REQUIRE} names {}, which the rows do not have. They have: {}. Correct the name, or have the scorer give it in `metrics`. A cost needs {PRICE}, or a runner that reports one.", unknown.join(" and "), known.join(", ")))
+        Code::InvalidOption.error(format!("{REQUIRE} names {}, which the rows do not have. They have: {}, and with labels, recall[LABEL] and precision[LABEL]. Correct the name, or have the scorer give it in `metrics`. A cost needs {PRICE}, or a runner that reports one.", unknown.join(" and "), known.join(", ")))
     }
 
     fn refused_seed(state: &State) -> Self {

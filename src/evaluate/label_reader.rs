@@ -6,7 +6,7 @@ use crate::answer::{Labels, stated};
 use crate::data::verdicts::{FAIL, PASS};
 use crate::data::{Dataset, Row, chat, labels};
 use crate::json;
-use crate::search::{Direction, LabelCounts, LabelResult, Measured, Measurement, Rate};
+use crate::search::{Blame, Direction, LabelCounts, LabelResult, Measured, Measurement, Rate};
 use serde_json::Value;
 use std::collections::BTreeSet;
 
@@ -107,7 +107,17 @@ impl LabelReader {
         let output = || score.and_then(|_| output());
         let is_right = score == Some(self.direction.perfect());
         let (expected, given) = match &self.answers {
-            Answers::Fields => return fields_compared(output().as_ref(), &expected),
+            Answers::Fields => {
+                let mut result = fields_compared(output().as_ref(), &expected);
+                // For all that is known of a row with no score, each field had a wrong value.
+                if matches!(
+                    measured,
+                    Measured::Abstained | Measured::Failed(Blame::Scorer)
+                ) {
+                    result.extras.clone_from(&result.misses);
+                }
+                return result;
+            }
             Answers::Verdicts => {
                 let judges = if (expected == PASS) == is_right {
                     PASS

@@ -5,7 +5,9 @@ use crate::data::{Dataset, Rows};
 use crate::error::{Result, refuse};
 use crate::evaluate::LabelReader;
 use crate::flag::{EXPECTED_FIELD, METRIC, REQUIRE, SCORER};
-use crate::search::{BestRule, LabelCounts, LabelResult, MetricRules, Rate, Rules, SetMetric};
+use crate::search::{
+    BestRule, LabelCounts, LabelResult, MetricRules, Rate, Requirement, Rules, SetMetric,
+};
 use crate::task::Task;
 use crate::text::excerpt;
 use std::sync::Arc;
@@ -120,6 +122,23 @@ impl Plan {
         Ok(reader.map(|reader| reader.requiring(required_rates)))
     }
 
+    /// What is known before any call of the requirements that will rest on too few rows.
+    pub fn too_few_rows(&self, data: &Dataset, reader: &LabelReader) -> Vec<String> {
+        let Some((split, counts)) = scored_splits(reader, data).pop() else {
+            return Vec::new();
+        };
+        let mut required = self.gates.requirements();
+        required.retain(|required| reader.required_rates.contains(&required.metric));
+        let warning = |required: &Requirement| {
+            let (_, label) = Rate::named(&required.metric)?;
+            let (rows, needed) = (counts.get(label).hits as usize, required.rows_needed());
+            (rows < needed).then(|| format!(
+                "it takes {needed} rows of {label:?} to tell whether {required} is met, and {split} has {rows}. Add some, or it will count as unmet."
+            ))
+        };
+        required.iter().filter_map(warning).collect()
+    }
+
     pub(super) fn add_label_rules(&self, rules: &mut Rules, data: &Dataset, reader: &LabelReader) {
         for required in &mut rules.requirements {
             required.is_of_label = reader.required_rates.contains(&required.metric);
@@ -127,11 +146,11 @@ impl Plan {
         if let Some(metric) = self.gates.metric() {
             let [train, validation] =
                 [&data.train, &data.validation].map(|rows| expected(reader, rows));
-            rules.metric = Some(Arc::new(MetricRules::new(
-                metric.clone(),
-                &train,
-                &validation,
-            )));
+            let metric = match metric {
+                SetMetric::MacroF1 if reader.reads_fields() => SetMetric::MacroF1OfFields,
+                other => other.clone(),
+            };
+            rules.metric = Some(Arc::new(MetricRules::new(metric, &train, &validation)));
             // Counting rows won, and favouring a front runner, go by a mean.
             rules.best = BestRule::Mean;
             rules.favour_front_runner = false;

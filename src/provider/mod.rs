@@ -93,7 +93,7 @@ impl Model {
     ) -> Result<Completion, Fault> {
         let settings = schema.map_or_else(
             || self.settings.clone(),
-            |schema| self.settings_with(schema),
+            |schema| self.settings_with(schema, false),
         );
         let outcome = match &self.transport {
             Transport::Http(service) => {

@@ -6,7 +6,15 @@ use crate::json;
 use serde_json::{Map, Value, json};
 
 #[derive(Clone, Debug)]
-pub struct Schema(pub Value);
+pub struct Schema {
+    pub value: Value,
+    /// Its wrapper says `"strict": false`.
+    is_lax: bool,
+}
+
+const TYPES: [&str; 7] = [
+    "object", "array", "string", "number", "integer", "boolean", "null",
+];
 
 /// Each has a `name` and `parameters`, and perhaps a `description` and `strict`.
 #[derive(Clone, Debug)]
@@ -15,8 +23,10 @@ pub struct Tools(pub Vec<Value>);
 impl Schema {
     /// It may be inside a request's `response_format`. An error is the rest of a sentence about the option.
     pub fn new(mut value: Value) -> Result<Self, String> {
+        let mut is_lax = false;
         for wrapper in ["response_format", "format", "json_schema", "schema"] {
             if value[wrapper].is_object() {
+                is_lax |= value["strict"] == false;
                 value = value[wrapper].take();
             }
         }
@@ -29,10 +39,13 @@ impl Schema {
             "allOf",
             "enum",
         ];
-        if keywords.iter().all(|keyword| value.get(keyword).is_none()) {
+        let is_no_type = value["type"]
+            .as_str()
+            .is_some_and(|kind| !TYPES.contains(&kind));
+        if is_no_type || keywords.iter().all(|keyword| value.get(keyword).is_none()) {
             return Err(r#"must be a JSON schema, such as {"type": "object", "properties": {…}}, and not an example of a reply"#.into());
         }
-        Ok(Self(value))
+        Ok(Self { value, is_lax })
     }
 }
 
@@ -104,9 +117,9 @@ fn for_each_object(schema: &mut Value, visit: &mut impl FnMut(&mut Map<String, V
     }
 }
 
-/// OpenAI refuses to be strict unless every object requires all of its fields, and allows no others.
+/// OpenAI refuses to be strict unless it is an object, and every object requires all of its fields and allows no others.
 fn can_be_strict(schema: &Value) -> bool {
-    let mut can = true;
+    let mut can = schema["type"] == "object";
     for_each_object(&mut schema.clone(), &mut |object| {
         let object = Value::Object(object.clone());
         let is_required = |name: &String| {
@@ -123,11 +136,13 @@ fn can_be_strict(schema: &Value) -> bool {
     can
 }
 
-/// Anthropic requires each object to say that it has no other fields.
+/// Anthropic requires each object to say that it has no other fields. One that names none would then have to be empty.
 fn closed(schema: &Value) -> Value {
     let mut schema = schema.clone();
     for_each_object(&mut schema, &mut |object| {
-        object.entry("additionalProperties").or_insert(false.into());
+        if object.contains_key("properties") {
+            object.entry("additionalProperties").or_insert(false.into());
+        }
     });
     schema
 }
@@ -151,8 +166,9 @@ impl Model {
     }
 
     /// Its settings, with a request for a reply that follows `schema`.
-    pub(super) fn settings_with(&self, schema: &Value) -> Map<String, Value> {
-        let named = json!({ "name": "reply", "strict": can_be_strict(schema), "schema": schema });
+    pub(super) fn settings_with(&self, schema: &Value, is_lax: bool) -> Map<String, Value> {
+        let strict = !is_lax && can_be_strict(schema);
+        let named = json!({ "name": "reply", "strict": strict, "schema": schema });
         let (field, format) = match self.api() {
             None => (
                 "responseFormat",
@@ -180,8 +196,8 @@ impl Model {
 
     /// The same model, which sends these with every request.
     pub fn shaped(mut self, schema: Option<&Schema>, tools: Option<&Tools>) -> Self {
-        if let Some(Schema(schema)) = schema {
-            self.settings = self.settings_with(schema);
+        if let Some(schema) = schema {
+            self.settings = self.settings_with(&schema.value, schema.is_lax);
         }
         let function = || json!({ "type": "function" });
         let in_own_form = |tool: &Value| match self.api() {

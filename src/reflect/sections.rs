@@ -191,7 +191,7 @@ pub fn common_errors(subject: &Subject) -> String {
 
 fn what_counts(metric: &SetMetric) -> String {
     let meaning = match metric {
-        SetMetric::MacroF1 => {
+        SetMetric::MacroF1 | SetMetric::MacroF1OfFields => {
             "Every label counts as much as another, however rare, and so does giving it wrongly"
         }
         SetMetric::BalancedAccuracy => {
@@ -206,11 +206,10 @@ fn what_counts(metric: &SetMetric) -> String {
 pub fn weak_labels(subject: &Subject) -> String {
     let mut body = String::new();
     for weak in &subject.request.weak_labels {
-        let mut parts = vec![format!(
-            "right on {} of {}",
-            weak.hits,
-            weak.hits + weak.misses
-        )];
+        let mut parts = vec![match weak.hits + weak.misses {
+            0 => "never expected".into(),
+            expected => format!("right on {} of {expected}", weak.hits),
+        }];
         let taken_for = weak
             .taken_for
             .iter()
@@ -274,7 +273,7 @@ pub fn failed_attempts(subject: &Subject) -> String {
 }
 
 pub fn reply_shape(schema: Option<&Schema>, tools: Option<&Tools>) -> String {
-    let schema = schema.map(|Schema(schema)| format!("{schema}\n"));
+    let schema = schema.map(|schema| format!("{}\n", schema.value));
     let tools = tools.map(|Tools(tools)| tools.iter().map(|tool| format!("{tool}\n")).collect());
     section(
         "The system's replies are held to this JSON schema, which you cannot change:",

@@ -5,7 +5,7 @@ use super::overview::Overview;
 use super::scores::Call;
 use crate::search::Split;
 use serde::Serialize;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use ts_rs::TS;
 
 /// A row counts as solved by a score in the better half of the scale.
@@ -16,6 +16,8 @@ const ROUNDING: f64 = 1e-9;
 #[serde(rename_all = "snake_case")]
 #[ts(rename = "FindingKind")]
 pub enum Kind {
+    /// The judge and the person disagree.
+    Disputed,
     /// The winner does worse than the seed, or the candidate than the baseline.
     Broken,
     Fixed,
@@ -37,7 +39,7 @@ pub struct Finding {
 }
 
 pub fn findings(overview: &Overview) -> Vec<Finding> {
-    let mut findings = Vec::new();
+    let mut findings = Vec::from_iter(disputed(overview));
     for kind in [Kind::Broken, Kind::Fixed, Kind::Wrong] {
         for split in [Split::Test, Split::Validation] {
             let rows: Vec<_> = (0..overview.scores.rows.len())
@@ -86,6 +88,24 @@ pub fn findings(overview: &Overview) -> Vec<Finding> {
         });
     }
     findings
+}
+
+/// In the order in which the result lists them.
+fn disputed(overview: &Overview) -> Option<Finding> {
+    let disagreements = &overview.breakdown().alignment.as_ref()?.disagreements;
+    let rows = overview.scores.rows.iter().enumerate();
+    let places = HashMap::<_, _>::from_iter(
+        rows.map(|(at, row)| ((row.split, &overview.record.data.row(*row).id), at)),
+    );
+    let rows = disagreements
+        .iter()
+        .filter_map(|one| places.get(&(one.split, &one.id)));
+    Some(Finding {
+        kind: Kind::Disputed,
+        split: None,
+        rows: rows.copied().collect(),
+        suspects: Vec::new(),
+    })
 }
 
 fn heaviest_first(rows: impl Iterator<Item = (usize, f64)>) -> Vec<usize> {
@@ -178,6 +198,7 @@ impl Finding {
             _ => "Rows",
         };
         let what = match self.kind {
+            Kind::Disputed => "on which judge and person disagree",
             Kind::Broken => "broken",
             Kind::Fixed => "fixed",
             Kind::Wrong if !overview.direction.is_bounded() && overview.before.is_some() => {

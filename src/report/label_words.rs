@@ -23,6 +23,9 @@ fn listed(mut parts: Vec<String>, most: usize) -> String {
 }
 
 pub fn accuracy(labels: &LabelBreakdown) -> Vec<String> {
+    if labels.accuracy.is_empty() {
+        return Vec::new();
+    }
     let accuracy = labels.accuracy.iter();
     let parts = accuracy.map(|one| {
         format!(

@@ -101,6 +101,9 @@ fn texts(overview: &Overview) -> String {
         .record
         .task
         .candidate_text(overview.texts(overview.after));
+    if text.is_empty() {
+        return String::new();
+    }
     format!(
         "\n## {title}\n\n{}{}",
         fenced("text", &text),

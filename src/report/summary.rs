@@ -54,7 +54,7 @@ impl Summary {
             [cost(overview)]
                 .into_iter()
                 .chain(time(overview))
-                .chain([length(overview)]),
+                .chain(length(overview)),
         );
         summary
     }
@@ -216,7 +216,10 @@ fn cost(overview: &Overview) -> Figure {
     if overview.run().is_some() {
         calls += &format!(" and {}", count(usage.reflection.calls, "reflection"));
     }
-    let (value, note) = match usage.cost_usd {
+    let known = usage
+        .cost_usd
+        .filter(|cost| *cost > 0.0 || usage.unpriced.is_empty());
+    let (value, note) = match known {
         Some(cost) => (
             verdict::dollars(cost),
             format!("for {calls}{}", verdict::left_out_of_total(&usage.unpriced)),
@@ -245,7 +248,8 @@ fn time(overview: &Overview) -> Option<Figure> {
     })
 }
 
-fn length(overview: &Overview) -> Figure {
+/// `None` if the outputs were in the data.
+fn length(overview: &Overview) -> Option<Figure> {
     let chars = |candidate: usize| search::chars(overview.texts(candidate));
     let (value, note) = match (overview.before.map(chars), chars(overview.after)) {
         (Some(before), after) if before > 0 && before != after => {
@@ -255,11 +259,12 @@ fn length(overview: &Overview) -> Figure {
                 format!("characters, {growth:+.0}%"),
             )
         }
+        (None, 0) => return None,
         (_, after) => (after.to_string(), "characters".into()),
     };
-    Figure {
+    Some(Figure {
         name: "Length",
         value,
         note,
-    }
+    })
 }

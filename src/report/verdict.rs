@@ -372,13 +372,13 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
         ));
         let outside = all.saturating_sub(result.budget.used_metric_calls);
         if outside > 0 {
-            let purpose = if result.test.is_some() {
-                "for the test, or "
+            let test = if result.test.is_some() {
+                "the test, and "
             } else {
                 ""
             };
             sentences.push(format!(
-                "The budget leaves out {outside} of those, which were {purpose}tried again or cut short."
+                "The budget does not count {outside} of those, as it leaves out {test}any call that was tried again or cut short."
             ));
         }
     }

@@ -2,6 +2,7 @@
 
 use super::bootstrap::{Bootstrap, Pair};
 use super::labels::{Labelled, labelled};
+use super::score::distinct_rows;
 use super::statistics::{Clusters, End};
 use crate::data::verdicts::{FAIL, PASS};
 use crate::record::RunRecord;
@@ -57,12 +58,15 @@ fn error_rate(results: &[Labelled], verdict: &str) -> Measure {
     let rows = results
         .iter()
         .filter(|one| one.result.expected().any(|label| label == verdict));
-    let errors = Clusters::new(rows.map(|one| (one.group, f64::from(one.result.hits.is_empty()))));
+    let errors = Clusters::new(
+        rows.clone()
+            .map(|one| (one.group, f64::from(one.result.hits.is_empty()))),
+    );
     Measure {
         value: (errors.count() > 0).then(|| errors.mean()),
         interval: (errors.count() > 1)
             .then(|| [errors.bound(End::Low, 0.0), errors.bound(End::High, 1.0)]),
-        rows: errors.count(),
+        rows: distinct_rows(rows.map(|one| one.row)),
     }
 }
 
@@ -79,7 +83,7 @@ impl Agreement {
             kappa: Measure {
                 value: kappa.value(),
                 interval: kappa.interval(),
-                rows: kappa.groups(),
+                rows: distinct_rows(results.iter().map(|one| one.row)),
             },
             false_passes: error_rate(&results, FAIL),
             false_fails: error_rate(&results, PASS),

@@ -182,17 +182,21 @@ impl<'a> Bootstrap<'a> {
         // With few rows of each label, draws fall short of the rows' F1, as that does of the truth.
         as_drawn.sort_by(f64::total_cmp);
         let shortfall = 2.0 * (seen - as_drawn.get(as_drawn.len() / 2)?);
-        let least = if self.is_paired || *self.metric == SetMetric::Kappa {
+        let lowest = if *self.metric == SetMetric::Kappa {
             -1.0
         } else {
             0.0
+        };
+        let (least, most) = match self.is_paired {
+            true => (lowest - 1.0, 1.0 - lowest),
+            false => (lowest, 1.0),
         };
         Some(match end {
             End::Low => (values.get(tail)? + shortfall.min(0.0))
                 .max(least)
                 .min(seen),
             End::High => (values.iter().nth_back(tail)? + shortfall.max(0.0))
-                .min(1.0)
+                .min(most)
                 .max(seen),
         })
     }
@@ -256,7 +260,7 @@ mod tests {
             let (mut covered, mut counted) = ([0.0; 2], 0.0);
             while counted < trials as f64 {
                 let found = sample(rows);
-                // A run refuses a split that lacks the label.
+                // A score says nothing of a label that its rows lack.
                 if found[0].totals[1][0].expected() == 0.0 || found[0].labels[0] != "0" {
                     continue;
                 }
@@ -283,7 +287,7 @@ mod tests {
         assert!(covered.iter().all(|share| *share >= 0.93), "{covered:?}");
     }
 
-    /// `cargo test --release coverage_table -- --ignored --nocapture` prints the table of docs/metrics.md.
+    /// `cargo test --release coverage_table -- --ignored --nocapture` gives the figures of docs/metrics.md.
     #[test]
     #[ignore = "it takes minutes"]
     fn coverage_table() {

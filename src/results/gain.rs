@@ -2,7 +2,7 @@
 
 use super::bootstrap::{Bootstrap, Pair};
 use super::statistics::{Clusters, End, FEWEST_ROWS, Z_95, deviations_beyond};
-use crate::search::{Direction, Evaluation, ScoredRow, SetMetric};
+use crate::search::{Direction, Evaluation, LabelCounts, ScoredRow, SetMetric};
 
 /// Up to this many rows say nothing of how large a difference on another row could be.
 const FEW_ROWS: f64 = 10.0;
@@ -143,17 +143,23 @@ fn gain_in_mean(gains: &[RowGain], direction: Direction, tail: f64) -> Gain {
 fn gain_in_metric(gains: &[RowGain], metric: &SetMetric, tail: f64) -> Gain {
     // With an `end`, what is missing goes that way.
     let bootstrap = |end: Option<End>| {
+        let labels = |gain: &RowGain, side: usize| {
+            let labels = gain.results[side].measurement.labels.clone();
+            labels.unwrap_or_default()
+        };
+        let mut counts = [0, 1].map(|side| {
+            let known = gains.iter().filter(|gain| !gain.is_missing[side]);
+            LabelCounts::of(&Vec::from_iter(known.map(|gain| labels(gain, side))))
+        });
         let pair = |gain: &RowGain| {
             let [old, new] = [0, 1].map(|side| {
-                let result = gain.results[side]
-                    .measurement
-                    .labels
-                    .clone()
-                    .unwrap_or_default();
-                let [worst, best] = result.extremes();
+                let result = labels(gain, side);
+                let [_, best] = result.extremes();
                 match end.filter(|_| gain.is_missing[side]) {
                     None => result,
-                    Some(end) if (end == End::Low) == (side == 1) => worst,
+                    Some(end) if (end == End::Low) == (side == 1) => {
+                        metric.add_worst(&mut counts[side], &result)
+                    }
                     Some(_) => best,
                 }
             });

@@ -1,18 +1,12 @@
 //! Requirements on a label that too few rows have for them to mean anything.
 
 use super::labels::Labelled;
-use super::statistics::FEWEST_ROWS;
+use super::statistics::{Clusters, End, FEWEST_ROWS};
 use crate::search::{LabelCounts, Requirement};
 use serde::Serialize;
-use std::collections::HashSet;
 use ts_rs::TS;
 
-/// A prompt that only just misses the bound may get every row right this often.
-const BY_LUCK: f64 = 0.05;
-/// No number of rows could prove a bound of 1.
-const HIGHEST_BOUND: f64 = 0.95;
-
-/// A requirement that even a perfect record on so few rows would not prove.
+/// A requirement that even a perfect record on so few rows would not prove, and that they do not clearly miss.
 #[derive(Clone, Debug, Serialize, TS)]
 #[ts(rename_all = "camelCase")]
 pub struct TooFewRows {
@@ -26,18 +20,20 @@ impl TooFewRows {
     pub fn among(requirements: &[Requirement], results: &[Labelled]) -> Vec<Self> {
         let check = |required: &Requirement| {
             let (rate, label) = required.label_rate()?;
-            let has_part =
-                |one: &&Labelled| rate.of(LabelCounts::of([&one.result]).get(label)).is_some();
-            let rows =
-                HashSet::<_>::from_iter(results.iter().filter(has_part).map(|one| one.group)).len();
-            let bound = if required.at_least {
-                required.bound
-            } else {
-                1.0 - required.bound
+            let part = |one: &Labelled| {
+                Some((
+                    one.group,
+                    rate.of(LabelCounts::of([&one.result]).get(label))?,
+                ))
             };
-            let needed = BY_LUCK.ln() / bound.min(HIGHEST_BOUND).ln();
-            let rows_needed = (needed.ceil() as usize).max(FEWEST_ROWS);
-            (rows < rows_needed).then(|| Self {
+            let parts = Clusters::new(results.iter().filter_map(part));
+            let (rows, rows_needed) = (parts.count(), required.rows_needed());
+            let at_best = || match required.at_least {
+                true => parts.bound(End::High, 1.0),
+                false => parts.bound(End::Low, 0.0),
+            };
+            let is_clear_miss = rows >= FEWEST_ROWS && required.shortfall(Some(at_best())) > 0.0;
+            (rows < rows_needed && !is_clear_miss).then(|| Self {
                 requirement: required.to_string(),
                 rows,
                 rows_needed,

@@ -58,7 +58,7 @@ impl Score {
                 new: result.measurement.labels.clone().unwrap_or_default(),
             });
             let bootstrap = Bootstrap::new(&rules.metric, &Vec::from_iter(pairs));
-            let [worst, _] = evaluation.label_extremes(other);
+            let [worst, _] = evaluation.label_extremes(other, &rules.metric);
             return Self {
                 mean: bootstrap.value(),
                 interval: bootstrap.interval(),

@@ -2,7 +2,7 @@
 
 use super::{
     Blame, Candidate, Cell, Direction, LabelCounts, Measured, Measurement, MetricMeans,
-    MetricRules, Metrics, Requirement, Split, Violations,
+    MetricRules, Metrics, Requirement, SetMetric, Split, Violations,
 };
 use std::sync::Arc;
 
@@ -139,40 +139,47 @@ impl Evaluation {
         rules.metric.of(counts.iter()).unwrap_or(0.0)
     }
 
-    /// The counts at worst and at best, given the rows that have no score. One that the scorer skipped for
-    /// `other` too is not missing.
-    pub fn label_extremes(&self, other: Option<&Self>) -> [LabelCounts; 2] {
-        let mut counts = [LabelCounts::default(), LabelCounts::default()];
+    /// The counts at worst and at best for `metric`, given the rows that have no score. One that the scorer skipped
+    /// for `other` too is not missing.
+    pub fn label_extremes(&self, other: Option<&Self>, metric: &SetMetric) -> [LabelCounts; 2] {
+        let (mut worst, mut missing) = (LabelCounts::default(), Vec::new());
         for (at, row) in self.rows.iter().enumerate() {
             let theirs = other.and_then(|other| other.rows.get(at));
             let Some(result) = &row.measurement.labels else {
                 continue;
             };
             if row.counts() {
-                counts.iter_mut().for_each(|counts| counts.add(result));
+                worst.add(result);
             } else if !(row.is_skipped() && theirs.is_some_and(ScoredRow::is_skipped)) {
-                for (counts, result) in counts.iter_mut().zip(result.extremes()) {
-                    counts.add(&result);
-                }
+                missing.push(result);
             }
         }
-        counts
+        let mut best = worst.clone();
+        for result in missing {
+            metric.add_worst(&mut worst, result);
+            best.add(&result.extremes()[1]);
+        }
+        [worst, best]
     }
 
-    pub fn metrics(&self) -> Metrics {
+    fn metric_means(&self) -> MetricMeans {
         let (mut means, chars) = (MetricMeans::default(), self.candidate.chars());
         self.rows
             .iter()
             .for_each(|row| means.add(&row.measurement, chars));
-        means.means()
+        means
+    }
+
+    pub fn metrics(&self) -> Metrics {
+        self.metric_means().means()
     }
 
     pub fn violations(&self, requirements: &[Requirement]) -> Violations {
         let crashes = self.rows.iter().filter(|row| row.is_crash()).count();
         let means = if requirements.is_empty() {
-            Metrics::new()
+            MetricMeans::default()
         } else {
-            self.metrics()
+            self.metric_means()
         };
         Violations::new(requirements, &means, crashes)
     }
@@ -189,7 +196,8 @@ impl Evaluation {
             if let Some((rate, label)) = required.label_rate() {
                 let is_met =
                     |counts: &LabelCounts| required.shortfall(rate.of(counts.get(label))) == 0.0;
-                return self.label_extremes(Some(other)).iter().all(is_met);
+                let extremes = self.label_extremes(Some(other), &SetMetric::F1(label.into()));
+                return extremes.iter().all(is_met);
             }
             let rows = self.rows.iter();
             let seen: Vec<f64> = rows

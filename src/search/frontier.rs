@@ -48,7 +48,8 @@ impl Validated {
             return [self.mean; 2];
         }
         if let Some(rules) = &self.evaluation.metric {
-            let extremes = (self.evaluation).label_extremes(other.map(|other| &other.evaluation));
+            let theirs = other.map(|other| &other.evaluation);
+            let extremes = self.evaluation.label_extremes(theirs, &rules.metric);
             return extremes.map(|counts| rules.metric.of(counts.iter()).unwrap_or(0.0));
         }
         let scored = (self.scores.len() - self.unscored.len()) as f64;

@@ -1,6 +1,6 @@
 //! Named numbers beside a score, and the requirements that a winner must meet on their means.
 
-use super::{Measurement, Rate};
+use super::{LabelCounts, Measured, Measurement, Rate};
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -12,6 +12,11 @@ pub const COST: &str = "cost";
 pub const LATENCY: &str = "latency";
 /// The order of a float sum must not decide whether a mean is at its bound.
 const ROUNDING: f64 = 1e-9;
+/// A prompt that only just misses the bound on a rate may get every row right this often.
+const BY_LUCK: f64 = 0.05;
+/// No number of rows could prove a bound of 1.
+const HIGHEST_BOUND: f64 = 0.95;
+const FEWEST_ROWS: usize = 6;
 
 /// A row's metric. The scorer's own figure goes before a built-in one of the same name.
 pub fn of_row(name: &str, measurement: &Measurement, chars: usize) -> Option<f64> {
@@ -32,7 +37,11 @@ pub fn of_row(name: &str, measurement: &Measurement, chars: usize) -> Option<f64
 
 /// Each metric's mean, over the rows that have it.
 #[derive(Default)]
-pub struct MetricMeans(BTreeMap<String, (f64, f64)>);
+pub struct MetricMeans {
+    /// Each with its weight.
+    totals: BTreeMap<String, (f64, f64)>,
+    labels: LabelCounts,
+}
 
 impl MetricMeans {
     pub fn add(&mut self, measurement: &Measurement, chars: usize) {
@@ -46,23 +55,43 @@ impl MetricMeans {
             .chain(built_in)
         {
             if let Some(value) = of_row(name, measurement, chars) {
-                self.add_figure(name, value);
+                // A field in a list has several cases in one row.
+                let cases = Rate::named(name).map(|(rate, label)| {
+                    rate.cases(LabelCounts::of(&measurement.labels).get(label))
+                });
+                self.add_figure(name, value, cases.unwrap_or(1.0).max(1.0));
             }
+        }
+        if let (Some(result), Measured::Scored(_)) = (&measurement.labels, measurement.measured) {
+            self.labels.add(result);
         }
     }
 
-    fn add_figure(&mut self, name: &str, value: f64) {
-        match self.0.get_mut(name) {
-            Some((total, count)) => (*total, *count) = (*total + value, *count + 1.0),
-            None => drop(self.0.insert(name.into(), (value, 1.0))),
+    fn add_figure(&mut self, name: &str, value: f64, weight: f64) {
+        match self.totals.get_mut(name) {
+            Some((total, count)) => (*total, *count) = (*total + weight * value, *count + weight),
+            None => drop(self.totals.insert(name.into(), (weight * value, weight))),
         }
     }
 
     pub fn means(&self) -> Metrics {
-        let totals = self.0.iter();
+        let totals = self.totals.iter();
         totals
             .map(|(name, (total, count))| (name.clone(), total / count))
             .collect()
+    }
+
+    /// A precision is spread over as many cases as would tell it, or a prompt could meet it by hardly giving the label.
+    fn held_against(&self, required: &Requirement) -> Option<f64> {
+        let (total, count) = *self.totals.get(&required.metric)?;
+        let fewest = match required.label_rate() {
+            Some((Rate::Precision, label)) if required.at_least => {
+                let expected = self.labels.get(label).expected();
+                expected.min(required.rows_needed() as f64)
+            }
+            _ => 0.0,
+        };
+        Some(total / count.max(fewest))
     }
 }
 
@@ -98,6 +127,17 @@ impl Requirement {
 
     pub fn label_rate(&self) -> Option<(Rate, &str)> {
         Rate::named(&self.metric).filter(|_| self.is_of_label)
+    }
+
+    /// For a rate: with fewer rows, even a perfect record would not prove it.
+    pub fn rows_needed(&self) -> usize {
+        let bound = if self.at_least {
+            self.bound
+        } else {
+            1.0 - self.bound
+        };
+        let needed = BY_LUCK.ln() / bound.min(HIGHEST_BOUND).ln();
+        (needed.ceil() as usize).max(FEWEST_ROWS)
     }
 
     /// By what share of the bound it is missed, or 0 if it is met. What was not measured is not met.
@@ -147,10 +187,10 @@ pub struct Violations {
 }
 
 impl Violations {
-    pub fn new(requirements: &[Requirement], means: &Metrics, crashes: usize) -> Self {
+    pub fn new(requirements: &[Requirement], means: &MetricMeans, crashes: usize) -> Self {
         let shortfalls = requirements
             .iter()
-            .map(|required| required.shortfall(means.get(&required.metric).copied()));
+            .map(|required| required.shortfall(means.held_against(required)));
         Self {
             shortfall: shortfalls.fold(0.0, |sum, shortfall| sum + shortfall),
             crashes,

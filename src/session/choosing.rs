@@ -39,6 +39,7 @@ pub fn fill_in(
     arrays: &GivenRows,
     command: Option<&str>,
     problems: &mut Problems,
+    warnings: &Warnings,
 ) -> Option<String> {
     let mut chosen = Vec::new();
     let has_task_model = options.common.runner.task_model.is_some() && !options.is_served();
@@ -93,7 +94,7 @@ pub fn fill_in(
             &mut options.common,
             &rows,
             command,
-            &mut chosen,
+            warnings,
         ));
     }
     if has_task_model || is_aligning {

@@ -1,21 +1,52 @@
 //! Works out the options that outputs in the data imply, and a person's verdicts on them.
 
-use super::choosing::{Choice, two_readings};
-use crate::data::{Rows, chat};
-use crate::error::Result;
+use super::choosing::two_readings;
+use crate::data::{Row, Rows, chat};
+use crate::error::{Result, refuse};
 use crate::flag::{INPUT_FIELD, REASON_FIELD};
 use crate::json;
-use crate::options::{Columns, CommonOptions};
+use crate::options::CommonOptions;
 use crate::text::regex;
+use crate::warnings::Warnings;
 use regex_lite::Regex;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 static SOUNDS_LIKE_REASONS: LazyLock<Regex> = regex!(
-    r"(?i)reason|rationale|critique|explanation|justification|feedback|comment|remark|(?:^|[^a-z])(?:why|notes?)$"
+    r"(?i)reason|rationale|critique|explanation|justification|feedback|comment|remark|(?:^|[^a-z])(?:why|notes?)(?:$|[^a-z])"
 );
 /// A column is only called a copy of the verdicts if each of its values has this many rows, on average.
 const ROWS_PER_VALUE: usize = 5;
+
+/// Nor is it if the rows that fill it would share a verdict by chance more often than this.
+const BY_CHANCE: f64 = 0.01;
+const LETTERS_OF_AN_INPUT: usize = 8;
+
+fn text_in(row: &Row, column: &str) -> Option<String> {
+    json::optional_text(&row.value[column]).filter(|text| !text.trim().is_empty())
+}
+
+/// Whether only rows of one verdict have it, as when a person explains each thumb down.
+fn is_filled_for_one_verdict(rows: &Rows, column: &str, human_field: &str) -> bool {
+    let filled = rows.iter().filter(|row| text_in(row, column).is_some());
+    let verdicts = Vec::from_iter(filled.map(|row| &row.value[human_field]));
+    verdicts.first().is_some_and(|first| {
+        let alike = rows.iter().filter(|row| row.value[human_field] == **first);
+        let share = alike.count() as f64 / rows.len() as f64;
+        verdicts.iter().all(|verdict| verdict == first)
+            && share.powf(verdicts.len() as f64) < BY_CHANCE
+    })
+}
+
+/// Whether some cell has words, as an id or a date has not.
+fn has_words(rows: &Rows, column: &str) -> bool {
+    rows.iter()
+        .filter_map(|row| text_in(row, column))
+        .any(|text| {
+            let letters = text.chars().filter(|c| c.is_alphabetic()).count();
+            letters >= LETTERS_OF_AN_INPUT && (text.contains(' ') || !text.is_ascii())
+        })
+}
 
 /// Whether the column alone tells the verdict on every row, as a rating does beside a thumb.
 fn gives_verdict_away(rows: &Rows, column: &str, human_field: &str) -> bool {
@@ -27,56 +58,65 @@ fn gives_verdict_away(rows: &Rows, column: &str, human_field: &str) -> bool {
             .or_insert(verdict)
             == verdict
     });
-    agrees && verdicts.len() * ROWS_PER_VALUE <= rows.len()
+    (agrees && verdicts.len() * ROWS_PER_VALUE <= rows.len())
+        || is_filled_for_one_verdict(rows, column, human_field)
 }
 
 /// A judge that saw the person's reasons would seem to agree, and would not in use.
 fn hide_reasons(
-    columns: &mut Columns,
+    common: &mut CommonOptions,
     rows: &Rows,
     command: Option<&str>,
-    chosen: &mut Vec<Choice>,
+    warnings: &Warnings,
 ) -> Result<()> {
-    let Some(human_field) = columns.human_field.clone() else {
+    let columns = &mut common.columns;
+    let (Some(human_field), Some(output_field)) = (&columns.human_field, &columns.output_field)
+    else {
         return Ok(());
     };
     let (named, objects) = (
         columns.wanted(None),
         rows.iter().filter_map(|row| row.value.as_object()),
     );
-    let mut others = BTreeSet::from_iter(objects.flat_map(|row| row.keys()));
-    others.retain(|name| *name != "id" && !named.contains(name));
-    let has_text = |name: &str| {
-        rows.iter()
-            .any(|row| json::optional_text(&row.value[name]).is_some_and(|text| !text.is_empty()))
+    let in_rubric = columns.wanted(Some(common.scorer.rubric.as_slice()));
+    let mut others = BTreeSet::from_iter(objects.flat_map(|row| row.keys().cloned()));
+    others.retain(|name| name != "id" && !named.contains(name));
+    let sounds_like_reasons = |name: &String| {
+        columns.reason_fields.is_empty()
+            && SOUNDS_LIKE_REASONS.is_match(name)
+            && !in_rubric.contains(name)
+            && rows.iter().any(|row| text_in(row, name).is_some())
     };
-    let is_telling = |name: &&&String| {
-        (SOUNDS_LIKE_REASONS.is_match(name) && has_text(name))
-            || gives_verdict_away(rows, name, &human_field)
+    let (telling, shown): (Vec<_>, Vec<_>) = others
+        .into_iter()
+        .partition(|name| sounds_like_reasons(name) || gives_verdict_away(rows, name, human_field));
+    let has_input = columns.input_field.is_some()
+        || shown.iter().any(|name| has_words(rows, name))
+        || rows
+            .iter()
+            .all(|row| chat::turns(&row.value[output_field]).is_some());
+    let could_be_input = |name: &&String| {
+        !has_input
+            && !gives_verdict_away(rows, name, human_field)
+            && rows.iter().all(|row| text_in(row, name).is_some())
     };
-    let telling = Vec::from_iter(
-        others
-            .iter()
-            .filter(is_telling)
-            .map(|name| name.to_string()),
-    );
-    if let ([only], 1, None) = (&telling[..], others.len(), &columns.input_field)
-        && rows
-            .iter()
-            .all(|row| json::optional_text(&row.value[only]).is_some_and(|text| !text.is_empty()))
-    {
+    if let Some(name) = telling.iter().find(could_be_input) {
         return Err(two_readings(
             format!(
-                "the column {only:?} could be the input, which the judge must see, or the person's reasons, which it must not."
+                "the column {name:?} could be the input, which the judge must see, or the person's reasons, which it must not."
             ),
-            vec![
-                vec![(INPUT_FIELD, only.clone())],
-                vec![(REASON_FIELD, only.clone())],
-            ],
+            [INPUT_FIELD, REASON_FIELD]
+                .map(|flag| vec![(flag, name.clone())])
+                .into(),
             command,
         ));
     }
-    chosen.extend(telling.iter().map(|name| (REASON_FIELD, name.clone())));
+    for name in &telling {
+        warnings.add(match gives_verdict_away(rows, name, human_field) {
+            true => format!("the column {name:?} gives the person's verdict away, so the judge does not see it."),
+            false => format!("the column {name:?} is taken for the person's reasons, so the judge does not see it. If it should, write {{{{{name}}}}} in the rubric, or name the reasons with {REASON_FIELD}."),
+        });
+    }
     columns.reason_fields.extend(telling);
     Ok(())
 }
@@ -86,15 +126,26 @@ pub fn fill_in(
     common: &mut CommonOptions,
     rows: &Rows,
     command: Option<&str>,
-    chosen: &mut Vec<Choice>,
+    warnings: &Warnings,
 ) -> Result<()> {
     let columns = &mut common.columns;
     let Some(output_field) = &columns.output_field else {
         return Ok(());
     };
+    let lacks_reply = |cell| chat::turns(cell).is_some() && chat::final_answer(cell).is_none();
+    if let Some(row) = rows
+        .iter()
+        .find(|row| lacks_reply(&row.value[output_field]))
+    {
+        refuse!(
+            InvalidData,
+            "in row {}, the conversation in the column {output_field:?} does not end with an assistant's turn, so it has no output to grade. End it with the turn that is to be graded.",
+            row.id
+        );
+    }
     // The turn that is graded is no expected answer.
     columns.ignore_final_turns |= rows
         .iter()
         .any(|row| chat::final_answer(&row.value[output_field]).is_some());
-    hide_reasons(columns, rows, command, chosen)
+    hide_reasons(common, rows, command, warnings)
 }

@@ -76,6 +76,11 @@ impl Inputs {
         inputs.client = client;
         inputs.labels =
             block_in_place(|| plan.label_reader(&inputs.task, &inputs.data))?.map(Arc::new);
+        if let Some(reader) = &inputs.labels {
+            for warning in plan.too_few_rows(&inputs.data, reader) {
+                context.warnings.add(warning);
+            }
+        }
         Ok(inputs)
     }
 

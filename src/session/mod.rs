@@ -136,6 +136,7 @@ pub async fn run(
                 &rows,
                 command.as_deref(),
                 &mut problems,
+                &warnings,
             )
         });
         choices

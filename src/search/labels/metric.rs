@@ -1,6 +1,6 @@
 //! A score of a whole set of rows, which is no mean of the rows' scores.
 
-use super::{Count, in_brackets, share};
+use super::{Count, LabelCounts, LabelResult, in_brackets, share};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -8,6 +8,9 @@ use std::fmt;
 #[serde(rename_all = "snake_case")]
 pub enum SetMetric {
     MacroF1,
+    /// Macro-F1 of a JSON answer. An output can invent any number of fields, so those are shared out among the
+    /// expected ones, as wrong values.
+    MacroF1OfFields,
     BalancedAccuracy,
     /// Cohen's.
     Kappa,
@@ -31,6 +34,17 @@ impl SetMetric {
     pub fn of<'a>(&self, mut counts: impl Iterator<Item = (&'a str, Count)>) -> Option<f64> {
         match self {
             Self::MacroF1 => mean(counts.filter_map(|(_, count)| count.f1())),
+            Self::MacroF1OfFields => {
+                let (expected, invented): (Vec<_>, Vec<_>) =
+                    (counts.map(|(_, count)| count)).partition(|count| count.expected() > 0.0);
+                let invented: f64 = invented.iter().map(|count| count.extras).sum();
+                let each = invented / expected.len() as f64;
+                mean(
+                    expected
+                        .iter()
+                        .filter_map(|count| count.with_extras(each).f1()),
+                )
+            }
             Self::BalancedAccuracy => mean(counts.filter_map(|(_, count)| count.recall())),
             Self::F1(label) => counts.find(|(name, _)| name == label)?.1.f1(),
             Self::Kappa => {
@@ -44,12 +58,34 @@ impl SetMetric {
             }
         }
     }
+
+    /// The worst that a row with no result could have gone: it is given the wrong label that costs most.
+    /// That is added to `counts`, which are those of the other rows.
+    pub fn add_worst(&self, counts: &mut LabelCounts, row: &LabelResult) -> LabelResult {
+        let [mut worst, _] = row.extremes();
+        let harm = |(label, count): &(&str, Count)| match self {
+            Self::F1(named) => f64::from(label == named),
+            Self::Kappa => count.expected(),
+            _ => count.f1().unwrap_or(0.0) - count.with_extras(1.0).f1().unwrap_or(0.0),
+        };
+        if worst.extras.is_empty() {
+            let wrong = counts
+                .iter()
+                .filter(|(label, _)| !row.expected().any(|own| own == label));
+            let dearest = wrong.max_by(|a, b| harm(a).total_cmp(&harm(b)));
+            worst
+                .extras
+                .extend(dearest.map(|(label, _)| label.to_string()));
+        }
+        counts.add(&worst);
+        worst
+    }
 }
 
 impl fmt::Display for SetMetric {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::MacroF1 => out.write_str("macro-f1"),
+            Self::MacroF1 | Self::MacroF1OfFields => out.write_str("macro-f1"),
             Self::BalancedAccuracy => out.write_str("balanced-accuracy"),
             Self::Kappa => out.write_str("kappa"),
             Self::F1(label) => write!(out, "f1[{label}]"),

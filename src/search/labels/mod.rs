@@ -35,7 +35,7 @@ impl LabelResult {
         self.hits.iter().chain(&self.extras)
     }
 
-    /// The worst and the best that its row could have gone.
+    /// Its row with every label missed, and with every label right.
     pub fn extremes(&self) -> [Self; 2] {
         let expected = Vec::from_iter(self.expected().cloned());
         let worst = Self {
@@ -82,6 +82,13 @@ impl Count {
 
     pub fn f1(self) -> Option<f64> {
         share(2.0 * self.hits, self.expected() + self.given())
+    }
+
+    fn with_extras(self, more: f64) -> Self {
+        Self {
+            extras: self.extras + more,
+            ..self
+        }
     }
 
     pub fn add(&mut self, other: Self, weight: f64) {
@@ -142,9 +149,14 @@ impl Rate {
     }
 
     pub fn of(self, count: Count) -> Option<f64> {
+        share(count.hits, self.cases(count))
+    }
+
+    /// How many cases it is a share of.
+    pub fn cases(self, count: Count) -> f64 {
         match self {
-            Self::Precision => count.precision(),
-            Self::Recall => count.recall(),
+            Self::Precision => count.given(),
+            Self::Recall => count.expected(),
         }
     }
 }

@@ -206,8 +206,7 @@ impl Standings {
                 self.required_rows.insert(row);
                 stats.required_rows += 1;
             }
-            stats.violations =
-                Violations::new(&rules.requirements, &stats.metrics.means(), stats.crashes);
+            stats.violations = Violations::new(&rules.requirements, &stats.metrics, stats.crashes);
         }
         if let Some(normalizer) = &mut self.normalizer {
             score = normalizer.apply(row, score);

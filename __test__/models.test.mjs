@@ -1,0 +1,167 @@
+// Several models in one run: which is recommended, what it costs, and how such a run stops and goes on.
+import assert from 'node:assert/strict'
+import { test } from 'node:test'
+import { evaluate, optimize, renderReport } from 'orizu-gepa'
+import { PRICES, modelTask, replyOf } from './support/models.mjs'
+import { UNIX, jsonLines, openProject, succeeds, temporaryFolder, until } from './support/project.mjs'
+import { SEED, TOPICS, rows } from './support/task.mjs'
+
+const statuses = ({ models }) => Object.fromEntries(models.map(({ model, status }) => [model.split('/')[1], status]))
+const near = (got, wanted) => assert.ok(Math.abs(got - wanted) < 1e-6, `${got} is not ${wanted}`)
+
+test('the cheapest model that is proven good enough is recommended, and a dearer one is never called', async t => {
+  const { options, calls } = modelTask(['dear', 'weak', 'able'], { logDir: temporaryFolder(t), failIf: 'worse' })
+  const result = await optimize(options)
+  assert.deepEqual([result.recommended, result.decision.answer, result.gate.passed], ['acme/able', 'switch', true])
+  assert.deepEqual(statuses(result), { today: 'today', dear: 'not_tried', weak: 'tested', able: 'tested' })
+  assert.deepEqual([calls.today.length, new Set(calls.today).size, calls.dear], [60 + 240, 1, undefined])
+  assert.notEqual(calls.able[0], SEED)
+
+  const [today, , weak, able] = result.models
+  near(today.score, 11 / 12)
+  near(today.costPer1000RowsUsd, (1000 * (100 + SEED.length) * PRICES.today) / 1e6)
+  near(able.costPer1000RowsUsd, (1000 * (100 + able.candidate.length) * PRICES.able) / 1e6)
+  assert.deepEqual([able.candidate, able.score, able.interval[1]], [result.bestCandidate, 1, 1])
+  assert.match(weak.reason, /clearly worse on the validation rows/)
+
+  const tokens = prompts => prompts.reduce((sum, prompt) => sum + 100 + prompt.length, 0)
+  const bill = Object.entries(calls).reduce((sum, [name, prompts]) => sum + (tokens(prompts) * PRICES[name]) / 1e6, 0)
+  near(result.usage.costUsd, bill)
+  const saving = today.costPer1000RowsUsd - able.costPer1000RowsUsd
+  near(result.decision.savingPer1000RowsUsd, saving)
+  assert.equal(result.decision.rowsToPayOff, Math.ceil((1000 * bill) / saving))
+  assert.match(await renderReport(result.logDir, { markdown: true }), /^# Switch to acme\/able[\s\S]*\| acme\/weak \|/)
+})
+
+test('with too few test rows it is not proven, and with only weak models the answer is to stay', async () => {
+  const few = await optimize(modelTask(['able'], { testset: rows('test', 24), failIf: 'worse' }).options)
+  assert.deepEqual([few.recommended, few.decision.answer, few.gate.passed], [null, 'not_proven', false])
+  assert.ok(few.decision.rowsToSettle > 24)
+  const enough = await optimize(modelTask(['able'], { testset: rows('test', few.decision.rowsToSettle) }).options)
+  assert.equal(enough.recommended, 'acme/able')
+
+  const weak = await optimize(modelTask(['weak']).options)
+  assert.deepEqual([weak.recommended, weak.decision.answer], [null, 'stay'])
+  assert.equal((await optimize(modelTask(['weak'], { margin: 0.4 }).options)).recommended, 'acme/weak')
+})
+
+test('the test rows take no part in which models are searched, or in their prompts', async () => {
+  const run = testset => optimize(modelTask(['weak', 'able', 'dear'], { testset }).options)
+  const unsolvable = rows('test', 240).map((row, n) => (n % 2 ? row : { ...row, topic: 'yak' }))
+  const searched = ({ models }) => models.map(({ status, candidate }) => [status, candidate])
+  assert.deepEqual(searched(await run(unsolvable)), searched(await run(rows('test', 240))))
+})
+
+test('a model that is no cheaper with its prompt is not recommended', async () => {
+  const { options } = modelTask(['able'])
+  const result = await optimize({ ...options, prices: { ...options.prices, 'acme/able': { input: 21, output: 0 } } })
+  assert.equal(result.recommended, null)
+  assert.match(result.models[1].reason, /costs more/)
+})
+
+test('with no model to match, all are searched and the best is named', async () => {
+  const result = await optimize(modelTask(['weak', 'able'], { match: undefined }).options)
+  assert.deepEqual([result.recommended, result.decision.answer], ['acme/able', 'best'])
+  assert.deepEqual(statuses(result), { weak: 'tested', able: 'tested' })
+})
+
+test('one limit in dollars holds for all the models, and a higher one finishes the run', async t => {
+  for (const maxCostUsd of [0.3, 0.68, 0.75]) {
+    const more = { maxCostUsd, maxMetricCalls: undefined, logDir: temporaryFolder(t) }
+    const { options, calls } = modelTask(['weak', 'able'], more)
+    const first = await optimize(options)
+    assert.ok(first.usage.costUsd <= maxCostUsd, `${first.usage.costUsd} of ${maxCostUsd}`)
+    assert.deepEqual([first.recommended, first.stopReason], [null, 'max_cost'])
+    const result = await optimize({ ...options, resume: first.logDir, maxCostUsd: 2 })
+    assert.deepEqual([result.recommended, calls.today.length], ['acme/able', 300], String(maxCostUsd))
+  }
+})
+
+test('an eval with a margin fails unless the candidate is proven to be within it', async () => {
+  const gate = async (length, wrong, more) => {
+    const runner = ({ candidate, row }) => candidate === 'old' || row.n % 100 >= wrong
+    const dataset = Array.from({ length }, (_, n) => ({ n }))
+    const options = { candidate: 'new', baseline: 'old', dataset, runner, scorer: ({ output }) => output }
+    return (await evaluate({ ...options, failIf: 'worse', margin: 0.03, ...more })).gate.passed
+  }
+  assert.deepEqual([await gate(50, 1, { margin: undefined }), await gate(50, 1)], [true, false])
+  assert.deepEqual([await gate(1000, 1, { margin: undefined }), await gate(1000, 1)], [false, true])
+  assert.equal(await gate(1000, 3), false)
+})
+
+const PRICED = Object.entries(PRICES).map(([name, price]) => `--price openai/${name}=${price},0`)
+const priceOf = names => PRICED.filter(flag => [...names, 'today'].some(name => flag.includes(name))).join(' ')
+const command = (...names) =>
+  `--prompt prompt.txt --dataset rows.jsonl --match openai/today ${names.map(name => `--task-model openai/${name}`).join(' ')}
+  ${priceOf(names)} --reflection-model openai/r --examples none --max-metric-calls 900`
+
+async function open(t, { interfere = () => {}, withAnswers = true } = {}) {
+  const model = async request => {
+    const { body, text, prompt } = request
+    if (body.model === 'r') return { text: `Know: ${TOPICS.join(' ')}` }
+    return (await interfere(request)) ?? { text: replyOf(body.model, text.match(/Know:[ a-z]*/)[0], prompt) }
+  }
+  const project = await openProject(t, { on: { model } })
+  const dataset = rows('row', 720).map(({ text, topic }) => ({ text, ...(withAnswers && { expected: topic }) }))
+  project.write('rows.jsonl', jsonLines(dataset))
+  return { project, sentTo: name => project.server.seen.model.filter(({ body }) => body.model === name) }
+}
+
+test('a model that keeps failing drops out with the reason, and the winning prompt can be applied', async t => {
+  const gone = { status: 404, json: { error: { message: 'The model weak has been retired.' } } }
+  const { project } = await open(t, { interfere: ({ body }) => (body.model === 'weak' ? gone : undefined) })
+  const { summary, stderr } = succeeds(await project.run(command('weak', 'able')))
+  assert.deepEqual([summary.recommended, statuses(summary).weak], ['openai/able', 'dropped'])
+  assert.match(summary.models[1].reason, /has been retired/)
+  assert.match(stderr, /Switch to openai\/able[\s\S]*has paid for itself after/)
+  assert.match(succeeds(await project.command('apply').done).stderr, /That prompt is for openai\/able/)
+  assert.match(project.read('prompt.txt'), /ant bee cat/)
+})
+
+test('a run that is killed resumes, and pays again for no more than was in flight', UNIX, async t => {
+  const whole = await open(t)
+  const wanted = succeeds(await whole.project.run(`${command('weak', 'able')} --num-threads 2`)).summary
+  const { project, sentTo } = await open(t)
+  for (const [nth, name] of ['today', 'weak', 'able'].entries()) {
+    const running = project.start(nth ? '--resume latest' : `${command('weak', 'able')} --num-threads 2`)
+    await until(() => sentTo(name).length > 20)
+    running.child.kill('SIGKILL')
+    await running.done
+  }
+  const { summary } = succeeds(await project.run('--resume latest'))
+  assert.deepEqual([summary.recommended, summary.models[0].score], [wanted.recommended, wanted.models[0].score])
+  assert.ok(sentTo('today').length <= whole.sentTo('today').length + 2)
+
+  const paid = project.server.seen.model.length
+  assert.deepEqual(succeeds(await project.run('--resume latest')).summary.models, summary.models)
+  assert.equal(project.server.seen.model.length, paid)
+})
+
+test("with no expected answers, today's are taken, once, and the result says that it measures agreement", async t => {
+  const { project, sentTo } = await open(t, { withAnswers: false })
+  const { summary, stderr } = succeeds(await project.run(`${command('able')} --margin 0.2`))
+  assert.deepEqual([summary.decision.measures_agreement, summary.recommended], [true, 'openai/able'])
+  assert.deepEqual([sentTo('today').length, summary.models[0].score], [720, 1])
+  assert.equal(summary.usage.task.input_tokens, 100 * (720 + sentTo('able').length))
+  assert.match(stderr, /measures agreement with it, and not truth/)
+  assert.deepEqual(succeeds(await project.run('--resume latest')).summary.models, summary.models)
+})
+
+test('what cannot be compared is refused before any call, and a dry run tries each model', async t => {
+  const { project, sentTo } = await open(t)
+  for (const [args, message] of [
+    [`${command('able')} --task-model openai/unknown`, /no known price for openai\/unknown/],
+    [command('able', 'able'), /openai\/able is named twice/],
+    [command('today'), /openai\/today is named twice/],
+    [command(), /Name each with --task-model/],
+    [`${command('able')} --split 0.5,0.5,0`, /test/],
+  ]) {
+    const { code, stderr } = await project.run(args)
+    assert.equal(code, 2, stderr)
+    assert.match(stderr, message)
+  }
+  assert.equal(project.server.seen.model.length, 0)
+  const { stderr } = succeeds(await project.run(`${command('weak', 'able')} --dry-run`))
+  assert.match(stderr, /scoring one prompt on openai\/today will cost/)
+  assert.ok(['today', 'weak', 'able'].every(name => sentTo(name).length > 0 && sentTo(name).length < 10))
+})
