@@ -23,7 +23,7 @@ const USUAL_TOPS: [f64; 7] = [1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 100.0];
 
 /// What is often written for no rating.
 const FILLERS: [f64; 4] = [-1.0, -9.0, -99.0, 99.0];
-/// A rating is rare if no more than this share of the rows have it.
+/// Up to this share of the ratings, at each end, could be slips.
 const RARE: f64 = 0.05;
 
 static RATING: LazyLock<Regex> =
@@ -100,26 +100,40 @@ fn passes(verdict: Verdict, [lowest, highest]: [f64; 2]) -> Option<bool> {
     }
 }
 
-/// The place of a rating that could be a slip or a filler, and without which other rows would have other verdicts.
-fn stray_rating(verdicts: &[Verdict], with_it: [f64; 2]) -> Option<usize> {
-    let ratings = Vec::from_iter(verdicts.iter().filter_map(|verdict| match verdict {
+/// The place of the furthest of a few ratings that could be slips or fillers, and without which other rows would have
+/// other verdicts.
+fn stray_rating(verdicts: &[Verdict], with_them: [f64; 2]) -> Option<usize> {
+    let mut ratings = Vec::from_iter(verdicts.iter().filter_map(|verdict| match verdict {
         Verdict::Rating(rating, None) => Some(*rating),
         _ => None,
     }));
-    let ends = [f64::min, f64::max].map(|end| ratings.iter().copied().reduce(end));
-    let is_stray = |end: &f64| {
-        let mut others = verdicts.to_vec();
-        others.retain(|other| *other != Verdict::Rating(*end, None));
-        let Ok(Some(without)) = scale(&others, "") else {
-            return false;
-        };
-        let is_rare = (verdicts.len() - others.len()) as f64 <= RARE * ratings.len() as f64;
-        let is_filler = FILLERS.contains(end) && with_it[1] > 1.0;
-        (is_rare || is_filler)
-            && (others.iter()).any(|other| passes(*other, with_it) != passes(*other, without))
+    ratings.sort_by(f64::total_cmp);
+    let few = (RARE * ratings.len() as f64) as usize;
+    let usual = *ratings.get(few)?..=*ratings.iter().nth_back(few)?;
+    let is_stray = |verdict: &Verdict| match verdict {
+        Verdict::Rating(rating, None) => {
+            !usual.contains(rating) || (FILLERS.contains(rating) && with_them[1] > 1.0)
+        }
+        _ => false,
     };
-    let stray = Verdict::Rating(ends.into_iter().flatten().find(is_stray)?, None);
-    verdicts.iter().position(|verdict| *verdict == stray)
+    let others = Vec::from_iter(
+        verdicts
+            .iter()
+            .copied()
+            .filter(|verdict| !is_stray(verdict)),
+    );
+    let without = scale(&others, "").ok()??;
+    others
+        .iter()
+        .find(|other| passes(**other, with_them) != passes(**other, without))?;
+    let furthest = if with_them[0] < without[0] {
+        ratings.first()
+    } else {
+        ratings.last()
+    };
+    verdicts
+        .iter()
+        .position(|verdict| Some(*verdict) == furthest.map(|end| Verdict::Rating(*end, None)))
 }
 
 /// Puts `pass` or `fail` in each row's `column`, and leaves out the rows with no verdict. The lists share one scale.
@@ -152,7 +166,7 @@ pub fn read(mut lists: Vec<&mut Rows>, column: &str, warnings: &Warnings) -> Res
     if let Some(row) = stray.and_then(|at| lists.iter().flat_map(|rows| rows.iter()).nth(at)) {
         refuse!(
             InvalidData,
-            "in row {}, the rating {} in the column {column:?} puts all the others on a scale of {lowest} to {highest}. Correct it, or leave the cell empty. If it is right, write each verdict as yes or no.",
+            "in row {}, the rating {} in the column {column:?} puts all the others on a scale of {lowest} to {highest}. Correct it, or leave the cell empty. If it is right, write it as in 8/10, or each verdict as yes or no.",
             row.id,
             json::as_text(&lookup(&row.value, column).unwrap_or_default())
         );
@@ -179,7 +193,7 @@ pub fn read(mut lists: Vec<&mut Rows>, column: &str, warnings: &Warnings) -> Res
     }
     if unrated > 0 {
         warnings.add(format!(
-            "{} with no verdict in the column {column:?} are left out.",
+            "the run leaves out {} with no verdict in the column {column:?}.",
             count(unrated, "row")
         ));
     }
@@ -248,7 +262,10 @@ mod tests {
             (json!([1, 3, 5, -1]), "in row 3, the rating -1"),
             (json!([1, 99, 3, 5]), "in row 1, the rating 99"),
             (json!([[1, 0].repeat(15), vec![-1]].concat()), "in row 30"),
-            (json!([[1, 4].repeat(15), vec![44]].concat()), "in row 30"),
+            (
+                json!([[1, 4].repeat(20), vec![44, 55]].concat()),
+                "in row 41",
+            ),
             (json!([4, 5]), "2 verdicts that pass and 0 that fail"),
         ] {
             assert!(verdicts(cells).unwrap_err().contains(cause), "{cause}");

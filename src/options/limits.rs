@@ -31,7 +31,7 @@ pub struct SpendingOptions {
 #[command(next_help_heading = heading::LIMITS)]
 pub struct SearchLimitOptions {
     #[arg(long, value_name = "PRESET", group = CHANGEABLE,
-        help = format!("How long to search, as a number of calls that suits the data. auto is medium [default: {}, if no limit is named]", json::name(DEFAULT_BUDGET)))]
+        help = format!("How long to search, as a number of calls that suits the data. auto is medium [default: with no limit at all, a trial of {TRIAL_ITERATIONS} iterations within {}]", json::name(DEFAULT_BUDGET)))]
     pub budget: Option<Preset>,
     /// A metric call runs one prompt on one row, and scores the output
     #[arg(long, value_name = "N", group = CHANGEABLE)]

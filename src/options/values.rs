@@ -7,11 +7,14 @@ use crate::json;
 use crate::provider::{Schema, Tools};
 use crate::retry::Rates;
 use crate::search::{Requirement, SetMetric};
+use crate::text::regex;
+use regex_lite::Regex;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 /// Declares a number that must be in a range.
@@ -125,11 +128,16 @@ pub fn value<T: Clone>(option: &Option<Parsed<T>>) -> Option<T> {
     option.as_ref().map(|parsed| parsed.value.clone())
 }
 
+/// As a text, this would be a slip that every call pays for.
+static FILE_NAME: LazyLock<Regex> = regex!(r"^[\w./\\:~-]+\.(?:md|txt|json|ya?ml)$");
+
 /// The content of the file that `@path` or a bare path names, or else the text itself.
 pub fn text_or_file(given: &str) -> crate::error::Result<String> {
     match given.strip_prefix('@') {
         Some(path) => read_text(Path::new(path), Code::InvalidOption),
-        None if Path::new(given).is_file() => read_text(Path::new(given), Code::InvalidOption),
+        None if Path::new(given).is_file() || FILE_NAME.is_match(given) => {
+            read_text(Path::new(given), Code::InvalidOption)
+        }
         None => Ok(given.into()),
     }
 }
@@ -164,7 +172,7 @@ fn json_or_file(given: &str) -> Result<String, String> {
 }
 
 fn parse_json(text: &str) -> Result<Value, String> {
-    json::parse(text).map_err(|cause| format!("is not valid JSON: {cause}"))
+    json::parse(text).map_err(|cause| format!("must be JSON, and is not: {cause}"))
 }
 
 impl Parse for Schema {

@@ -39,10 +39,12 @@ impl Schema {
             "allOf",
             "enum",
         ];
-        let is_no_type = value["type"]
-            .as_str()
-            .is_some_and(|kind| !TYPES.contains(&kind));
-        if is_no_type || keywords.iter().all(|keyword| value.get(keyword).is_none()) {
+        if let Some(kind) = value["type"].as_str().filter(|kind| !TYPES.contains(kind)) {
+            return Err(format!(
+                "must be a JSON schema, and no schema has the type {kind:?}. The usual one is \"object\""
+            ));
+        }
+        if keywords.iter().all(|keyword| value.get(keyword).is_none()) {
             return Err(r#"must be a JSON schema, such as {"type": "object", "properties": {…}}, and not an example of a reply"#.into());
         }
         Ok(Self { value, is_lax })

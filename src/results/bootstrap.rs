@@ -93,10 +93,18 @@ impl<'a> Bootstrap<'a> {
 
     /// A label whose own rows were not drawn is left out, or it would only ever be given wrongly.
     fn value_of(&self, totals: &Totals) -> Option<f64> {
+        self.value_among(totals, |at, count| {
+            count.expected() > 0.0 || self.totals[1][at].expected() == 0.0
+        })
+    }
+
+    fn value_among(
+        &self,
+        totals: &Totals,
+        counts_in: impl Fn(usize, Count) -> bool,
+    ) -> Option<f64> {
         let [old, new] = totals.each_ref().map(|counts| {
-            let is_drawn =
-                |&at: &usize| counts[at].expected() > 0.0 || self.totals[1][at].expected() == 0.0;
-            let drawn = (0..counts.len()).filter(is_drawn);
+            let drawn = (0..counts.len()).filter(|&at| counts_in(at, counts[at]));
             self.metric
                 .of(drawn.map(|at| (self.labels[at].as_str(), counts[at])))
         });
@@ -169,7 +177,7 @@ impl<'a> Bootstrap<'a> {
             for _ in &self.groups {
                 add(&mut totals, rng.choose(&self.groups)?, 1.0);
             }
-            as_drawn.extend(self.value_of(&totals));
+            as_drawn.extend(self.value_among(&totals, |_, _| true));
             add(
                 &mut totals,
                 extreme_row,

@@ -1,7 +1,8 @@
 //! Works out the options that outputs in the data imply, and a person's verdicts on them.
 
 use super::choosing::two_readings;
-use crate::data::{Row, Rows, chat};
+use crate::data::verdicts::PASS;
+use crate::data::{Row, Rows, chat, path};
 use crate::error::{Result, refuse};
 use crate::flag::{INPUT_FIELD, REASON_FIELD};
 use crate::json;
@@ -9,18 +10,45 @@ use crate::options::CommonOptions;
 use crate::text::regex;
 use crate::warnings::Warnings;
 use regex_lite::Regex;
+use serde_json::{Map, Value};
 use std::collections::{BTreeSet, HashMap};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 static SOUNDS_LIKE_REASONS: LazyLock<Regex> = regex!(
-    r"(?i)reason|rationale|critique|explanation|justification|feedback|comment|remark|(?:^|[^a-z])(?:why|notes?)(?:$|[^a-z])"
+    r"(?i)reason|rationale|critique|explanation|justification|feedback|comment|remark|annotation|(?:^|[^a-z])(?:why|notes?)(?:$|[^a-z])"
 );
 /// A column is only called a copy of the verdicts if each of its values has this many rows, on average.
 const ROWS_PER_VALUE: usize = 5;
 
 /// Nor is it if the rows that fill it would share a verdict by chance more often than this.
 const BY_CHANCE: f64 = 0.01;
+/// A copy may differ on this share of the rows of the rarer verdict.
+const MISMATCHES: f64 = 0.05;
 const LETTERS_OF_AN_INPUT: usize = 8;
+
+/// Each field of a nested object becomes a column, such as `meta.comment`, unless the options name it.
+fn add_flattened(path: String, cell: &Value, named: &[String], columns: &mut Map<String, Value>) {
+    let parsed = path::parsed(cell);
+    match parsed.as_ref().unwrap_or(cell) {
+        Value::Object(fields) if !named.contains(&path) => {
+            for (key, inner) in fields {
+                let inner_path = format!("{path}.{key}");
+                if !named.contains(&inner_path) {
+                    add_flattened(inner_path, inner, named, columns);
+                }
+            }
+        }
+        _ => drop(columns.insert(path, cell.clone())),
+    }
+}
+
+fn flattened(row: &Row, named: &[String]) -> Arc<Row> {
+    let mut columns = Map::new();
+    for (name, cell) in row.value.as_object().into_iter().flatten() {
+        add_flattened(name.clone(), cell, named, &mut columns);
+    }
+    Row::new(row.id.clone(), columns.into(), row.origin)
+}
 
 fn text_in(row: &Row, column: &str) -> Option<String> {
     json::optional_text(&row.value[column]).filter(|text| !text.trim().is_empty())
@@ -48,17 +76,20 @@ fn has_words(rows: &Rows, column: &str) -> bool {
         })
 }
 
-/// Whether the column alone tells the verdict on every row, as a rating does beside a thumb.
+/// Whether the column alone tells nearly every verdict, as a rating does beside a thumb.
 fn gives_verdict_away(rows: &Rows, column: &str, human_field: &str) -> bool {
-    let mut verdicts = HashMap::new();
-    let agrees = rows.iter().all(|row| {
-        let verdict = &row.value[human_field];
-        *verdicts
-            .entry(row.value[column].to_string())
-            .or_insert(verdict)
-            == verdict
-    });
-    (agrees && verdicts.len() * ROWS_PER_VALUE <= rows.len())
+    let (mut by_value, mut all) = (HashMap::<_, [usize; 2]>::new(), [0; 2]);
+    for row in rows {
+        let verdict = usize::from(row.value[human_field] == PASS);
+        by_value.entry(row.value[column].to_string()).or_default()[verdict] += 1;
+        all[verdict] += 1;
+    }
+    let against: usize = by_value
+        .values()
+        .map(|[fails, passes]| fails.min(passes))
+        .sum();
+    let is_copy = against as f64 <= MISMATCHES * all[0].min(all[1]) as f64;
+    (is_copy && by_value.len() * ROWS_PER_VALUE <= rows.len())
         || is_filled_for_one_verdict(rows, column, human_field)
 }
 
@@ -74,10 +105,9 @@ fn hide_reasons(
     else {
         return Ok(());
     };
-    let (named, objects) = (
-        columns.wanted(None),
-        rows.iter().filter_map(|row| row.value.as_object()),
-    );
+    let named = columns.wanted(None);
+    let rows = &Rows::from_iter(rows.iter().map(|row| flattened(row, &named)));
+    let objects = rows.iter().filter_map(|row| row.value.as_object());
     let in_rubric = columns.wanted(Some(common.scorer.rubric.as_slice()));
     let mut others = BTreeSet::from_iter(objects.flat_map(|row| row.keys().cloned()));
     others.retain(|name| name != "id" && !named.contains(name));
