@@ -117,11 +117,16 @@ test('a column is kept from the judge only with a warning, and never if it could
   assert.match(sentTo('judge')[0].prompt, /Where is parcel/)
 
   const { summary } = succeeds(
-    await check(n => ({ question: `Is it day ${n}?`, flaw: n % 4 === 1 ? `rude ${n}` : '' })),
+    await check(n => ({ question: `Will it come on day ${n}?`, flaw: n % 4 === 1 ? `rude ${n}` : '' })),
   )
   assert.match(summary.warnings.join(), /"flaw" gives the person's verdict away/)
   assert.ok(sentTo('judge').every(({ text }) => !text.includes('rude')))
-  succeeds(await check(n => ({ question: `Is it day ${n}?`, meta: { vote: n ? n % 2 : 1, comment: `rude ${n}`, shop: 'Oslo' } })))
+  succeeds(
+    await check(n => ({
+      question: `Will it come on day ${n}?`,
+      meta: { vote: n ? n % 2 : 1, comment: `rude ${n}`, shop: 'Oslo' },
+    })),
+  )
   assert.deepEqual(JSON.parse(sentTo('judge')[0].prompt).row.meta, { vote: null, comment: null, shop: 'Oslo' })
   const mistyped = await project.command(`eval --dataset logs.jsonl ${JUDGE.replace('@rubric', 'rubrik')}`).done
   assert.deepEqual([mistyped.code, /rubrik.md/.test(mistyped.stderr)], [2, true])

@@ -56,7 +56,47 @@ test('a model that is no cheaper with its prompt is not recommended', async () =
   const { options } = modelTask(['able'])
   const result = await optimize({ ...options, prices: { ...options.prices, 'acme/able': { input: 21, output: 0 } } })
   assert.equal(result.recommended, null)
-  assert.match(result.models[1].reason, /costs more/)
+  assert.match(result.models[1].reason, /costs no less/)
+})
+
+test('cached answers still have their cost', async t => {
+  const { options, calls } = modelTask(['able'], { cacheDir: temporaryFolder(t), cacheKey: 'one' })
+  const costs = ({ models }) => models.map(({ costPer1000RowsUsd }) => costPer1000RowsUsd)
+  const first = await optimize(options)
+  assert.deepEqual(costs(await optimize(options)), costs(first))
+  const dear = await optimize({ ...options, prices: { ...options.prices, 'acme/able': { input: 50, output: 0 } } })
+  assert.deepEqual([first.recommended, dear.recommended, calls.today.length], ['acme/able', null, 300])
+})
+
+/** The same model, whose replies pass through `change`. */
+const altered = (model, change) => ({
+  ...model,
+  doGenerate: async request => change(await model.doGenerate(request), request),
+})
+
+test("failed calls of today's model do not prove a worse one good enough", async () => {
+  const { options } = modelTask(['weak'], { runnerRetries: 0, margin: 0.1 })
+  const match = altered(options.match, reply =>
+    ['ant', 'cat', 'eel', 'gnu'].includes(reply.content[0].text) ? assert.fail('down') : reply,
+  )
+  const { models, recommended, warnings } = await optimize({ ...options, match })
+  assert.ok(models[1].score > models[0].score)
+  assert.equal(recommended, null)
+  assert.match(warnings.join(), /acme\/today failed on 100 rows/)
+})
+
+test('a model whose thinking makes it dear does not keep the next from being tried', async () => {
+  const { options } = modelTask(['able', 'dear'])
+  const [able, dear] = options.runner.model
+  const thinking = altered(able, reply => ({ ...reply, usage: { ...reply.usage, outputTokens: 700 } }))
+  const prices = { ...options.prices, 'acme/able': { input: 2, output: 2 } }
+  assert.equal((await optimize({ ...options, prices, runner: { model: [thinking, dear] } })).recommended, 'acme/dear')
+})
+
+test('a requirement that rests on too few rows leaves it not proven', async () => {
+  const more = { expectedField: 'topic', require: ['recall[ant]>=0.9'] }
+  const { decision } = await optimize(modelTask(['able'], more).options)
+  assert.deepEqual([decision.answer, decision.rowsToSettle], ['not_proven', (240 * 29) / 20])
 })
 
 test('with no model to match, all are searched and the best is named', async () => {
@@ -66,12 +106,12 @@ test('with no model to match, all are searched and the best is named', async () 
 })
 
 test('one limit in dollars holds for all the models, and a higher one finishes the run', async t => {
-  for (const maxCostUsd of [0.3, 0.68, 0.75]) {
+  for (const maxCostUsd of [0.05, 0.3, 0.655, 0.66, 0.68, 0.7, 0.75]) {
     const more = { maxCostUsd, maxMetricCalls: undefined, logDir: temporaryFolder(t) }
     const { options, calls } = modelTask(['weak', 'able'], more)
     const first = await optimize(options)
     assert.ok(first.usage.costUsd <= maxCostUsd, `${first.usage.costUsd} of ${maxCostUsd}`)
-    assert.deepEqual([first.recommended, first.stopReason], [null, 'max_cost'])
+    assert.deepEqual([first.decision.answer, first.status, first.stopReason], [null, 'paused', 'max_cost'])
     const result = await optimize({ ...options, resume: first.logDir, maxCostUsd: 2 })
     assert.deepEqual([result.recommended, calls.today.length], ['acme/able', 300], String(maxCostUsd))
   }
@@ -145,6 +185,19 @@ test("with no expected answers, today's are taken, once, and the result says tha
   assert.equal(summary.usage.task.input_tokens, 100 * (720 + sentTo('able').length))
   assert.match(stderr, /measures agreement with it, and not truth/)
   assert.deepEqual(succeeds(await project.run('--resume latest')).summary.models, summary.models)
+})
+
+test('free answers wait for a resume that names a judge, whose calls alone are billed as its own', async t => {
+  const interfere = ({ body, prompt }) => {
+    if (body.model === 'judge') return { text: '{"feedback":"Fine.","score":1}' }
+    return { text: `Thank you for writing to us about ${prompt}, which we will look into at once.` }
+  }
+  const { project, sentTo } = await open(t, { withAnswers: false, interfere })
+  assert.match((await project.run(command('able'))).stderr, /They are kept, so resume with/)
+  const judge = '--resume latest --scorer judge --judge-model openai/judge --price openai/judge=1,0 --rubric'
+  const { usage } = succeeds(await project.run(judge, { more: ['It agrees with the expected answer.'] })).summary
+  assert.deepEqual([sentTo('today').length, usage.scorer.calls], [720, sentTo('judge').length])
+  near(usage.scorer.cost_usd, sentTo('judge').length / 1e4)
 })
 
 test('what cannot be compared is refused before any call, and a dry run tries each model', async t => {

@@ -91,7 +91,7 @@ function separateModels(given) {
   const named = (role, value) => (isLanguageModel(value) ? labelOf((models[role] = value)) : value)
   /** There may be several of these. @param {unknown} value */
   const task = value => (isLanguageModel(value) ? named(`task ${labelOf(value)}`, value) : value)
-  if (given.runner?.model) {
+  if (given.runner?.model && given.runner.model.length !== 0) {
     const [model, ...others] = [given.runner.model].flat().map(task)
     options.runner = { ...given.runner, model }
     if (others.length) options.otherTaskModels = others

@@ -328,7 +328,7 @@ export type Margin = {
   size: number
   isProven: boolean
   /**
-   * The low end of the gain's interval, which is wider if more than two models were tested.
+   * The low end of the gain's interval, allowing for more than two models, and for calls of the old prompt that failed.
    */
   leastGain: number | null
   /**

@@ -144,6 +144,6 @@ pub fn show(console: &Console, result: &DryRunResult, is_eval: bool) {
     }
     console.say(
         None,
-        "\nThis was a dry run: at most three rows were paid for, and no run was created.",
+        "\nThis was a dry run: at most three rows were paid for on each model, and no run was created.",
     );
 }

@@ -174,8 +174,12 @@ impl Evaluator for Cached {
         if let (true, None, Some(key)) = (may_read, &job.answer, &answer_key)
             && let Some(answer) = self.store.get::<Answer>(key)
         {
+            let price = job.rules.task_price;
             keep(job.answer.insert(Answer {
-                usage: HIT,
+                usage: Usage {
+                    cache_hits_usd: price.and_then(|price| price.of(answer.usage)),
+                    ..HIT
+                },
                 ..answer
             }))?;
         }
@@ -198,13 +202,7 @@ impl Evaluator for Cached {
         let keep_and_share = |answer: &Answer| {
             keep(answer)?;
             if let (None, Some(key)) = (&answer.error, &answer_key) {
-                self.store.put(
-                    key,
-                    Answer {
-                        usage: Usage::NONE,
-                        ..answer.clone()
-                    },
-                );
+                self.store.put(key, answer.clone());
             }
             fresh.get_or_init(|| answer.clone());
             Ok(())

@@ -142,6 +142,17 @@ impl Options {
             }
         }
         problems.finish()?;
+        // Each of several models needs its price, so a new one adds to those. The last for a name counts.
+        if let (true, Some(Value::Array(old)), Some(Value::Array(new))) = (
+            stored.contains_key(MATCH.0) || stored.contains_key("otherTaskModels"),
+            stored.get(PRICE.0),
+            given.get_mut(PRICE.0),
+        ) {
+            new.splice(
+                0..0,
+                Vec::from_iter(old.iter().filter(|price| !new.contains(price)).cloned()),
+            );
+        }
         all.extend(self.cleared.clone());
         all.extend(given);
         Self::from_journal(all)

@@ -109,7 +109,11 @@ pub fn used_by<'a>(parts: impl IntoIterator<Item = &'a Part>) -> (Totals, Spent)
         let mut own = replay.totals.clone();
         // Scoring today's answers calls no model again.
         if has_answers && *purpose == Purpose::Today {
+            totals.unscored_rows -= own.rows.min(totals.unscored_rows);
             (own.task, own.rows) = Default::default();
+        }
+        if *purpose == Purpose::Answers {
+            (own.scorer, totals.unscored_rows) = (Default::default(), own.rows);
         }
         has_answers |= *purpose == Purpose::Answers;
         totals.add_part(&own);

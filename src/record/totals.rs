@@ -99,6 +99,8 @@ pub struct Totals {
     pub scorer: RoleTotals,
     pub reflection: RoleTotals,
     pub rows: u64,
+    /// Those of which only the output was wanted.
+    pub unscored_rows: u64,
     pub reflections: u64,
     pub errored_rows: u64,
     pub failed_rows: u64,

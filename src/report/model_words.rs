@@ -108,6 +108,10 @@ pub fn sentences(result: &RunResult, decision: &Decision) -> Vec<String> {
             result.unmet_requirements.join(" and ")
         ));
     }
+    if result.usage.task.estimated_calls > 0 {
+        sentences
+            .push("Some replies had no token counts, so these costs are partly estimates.".into());
+    }
     for one in result.models.iter().flatten() {
         let verb = match one.status {
             ModelStatus::Dropped => "dropped out",

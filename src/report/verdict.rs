@@ -167,18 +167,21 @@ pub fn gain(comparison: &Comparison) -> String {
         );
     }
     if let Some(margin) = &comparison.margin {
-        let proven = if margin.is_proven {
-            "proven"
-        } else {
-            "not proven"
+        words += &match comparison.interval {
+            _ if margin.is_proven => {
+                format!(" It is proven to be no more than {} worse", margin.size)
+            }
+            Some([_, high]) if high < -margin.size => {
+                format!(" It is more than {} worse", margin.size)
+            }
+            _ => format!(" It may be more than {} worse", margin.size),
         };
-        words += &format!(" It is {proven} to be no more than {} worse", margin.size);
         if let Some(least) = margin
             .least_gain
             .filter(|least| comparison.interval.is_some_and(|[low, _]| low != *least))
         {
             words += &format!(
-                ", since allowing for how many models were tested, the gain could be {least:+.3}"
+                ". Allowing for the number of models, and for any failed calls, the gain could be {least:+.3}"
             );
         }
         words += ".";

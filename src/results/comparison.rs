@@ -67,7 +67,7 @@ pub struct Comparison {
 pub struct Margin {
     pub size: f64,
     pub is_proven: bool,
-    /// The low end of the gain's interval, which is wider if more than two models were tested.
+    /// The low end of the gain's interval, allowing for more than two models, and for calls of the old prompt that failed.
     pub least_gain: Option<f64>,
     /// If it is not proven and seems true: about how many distinct rows would prove it.
     pub rows_to_settle: Option<u64>,
@@ -129,7 +129,7 @@ pub fn compare_results(
 ) -> Comparison {
     let (state, rules) = (record.state, record.state.rules());
     let (direction, groups) = (rules.direction, &record.data.test_groups());
-    let gains = row_gains(seed, best, direction, groups);
+    let gains = row_gains(seed, best, direction, groups, false);
     let (gain, is_same) = (
         Gain::of(&gains, best, direction, TAIL),
         std::ptr::eq(seed, best),
@@ -156,10 +156,17 @@ pub fn compare_results(
     let differing = Clusters::new(may_differ.map(|gain| (gain.group, 1.0))).count();
     let is_unclear = verdict == Conclusion::Unclear;
     let margin = record.gates.margin().map(|size| {
+        // An outage of the old model must not make the new one seem as good.
+        let gains = row_gains(seed, best, direction, groups, true);
+        let may_fall =
+            may_fall || (!direction.is_bounded() && seed.rows.iter().any(|row| row.is_crash()));
         // Together, the finalists have a 5% chance of passing by luck.
-        let stricter = (finalists > 2)
-            .then(|| Gain::of(&gains, best, direction, 2.0 * TAIL / finalists as f64));
-        let gain = stricter.as_ref().unwrap_or(&gain);
+        let gain = Gain::of(
+            &gains,
+            best,
+            direction,
+            2.0 * TAIL / finalists.max(2) as f64,
+        );
         let least_gain = gain.interval.filter(|_| !may_fall).map(|[low, _]| low);
         let is_proven = is_same || least_gain.is_some_and(|least| least >= -size);
         Margin {

@@ -29,6 +29,7 @@ pub fn row_gains<'a>(
     new: &'a Evaluation,
     direction: Direction,
     groups: &[Option<usize>],
+    excuses_old_failures: bool,
 ) -> Vec<RowGain<'a>> {
     let [worst, best] = direction.extremes(old.scores().chain(new.scores()));
     let score = |result: &ScoredRow| {
@@ -50,8 +51,9 @@ pub fn row_gains<'a>(
         // A failure that both prompts have may be the row's, and so says nothing of either.
         let is_neithers = both_count && !before.is_comparable(after);
         let results = [before, after];
-        let is_missing =
+        let mut is_missing =
             results.map(|result| !result.counts() || (is_neithers && result.measurement.failed()));
+        is_missing[0] |= excuses_old_failures && before.measurement.call_failed();
         let [[old_worst, old_best], [new_worst, new_best]] =
             [0, 1].map(|side| match is_missing[side] {
                 true => [worst, best],

@@ -96,7 +96,7 @@ impl UsageByRole {
                 true => RoleUsage::new(totals.rows, &[totals.task, baseline]),
                 false => RoleUsage::new(0, &[]),
             },
-            scorer: RoleUsage::new(totals.rows, &[totals.scorer]),
+            scorer: RoleUsage::new(totals.rows - totals.unscored_rows, &[totals.scorer]),
             reflection: RoleUsage::new(totals.reflections, &[totals.reflection]),
             cost_usd: rounded(totals.cost_usd()),
             unpriced: roles

@@ -16,6 +16,8 @@ pub struct Usage {
     pub latency_ms: Option<u64>,
     /// Calls that `--cache-dir` answered.
     pub cache_hits: Option<u64>,
+    /// What those would have cost, if that is known.
+    pub cache_hits_usd: Option<f64>,
     /// Replies that came with no token counts, which were therefore estimated.
     pub estimated: Option<u64>,
     /// The part of `cost_usd` that those estimates make up.
@@ -34,6 +36,7 @@ impl Usage {
         cost_usd: None,
         latency_ms: None,
         cache_hits: None,
+        cache_hits_usd: None,
         estimated: None,
         estimated_usd: None,
         unreported: None,
@@ -66,6 +69,7 @@ impl std::ops::Add for Usage {
             cost_usd: dollars(self.cost_usd, other.cost_usd),
             latency_ms: count(self.latency_ms, other.latency_ms),
             cache_hits: count(self.cache_hits, other.cache_hits),
+            cache_hits_usd: dollars(self.cache_hits_usd, other.cache_hits_usd),
             estimated: count(self.estimated, other.estimated),
             estimated_usd: dollars(self.estimated_usd, other.estimated_usd),
             unreported: count(self.unreported, other.unreported),

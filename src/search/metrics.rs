@@ -24,9 +24,11 @@ pub fn of_row(name: &str, measurement: &Measurement, chars: usize) -> Option<f64
     match (measurement.metrics.get(name), name) {
         (Some(value), _) => Some(*value),
         (None, CHARS) => Some(chars as f64),
-        _ if measurement.failed() || usage.cache_hits.is_some() => None,
-        (None, COST) => usage.cost_usd,
-        (None, LATENCY) => Some(
+        _ if measurement.call_failed() => None,
+        (None, COST) => usage
+            .cache_hits
+            .map_or(usage.cost_usd, |_| usage.cache_hits_usd),
+        (None, LATENCY) if usage.cache_hits.is_none() => Some(
             usage
                 .latency_ms
                 .map_or(measurement.span.duration_ms, |ms| ms as f64),

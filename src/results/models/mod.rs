@@ -152,15 +152,27 @@ impl<'a> ModelRun<'a> {
         }
     }
 
-    fn meets_requirements(&self, one: &Tested) -> bool {
-        let record = one.part.record(&self.whole);
-        let required = &self.whole.state.rules().requirements;
-        let too_few = TooFewRows::among(
-            &record.state.rules().requirements,
-            &labelled(&record, one.test),
+    /// About how many test rows would prove it good enough: 0 if these do, and `None` if it seems not to be.
+    fn rows_to_prove(&self, one: &Tested) -> Option<u64> {
+        let (record, comparison) = (one.part.record(&self.whole), one.comparison.as_ref()?);
+        let (required, margin) = (
+            &self.whole.state.rules().requirements,
+            comparison.margin.as_ref()?,
         );
-        let other = self.today.and_then(Part::test).unwrap_or(one.test);
-        too_few.is_empty() && one.test.unmet(required, other).is_empty()
+        if one.objection.is_some() || !one.test.unmet(required, self.today?.test()?).is_empty() {
+            return None;
+        }
+        let for_margin = margin.rows_to_settle.or(margin.is_proven.then_some(0))?;
+        let too_few = TooFewRows::among(required, &labelled(&record, one.test));
+        let for_rates = too_few
+            .iter()
+            .map(|rate| (comparison.rows * rate.rows_needed).div_ceil(rate.rows.max(1)) as u64);
+        Some(for_rates.fold(for_margin, u64::max))
+    }
+
+    pub fn is_switch(&self) -> bool {
+        self.choice()
+            .is_some_and(|(answer, _)| answer == ModelAnswer::Switch)
     }
 
     /// The answer, if the run were over, and the model that it is about.
@@ -184,26 +196,12 @@ impl<'a> ModelRun<'a> {
         if self.today.is_none() {
             return Some((ModelAnswer::Best, best));
         }
-        let finalists = self
-            .tested
-            .iter()
-            .filter(|one| one.objection.is_none() && self.meets_requirements(one));
-        let margins = Vec::from_iter(
-            finalists.filter_map(|one| Some((one, one.comparison.as_ref()?.margin.as_ref()?))),
-        );
-        if let Some((one, _)) = margins.iter().find(|(_, margin)| margin.is_proven) {
-            return Some((ModelAnswer::Switch, one));
-        }
-        let in_reach = margins
-            .iter()
-            .filter_map(|(one, margin)| Some((*one, margin.rows_to_settle?)));
-        Some(
-            in_reach
-                .min_by_key(|(_, rows)| *rows)
-                .map_or((ModelAnswer::Stay, best), |(one, _)| {
-                    (ModelAnswer::NotProven, one)
-                }),
-        )
+        let in_reach = (self.tested.iter()).filter_map(|one| Some((one, self.rows_to_prove(one)?)));
+        Some(match in_reach.min_by_key(|(_, rows)| *rows) {
+            Some((one, 0)) => (ModelAnswer::Switch, one),
+            Some((one, _)) => (ModelAnswer::NotProven, one),
+            None => (ModelAnswer::Stay, best),
+        })
     }
 
     /// The part whose search the result describes: the chosen model's, or else the latest that has scores.
@@ -296,9 +294,12 @@ impl<'a> ModelRun<'a> {
     fn why_not_tried(&self) -> Option<&'static str> {
         let is_likely = |one: &Tested| {
             self.today
-                .is_some_and(|today| is_likely_to_pass(&self.whole, today, one.part))
+                .is_some_and(|today| is_likely_to_pass(&self.whole, today, one.part, self.parts))
         };
         match self.whole.status() {
+            Status::Succeeded if !self.is_switch() => {
+                Some("a cheaper model was likely to pass. To try it, start a run without that one")
+            }
             Status::Succeeded if self.tested.iter().any(is_likely) => {
                 Some("a cheaper model was likely to pass")
             }
@@ -324,7 +325,7 @@ impl<'a> ModelRun<'a> {
                 .map(|(old, new)| old - new),
             _ => None,
         };
-        let margin = chosen.and_then(|one| one.comparison.as_ref()?.margin.as_ref());
+
         Decision {
             answer,
             model: self
@@ -332,9 +333,9 @@ impl<'a> ModelRun<'a> {
                 .map(|place| self.parts[place].model.clone()),
             margin: self.whole.gates.margin(),
             measures_agreement: self.options.measures_agreement(),
-            rows_to_settle: margin
-                .filter(|_| answer == Some(ModelAnswer::NotProven))
-                .and_then(|margin| margin.rows_to_settle),
+            rows_to_settle: chosen
+                .and_then(|one| self.rows_to_prove(one))
+                .filter(|rows| *rows > 0),
             saving_per_1000_rows_usd: saving,
             rows_to_pay_off: saving
                 .filter(|saving| *saving > 0.0)

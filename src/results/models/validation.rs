@@ -22,7 +22,7 @@ pub(super) fn metric(part: &Part, parts: &[Part], name: &str) -> Option<f64> {
     }
 }
 
-/// `None` if every answer came from the cache folder.
+/// `None` if every answer came from a cache that has no token counts.
 pub fn cost_of_a_row(part: &Part, parts: &[Part]) -> Option<f64> {
     metric(part, parts, COST)
 }
@@ -60,17 +60,19 @@ pub(super) fn objection(
         return Some(format!("it misses {missed}"));
     }
     let today = today?;
-    if cost_of_a_row(today, parts)
-        .is_some_and(|todays| cost_of_a_row(part, parts) > Some(todays * (1.0 + 1e-9)))
-    {
-        return Some("it costs more than today's model".into());
+    let (Some(todays), Some(own)) = (cost_of_a_row(today, parts), cost_of_a_row(part, parts))
+    else {
+        return Some("the cached answers do not say what they cost".into());
+    };
+    if own > 0.0 && own >= todays * (1.0 - 1e-9) {
+        return Some("it costs no less than today's model".into());
     }
     let (gain, error) = gain(whole, today, part)?;
     (gain + RULED_OUT * error < -whole.gates.margin()?)
         .then(|| "it is clearly worse on the validation rows".into())
 }
 
-pub fn is_likely_to_pass(whole: &RunRecord, today: &Part, part: &Part) -> bool {
+pub fn is_likely_to_pass(whole: &RunRecord, today: &Part, part: &Part, parts: &[Part]) -> bool {
     let lead = || {
         let (record, best) = (part.record(whole), part.best()?);
         let (gain, error) = gain(whole, today, part)?;
@@ -87,9 +89,11 @@ pub fn is_likely_to_pass(whole: &RunRecord, today: &Part, part: &Part) -> bool {
         let luck = searched - real.unwrap_or(searched);
         let test_error =
             error * (whole.data.validation.len() as f64 / whole.data.test.len() as f64).sqrt();
+        // The test will take it that today's model would have been right where its call failed.
+        let todays = &today.best()?.evaluation.rows;
+        let failed = todays.iter().filter(|row| row.measurement.call_failed());
+        let luck = luck + failed.count() as f64 / todays.len() as f64;
         Some(gain - luck + whole.gates.margin()? - Z_95 * test_error - LIKELY * error)
     };
-    part.best()
-        .is_some_and(|best| best.violations.shortfall == 0.0)
-        && lead().is_some_and(|lead| lead >= 0.0)
+    objection(whole, Some(today), part, parts).is_none() && lead().is_some_and(|lead| lead >= 0.0)
 }

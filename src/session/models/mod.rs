@@ -17,7 +17,7 @@ use crate::host::Stop;
 use crate::log::LogFolder;
 use crate::record::{Journal, LockedJournal, Part, Purpose, Record, Replay, RunRecord, used_by};
 use crate::results::candidates::CandidateLists;
-use crate::results::models::{ModelRun, is_likely_to_pass};
+use crate::results::models::ModelRun;
 use crate::search::{Ending, Limits, Policy, Status, StopReason};
 use crate::secrets::Secrets;
 pub(super) use plans::Plans;
@@ -39,6 +39,8 @@ struct WholeRun<'a> {
     retries_dropped: bool,
     /// The scorer of a resume is checked once, against the scores that it gave before.
     has_checked_scorer: bool,
+    /// A limit could not pay for the next model.
+    is_barred: bool,
 }
 
 pub(super) async fn run(
@@ -74,6 +76,7 @@ pub(super) async fn run(
             .ending
             .as_ref()
             .is_some_and(|ending| ending.status == Status::Failed),
+        is_barred: false,
         has_checked_scorer: !context.plan.is_resume(),
         parts: std::mem::take(&mut past.parts),
         plans,
@@ -148,7 +151,11 @@ impl WholeRun<'_> {
                 part.is_done() || (part.dropped_for().is_some() && !self.retries_dropped)
             });
             if !is_settled {
+                if begun.is_none() && !self.is_worth_trying(&context) {
+                    continue;
+                }
                 if let (None, Some(limit)) = (begun, self.limit_that_bars(&context)) {
+                    self.is_barred = true;
                     return Ok(limit.into());
                 }
                 if let Some(halt) = self
@@ -158,19 +165,11 @@ impl WholeRun<'_> {
                     return Ok(halt);
                 }
             }
-            let Some(part) = self
+            let done = self
                 .find(Purpose::Search, model)
-                .filter(|part| part.is_done())
-            else {
-                continue;
-            };
-            reason = part.replay.ending.as_ref().map(|ending| ending.reason);
-            if self
-                .today()
-                .is_some_and(|today| is_likely_to_pass(&self.record(&context, None), today, part))
-            {
-                break;
-            }
+                .filter(|part| part.is_done());
+            let ending = done.and_then(|part| part.replay.ending.as_ref());
+            reason = ending.map(|ending| ending.reason).or(reason);
         }
         Ok(reason.map_or_else(|| self.all_dropped(), Halt::from))
     }
@@ -246,12 +245,21 @@ impl WholeRun<'_> {
             .parts
             .iter()
             .any(|part| !part.is_done() && part.dropped_for().is_none());
+        let (whole, options) = (self.record(context, None), &self.plans.options);
+        let is_switch =
+            ModelRun::new(&whole, &self.parts, options, self.limits.clone()).is_switch();
+        let is_cut_short = is_cut_short || (self.is_barred && !is_switch);
         let status = match halt.reason {
             reason if reason.is_failure() => Status::Failed,
             StopReason::Interrupted => Status::Paused,
             _ if is_cut_short || !self.has_a_result() => Status::Paused,
             _ => Status::Succeeded,
         };
+        // No part has run, or it would have checked the scorer.
+        if !self.has_checked_scorer && status == Status::Succeeded && !is_switch {
+            let advice = "a model is not searched again once it has been tested. To search for longer, start a new run.";
+            context.warnings.add(advice);
+        }
         let ending = Ending::new(
             status,
             halt.reason,

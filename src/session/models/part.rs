@@ -2,7 +2,7 @@
 
 use super::WholeRun;
 use crate::engine::Halt;
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::log::LogFolder;
 use crate::record::{Part, PartStart, Purpose, Record, Replay, Start};
 use crate::results::models::cost_of_a_row;
@@ -147,15 +147,11 @@ impl WholeRun<'_> {
             iterations: Some(0),
             ..self.left()
         };
-        let limits = if purpose == Purpose::Search {
-            self.share(models_left)
-        } else {
-            for_scoring.clone()
-        };
+        let share = (purpose == Purpose::Search).then(|| self.share(models_left));
         let (past, record) = match earlier {
             Some(part) => (part.replay, Record::PartResumed(place)),
             None => {
-                let start = self.start_of(context, purpose, model, limits.clone());
+                let start = self.start_of(context, purpose, model, for_scoring.clone());
                 let record = PartStart {
                     purpose,
                     model: model.into(),
@@ -170,7 +166,10 @@ impl WholeRun<'_> {
             .as_ref()
             .is_some_and(|ending| ending.status == Status::Failed);
         let resumption = begun.map(|_| Step::Resume {
-            limits,
+            limits: share
+                .clone()
+                .filter(|_| past.state.frontier().best().is_some())
+                .unwrap_or(for_scoring.clone()),
             after_failure,
         });
         self.journal(record)?;
@@ -184,7 +183,7 @@ impl WholeRun<'_> {
         };
         let mut active = wiring::start(context, inputs, roles, Opened::Part(opening)).await?;
 
-        let mut closing = score(context, &mut active, purpose, for_scoring).await;
+        let mut closing = score(context, &mut active, purpose, share, for_scoring).await;
         active.record_ending(&mut closing).await;
         active.flush_logs(&mut closing).await;
         let replay;
@@ -197,6 +196,13 @@ impl WholeRun<'_> {
                 replay,
             },
         );
+        let failed = self.parts[place].replay.totals.failed_rows;
+        if purpose == Purpose::Today && failed > 0 {
+            context.warnings.add(format!(
+                "{model} failed on {}. A proof takes it that it would have been right there.",
+                crate::text::count(failed, "row")
+            ));
+        }
         if let Some(reason) = self.parts[place].dropped_for() {
             context
                 .warnings
@@ -223,6 +229,7 @@ async fn search_and_test(
     context: &Context,
     active: &mut ActiveRun,
     purpose: Purpose,
+    share: Option<Limits>,
     for_scoring: Limits,
 ) -> std::result::Result<StopReason, Halt> {
     let engine = &mut active.engine;
@@ -241,20 +248,26 @@ async fn search_and_test(
             false => Ok(halt.reason),
         };
     let best = |state: &crate::search::State| state.frontier().best().map(|best| best.candidate.id);
-    // Once test rows have been seen, the choice is made.
-    let mut reason = StopReason::BudgetExhausted;
-    if !best(engine.state()).is_some_and(|best| engine.state().is_tested(best)) {
-        reason = unless_cut_short(engine.search().await)?;
-    }
-    engine
-        .record(vec![Step::Resume {
-            limits: for_scoring,
+    let within = |limits| {
+        vec![Step::Resume {
+            limits,
             after_failure: false,
-        }])
-        .await?;
+        }]
+    };
+    let mut reason = StopReason::BudgetExhausted;
+    // The first prompt is validated whatever the share, or the model would have no result.
     if best(engine.state()).is_none() {
         reason = unless_cut_short(engine.search().await)?;
+        best(engine.state()).ok_or(reason)?;
+        engine
+            .record(share.clone().map(within).unwrap_or_default())
+            .await?;
     }
+    // Once test rows have been seen, the choice is made.
+    if share.is_some() && !best(engine.state()).is_some_and(|best| engine.state().is_tested(best)) {
+        reason = unless_cut_short(engine.search().await)?;
+    }
+    engine.record(within(for_scoring)).await?;
     let best = best(engine.state()).ok_or(reason)?;
     engine
         .test(&[best], context.plan.gates.repeats())
@@ -266,9 +279,10 @@ async fn score(
     context: &Context,
     active: &mut ActiveRun,
     purpose: Purpose,
+    share: Option<Limits>,
     for_scoring: Limits,
 ) -> Closing {
-    let halt = match search_and_test(context, active, purpose, for_scoring).await {
+    let halt = match search_and_test(context, active, purpose, share, for_scoring).await {
         Ok(reason) => {
             return Closing {
                 ending: Ending::new(Status::Succeeded, reason, None),
@@ -286,11 +300,24 @@ async fn score(
     } else {
         Status::Paused
     };
+    // An outage's advice to resume is not for a model that the run goes on without.
+    let briefly = |error: Error| match &error.cause {
+        Some(cause)
+            if is_the_models
+                && purpose == Purpose::Search
+                && halt.reason == StopReason::RunnerOutage =>
+        {
+            error
+                .code
+                .error(format!("its calls kept failing. For example, {cause}"))
+        }
+        _ => error,
+    };
     Closing {
         ending: Ending {
             seed_fault: is_the_models.then_some(ErrorSource::Candidate),
             ..Ending::new(status, halt.reason, None)
         },
-        error: halt.error,
+        error: halt.error.map(briefly),
     }
 }

@@ -1,7 +1,9 @@
-//! How one set of limits is shared out among the parts.
+//! Which models the limits are spent on, and how much on each.
 
 use super::WholeRun;
-use crate::record::{Purpose, used_by};
+
+use crate::record::{Part, Purpose, used_by};
+use crate::results::models::{cost_of_a_row, is_likely_to_pass};
 use crate::search::{Limits, StopReason, Usage};
 use crate::session::Context;
 
@@ -43,6 +45,41 @@ impl WholeRun<'_> {
             cost_usd: left.cost_usd.map(|limit| share * limit),
             ..left
         }
+    }
+
+    /// Not if a model is already likely to pass, unless this one could cost less. Thinking can make a cheap model dear.
+    pub(super) fn is_worth_trying(&self, context: &Context) -> bool {
+        let (Some(today), whole) = (self.today(), self.record(context, None)) else {
+            return true;
+        };
+        let mean = |part: &Part, tokens: fn(Usage) -> Option<u64>| {
+            let rows = &part
+                .best()
+                .map(|best| &best.evaluation)
+                .or(part.test())?
+                .rows;
+            let counts = Vec::from_iter(
+                rows.iter()
+                    .filter_map(|row| tokens(row.measurement.task_usage)),
+            );
+            counts.iter().sum::<u64>().checked_div(counts.len() as u64)
+        };
+        // With that model's prompt, and with replies as long as today's, whose calls are in the first part.
+        let could_cost_less = |part: &Part| {
+            let usage = Usage {
+                token_in: Some(mean(part, |usage| usage.token_in)?),
+                token_out: Some(mean(self.parts.first()?, |usage| usage.token_out)?),
+                ..Usage::NONE
+            };
+            Some(context.plan.rows.rules.task_price?.of(usage)? < cost_of_a_row(part, &self.parts)?)
+        };
+        let searched = self
+            .parts
+            .iter()
+            .filter(|part| part.purpose == Purpose::Search && part.is_done());
+        searched
+            .filter(|part| is_likely_to_pass(&whole, today, part, &self.parts))
+            .all(|part| could_cost_less(part) == Some(true))
     }
 
     /// The limit that would not even let this model's first prompt be validated and tested.
