@@ -74,23 +74,51 @@ const altered = (model, change) => ({
   doGenerate: async request => change(await model.doGenerate(request), request),
 })
 
-test("failed calls of today's model do not prove a worse one good enough", async () => {
-  const { options } = modelTask(['weak'], { runnerRetries: 0, margin: 0.1 })
-  const match = altered(options.match, reply =>
-    ['ant', 'cat', 'eel', 'gnu'].includes(reply.content[0].text) ? assert.fail('down') : reply,
-  )
-  const { models, recommended, warnings } = await optimize({ ...options, match })
-  assert.ok(models[1].score > models[0].score)
-  assert.equal(recommended, null)
-  assert.match(warnings.join(), /acme\/today failed on 100 rows/)
+test("failed or cut-off calls of today's model do not prove a worse one good enough", async () => {
+  for (const fail of [
+    () => assert.fail('down'),
+    reply => ({ ...reply, content: [{ type: 'text', text: 'It is' }], finishReason: 'length' }),
+  ]) {
+    const { options } = modelTask(['weak'], { runnerRetries: 0, margin: 0.1 })
+    const match = altered(options.match, reply =>
+      ['ant', 'cat', 'eel', 'gnu'].includes(reply.content[0].text) ? fail(reply) : reply,
+    )
+    const { models, decision, warnings } = await optimize({ ...options, match })
+    assert.ok(models[1].score > models[0].score)
+    assert.deepEqual([decision.answer, decision.rowsToSettle], ['not_proven', null])
+    assert.match(warnings.join(), /acme\/today failed on 100 rows/)
+  }
 })
 
-test('a model whose thinking makes it dear does not keep the next from being tried', async () => {
-  const { options } = modelTask(['able', 'dear'])
+test('nor do the rows that it gave no answer for, when its answers are the expected ones', async () => {
+  const { options } = modelTask(['weak'], {
+    runnerRetries: 0,
+    margin: 0.1,
+    scorer: 'exact',
+    expectedField: 'none',
+    reflector: () => TOPICS.join(' '),
+  })
+  const match = altered(options.match, reply =>
+    TOPICS.slice(0, 8).includes(reply.content[0].text) ? reply : assert.fail('down'),
+  )
+  const { models, recommended } = await optimize({ ...options, match })
+  assert.deepEqual([models[1].score, recommended], [1, null])
+})
+
+test('a limit that cannot pay for the test leaves the search open to a resume', async t => {
+  const { options } = modelTask(['able'], { maxCostUsd: 0.7, maxMetricCalls: undefined, logDir: temporaryFolder(t) })
+  const { logDir, status } = await optimize(options)
+  assert.equal(status, 'paused')
+  assert.equal((await optimize({ ...options, resume: logDir, maxCostUsd: 2 })).recommended, 'acme/able')
+})
+
+test('a model whose thinking makes it dear does not keep the next from being tried, even from the cache', async t => {
+  const { options } = modelTask(['able', 'dear'], { cacheDir: temporaryFolder(t), cacheKey: 'one' })
   const [able, dear] = options.runner.model
   const thinking = altered(able, reply => ({ ...reply, usage: { ...reply.usage, outputTokens: 700 } }))
   const prices = { ...options.prices, 'acme/able': { input: 2, output: 2 } }
-  assert.equal((await optimize({ ...options, prices, runner: { model: [thinking, dear] } })).recommended, 'acme/dear')
+  for (const _ of [1, 2])
+    assert.equal((await optimize({ ...options, prices, runner: { model: [thinking, dear] } })).recommended, 'acme/dear')
 })
 
 test('a requirement that rests on too few rows leaves it not proven', async () => {

@@ -53,6 +53,8 @@ pub struct Dataset {
     pub grouping: Grouping,
     /// How many rows were taken out of `test`, because the search could learn from them.
     pub left_out: usize,
+    /// Test rows that have no expected answer, since the model that was to give it failed.
+    pub unanswered: usize,
 }
 
 impl Dataset {

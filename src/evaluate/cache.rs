@@ -178,6 +178,7 @@ impl Evaluator for Cached {
             keep(job.answer.insert(Answer {
                 usage: Usage {
                     cache_hits_usd: price.and_then(|price| price.of(answer.usage)),
+                    cache_hit_tokens: answer.usage.tokens(),
                     ..HIT
                 },
                 ..answer

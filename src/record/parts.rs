@@ -1,7 +1,7 @@
 //! A run over several models is a series of parts in one journal. Each part is a run of its own, on one model.
 
 use super::{Purpose, Replay, RunRecord, Totals};
-use crate::data::{Dataset, Row, USUAL_EXPECTED_FIELD};
+use crate::data::{Dataset, Row, Rows, USUAL_EXPECTED_FIELD};
 use crate::json;
 use crate::search::{CandidateId, Ending, Evaluation, Spent, Status, Validated};
 use std::sync::Arc;
@@ -87,10 +87,11 @@ impl Part {
                 )
             })
         };
-        let [train, validation, test] = data
+        let [train, validation, test]: [Rows; 3] = data
             .named()
             .map(|(_, rows)| rows.iter().filter_map(&mut answered).collect());
         Dataset {
+            unanswered: data.test.len() - test.len(),
             train,
             validation,
             test,

@@ -24,6 +24,9 @@ pub fn headline(result: &RunResult, decision: &Decision) -> Option<String> {
     );
     Some(match decision.answer? {
         ModelAnswer::Switch => format!("Switch to {model}: it is proven good enough"),
+        ModelAnswer::NotProven if decision.rows_to_settle.is_none() => {
+            format!("Not proven: {model} may be good enough, but failed calls leave that open")
+        }
         ModelAnswer::NotProven => {
             format!("Not proven: {model} may be good enough, and the test rows are too few to tell")
         }

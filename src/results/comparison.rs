@@ -167,14 +167,20 @@ pub fn compare_results(
             direction,
             2.0 * TAIL / finalists.max(2) as f64,
         );
-        let least_gain = gain.interval.filter(|_| !may_fall).map(|[low, _]| low);
+        // The new prompt may be wrong on every row that has no expected answer.
+        let lost = record.data.unanswered as f64 / (record.data.unanswered + rows).max(1) as f64;
+        let may_fall = may_fall || (lost > 0.0 && !direction.is_bounded());
+        let least_gain = gain
+            .interval
+            .filter(|_| !may_fall)
+            .map(|[low, _]| low * (1.0 - lost) - lost);
         let is_proven = is_same || least_gain.is_some_and(|least| least >= -size);
         Margin {
             size,
             is_proven,
             least_gain,
             rows_to_settle: gain
-                .rows_to_prove_within(size)
+                .rows_to_prove_within((size - lost) / (1.0 - lost))
                 .filter(|_| !is_proven && !may_fall),
         }
     });

@@ -53,7 +53,7 @@ pub fn row_gains<'a>(
         let results = [before, after];
         let mut is_missing =
             results.map(|result| !result.counts() || (is_neithers && result.measurement.failed()));
-        is_missing[0] |= excuses_old_failures && before.measurement.call_failed();
+        is_missing[0] |= excuses_old_failures && before.measurement.failed();
         let [[old_worst, old_best], [new_worst, new_best]] =
             [0, 1].map(|side| match is_missing[side] {
                 true => [worst, best],

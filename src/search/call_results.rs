@@ -18,6 +18,8 @@ pub struct Usage {
     pub cache_hits: Option<u64>,
     /// What those would have cost, if that is known.
     pub cache_hits_usd: Option<f64>,
+    /// Of a single one: the input and output tokens that it had.
+    pub cache_hit_tokens: Option<[u64; 2]>,
     /// Replies that came with no token counts, which were therefore estimated.
     pub estimated: Option<u64>,
     /// The part of `cost_usd` that those estimates make up.
@@ -37,6 +39,7 @@ impl Usage {
         latency_ms: None,
         cache_hits: None,
         cache_hits_usd: None,
+        cache_hit_tokens: None,
         estimated: None,
         estimated_usd: None,
         unreported: None,
@@ -46,6 +49,12 @@ impl Usage {
         unreported: Some(1),
         ..Self::NONE
     };
+
+    /// The input and output tokens of one call, even if the cache answered it.
+    pub fn tokens(&self) -> Option<[u64; 2]> {
+        let paid = self.token_in.zip(self.token_out);
+        paid.map(Into::into).or(self.cache_hit_tokens)
+    }
 
     pub fn has_tokens(&self) -> bool {
         self.token_in.or(self.token_out).is_some()
@@ -70,6 +79,7 @@ impl std::ops::Add for Usage {
             latency_ms: count(self.latency_ms, other.latency_ms),
             cache_hits: count(self.cache_hits, other.cache_hits),
             cache_hits_usd: dollars(self.cache_hits_usd, other.cache_hits_usd),
+            cache_hit_tokens: self.cache_hit_tokens.or(other.cache_hit_tokens),
             estimated: count(self.estimated, other.estimated),
             estimated_usd: dollars(self.estimated_usd, other.estimated_usd),
             unreported: count(self.unreported, other.unreported),

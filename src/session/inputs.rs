@@ -244,6 +244,7 @@ fn local(
         test,
         grouping,
         left_out: 0,
+        unanswered: 0,
     };
     Inputs::checked(context, task(context, prompt, scorer), seed, data, &names)
 }
@@ -293,6 +294,7 @@ async fn served(
         test,
         grouping,
         left_out: 0,
+        unanswered: 0,
     };
     block_in_place(|| Inputs::checked(context, task, seed, data, &names))
 }

@@ -35,6 +35,8 @@ struct StoredUsage {
     #[serde(skip_serializing_if = "Option::is_none")]
     cache_hits_usd: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    cache_hit_tokens: Option<[u64; 2]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     estimated: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     estimated_usd: Option<f64>,

@@ -39,7 +39,7 @@ pub struct Decision {
     pub margin: Option<f64>,
     /// The expected answers are today's model's own, so a score is agreement with it, and not truth.
     pub measures_agreement: bool,
-    /// If it is not proven: about how many test rows would settle it.
+    /// If it is not proven: about how many test rows would settle it. Null if failed calls are what leaves it open.
     pub rows_to_settle: Option<u64>,
     /// If it is a switch: what that saves, and after how many rows this run has paid for itself.
     pub saving_per_1000_rows_usd: Option<f64>,
@@ -152,16 +152,29 @@ impl<'a> ModelRun<'a> {
         }
     }
 
-    /// About how many test rows would prove it good enough: 0 if these do, and `None` if it seems not to be.
+    /// Whether it is within the margin, and meets the requirements, going by the rows that have scores.
+    fn seems_good_enough(&self, one: &Tested) -> bool {
+        let required = &self.whole.state.rules().requirements;
+        let gain = one
+            .comparison
+            .as_ref()
+            .and_then(|comparison| comparison.gain);
+        let todays = self.today.and_then(Part::test);
+        one.objection.is_none()
+            && gain
+                .zip(self.whole.gates.margin())
+                .is_some_and(|(gain, margin)| gain >= -margin)
+            && todays.is_some_and(|todays| one.test.unmet(required, todays).is_empty())
+    }
+
+    /// About how many test rows would prove it good enough: 0 if these do, and `None` if no number would.
     fn rows_to_prove(&self, one: &Tested) -> Option<u64> {
-        let (record, comparison) = (one.part.record(&self.whole), one.comparison.as_ref()?);
-        let (required, margin) = (
-            &self.whole.state.rules().requirements,
-            comparison.margin.as_ref()?,
-        );
-        if one.objection.is_some() || !one.test.unmet(required, self.today?.test()?).is_empty() {
-            return None;
-        }
+        let comparison = one
+            .comparison
+            .as_ref()
+            .filter(|_| self.seems_good_enough(one))?;
+        let (record, margin) = (one.part.record(&self.whole), comparison.margin.as_ref()?);
+        let required = &self.whole.state.rules().requirements;
         let for_margin = margin.rows_to_settle.or(margin.is_proven.then_some(0))?;
         let too_few = TooFewRows::among(required, &labelled(&record, one.test));
         let for_rates = too_few
@@ -196,12 +209,14 @@ impl<'a> ModelRun<'a> {
         if self.today.is_none() {
             return Some((ModelAnswer::Best, best));
         }
-        let in_reach = (self.tested.iter()).filter_map(|one| Some((one, self.rows_to_prove(one)?)));
-        Some(match in_reach.min_by_key(|(_, rows)| *rows) {
-            Some((one, 0)) => (ModelAnswer::Switch, one),
-            Some((one, _)) => (ModelAnswer::NotProven, one),
-            None => (ModelAnswer::Stay, best),
-        })
+        let in_reach = self.tested.iter().filter(|one| self.seems_good_enough(one));
+        Some(
+            match in_reach.min_by_key(|one| self.rows_to_prove(one).unwrap_or(u64::MAX)) {
+                Some(one) if self.rows_to_prove(one) == Some(0) => (ModelAnswer::Switch, one),
+                Some(one) => (ModelAnswer::NotProven, one),
+                None => (ModelAnswer::Stay, best),
+            },
+        )
     }
 
     /// The part whose search the result describes: the chosen model's, or else the latest that has scores.

@@ -91,7 +91,7 @@ pub fn is_likely_to_pass(whole: &RunRecord, today: &Part, part: &Part, parts: &[
             error * (whole.data.validation.len() as f64 / whole.data.test.len() as f64).sqrt();
         // The test will take it that today's model would have been right where its call failed.
         let todays = &today.best()?.evaluation.rows;
-        let failed = todays.iter().filter(|row| row.measurement.call_failed());
+        let failed = todays.iter().filter(|row| row.measurement.failed());
         let luck = luck + failed.count() as f64 / todays.len() as f64;
         Some(gain - luck + whole.gates.margin()? - Z_95 * test_error - LIKELY * error)
     };

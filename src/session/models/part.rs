@@ -8,7 +8,8 @@ use crate::record::{Part, PartStart, Purpose, Record, Replay, Start};
 use crate::results::models::cost_of_a_row;
 use crate::search::metrics::COST;
 use crate::search::{
-    CandidateId, Ending, ErrorSource, Limits, Requirement, Status, Step, StopReason, join,
+    CandidateId, Ending, ErrorSource, Limits, Requirement, Status, Step, StopReason, Validated,
+    join,
 };
 use crate::session::closing::Closing;
 use crate::session::inputs::Inputs;
@@ -199,7 +200,7 @@ impl WholeRun<'_> {
         let failed = self.parts[place].replay.totals.failed_rows;
         if purpose == Purpose::Today && failed > 0 {
             context.warnings.add(format!(
-                "{model} failed on {}. A proof takes it that it would have been right there.",
+                "{model} failed on {}. A proof takes it that it would have been right there, so mend the cause if you can.",
                 crate::text::count(failed, "row")
             ));
         }
@@ -224,6 +225,14 @@ fn heading(purpose: Purpose, model: &str) -> String {
     }
 }
 
+fn paid_for_a_row(best: &Validated) -> f64 {
+    let rows = &best.evaluation.rows;
+    let usages = rows
+        .iter()
+        .map(|row| row.measurement.task_usage + row.measurement.scorer_usage);
+    usages.filter_map(|usage| usage.cost_usd).sum::<f64>() / rows.len() as f64
+}
+
 /// The search, and then the test of its best prompt. An error is why that is unfinished.
 async fn search_and_test(
     context: &Context,
@@ -232,7 +241,7 @@ async fn search_and_test(
     share: Option<Limits>,
     for_scoring: Limits,
 ) -> std::result::Result<StopReason, Halt> {
-    let engine = &mut active.engine;
+    let (test_rows, engine) = (active.engine.maker.data.test.len(), &mut active.engine);
     engine
         .record(Vec::from_iter(active.resumption.take()))
         .await?;
@@ -267,12 +276,27 @@ async fn search_and_test(
     if share.is_some() && !best(engine.state()).is_some_and(|best| engine.state().is_tested(best)) {
         reason = unless_cut_short(engine.search().await)?;
     }
+    let (best, repeats) = (
+        best(engine.state()).ok_or(reason)?,
+        context.plan.gates.repeats(),
+    );
+    // A test that cannot be finished is not begun, so that a resume can still search.
+    let spent = engine.sinks.recorder.totals().cost_usd().unwrap_or(0.0);
+    let calls = (test_rows * repeats as usize) as f64;
+    let needed = engine
+        .state()
+        .frontier()
+        .best()
+        .map_or(0.0, |best| calls * paid_for_a_row(best));
+    if !engine.state().is_tested(best)
+        && for_scoring
+            .cost_usd
+            .is_some_and(|limit| spent + needed > limit)
+    {
+        return Err(StopReason::MaxCost.into());
+    }
     engine.record(within(for_scoring)).await?;
-    let best = best(engine.state()).ok_or(reason)?;
-    engine
-        .test(&[best], context.plan.gates.repeats())
-        .await
-        .map_or(Ok(reason), Err)
+    engine.test(&[best], repeats).await.map_or(Ok(reason), Err)
 }
 
 async fn score(

@@ -52,7 +52,7 @@ impl WholeRun<'_> {
         let (Some(today), whole) = (self.today(), self.record(context, None)) else {
             return true;
         };
-        let mean = |part: &Part, tokens: fn(Usage) -> Option<u64>| {
+        let mean = |part: &Part, kind: usize| {
             let rows = &part
                 .best()
                 .map(|best| &best.evaluation)
@@ -60,15 +60,15 @@ impl WholeRun<'_> {
                 .rows;
             let counts = Vec::from_iter(
                 rows.iter()
-                    .filter_map(|row| tokens(row.measurement.task_usage)),
+                    .filter_map(|row| Some(row.measurement.task_usage.tokens()?[kind])),
             );
             counts.iter().sum::<u64>().checked_div(counts.len() as u64)
         };
         // With that model's prompt, and with replies as long as today's, whose calls are in the first part.
         let could_cost_less = |part: &Part| {
             let usage = Usage {
-                token_in: Some(mean(part, |usage| usage.token_in)?),
-                token_out: Some(mean(self.parts.first()?, |usage| usage.token_out)?),
+                token_in: Some(mean(part, 0)?),
+                token_out: Some(mean(self.parts.first()?, 1)?),
                 ..Usage::NONE
             };
             Some(context.plan.rows.rules.task_price?.of(usage)? < cost_of_a_row(part, &self.parts)?)
