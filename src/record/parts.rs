@@ -38,6 +38,11 @@ impl Part {
         self.ending(Status::Succeeded).is_some()
     }
 
+    /// A model whose search and test are both done.
+    pub fn is_searched(&self) -> bool {
+        self.purpose == Purpose::Search && self.is_done()
+    }
+
     /// Why it failed, if it was the model's calls that did.
     pub fn dropped_for(&self) -> Option<&str> {
         let ending = self

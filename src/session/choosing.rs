@@ -1,10 +1,10 @@
 //! Works out the options that a run was not given: a rubric's scale, and with a task model its columns, scorer and reflector.
 //! They are then stored as if they had been typed. Where the data allows two readings, the user chooses.
 
-use super::{GivenRows, choosing_for_logs};
+use super::{GivenRows, choosing_for_logs, choosing_for_match};
 use crate::answer::{Numbers, Reader};
 use crate::data::path::lookup;
-use crate::data::{self, Dataset, Rows, USUAL_EXPECTED_FIELD, Wanted, chat};
+use crate::data::{self, Rows, Wanted, chat};
 use crate::error::{Code, Result};
 use crate::evaluate::{BuiltInScorer, PromptTemplate, expected_json, rubric_scale};
 use crate::flag::*;
@@ -26,8 +26,6 @@ const REFLECTORS: [(&str, &str); 4] = [
     ("openrouter", "openrouter/openai/gpt-5.5"),
 ];
 const MOST_CHOICES: usize = 8;
-/// As the expected column, this says that no column is.
-const NO_COLUMN: &str = "none";
 
 /// An option, and its value.
 pub(super) type Choice = (Flag<'static>, String);
@@ -59,7 +57,8 @@ pub fn fill_in(
             options.common.gates.margin.get_or_insert(DEFAULT_MARGIN);
         }
         let rows = rows(options, objects, arrays).unwrap_or_default();
-        let lacks_answers = !rows.is_empty() && lacks_answers(&options.common, objects, &rows);
+        let lacks_answers =
+            !rows.is_empty() && choosing_for_match::lacks_answers(&options.common, objects, &rows);
         if let (true, ModeOptions::Optimize(run)) = (lacks_answers, &mut options.mode) {
             run.matching.measures_agreement = true;
             options.common.columns.expected_field = None;
@@ -88,7 +87,7 @@ pub fn fill_in(
             rows.clear();
         }
         if is_built_in {
-            scorer_for_logs(&mut options.common, &rows, &mut chosen);
+            choosing_for_logs::scorer(&mut options.common, &rows, &mut chosen);
         }
         problems.check(choosing_for_logs::fill_in(
             &mut options.common,
@@ -106,109 +105,6 @@ pub fn fill_in(
             .map(|(flag, value)| format!("{flag} {}", shell_word(value))),
     );
     (!words.is_empty()).then(|| format!("Chosen for you: {}", words.join(" ")))
-}
-
-/// Whether the scorer needs expected answers, and no column could hold them.
-fn lacks_answers(common: &CommonOptions, objects: &HostObjects, rows: &Rows) -> bool {
-    let (columns, scorer) = (&common.columns, &common.scorer);
-    let has = |field: &str| rows.iter().any(|row| lookup(&row.value, field).is_some());
-    if let Some(field) = &columns.expected_field {
-        return field == NO_COLUMN && !has(field);
-    }
-    let needs_answers = match &scorer.rubric {
-        _ if objects.scorer => objects.scorer_source.contains(USUAL_EXPECTED_FIELD),
-        Some(rubric) => rubric.to_lowercase().contains(USUAL_EXPECTED_FIELD),
-        None => scorer.scorer_runner_dir.is_none(),
-    };
-    let inputs = columns.wanted(
-        common
-            .data
-            .seed_candidate
-            .as_ref()
-            .map(|prompt| &prompt.texts[..]),
-    );
-    let names = HashSet::<_>::from_iter(
-        rows.iter()
-            .filter_map(|row| row.value.as_object())
-            .flat_map(|row| row.keys()),
-    );
-    let others = Vec::from_iter(
-        names
-            .into_iter()
-            .filter(|name| *name != "id" && !inputs.contains(name)),
-    );
-    let could_be_answers = |name: &&String| {
-        let cells = Vec::from_iter(rows.iter().map(|row| row.value[name].clone()));
-        let is_the_input = inputs.is_empty() && others.len() == 1;
-        let varies = cells.iter().any(|cell| *cell != cells[0]) && chat::turns(&cells[0]).is_none();
-        sounds_like_answer(name)
-            || (!is_the_input
-                && varies
-                && matches!(
-                    scorer_for(&cells),
-                    Some(BuiltInScorer::Label | BuiltInScorer::Json)
-                ))
-    };
-    let ends_a_chat = !columns.ignore_final_turns
-        && rows
-            .iter()
-            .all(|row| !chat::expected_answer(&row.value, None).is_null());
-    needs_answers && !ends_a_chat && !others.iter().any(could_be_answers)
-}
-
-/// Once today's model has given the expected answers. It gives a sentence, if there was a scorer to choose.
-pub fn scorer_for_answers(
-    options: &mut Options,
-    objects: &HostObjects,
-    data: &Dataset,
-) -> Result<Option<String>> {
-    let scorer = &mut options.common.scorer;
-    if objects.scorer || scorer.scorer.is_some() || scorer.scorer_runner_dir.is_some() {
-        return Ok(None);
-    }
-    let answers = Vec::from_iter(
-        data.all_rows()
-            .map(|(_, row)| row.value[USUAL_EXPECTED_FIELD].clone()),
-    );
-    let Some(kind) = scorer
-        .rubric
-        .as_ref()
-        .map(|_| BuiltInScorer::Judge)
-        .or(scorer_for(&answers))
-    else {
-        return Err(Code::InvalidOption.error(format!(
-            "answers such as {} can be compared in several ways. They are kept, so resume with {SCORER} exact, or with {JUDGE_MODEL} and a {RUBRIC} such as 'It agrees with the expected answer.'",
-            excerpt(&answers[0].to_string(), 60)
-        )));
-    };
-    Ok(Some(format!(
-        "Chosen for you: {SCORER} {}",
-        json::name(*scorer.scorer.insert(kind))
-    )))
-}
-
-/// For outputs that are in the data.
-fn scorer_for_logs(common: &mut CommonOptions, rows: &Rows, chosen: &mut Vec<Choice>) {
-    let (columns, scorer) = (&common.columns, &mut common.scorer);
-    if columns.human_field.is_some() {
-        scorer.scorer.get_or_insert(BuiltInScorer::Judge);
-        common.gates.metric = common.gates.metric.take().or("kappa".parse().ok());
-    } else if scorer.scorer.is_none() {
-        let answers = |field| {
-            Vec::from_iter(
-                rows.iter()
-                    .map(|row| chat::expected_answer(&row.value, Some(field))),
-            )
-        };
-        scorer.scorer = match scorer.rubric {
-            Some(_) => Some(BuiltInScorer::Judge),
-            None => columns
-                .expected_field
-                .as_deref()
-                .and_then(|field| scorer_for(&answers(field))),
-        };
-        chosen.extend(scorer.scorer.map(|kind| (SCORER, json::name(kind))));
-    }
 }
 
 /// One that goes with the task model, or with a judge that is being aligned.
@@ -276,7 +172,7 @@ fn rows(options: &Options, objects: &HostObjects, arrays: &GivenRows) -> Option<
     data::read_rows(file?, &wanted, &Warnings::new(|_| {})).ok()
 }
 
-fn sounds_like_answer(column: &str) -> bool {
+pub(super) fn sounds_like_answer(column: &str) -> bool {
     let starts = [
         "expected", "answer", "label", "output", "target", "gold", "ground", "ideal",
     ];
@@ -286,7 +182,7 @@ fn sounds_like_answer(column: &str) -> bool {
 }
 
 /// The scorer that suits these answers, if only one does.
-fn scorer_for(answers: &[Value]) -> Option<BuiltInScorer> {
+pub(super) fn scorer_for(answers: &[Value]) -> Option<BuiltInScorer> {
     let texts = Vec::from_iter(
         answers
             .iter()

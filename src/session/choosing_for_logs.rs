@@ -1,10 +1,11 @@
 //! Works out the options that outputs in the data imply, and a person's verdicts on them.
 
-use super::choosing::two_readings;
+use super::choosing::{Choice, scorer_for, two_readings};
 use crate::data::verdicts::PASS;
 use crate::data::{Row, Rows, chat, path};
 use crate::error::{Result, refuse};
-use crate::flag::{INPUT_FIELD, REASON_FIELD};
+use crate::evaluate::BuiltInScorer;
+use crate::flag::{INPUT_FIELD, REASON_FIELD, SCORER};
 use crate::json;
 use crate::options::CommonOptions;
 use crate::text::regex;
@@ -178,4 +179,28 @@ pub fn fill_in(
         .iter()
         .any(|row| chat::final_answer(&row.value[output_field]).is_some());
     hide_reasons(common, rows, command, warnings)
+}
+
+/// The built-in scorer, if none is named.
+pub fn scorer(common: &mut CommonOptions, rows: &Rows, chosen: &mut Vec<Choice>) {
+    let (columns, scorer) = (&common.columns, &mut common.scorer);
+    if columns.human_field.is_some() {
+        scorer.scorer.get_or_insert(BuiltInScorer::Judge);
+        common.gates.metric = common.gates.metric.take().or("kappa".parse().ok());
+    } else if scorer.scorer.is_none() {
+        let answers = |field| {
+            Vec::from_iter(
+                rows.iter()
+                    .map(|row| chat::expected_answer(&row.value, Some(field))),
+            )
+        };
+        scorer.scorer = match scorer.rubric {
+            Some(_) => Some(BuiltInScorer::Judge),
+            None => columns
+                .expected_field
+                .as_deref()
+                .and_then(|field| scorer_for(&answers(field))),
+        };
+        chosen.extend(scorer.scorer.map(|kind| (SCORER, json::name(kind))));
+    }
 }

@@ -5,6 +5,7 @@ mod answer_checks;
 mod cache_keys;
 mod choosing;
 mod choosing_for_logs;
+mod choosing_for_match;
 mod closing;
 mod description;
 mod dry_run;

@@ -114,9 +114,7 @@ impl<'a> ModelRun<'a> {
         limits: Limits,
     ) -> Self {
         let today = parts.iter().find(|part| part.purpose == Purpose::Today);
-        let done = parts
-            .iter()
-            .filter(|part| part.purpose == Purpose::Search && part.is_done());
+        let done = parts.iter().filter(|part| part.is_searched());
         let mut tested = Vec::from_iter(done.filter_map(|part| {
             let objection = validation::objection(whole, today, part, parts);
             Some(Tested {

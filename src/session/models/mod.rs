@@ -9,7 +9,9 @@ mod shares;
 use super::inputs::Inputs;
 use super::opening::Opening;
 use super::optimize::PipelineState;
-use super::{Context, Finished, FinishedRun, GivenRows, Outcome, choosing, roles, wiring};
+use super::{
+    Context, Finished, FinishedRun, GivenRows, Outcome, choosing_for_match, roles, wiring,
+};
 use crate::data::Dataset;
 use crate::engine::Halt;
 use crate::error::{Code, Result};
@@ -96,8 +98,12 @@ pub(super) async fn run(
 }
 
 impl WholeRun<'_> {
+    fn place_of(&self, purpose: Purpose, model: &str) -> Option<usize> {
+        (self.parts.iter()).position(|part| part.purpose == purpose && part.model == model)
+    }
+
     fn find(&self, purpose: Purpose, model: &str) -> Option<&Part> {
-        (self.parts.iter()).find(|part| part.purpose == purpose && part.model == model)
+        Some(&self.parts[self.place_of(purpose, model)?])
     }
 
     fn today(&self) -> Option<&Part> {
@@ -139,10 +145,7 @@ impl WholeRun<'_> {
         }
         let mut models = self.plans.cheapest_first().await?;
         // Prices may have changed since the run began.
-        models.sort_by_key(|model| {
-            let is_its = |part: &Part| part.purpose == Purpose::Search && part.model == *model;
-            self.parts.iter().position(is_its).unwrap_or(usize::MAX)
-        });
+        models.sort_by_key(|model| self.place_of(Purpose::Search, model).unwrap_or(usize::MAX));
         let mut reason = None;
         for (nth, model) in models.iter().enumerate() {
             let context = self.plans.of_part(Purpose::Search, model).await?;
@@ -207,9 +210,11 @@ impl WholeRun<'_> {
             ));
         }
         data.check(&[(); 3].map(|()| format!("as {today} answered it")))?;
-        if let Some(chosen) =
-            choosing::scorer_for_answers(&mut self.plans.options, self.plans.objects, &data)?
-        {
+        if let Some(chosen) = choosing_for_match::scorer_for_answers(
+            &mut self.plans.options,
+            self.plans.objects,
+            &data,
+        )? {
             self.plans.observer.chose(&chosen);
             let options = self.plans.of_whole_run().await?;
             self.journal(Record::Options(super::opening::journaled_options(
@@ -227,7 +232,7 @@ impl WholeRun<'_> {
     }
 
     fn has_a_result(&self) -> bool {
-        (self.parts.iter()).any(|part| part.purpose == Purpose::Search && part.is_done())
+        (self.parts.iter()).any(|part| part.is_searched())
     }
 
     fn all_dropped(&self) -> Halt {
@@ -245,10 +250,11 @@ impl WholeRun<'_> {
             .parts
             .iter()
             .any(|part| !part.is_done() && part.dropped_for().is_none());
-        let (whole, options) = (self.record(context, None), &self.plans.options);
-        let is_switch =
-            ModelRun::new(&whole, &self.parts, options, self.limits.clone()).is_switch();
-        let is_cut_short = is_cut_short || (self.is_barred && !is_switch);
+        let is_switch = || {
+            let (whole, options) = (self.record(context, None), &self.plans.options);
+            ModelRun::new(&whole, &self.parts, options, self.limits.clone()).is_switch()
+        };
+        let is_cut_short = is_cut_short || (self.is_barred && !is_switch());
         let status = match halt.reason {
             reason if reason.is_failure() => Status::Failed,
             StopReason::Interrupted => Status::Paused,
@@ -256,7 +262,7 @@ impl WholeRun<'_> {
             _ => Status::Succeeded,
         };
         // No part has run, or it would have checked the scorer.
-        if !self.has_checked_scorer && status == Status::Succeeded && !is_switch {
+        if !self.has_checked_scorer && status == Status::Succeeded && !is_switch() {
             let advice = "a model is not searched again once it has been tested. To search for longer, start a new run.";
             context.warnings.add(advice);
         }

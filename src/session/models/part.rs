@@ -24,11 +24,7 @@ const RUNNERS_UP: usize = 2;
 impl WholeRun<'_> {
     /// The best prompts so far, best first.
     fn best_prompts(&self) -> Vec<Vec<String>> {
-        let last = self
-            .parts
-            .iter()
-            .rev()
-            .find(|part| part.purpose == Purpose::Search && part.is_done());
+        let last = self.parts.iter().rev().find(|part| part.is_searched());
         let Some(best) = last.and_then(Part::best) else {
             return vec![self.inputs.seed.clone()];
         };
@@ -66,14 +62,12 @@ impl WholeRun<'_> {
         }
     }
 
-    fn start_of(&self, context: &Context, purpose: Purpose, model: &str, limits: Limits) -> Start {
-        let mut prompts = self.best_prompts();
-        let inputs = self.inputs_of(purpose, model, prompts.remove(0));
+    fn start_of(&self, context: &Context, inputs: &Inputs, limits: Limits) -> Start {
         let (mut rules, pipeline) =
             context
                 .plan
                 .rules(&inputs.task, &inputs.data, inputs.labels.as_deref());
-        rules.carried = prompts;
+        rules.carried = self.best_prompts().split_off(1);
         rules.tests_only_the_winner = true;
         if let Some(today) = self.today() {
             // Today's model has shown that the setup works.
@@ -87,7 +81,13 @@ impl WholeRun<'_> {
         }
         Start {
             description: self.past.start.description.clone(),
-            ..Start::new(inputs.task, inputs.seed, rules, limits, pipeline)
+            ..Start::new(
+                inputs.task.clone(),
+                inputs.seed.clone(),
+                rules,
+                limits,
+                pipeline,
+            )
         }
     }
 
@@ -123,10 +123,7 @@ impl WholeRun<'_> {
         model: &str,
         models_left: usize,
     ) -> Result<Option<Halt>> {
-        let begun = self
-            .parts
-            .iter()
-            .position(|part| part.purpose == purpose && part.model == model);
+        let begun = self.place_of(purpose, model);
         let seed = match begun {
             Some(place) => self.parts[place].replay.start.seed.clone(),
             None => self.best_prompts().remove(0),
@@ -152,7 +149,7 @@ impl WholeRun<'_> {
         let (past, record) = match earlier {
             Some(part) => (part.replay, Record::PartResumed(place)),
             None => {
-                let start = self.start_of(context, purpose, model, for_scoring.clone());
+                let start = self.start_of(context, &inputs, for_scoring.clone());
                 let record = PartStart {
                     purpose,
                     model: model.into(),

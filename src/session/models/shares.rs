@@ -73,10 +73,7 @@ impl WholeRun<'_> {
             };
             Some(context.plan.rows.rules.task_price?.of(usage)? < cost_of_a_row(part, &self.parts)?)
         };
-        let searched = self
-            .parts
-            .iter()
-            .filter(|part| part.purpose == Purpose::Search && part.is_done());
+        let searched = self.parts.iter().filter(|part| part.is_searched());
         searched
             .filter(|part| is_likely_to_pass(&whole, today, part, &self.parts))
             .all(|part| could_cost_less(part) == Some(true))
