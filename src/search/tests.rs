@@ -435,31 +435,73 @@ fn a_step_that_nothing_asked_for_is_refused() {
     }
 }
 
-#[test]
-fn one_slow_reflection_does_not_suspend_patience() {
-    /// Every child is new, and none is better.
-    struct Flat;
+/// Every child is new. Only the first, if any, and its descendants are better than the seed.
+struct OneGain {
+    is_still_to_come: bool,
+}
 
-    impl World for Flat {
-        fn measure(&mut self, _: &RowRequest) -> Measured {
-            Measured::Scored(0.5)
-        }
-
-        fn reflect(&mut self, request: &ReflectionRequest) -> Result<String, Failure> {
-            Ok(format!("{:?}", request.round))
-        }
+impl World for OneGain {
+    fn measure(&mut self, request: &RowRequest) -> Measured {
+        let has_gained = request.candidate.texts[0].contains("gain");
+        Measured::Scored(if has_gained { 0.8 } else { 0.2 })
     }
 
+    fn reflect(&mut self, request: &ReflectionRequest) -> Result<String, Failure> {
+        let parent = &request.parent.candidate.texts[0];
+        let gains = std::mem::take(&mut self.is_still_to_come);
+        let word = if gains { "gain" } else { "same" };
+        Ok(format!("{parent} {word} {:?}", request.round))
+    }
+}
+
+/// Runs with a patience of 3 and room for 16 iterations at once, in which the first reflection is slow or not.
+fn patient_runs(has_gain: bool) -> Vec<Simulation> {
+    let mut runs = Vec::new();
     for search in [SearchKind::Gepa, SearchKind::Racing] {
-        let limits = Limits {
-            patience: Some(3),
-            ..calls(100_000)
-        };
-        let mut simulation = Simulation::new(Rules { search, ..rules() }, limits, 1, 16);
-        simulation.world = Box::new(Flat);
-        simulation.first_reflection_ms = 1_000_000;
-        let mut done = simulation.run();
-        assert!(done.now > 10_000 && done.iterations().count() <= 3 + 16);
-        assert_eq!(done.finished(), Some(StopReason::Patience));
+        for timing in 0..20 {
+            let rules = Rules {
+                search,
+                reproducible: timing % 4 == 0,
+                ..rules()
+            };
+            let limits = Limits {
+                patience: Some(3),
+                ..calls(100_000)
+            };
+            let mut simulation = Simulation::new(rules, limits, 1, 16);
+            simulation.world = Box::new(OneGain {
+                is_still_to_come: has_gain,
+            });
+            simulation.timing = timing;
+            if timing >= 10 {
+                simulation.first_reflection_ms = 1_000_000;
+            }
+            let mut done = simulation.run();
+            assert_eq!(done.finished(), Some(StopReason::Patience));
+            runs.push(done);
+        }
+    }
+    runs
+}
+
+#[test]
+fn patience_pays_for_no_more_iterations_than_its_limit_whatever_the_timing() {
+    for done in patient_runs(false) {
+        assert_eq!(done.iterations().count(), 3);
+    }
+}
+
+#[test]
+fn a_gain_renews_all_of_the_patience() {
+    for done in patient_runs(true) {
+        // A race goes by estimates, and may take a descendant of the gain for a second one.
+        let is_race = done.state.rules().search == SearchKind::Racing;
+        let count = done.iterations().count();
+        assert!(
+            count == 6 || (is_race && (6..=9).contains(&count)),
+            "{count}"
+        );
+        let best = done.state.frontier().best().unwrap();
+        assert!(best.candidate.texts[0].contains("gain"));
     }
 }

@@ -24,8 +24,8 @@ pub fn reason(view: View) -> Option<StopReason> {
     // A reflector that only repeats itself has run out of ideas, which is not a fault.
     let last_kind = stalls.last_failure.as_ref().map(|failure| failure.kind);
     let repeats_itself = unusable && last_kind == Some(FailureKind::Duplicate);
-    // A race validates few of its leaders, and so keeps its own count.
-    let patience = limits.patience.filter(|_| rules.search == SearchKind::Gepa);
+    // A race validates few of its leaders, and so judges a gain in its own way.
+    let is_gepa = rules.search == SearchKind::Gepa;
 
     Some(
         if let Some(objection) = view.seed_evidence.objection(limits) {
@@ -49,7 +49,7 @@ pub fn reason(view: View) -> Option<StopReason> {
             StopReason::BudgetExhausted
         } else if limits.cost_usd.is_some_and(|limit| spent.cost_usd >= limit) {
             StopReason::MaxCost
-        } else if reached(patience, stalls.since_best) {
+        } else if is_gepa && is_out_of_patience(view, stalls.begun_at_best) {
             StopReason::Patience
         } else if open_ended && best_reaches(view, rules.direction.perfect()) {
             StopReason::PerfectScore
@@ -59,6 +59,15 @@ pub fn reason(view: View) -> Option<StopReason> {
             return None;
         },
     )
+}
+
+/// Iterations count from when they begin, or overlap would pay for many more than the limit. Those that were
+/// in flight at the last gain could not build on it, and do not count.
+pub fn is_out_of_patience(view: View, begun_at_gain: u32) -> bool {
+    let since_gain = u64::from(view.iterations_begun() - begun_at_gain);
+    view.limits
+        .patience
+        .is_some_and(|limit| since_gain >= limit)
 }
 
 fn is_limited_only_in_dollars(view: View) -> bool {

@@ -124,7 +124,7 @@ impl State {
                 let id = CandidateId(iteration);
                 let child = Candidate::child(id, &[&first, &second], merge.texts.clone());
                 let child = self.lineage.add(child, cursor);
-                self.newest_evidence.add_child(&child, plan, &[]);
+                self.newest_evidence.add_child(&child, plan, &[], iteration);
                 round.candidate = Some(child);
                 self.last_merge = LastMerge {
                     iteration,
@@ -263,7 +263,7 @@ impl State {
         let child = Candidate::child(CandidateId(round.iteration), &[&parent], texts.to_vec());
         let child = self.lineage.add(child, round.cursor);
         self.newest_evidence
-            .add_child(&child, &round.plan, &round.examples);
+            .add_child(&child, &round.plan, &round.examples, self.iterations_begun);
         self.open[place].candidate = Some(child);
         Ok(())
     }
@@ -275,7 +275,13 @@ impl State {
         require(fits && round.is_answered(), StepError::OutOfOrder)?;
         round.verdict = Some(verdict.clone());
         self.undecided.remove(&id);
-        self.newest.learn(round, verdict, &self.table, &self.limits);
+        self.newest.learn(
+            round,
+            verdict,
+            &self.table,
+            &self.limits,
+            self.iterations_begun,
+        );
         let child = round.candidate.as_ref();
         if let Some(member) = child.and_then(|child| self.lineage.get_mut(child.id)) {
             member.rejected |= *verdict == Verdict::Rejected;
@@ -289,9 +295,13 @@ impl State {
         let (Some(verdict), false) = (&round.verdict, round.reported) else {
             return Err(StepError::OutOfOrder);
         };
-        let report = self
-            .reported
-            .learn(round, verdict, &self.table, &self.limits);
+        let report = self.reported.learn(
+            round,
+            verdict,
+            &self.table,
+            &self.limits,
+            self.iterations_begun,
+        );
         round.reported = true;
         self.events.push(Event::Round(Box::new(report)));
         Ok(())
@@ -303,9 +313,13 @@ impl State {
         if !self.open[0].reported {
             self.report(id)?;
         }
-        let report = self
-            .closed
-            .learn(&self.open[0], &verdict, &self.table, &self.limits);
+        let report = self.closed.learn(
+            &self.open[0],
+            &verdict,
+            &self.table,
+            &self.limits,
+            self.iterations_begun,
+        );
         self.open.pop_front();
         self.rounds_closed += 1;
         for evaluation in report.work.evaluations() {
@@ -322,7 +336,7 @@ impl State {
         if let (RoundPlan::Mutate(_) | RoundPlan::Merge(_), Some(child)) =
             (&work.plan, &work.candidate)
         {
-            evidence.add_child(child, &work.plan, &work.examples);
+            evidence.add_child(child, &work.plan, &work.examples, self.iterations_begun);
         }
         for row in work.evaluations().flat_map(|evaluation| &evaluation.rows) {
             if !row.cached || row.measurement.skipped {

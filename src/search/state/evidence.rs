@@ -19,6 +19,8 @@ pub struct Origin {
     /// The train rows whose results its reflector was shown.
     pub results_shown: Vec<usize>,
     pub sample: Vec<usize>,
+    /// Only the iterations after these could build on it.
+    pub iterations_begun: u32,
 }
 
 /// How all candidates have done on one train row.
@@ -243,6 +245,7 @@ impl Evidence {
         child: &Arc<Candidate>,
         plan: &RoundPlan,
         results_shown: &[usize],
+        iterations_begun: u32,
     ) {
         if let [parent] = child.parents[..] {
             self.children.entry(parent).or_default().push(child.id);
@@ -254,6 +257,7 @@ impl Evidence {
             sample: mutation
                 .map(|mutation| mutation.sample.clone())
                 .unwrap_or_default(),
+            iterations_begun,
         };
         self.facts.push(Fact::Child(child.clone(), origin));
     }

@@ -95,6 +95,7 @@ impl Population {
         verdict: &Verdict,
         table: &ScoreTable,
         limits: &Limits,
+        iterations_begun: u32,
     ) -> RoundReport {
         let before = self.snapshot(limits);
         let work = round.work(table, &mut self.charged);
@@ -107,7 +108,7 @@ impl Population {
             after: self.snapshot(limits),
         };
         if round.plan.is_iteration() {
-            self.stalls.record(&report);
+            self.stalls.record(&report, iterations_begun);
         }
         report
     }

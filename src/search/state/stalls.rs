@@ -10,7 +10,8 @@ pub struct StallCounters {
     /// Iterations that led to no new metric call or candidate, and those of them that reflected.
     pub idle_iterations: u64,
     pub idle_reflections: u64,
-    pub since_best: u64,
+    /// How many iterations had begun when the best was last beaten.
+    pub begun_at_best: u32,
     /// Reflections since the bill last grew, and the bill then.
     pub free_reflections: u64,
     cost_usd: f64,
@@ -21,7 +22,7 @@ pub struct StallCounters {
 }
 
 impl StallCounters {
-    pub(super) fn record(&mut self, report: &RoundReport) {
+    pub(super) fn record(&mut self, report: &RoundReport, iterations_begun: u32) {
         let reflected = !report.work.reflections.is_empty();
         let failure = report.verdict.failure();
         let cost_usd = report.after.budget.spent.cost_usd;
@@ -29,9 +30,8 @@ impl StallCounters {
         if std::mem::replace(&mut self.cost_usd, cost_usd) < cost_usd {
             self.free_reflections = 0;
         }
-        self.since_best += 1;
         if report.is_new_best() {
-            self.since_best = 0;
+            self.begun_at_best = iterations_begun;
         }
         if report.paid_rows() > 0 || report.verdict == Verdict::Racing {
             self.idle_iterations = 0;

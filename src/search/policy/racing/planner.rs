@@ -66,12 +66,7 @@ impl<'a> Planner<'a> {
         if let Some(reason) = stop::reason(self.view) {
             return Some(reason);
         }
-        if self
-            .view
-            .limits
-            .patience
-            .is_some_and(|patience| self.iterations_since_a_gain() >= patience)
-        {
+        if stop::is_out_of_patience(self.view, self.last_gain().iterations_begun) {
             return Some(StopReason::Patience);
         }
         (!self.affords_a_child())
@@ -79,19 +74,15 @@ impl<'a> Planner<'a> {
             .or(self.budget.spent_on_children)
     }
 
-    /// Counted from the first candidate that was nearly as good as the leader, since the lead passes back and
-    /// forth among equals.
-    fn iterations_since_a_gain(&self) -> u64 {
+    /// The first candidate that was nearly as good as the leader, since the lead passes back and forth among
+    /// equals.
+    fn last_gain(&self) -> &CandidateStats {
         let bar = self.standings.skill(self.leader).mean
             - NEARLY_AS_GOOD * self.standings.estimator.step_size();
         let first = (self.standings.candidates.iter()).find(|stats| {
             stats.violations <= self.leader.violations && self.standings.skill(stats).mean >= bar
         });
-        self.view
-            .population
-            .spent
-            .iterations
-            .saturating_sub(first.unwrap_or(self.leader).id.0.into())
+        first.unwrap_or(self.leader)
     }
 
     /// Whether the time left is too short to wait for a reflection that is still running.

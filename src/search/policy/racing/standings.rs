@@ -26,6 +26,8 @@ pub struct CandidateStats {
     pub generation: u32,
     /// `None` for the seed and for a merge.
     pub edit: Option<Edit>,
+    /// How many iterations had begun when it joined the race.
+    pub iterations_begun: u32,
     /// Its examples are not its parent's.
     pub brought_examples: bool,
     /// Normalized, for each row of the pool that it has been run on. `None` is a row set aside.
@@ -121,6 +123,7 @@ impl Standings {
             family,
             generation,
             edit,
+            iterations_begun: 0,
             brought_examples: false,
             id,
             violations,
@@ -161,6 +164,7 @@ impl Standings {
         };
         let brought_examples = examples(child.id) != examples(self.candidates[parent].id);
         if let Some(entered) = self.candidates.last_mut() {
+            entered.iterations_begun = origin.iterations_begun;
             entered.brought_examples = brought_examples;
         }
     }
