@@ -57,6 +57,7 @@ test('a model that is no cheaper with its prompt is not recommended', async () =
   const result = await optimize({ ...options, prices: { ...options.prices, 'acme/able': { input: 21, output: 0 } } })
   assert.equal(result.recommended, null)
   assert.match(result.models[1].reason, /costs no less/)
+  assert.match(result.warnings[0], /acme\/able is priced no lower than acme\/today/)
 })
 
 test('cached answers still have their cost', async t => {
@@ -184,6 +185,23 @@ test('a model that keeps failing drops out with the reason, and the winning prom
   assert.match(stderr, /Switch to openai\/able[\s\S]*has paid for itself after/)
   assert.match(succeeds(await project.command('apply').done).stderr, /That prompt is for openai\/able/)
   assert.match(project.read('prompt.txt'), /ant bee cat/)
+})
+
+test("a model drops out whatever its error says, and never for the scorer's failure", async () => {
+  const refusal = () => Object.assign(new Error('No access for the scorer team.'), { status: 401 })
+  const { options } = modelTask(['weak', 'able'])
+  const [weak, able] = options.runner.model
+  const refusing = { ...weak, doGenerate: () => Promise.reject(refusal()) }
+  const result = await optimize({ ...options, runner: { model: [refusing, able] } })
+  assert.deepEqual([result.recommended, statuses(result).weak], ['acme/able', 'dropped'])
+
+  const second = modelTask(['weak', 'able'])
+  const scorer = ({ output, row }) => {
+    if (second.calls.weak) throw refusal()
+    return Number(output === row.topic)
+  }
+  await assert.rejects(optimize({ ...second.options, scorer }), /No access/)
+  assert.equal(second.calls.able, undefined)
 })
 
 test('a run that is killed resumes, and pays again for no more than was in flight', UNIX, async t => {

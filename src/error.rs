@@ -1,6 +1,6 @@
 //! The one error type. Its message names the cause and the fix, and its code is part of the public API.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 use std::path::Path;
 
@@ -26,12 +26,22 @@ pub enum Code {
     Internal,
 }
 
+/// Which of the calls for a row went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorSource {
+    Candidate,
+    Scorer,
+}
+
 #[derive(Clone, Debug, Serialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub code: Code,
     pub message: String,
     pub cause: Option<String>,
+    #[serde(skip)]
+    pub at_fault: Option<ErrorSource>,
 }
 
 impl Code {
@@ -40,6 +50,7 @@ impl Code {
             code: self,
             message: message.into(),
             cause: None,
+            at_fault: None,
         }
     }
 
@@ -54,6 +65,13 @@ impl Code {
 }
 
 impl Error {
+    pub fn blaming(self, source: ErrorSource) -> Self {
+        Self {
+            at_fault: Some(source),
+            ..self
+        }
+    }
+
     pub fn caused_by(self, cause: impl Display) -> Self {
         Self {
             cause: Some(cause.to_string()),

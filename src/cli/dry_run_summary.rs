@@ -2,7 +2,7 @@
 
 use super::console::{Console, Style};
 
-use crate::report::verdict::{dollars, left_out_of_total, listed_prices};
+use crate::report::cost_words::{dollars, left_out_of_total, listed_prices};
 use crate::session::{DryRunResult, Forecast, Part};
 use crate::text::{clock, count, excerpt};
 

@@ -2,7 +2,7 @@
 
 use super::console::{Console, Style};
 use crate::json;
-use crate::report::{eval_verdict, resuming, verdict};
+use crate::report::{cost_words, eval_verdict, resuming, verdict};
 use crate::results::{EvalResult, EvalRow};
 use crate::search::Direction;
 use crate::session::FinishedEval;
@@ -68,7 +68,7 @@ pub fn show(console: &Console, evaluated: &FinishedEval) {
     for sentence in eval_verdict::sentences(result) {
         console.say(None, &sentence);
     }
-    for line in verdict::usage_lines(&result.usage) {
+    for line in cost_words::usage_lines(&result.usage) {
         console.say(Style::Dim, &format!("  {line}"));
     }
     if let Some(folder) = &evaluated.local_log_dir {

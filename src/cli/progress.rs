@@ -2,7 +2,7 @@
 
 use super::console::{Console, Style};
 use crate::engine::{Observer, Progress};
-use crate::report::verdict::dollars;
+use crate::report::cost_words::dollars;
 use crate::search::{Edit, Event, RoundPlan, RoundReport, Verdict};
 use crate::sync::lock;
 use crate::text::{clock, count, excerpt};
@@ -99,6 +99,7 @@ impl Observer for ProgressDisplay {
 
     fn part(&self, heading: &str) {
         lock(&self.first_share).take();
+        self.has_said_stopping.store(false, Relaxed);
         if !self.quiet {
             self.console.say(Style::Bold, heading);
         }
@@ -238,7 +239,7 @@ fn round_line(report: &RoundReport) -> Option<String> {
         RoundPlan::Merge(_) => format!("iteration {} (a merge):", work.iteration),
         RoundPlan::Mutate(_) | RoundPlan::Revisit(_) => format!("iteration {}:", work.iteration),
     };
-    let best = report.after.frontier.best().map_or(0.0, |best| best.mean);
+    let best = report.after.frontier.best().map_or(0.0, |best| best.score);
     let calls = count(report.after.budget.spent.metric_calls, "call");
     Some(format!("{subject} {outcome} (best {best:.3}, {calls})"))
 }

@@ -3,7 +3,7 @@
 use super::console::{Console, Style};
 use crate::json;
 use crate::prompt::USER;
-use crate::report::{model_words, resuming, verdict};
+use crate::report::{cost_words, model_words, resuming, verdict};
 use crate::session::FinishedRun;
 use crate::text::{clock, count, in_columns};
 use serde_json::Value;
@@ -43,7 +43,7 @@ pub fn show(console: &Console, finished: &FinishedRun) {
             );
         }
     }
-    for line in verdict::usage_lines(&result.usage) {
+    for line in cost_words::usage_lines(&result.usage) {
         console.say(Style::Dim, &format!("  {line}"));
     }
     let rows = count(pipeline.concurrency.slots, "row");

@@ -2,7 +2,7 @@
 
 use super::console::Console;
 use crate::record::{SavedRun, folders};
-use crate::report::{self, verdict};
+use crate::report::{self, cost_words};
 use crate::secrets::Secrets;
 use crate::text::{excerpt, in_columns};
 use serde_json::{Value, json};
@@ -57,7 +57,7 @@ pub fn list(root: &Path, as_json: bool, secrets: &Secrets, console: &Console) {
         COLUMNS.map(|column| {
             entry[column].as_f64().map_or_else(
                 || short(entry[column].as_str().unwrap_or("-")),
-                verdict::dollars,
+                cost_words::dollars,
             )
         })
     };

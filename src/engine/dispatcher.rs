@@ -435,8 +435,8 @@ impl Dispatcher {
         Progress {
             elapsed_ms: self.now_ms,
             session_ms: self.now_ms,
-            seed_score: frontier.get(CandidateId::SEED).map(|seed| seed.mean),
-            best_score: frontier.best().map(|best| best.mean),
+            seed_score: frontier.get(CandidateId::SEED).map(|seed| seed.score),
+            best_score: frontier.best().map(|best| best.score),
             testing: self.testing.then(|| self.state.test_progress()),
             stopping: self.is_halting(),
             held_back: None,

@@ -9,7 +9,6 @@ use std::collections::BTreeSet;
 pub struct Halt {
     pub reason: StopReason,
     pub error: Option<Error>,
-    pub seed_fault: Option<ErrorSource>,
 }
 
 /// A stop can be replaced only by one that is later in this list.
@@ -25,7 +24,6 @@ impl From<StopReason> for Halt {
         Self {
             reason,
             error: None,
-            seed_fault: None,
         }
     }
 }
@@ -41,7 +39,6 @@ impl Halt {
         Self {
             reason,
             error: Some(error),
-            seed_fault: None,
         }
     }
 
@@ -55,13 +52,16 @@ impl Halt {
         }
     }
 
-    pub(super) fn outage(failures: usize, cause: &str) -> Self {
+    pub(super) fn outage(source: ErrorSource, failures: usize, cause: &str) -> Self {
         let message = format!(
             "{failures} calls in a row failed, which looks like an outage. Their rows were not scored, and a resume runs them again. For example, {cause}"
         );
         Self::failure(
             StopReason::RunnerOutage,
-            Code::RunnerFailed.error(message).caused_by(cause),
+            Code::RunnerFailed
+                .error(message)
+                .caused_by(cause)
+                .blaming(source),
         )
     }
 
@@ -91,10 +91,7 @@ impl Halt {
             error.message += &format!(" The first error: {example}");
             error = error.caused_by(example);
         }
-        Self {
-            seed_fault: Some(source),
-            ..Self::failure(StopReason::DegenerateSeed, error)
-        }
+        Self::failure(StopReason::DegenerateSeed, error.blaming(source))
     }
 
     /// The halt, with any error, for a search that ended by itself.

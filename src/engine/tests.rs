@@ -178,7 +178,7 @@ impl Run {
             .frontier()
             .members()
             .iter()
-            .map(|member| member.mean)
+            .map(|member| member.score)
             .collect()
     }
 }

@@ -161,16 +161,15 @@ fn failed(
         role.name(),
         fault.message
     );
-    if fault.severity == Severity::Fatal {
-        return Err(Code::RunnerFailed
-            .error(format!("{message}."))
-            .caused_by(fault.message));
-    }
     let source = if role == Role::Runner {
         ErrorSource::Candidate
     } else {
         ErrorSource::Scorer
     };
+    if fault.severity == Severity::Fatal {
+        let error = Code::RunnerFailed.error(format!("{message}."));
+        return Err(error.caused_by(fault.message).blaming(source));
+    }
     let measurement = Measurement {
         error: Some(RowError { source, message }),
         task_usage: answered + job.meters.task.take(),

@@ -3,7 +3,7 @@
 use super::findings::{Finding, Kind, findings};
 use super::overview::Overview;
 use super::summary::Summary;
-use super::verdict;
+use super::{cost_words, verdict};
 use crate::results::{Rates, RunResult};
 use crate::search::join;
 use crate::{json, text};
@@ -201,7 +201,7 @@ fn trade_offs(result: &RunResult) -> String {
     if result.trade_offs.len() > 1 {
         page += "\n## Score against length and cost\n\n| Candidate | Score | Characters | Cost of a row |\n|---|---|---|---|\n";
         for entry in &result.trade_offs {
-            let cost = entry.cost.map_or("unknown".into(), verdict::dollars);
+            let cost = entry.cost.map_or("unknown".into(), cost_words::dollars);
             page += &format!(
                 "| {} | {} | {} | {cost} |\n",
                 plain(&entry.id),

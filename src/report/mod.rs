@@ -1,6 +1,7 @@
 //! Puts results into words, and renders the report on a run or an eval as a page or as Markdown.
 
 mod bad_labels;
+pub mod cost_words;
 pub mod eval_verdict;
 mod findings;
 mod label_words;

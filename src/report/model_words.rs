@@ -1,7 +1,8 @@
 //! The result of a run over several models, in words and as a table.
 
+use super::cost_words::dollars;
 use super::label_words;
-use super::verdict::{dollars, score};
+use super::verdict::score;
 use crate::results::RunResult;
 use crate::results::models::{Decision, ModelAnswer, ModelResult, ModelStatus};
 use crate::text::{count, excerpt};

@@ -279,7 +279,7 @@ impl<'a> Overview<'a> {
         };
         let place = *self.before.insert(self.candidates.len());
         self.candidates.push(Entry {
-            score: Some(best.mean),
+            score: Some(best.score),
             metrics: best.metrics.clone(),
             ..Entry::new(&best.candidate, Vec::new(), 0)
         });
@@ -294,7 +294,7 @@ impl<'a> Overview<'a> {
         for (at, entry) in self.candidates.iter_mut().enumerate() {
             let validated = self.record.state.frontier().get(entry.candidate.id);
             entry.score = validated
-                .map(|member| member.mean)
+                .map(|member| member.score)
                 .filter(|mean| mean.is_finite());
             entry.metrics = match validated {
                 Some(member) => member.metrics.clone(),

@@ -1,7 +1,7 @@
 //! The top of a report: the verdict, the figures beside it, and how to go on if it is unfinished.
 
 use super::overview::{AnyResult, Entry, Overview};
-use super::{eval_verdict, resuming, verdict};
+use super::{cost_words, eval_verdict, resuming, verdict};
 use crate::results::{EvalResult, Gate, RunResult};
 use crate::search::{self, Status};
 use crate::text::{clock, count};
@@ -49,7 +49,7 @@ impl Summary {
                     .map(|reason| format!("The gate fails: {reason}.")),
             );
         }
-        summary.usage = verdict::usage_lines(overview.usage());
+        summary.usage = cost_words::usage_lines(overview.usage());
         summary.figures.extend(
             [cost(overview)]
                 .into_iter()
@@ -221,8 +221,11 @@ fn cost(overview: &Overview) -> Figure {
         .filter(|cost| *cost > 0.0 || usage.unpriced.is_empty());
     let (value, note) = match known {
         Some(cost) => (
-            verdict::dollars(cost),
-            format!("for {calls}{}", verdict::left_out_of_total(&usage.unpriced)),
+            cost_words::dollars(cost),
+            format!(
+                "for {calls}{}",
+                cost_words::left_out_of_total(&usage.unpriced)
+            ),
         ),
         None => ("unknown".into(), format!("{calls}, with no price")),
     };

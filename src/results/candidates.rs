@@ -61,10 +61,10 @@ impl CandidateLists {
             .frontier()
             .members()
             .iter()
-            .filter(|member| member.mean.is_finite());
+            .filter(|member| member.score.is_finite());
         let validated = validated.map(|member| ValidatedCandidate {
             identity: identity(&member.candidate),
-            score: member.mean,
+            score: member.score,
             metrics: steady(state, &member.metrics),
         });
         let is_racing = state.rules().search == SearchKind::Racing;

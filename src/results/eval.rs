@@ -112,7 +112,7 @@ impl EvalResult {
                 .map(|ending| ending.reason),
             error: record.ending.and_then(|ending| ending.error.clone()),
             candidate: task.candidate_value(&state.seed().texts),
-            score: score.mean,
+            score: score.value,
             interval: score.interval,
             higher_is_better: task.scorer.higher_is_better,
             unbounded: task.unbounded,

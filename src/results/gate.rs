@@ -48,7 +48,7 @@ impl Gate {
 
 fn why_under(bar: f64, score: Option<&Score>, direction: Direction) -> Option<String> {
     let is_under = |score: f64| direction.gain(bar, score) < -1e-9;
-    match score.map(|score| (score.mean, score.worst_case)) {
+    match score.map(|score| (score.value, score.worst_case)) {
         Some((Some(mean), _)) if is_under(mean) => Some(format!("the score is {mean:.3}, which is worse than {FAIL_UNDER} {bar}")),
         Some((Some(mean), Some(worst))) => is_under(worst).then(|| {
             format!("the score is {mean:.3}, but the rows that the scorer skipped or failed on could bring it to {worst:.3}, which is worse than {FAIL_UNDER} {bar}")

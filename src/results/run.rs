@@ -148,7 +148,7 @@ impl RunResult {
         let best = winner.map_or(state.seed(), |winner| &winner.candidate);
         let sides = [reference.validation, winner.map(|winner| &**winner)];
         let [seed_score, best_score] =
-            sides.map(|side| Some(side?.mean).filter(|mean| mean.is_finite()));
+            sides.map(|side| Some(side?.score).filter(|mean| mean.is_finite()));
         let [seed_metrics, best_metrics] = sides.map(|side| {
             side.map(|side| steady(state, &side.metrics))
                 .unwrap_or_default()
@@ -320,8 +320,8 @@ pub(super) fn estimated_gain(
             .find(|estimate| estimate.candidate.id == id)
     };
     let seen = direction.gain(
-        frontier.get(CandidateId::SEED)?.mean,
-        frontier.get(best)?.mean,
+        frontier.get(CandidateId::SEED)?.score,
+        frontier.get(best)?.score,
     );
     let (seed, best) = (estimate(CandidateId::SEED)?, estimate(best)?);
     let is_real = 1.0 / (1.0 + ODDS_OF_LUCK * (-best.lead.powi(2) / 2.0).exp());
@@ -336,7 +336,7 @@ fn final_score(record: &RunRecord, best: CandidateId, old: Option<&Evaluation>) 
         let has_worst_case =
             best.violations.crashes == 0 && (direction.is_bounded() || best.unscored.is_empty());
         return Some(Score {
-            mean: Some(best.mean),
+            value: Some(best.score),
             worst_case: has_worst_case.then(|| state.frontier().sure_mean(best)),
             ..Score::default()
         });

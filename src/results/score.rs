@@ -7,8 +7,8 @@ use std::collections::HashSet;
 
 #[derive(Default)]
 pub struct Score {
-    /// Or the metric of the whole set, over the rows that have a score. A row on which the prompt failed has the worst.
-    pub mean: Option<f64>,
+    /// The mean, or the metric of the whole set, over the rows that have a score. A row on which the prompt failed has the worst.
+    pub value: Option<f64>,
     pub interval: Option<[f64; 2]>,
     /// The mean if each missing row had the worst score. `None` if the scale has no worst.
     pub worst_case: Option<f64>,
@@ -60,7 +60,7 @@ impl Score {
             let bootstrap = Bootstrap::new(&rules.metric, &Vec::from_iter(pairs));
             let [worst, _] = evaluation.label_extremes(other, &rules.metric);
             return Self {
-                mean: bootstrap.value(),
+                value: bootstrap.value(),
                 interval: bootstrap.interval(),
                 worst_case: rules.metric.of(worst.iter()),
                 scored_rows,
@@ -70,7 +70,7 @@ impl Score {
         let mean = scores.mean();
         let missing_share = missing as f64 / (missing + scored.len()) as f64;
         Self {
-            mean: Some(mean),
+            value: Some(mean),
             interval: interval(&scores, direction),
             worst_case: match missing {
                 0 => Some(mean),

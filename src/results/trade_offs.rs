@@ -25,7 +25,7 @@ impl From<&Validated> for TradeOff {
     fn from(member: &Validated) -> Self {
         Self {
             id: member.candidate.name.clone(),
-            score: member.mean,
+            score: member.score,
             chars: member.metrics.get(CHARS).map_or(0, |chars| *chars as u64),
             cost: member.metrics.get(COST).copied(),
             text: member.candidate.text(),
@@ -35,7 +35,7 @@ impl From<&Validated> for TradeOff {
 
 /// Those of `members` that no other matches in score, length and cost at once. Shortest first.
 pub fn trade_offs(members: &[Arc<Validated>], direction: Direction) -> Vec<TradeOff> {
-    let scored = members.iter().filter(|member| member.mean.is_finite());
+    let scored = members.iter().filter(|member| member.score.is_finite());
     let mut all: Vec<TradeOff> = scored.map(|member| (&**member).into()).collect();
     all.sort_by(|a, b| {
         a.chars

@@ -1,5 +1,6 @@
 //! What paid calls come back with.
 
+use crate::error::ErrorSource;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -99,13 +100,6 @@ impl Span {
     pub fn end_ms(self) -> f64 {
         self.start_ms + self.duration_ms
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ErrorSource {
-    Candidate,
-    Scorer,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -13,8 +13,8 @@ pub struct Validated {
     pub candidate: Arc<Candidate>,
     /// Each row's merit.
     pub scores: Vec<f64>,
-    /// Under a metric of the whole set, that stands for the mean.
-    pub mean: f64,
+    /// The mean, or the metric of the whole set.
+    pub score: f64,
     pub evaluation: Evaluation,
     pub metrics: Metrics,
     pub violations: Violations,
@@ -27,7 +27,7 @@ impl Validated {
         Self {
             candidate: evaluation.candidate.clone(),
             scores: evaluation.rows.iter().map(|row| row.merit).collect(),
-            mean: evaluation.score(),
+            score: evaluation.score(),
             evaluation: evaluation.clone(),
             metrics: evaluation.metrics(),
             violations: evaluation.violations(requirements),
@@ -45,7 +45,7 @@ impl Validated {
         };
         let missing = self.unscored.iter().filter(is_missing).count() as f64;
         if missing == 0.0 {
-            return [self.mean; 2];
+            return [self.score; 2];
         }
         if let Some(rules) = &self.evaluation.metric {
             let theirs = other.map(|other| &other.evaluation);
@@ -59,7 +59,7 @@ impl Validated {
             .chain(other.iter().flat_map(|other| &other.scores));
         direction
             .extremes(seen.copied())
-            .map(|end| (scored * self.mean + missing * end) / (scored + missing))
+            .map(|end| (scored * self.score + missing * end) / (scored + missing))
     }
 }
 
@@ -242,7 +242,7 @@ impl Frontier {
     pub fn passed_over(&self) -> Option<&Arc<Validated>> {
         let (best, first) = (self.best()?, *self.ranked().first()?);
         let leads = first.violations <= best.violations
-            && self.direction.gain(best.mean, first.mean) > self.tolerance;
+            && self.direction.gain(best.score, first.score) > self.tolerance;
         (leads && self.best_rule == BestRule::Mean && first.unscored.len() < first.scores.len())
             .then_some(first)
     }
@@ -251,7 +251,7 @@ impl Frontier {
     pub fn comparable(&self) -> Vec<Arc<Validated>> {
         let is_comparable = |member: &&Arc<Validated>| {
             member.candidate.is_seed()
-                || self.sure_mean(member) == member.mean
+                || self.sure_mean(member) == member.score
                 || !self.may_trail_the_seed(member)
         };
         self.members.iter().filter(is_comparable).cloned().collect()
@@ -289,7 +289,7 @@ impl Frontier {
     fn by_mean(&self, a: &Validated, b: &Validated) -> Ordering {
         b.violations
             .compare(&a.violations)
-            .then(self.direction.gain(b.mean, a.mean).total_cmp(&0.0))
+            .then(self.direction.gain(b.score, a.score).total_cmp(&0.0))
     }
 }
 
@@ -311,7 +311,7 @@ mod tests {
                 evaluation: crate::search::simulation::evaluation(&[]),
                 candidate,
                 scores: scores.clone(),
-                mean,
+                score: mean,
             }));
         }
         frontier

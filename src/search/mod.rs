@@ -22,12 +22,13 @@ mod step;
 #[cfg(test)]
 mod tests;
 
+pub use crate::error::ErrorSource;
 #[cfg(test)]
 pub use budget::NewerBudgetFields;
 pub use budget::{Budget, BudgetSummary, Limits, Preset, Spent};
 pub use call_results::{
-    Answer, Blame, ErrorSource, Failure, FailureKind, Measured, Measurement, Notes, Reflection,
-    RowError, Span, Usage,
+    Answer, Blame, Failure, FailureKind, Measured, Measurement, Notes, Reflection, RowError, Span,
+    Usage,
 };
 pub use candidate::{Candidate, SEED_ID, chars, join};
 pub use controller::{Controller, IterationsAtOnce, Pipeline, TargetMode};

@@ -373,7 +373,7 @@ fn a_race_validates_its_winner_at_every_kind_of_limit() {
         let done = Simulation::new(rules, limits.clone(), 1, 8).run();
         let frontier = done.state.frontier();
         assert!(
-            frontier.best().unwrap().mean > frontier.members()[0].mean,
+            frontier.best().unwrap().score > frontier.members()[0].score,
             "{limits:?}"
         );
         assert!(done.now <= limits.duration_ms.unwrap_or(u64::MAX));

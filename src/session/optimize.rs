@@ -173,9 +173,10 @@ fn closing_for(context: &Context, halt: Halt) -> Closing {
         _ => Status::Succeeded,
     };
     let message = halt.error.as_ref().map(|error| error.message.clone());
+    let at_fault = halt.error.as_ref().and_then(|error| error.at_fault);
     Closing {
         ending: Ending {
-            seed_fault: halt.seed_fault,
+            seed_fault: at_fault.filter(|_| halt.reason == StopReason::DegenerateSeed),
             ..Ending::new(status, halt.reason, message)
         },
         error: halt.error,
@@ -291,7 +292,7 @@ pub fn add_warnings(
     if let Some(passed_over) = state.frontier().passed_over() {
         warnings.add(format!(
             "candidate {} has a better validation mean ({:.3}) than the winner, but rows with no score could overturn that. Have the scorer give a score on every row.",
-            passed_over.candidate.name, passed_over.mean
+            passed_over.candidate.name, passed_over.score
         ));
     }
     let (population, evidence) = (state.view().population, state.view().evidence);

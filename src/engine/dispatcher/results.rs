@@ -37,7 +37,8 @@ impl Dispatcher {
             return self.on_success(result);
         }
         if let (true, Some(error)) = (self.settings.failure_ends_run, &measurement.error) {
-            self.stop(Code::RunnerFailed.error(&error.message), GRACE_MS);
+            let failure = Code::RunnerFailed.error(&error.message);
+            self.stop(failure.blaming(error.source), GRACE_MS);
         }
         // While halting, a row that failed has not had its retries, so a resume runs it again.
         let spent = if self.is_halting() {
@@ -191,7 +192,7 @@ impl Dispatcher {
         let source = error.map_or(ErrorSource::Scorer, |error| error.source);
         let cause = error.map_or(String::new(), |error| error.message.clone());
         if self.proven_row().is_some() || self.settings.is_eval {
-            self.stop(Halt::outage(failures, &cause), GRACE_MS);
+            self.stop(Halt::outage(source, failures, &cause), GRACE_MS);
         } else if !self.state.limits().allow_degenerate_seed {
             let symptom = "failed on every row that was tried";
             self.stop(
@@ -205,7 +206,7 @@ impl Dispatcher {
             }
             self.response.has_more = true;
         } else {
-            self.stop(Halt::outage(failures, &cause), GRACE_MS);
+            self.stop(Halt::outage(source, failures, &cause), GRACE_MS);
         }
     }
 

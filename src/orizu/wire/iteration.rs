@@ -108,7 +108,7 @@ impl Encoder {
         let (before, parent) = (&report.before, report.work.parent_name());
         let parent_score = parent
             .and_then(|name| before.frontier.named(name))
-            .map(|parent| parent.mean);
+            .map(|parent| parent.score);
         let payload = json!({
             "parent_candidate_id": parent,
             "parent_val_score": parent_score,

@@ -27,11 +27,11 @@ impl Snapshot {
     }
 
     pub(super) fn best_score(&self) -> Option<f64> {
-        self.frontier.best().map(|best| best.mean)
+        self.frontier.best().map(|best| best.score)
     }
 
     pub(super) fn score_of(&self, id: CandidateId) -> Option<f64> {
-        self.frontier.get(id).map(|member| member.mean)
+        self.frontier.get(id).map(|member| member.score)
     }
 }
 
@@ -125,7 +125,7 @@ impl Encoder {
             return list;
         }
         let mut ranked: Vec<_> = list.iter().map(|(member, _)| *member).collect();
-        ranked.sort_by(|a, b| self.task.direction().gain(a.mean, b.mean).total_cmp(&0.0));
+        ranked.sort_by(|a, b| self.task.direction().gain(a.score, b.score).total_cmp(&0.0));
         ranked.truncate(count);
         list.retain(|(member, _)| ranked.iter().any(|kept| Arc::ptr_eq(kept, member)));
         list
@@ -148,7 +148,7 @@ impl Encoder {
             winners.sort_by(|a, b| {
                 self.task
                     .direction()
-                    .gain(a.0.mean, b.0.mean)
+                    .gain(a.0.score, b.0.score)
                     .total_cmp(&0.0)
             });
         }
@@ -174,7 +174,7 @@ impl Encoder {
         let members = frontier
             .members()
             .iter()
-            .map(|member| (member, member.mean))
+            .map(|member| (member, member.score))
             .collect();
         let means = self
             .best_of(members, MOST_LISTED)

@@ -194,7 +194,7 @@ impl<'a> ModelRun<'a> {
                 one.objection.is_none(),
                 one.part
                     .best()
-                    .map_or(f64::MIN, |best| direction.normalized(best.mean)),
+                    .map_or(f64::MIN, |best| direction.normalized(best.score)),
             )
         };
         let best = self.tested.iter().reduce(|best, one| {
@@ -292,8 +292,10 @@ impl<'a> ModelRun<'a> {
             candidate: best.map_or(Value::Null, |best| {
                 self.whole.task.candidate_value(&best.candidate.texts)
             }),
-            validation_score: best.map(|best| best.mean).filter(|score| score.is_finite()),
-            score: score.mean,
+            validation_score: best
+                .map(|best| best.score)
+                .filter(|score| score.is_finite()),
+            score: score.value,
             interval: score.interval,
             gain: comparison.and_then(|comparison| comparison.gain),
             gain_interval: comparison.and_then(|comparison| comparison.interval),

@@ -42,7 +42,7 @@ fn gain(whole: &RunRecord, today: &Part, part: &Part) -> Option<(f64, f64)> {
         .metric
         .as_ref()
         .map_or(1.0, |metric| metric.scale);
-    Some((direction.gain(old.mean, new.mean), scale * error))
+    Some((direction.gain(old.score, new.score), scale * error))
 }
 
 /// Why it could not be recommended, whatever its test says.
@@ -78,8 +78,8 @@ pub fn is_likely_to_pass(whole: &RunRecord, today: &Part, part: &Part, parts: &[
         let (gain, error) = gain(whole, today, part)?;
         // The best of many prompts is partly lucky.
         let searched = record.task.direction().gain(
-            record.state.frontier().get(CandidateId::SEED)?.mean,
-            best.mean,
+            record.state.frontier().get(CandidateId::SEED)?.score,
+            best.score,
         );
         let real = estimated_gain(
             &record,

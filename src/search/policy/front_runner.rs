@@ -41,7 +41,7 @@ pub fn choose(view: View) -> Option<CandidateId> {
         .map(|(member, _)| {
             (
                 member.candidate.id,
-                view.rules.direction.normalized(member.mean),
+                view.rules.direction.normalized(member.score),
             )
         })
         .chain(under_validation(view));
@@ -88,7 +88,7 @@ fn likely_score(view: View, round: &Round) -> Option<(CandidateId, f64)> {
     let rows = ancestor.scores.len() as f64;
     Some((
         child,
-        direction.normalized(ancestor.mean) + assumed + surprise / rows,
+        direction.normalized(ancestor.score) + assumed + surprise / rows,
     ))
 }
 

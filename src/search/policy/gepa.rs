@@ -39,7 +39,7 @@ impl Proposer for GepaProposer {
     }
 
     fn score(&self, view: View, candidate: CandidateId) -> Option<f64> {
-        Some(view.population.frontier.get(candidate)?.mean)
+        Some(view.population.frontier.get(candidate)?.score)
     }
 
     fn results<'a>(

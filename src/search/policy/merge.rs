@@ -39,13 +39,13 @@ pub fn plan(view: View, rng: &mut Rng) -> Option<Merge> {
         return None;
     }
     let frontier = &population.frontier.eligible();
-    let score = |id| Some(direction.normalized(frontier.get(id)?.mean));
+    let score = |id| Some(direction.normalized(frontier.get(id)?.score));
     let mut survivors: Vec<_> = frontier
         .survivors()
         .into_iter()
         .map(|(member, _)| member)
         .collect();
-    survivors.sort_by(|a, b| direction.gain(a.mean, b.mean).total_cmp(&0.0));
+    survivors.sort_by(|a, b| direction.gain(a.score, b.score).total_cmp(&0.0));
     survivors.truncate(MOST_PAIRED);
     survivors.sort_by_key(|member| &member.candidate.name);
     let survivors: Vec<_> = survivors.iter().map(|member| member.candidate.id).collect();
@@ -54,7 +54,7 @@ pub fn plan(view: View, rng: &mut Rng) -> Option<Merge> {
     // A merge costs a validation, so it is worth trying only if it might take the lead. That includes
     // the children under validation, which are a generation ahead of anything that can be merged.
     let contenders = front_runner::under_validation(view).map(|(_, score)| score);
-    let best = contenders.fold(direction.normalized(frontier.best()?.mean), f64::max);
+    let best = contenders.fold(direction.normalized(frontier.best()?.score), f64::max);
     if combination.likely_score < best - view.rules.tolerance {
         return None;
     }
@@ -205,7 +205,7 @@ mod tests {
             evaluation: crate::search::simulation::evaluation(&[]),
             candidate,
             scores: scores.to_vec(),
-            mean: scores.iter().sum::<f64>() / scores.len() as f64,
+            score: scores.iter().sum::<f64>() / scores.len() as f64,
         }
     }
 
@@ -214,7 +214,7 @@ mod tests {
         let members = family.map(|(texts, score)| member(texts, &[score]));
         let [ancestor, a, b] = members.each_ref().map(|member| Rated {
             candidate: &member.candidate,
-            score: member.mean,
+            score: member.score,
         });
         combine(
             ancestor,

@@ -2,7 +2,7 @@
 
 use super::Plans;
 use crate::error::{Code, Result};
-use crate::report::verdict::dollars;
+use crate::report::cost_words::dollars;
 use crate::session::inputs::Inputs;
 use crate::session::{Finished, Outcome, dry_run, roles};
 

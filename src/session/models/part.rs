@@ -2,7 +2,7 @@
 
 use super::WholeRun;
 use crate::engine::Halt;
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::log::LogFolder;
 use crate::record::{Part, PartStart, Purpose, Record, Replay, Start};
 use crate::results::models::cost_of_a_row;
@@ -312,10 +312,8 @@ async fn score(
         }
         Err(halt) => halt,
     };
-    let is_the_models = halt.error.as_ref().is_some_and(|error| {
-        matches!(error.code, Code::RunnerFailed | Code::DegenerateSeed)
-            && !error.message.contains("the scorer")
-    });
+    let at_fault = halt.error.as_ref().and_then(|error| error.at_fault);
+    let is_the_models = at_fault == Some(ErrorSource::Candidate);
     let status = if halt.reason.is_failure() {
         Status::Failed
     } else {

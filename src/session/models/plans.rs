@@ -9,7 +9,7 @@ use crate::host::Host;
 use crate::options::{Options, Problems};
 use crate::plan::{Caller, HostObjects, Mode, Plan, ScorerSpec};
 use crate::record::Purpose;
-use crate::retry::Price;
+use crate::retry::{Price, Rates};
 use crate::session::Context;
 use crate::session::inputs::Inputs;
 use crate::warnings::Warnings;
@@ -126,17 +126,14 @@ impl Plans<'_> {
         {
             problems.invalid(format!("{PRICE} for the role task would make every model cost the same. Give one for each model, by its name."));
         }
-        let mut unpriced = Vec::new();
+        let (mut priced, mut unpriced) = (Vec::new(), Vec::new());
         for model in all {
-            if self
+            let plan = self
                 .unscored_plan(model, std::mem::take(&mut problems))
-                .await?
-                .rows
-                .rules
-                .task_price
-                .is_none()
-            {
-                unpriced.push(model);
+                .await?;
+            match plan.rows.rules.task_price {
+                Some(price) => priced.push((model, price.rates)),
+                None => unpriced.push(model),
             }
         }
         if !unpriced.is_empty() {
@@ -146,7 +143,26 @@ impl Plans<'_> {
                 unpriced.join(" or ")
             );
         }
+        self.warn_of_dear_models(&priced);
         Ok(())
+    }
+
+    /// Such a model is not refused, since one that thinks less can still cost less.
+    fn warn_of_dear_models(&self, priced: &[(&str, Rates)]) {
+        let Some((today, todays)) = priced.iter().find(|(model, _)| self.today() == Some(model))
+        else {
+            return;
+        };
+        for (model, rates) in priced.iter().filter(|(model, _)| model != today) {
+            if rates.input + rates.output > 0.0
+                && rates.input >= todays.input
+                && rates.output >= todays.output
+            {
+                self.warnings.add(format!(
+                    "{model} is priced no lower than {today}, so it can be recommended only if it uses fewer tokens."
+                ));
+            }
+        }
     }
 
     pub(super) fn check_rows(&self, inputs: &Inputs) -> Result<()> {
