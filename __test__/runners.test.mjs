@@ -165,7 +165,7 @@ for (const ending of ['worker.terminate()', 'process.exit()']) {
         resolveNumThreads()
         const worker = new Worker(__filename)
         let ended
-        setInterval(() => require('fs').existsSync('pids') && (ended ??= ${ending}), 20)
+        setInterval(() => require('fs').statSync('pids', { throwIfNoEntry: false })?.size && (ended ??= ${ending}), 20)
       } else {
         optimize({ seedCandidate: 'Know: ant', trainset: 'train.jsonl', valset: 'val.jsonl', runner: { dir: 'candidate' }, scorer: () => 0.5, reflector: () => 'new' })
       }`,
