@@ -246,7 +246,7 @@ export interface LimitOptions {
   maxDuration?: number | string | undefined
   /** A validation score that is good enough. */
   targetScore?: number | undefined
-  /** Iterations in a row without a new best. */
+  /** Iterations begun since the last new best. */
   patience?: number | undefined
 }
 

@@ -48,7 +48,7 @@ pub struct SearchLimitOptions {
     /// A validation score that is good enough, in 0..1 unless scores are unbounded
     #[arg(long, value_name = "SCORE", group = CHANGEABLE)]
     pub target_score: Option<Number>,
-    /// Iterations in a row without a new best
+    /// Iterations begun since the last new best
     #[arg(long, value_name = "N", group = CHANGEABLE)]
     pub patience: Option<Count>,
     /// Go on even if the seed errs or gets the worst score on every validation row

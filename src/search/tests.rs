@@ -505,3 +505,45 @@ fn a_gain_renews_all_of_the_patience() {
         assert!(best.candidate.texts[0].contains("gain"));
     }
 }
+
+#[test]
+fn a_race_runs_out_of_patience_on_a_plateau() {
+    /// Each child learns one more kind of row, of 9 among 12. After that, children differ only in wording.
+    struct Plateau;
+
+    impl World for Plateau {
+        fn measure(
+            &mut self,
+            RowRequest {
+                cell, candidate, ..
+            }: &RowRequest,
+        ) -> Measured {
+            let learned = candidate.texts[0].matches('+').count().min(9);
+            Measured::Scored(f64::from(cell.row.index % 12 < learned.max(1)))
+        }
+
+        fn reflect(&mut self, request: &ReflectionRequest) -> Result<String, Failure> {
+            Ok(format!(
+                "{}++ {:?}",
+                request.parent.candidate.texts[0], request.round
+            ))
+        }
+    }
+
+    let iterations = (0..10).map(|timing| {
+        let rules = Rules {
+            search: SearchKind::Racing,
+            validation_rows: 24,
+            ..rules()
+        };
+        let limits = Limits {
+            patience: Some(10),
+            ..calls(10_000)
+        };
+        let mut simulation = Simulation::new(rules, limits, 1, 4);
+        (simulation.world, simulation.timing) = (Box::new(Plateau), timing);
+        simulation.run().iterations().count()
+    });
+    let iterations = Vec::from_iter(iterations);
+    assert!(iterations.iter().sum::<usize>() < 10 * 50, "{iterations:?}");
+}

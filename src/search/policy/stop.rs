@@ -49,7 +49,7 @@ pub fn reason(view: View) -> Option<StopReason> {
             StopReason::BudgetExhausted
         } else if limits.cost_usd.is_some_and(|limit| spent.cost_usd >= limit) {
             StopReason::MaxCost
-        } else if is_gepa && is_out_of_patience(view, stalls.begun_at_best) {
+        } else if is_gepa && is_out_of_patience(view, || stalls.begun_at_best) {
             StopReason::Patience
         } else if open_ended && best_reaches(view, rules.direction.perfect()) {
             StopReason::PerfectScore
@@ -63,11 +63,11 @@ pub fn reason(view: View) -> Option<StopReason> {
 
 /// Iterations count from when they begin, or overlap would pay for many more than the limit. Those that were
 /// in flight at the last gain could not build on it, and do not count.
-pub fn is_out_of_patience(view: View, begun_at_gain: u32) -> bool {
-    let since_gain = u64::from(view.iterations_begun() - begun_at_gain);
+pub fn is_out_of_patience(view: View, begun_at_gain: impl Fn() -> u32) -> bool {
+    let since_gain = || u64::from(view.iterations_begun() - begun_at_gain());
     view.limits
         .patience
-        .is_some_and(|limit| since_gain >= limit)
+        .is_some_and(|limit| since_gain() >= limit)
 }
 
 fn is_limited_only_in_dollars(view: View) -> bool {

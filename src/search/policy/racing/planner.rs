@@ -20,6 +20,9 @@ const LEAD_WORTH_VALIDATING: f64 = 0.6;
 const FEW_CHILDREN: usize = 3;
 /// A candidate this close to the leader, in typical steps from a parent to a child, counts as its equal.
 const NEARLY_AS_GOOD: f64 = 0.5;
+/// So does one that the leader has not beaten on any of this many rows. Where every row is always right or always
+/// wrong, the estimates of equal candidates drift apart.
+const TELLING_ROWS: usize = 12;
 
 /// The figures that a race's next decision rests on.
 pub struct Planner<'a> {
@@ -66,7 +69,7 @@ impl<'a> Planner<'a> {
         if let Some(reason) = stop::reason(self.view) {
             return Some(reason);
         }
-        if stop::is_out_of_patience(self.view, self.last_gain().iterations_begun) {
+        if stop::is_out_of_patience(self.view, || self.last_gain().iterations_begun) {
             return Some(StopReason::Patience);
         }
         (!self.affords_a_child())
@@ -79,8 +82,11 @@ impl<'a> Planner<'a> {
     fn last_gain(&self) -> &CandidateStats {
         let bar = self.standings.skill(self.leader).mean
             - NEARLY_AS_GOOD * self.standings.estimator.step_size();
+        let telling_rows = TELLING_ROWS.min(self.view.rules.validation_rows);
         let first = (self.standings.candidates.iter()).find(|stats| {
-            stats.violations <= self.leader.violations && self.standings.skill(stats).mean >= bar
+            stats.violations <= self.leader.violations
+                && (self.standings.skill(stats).mean >= bar
+                    || stats.rows_unbeaten_by(self.leader) >= telling_rows)
         });
         first.unwrap_or(self.leader)
     }

@@ -48,6 +48,18 @@ pub struct CandidateStats {
     crashes: usize,
 }
 
+impl CandidateStats {
+    /// How many rows both have a score on, or 0 if `other` did better on any.
+    pub fn rows_unbeaten_by(&self, other: &Self) -> usize {
+        let mut pairs =
+            (self.scores.iter()).filter_map(|(row, own)| own.zip(*other.scores.get(row)?));
+        let count = pairs.try_fold(0, |count, (own, others)| {
+            (own >= others).then_some(count + 1)
+        });
+        count.unwrap_or(0)
+    }
+}
+
 pub struct Standings {
     pub estimator: Estimator,
     pub candidates: Vec<CandidateStats>,
