@@ -113,6 +113,61 @@ test('a limit that cannot pay for the test leaves the search open to a resume', 
   assert.equal((await optimize({ ...options, resume: logDir, maxCostUsd: 2 })).recommended, 'acme/able')
 })
 
+test('a model that a tight limit left weak is searched further under a higher one, and not under the same', async t => {
+  for (const [limit, low, high] of [
+    ['maxCostUsd', 0.8, 5],
+    ['maxMetricCalls', 130, 4000],
+    ['patience', 1, 20],
+  ]) {
+    const { options, calls } = modelTask(['able', 'dear'], { logDir: temporaryFolder(t), maxMetricCalls: undefined })
+    const first = await optimize({ ...options, [limit]: low, reflector: () => `${SEED} and more` })
+    assert.deepEqual([first.recommended, statuses(first).able], [null, 'tested'])
+    const paid = calls.able.length
+    await optimize({ ...options, resume: first.logDir, [limit]: low })
+    assert.equal(calls.able.length, paid)
+    const result = await optimize({ ...options, resume: first.logDir, [limit]: high })
+    assert.deepEqual([result.status, result.recommended, calls.today.length], ['succeeded', 'acme/able', 300])
+  }
+})
+
+test('a model that goes down in its test drops out, though the scorer has just failed too, and a resume tests it', async t => {
+  const { options, calls } = modelTask(['able'], { logDir: temporaryFolder(t), runnerRetries: 0 })
+  let [isMended, testCalls] = [false, 0]
+  const failing = altered(options.runner.model[0], (reply, { prompt: [, user] }) => {
+    if (isMended || !(testCalls || user.content[0].text.startsWith('test'))) return reply
+    if (testCalls++) throw Object.assign(new Error('Down.'), { status: 503 })
+    return { ...reply, content: [{ type: 'text', text: 'garbled' }] }
+  })
+  const scorer = row => (row.output === 'garbled' ? JSON.parse(row.output) : options.scorer(row))
+  const { options: both } = modelTask(['weak', 'able'])
+  const run = { ...options, scorer, prices: both.prices, runner: { model: [both.runner.model[0], failing] } }
+  const first = await optimize(run)
+  assert.deepEqual([first.decision.answer, statuses(first).able], ['stay', 'dropped'])
+  assert.match(first.models[2].reason, /Down/)
+  isMended = true
+  const before = calls.able.length
+  assert.equal((await optimize({ ...run, resume: first.logDir })).recommended, 'acme/able')
+  assert.ok(calls.able.length - before <= 240)
+})
+
+test('a model that scores right at the margin is not said to have had failed calls', async t => {
+  const { options } = modelTask(['able'], { logDir: temporaryFolder(t), margin: 0 })
+  const same = altered(options.runner.model[0], (reply, { prompt: [, user] }) => ({
+    ...reply,
+    content: [{ type: 'text', text: replyOf('today', '', user.content[0].text) }],
+  }))
+  const { logDir } = await optimize({ ...options, runner: { model: [same] } })
+  assert.match(await renderReport(logDir, { markdown: true }), /^# Not proven.* right at the margin/)
+})
+
+test('with no model to match, one that is always wrong does not stop the others', async () => {
+  const { options } = modelTask(['weak', 'able', 'dear'], { match: undefined })
+  const [weak, able, dear] = options.runner.model
+  const wrong = altered(able, reply => ({ ...reply, content: [{ type: 'text', text: 'unsure' }] }))
+  const result = await optimize({ ...options, runner: { model: [weak, wrong, dear] } })
+  assert.deepEqual([result.recommended, result.models[1].score], ['acme/dear', 0])
+})
+
 test('a model whose thinking makes it dear does not keep the next from being tried, even from the cache', async t => {
   const { options } = modelTask(['able', 'dear'], { cacheDir: temporaryFolder(t), cacheKey: 'one' })
   const [able, dear] = options.runner.model

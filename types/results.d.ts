@@ -77,7 +77,7 @@ export type Decision = {
    */
   measuresAgreement: boolean
   /**
-   * If it is not proven: about how many test rows would settle it. Null if failed calls are what leaves it open.
+   * If it is not proven: about how many test rows would settle it. Null if more rows may not, as after failed calls.
    */
   rowsToSettle: number | null
   /**

@@ -76,6 +76,8 @@ pub struct OutageWatch {
     probing: bool,
     failed_probes: u32,
     next_probe_ms: f64,
+    /// It tells best which role is down, since a held row may have failed for a reason of its own.
+    last_probe_error: Option<RowError>,
 }
 
 impl OutageWatch {
@@ -88,6 +90,7 @@ impl OutageWatch {
             self.probing = false;
         }
         if result.is_probe() {
+            self.last_probe_error = result.attempt.measurement.error.clone();
             return Some(result);
         }
         self.held.push(result);
@@ -98,6 +101,7 @@ impl OutageWatch {
     pub fn on_success(&mut self, success: &FinishedCall) -> Vec<Ruling> {
         if success.is_probe() || success.call.purpose == Purpose::ScoreAsProbe {
             self.probing = false;
+            self.last_probe_error = None;
             if std::mem::take(&mut self.failed_probes) > 0 {
                 return self.held.drain(..).map(Ruling::Recovered).collect();
             }
@@ -189,19 +193,21 @@ impl OutageWatch {
         (!self.held.is_empty()).then(|| self.held.remove(0))
     }
 
-    /// How many calls have failed, and an error to show for them: the scorer's if it has one.
+    /// How many calls have failed, and an error to show for them: the last probe's, or else the scorer's.
     pub fn summary(&self) -> (usize, Option<&RowError>) {
         let failures = || self.held.iter().map(|held| &held.attempt.measurement);
         let example = failures()
             .find(|failure| !failure.is_unanswered())
             .or(failures().next());
         let count = self.held.len() + self.failed_probes as usize;
-        (count, example.and_then(|failure| failure.error.as_ref()))
+        let example = example.and_then(|failure| failure.error.as_ref());
+        (count, self.last_probe_error.as_ref().or(example))
     }
 
     pub fn take_held(&mut self) -> Vec<FinishedCall> {
         self.failed_probes = 0;
         self.next_probe_ms = 0.0;
+        self.last_probe_error = None;
         std::mem::take(&mut self.held)
     }
 }

@@ -17,6 +17,21 @@ fn today(result: &RunResult) -> Option<&ModelResult> {
         .find(|one| one.status == ModelStatus::Today)
 }
 
+fn why_not_proven(result: &RunResult, decision: &Decision) -> &'static str {
+    let gain = result
+        .test
+        .as_ref()
+        .and_then(|test| test.interval.and(test.gain));
+    match gain
+        .zip(decision.margin)
+        .filter(|_| decision.rows_to_settle.is_none())
+    {
+        Some((gain, margin)) if gain + margin <= 1e-9 => "but it scores right at the margin",
+        Some(_) => "but failed calls leave that open",
+        None => "and the test rows are too few to tell",
+    }
+}
+
 /// `None` while there is no answer.
 pub fn headline(result: &RunResult, decision: &Decision) -> Option<String> {
     let (model, today) = (
@@ -25,11 +40,11 @@ pub fn headline(result: &RunResult, decision: &Decision) -> Option<String> {
     );
     Some(match decision.answer? {
         ModelAnswer::Switch => format!("Switch to {model}: it is proven good enough"),
-        ModelAnswer::NotProven if decision.rows_to_settle.is_none() => {
-            format!("Not proven: {model} may be good enough, but failed calls leave that open")
-        }
         ModelAnswer::NotProven => {
-            format!("Not proven: {model} may be good enough, and the test rows are too few to tell")
+            format!(
+                "Not proven: {model} may be good enough, {}",
+                why_not_proven(result, decision)
+            )
         }
         ModelAnswer::Stay => format!("Stay with {today}: no cheaper model was found good enough"),
         ModelAnswer::Best => format!("The best model on the validation rows is {model}"),

@@ -2,7 +2,7 @@
 
 mod validation;
 
-pub use validation::{cost_of_a_row, is_likely_to_pass};
+pub use validation::{cost_of_a_row, is_likely_to_pass, objection};
 
 use super::RunResult;
 use super::comparison::{Comparison, compare_results};
@@ -39,7 +39,7 @@ pub struct Decision {
     pub margin: Option<f64>,
     /// The expected answers are today's model's own, so a score is agreement with it, and not truth.
     pub measures_agreement: bool,
-    /// If it is not proven: about how many test rows would settle it. Null if failed calls are what leaves it open.
+    /// If it is not proven: about how many test rows would settle it. Null if more rows may not, as after failed calls.
     pub rows_to_settle: Option<u64>,
     /// If it is a switch: what that saves, and after how many rows this run has paid for itself.
     pub saving_per_1000_rows_usd: Option<f64>,

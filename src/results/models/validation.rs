@@ -46,7 +46,7 @@ fn gain(whole: &RunRecord, today: &Part, part: &Part) -> Option<(f64, f64)> {
 }
 
 /// Why it could not be recommended, whatever its test says.
-pub(super) fn objection(
+pub fn objection(
     whole: &RunRecord,
     today: Option<&Part>,
     part: &Part,

@@ -15,6 +15,7 @@ use super::{
 use crate::data::Dataset;
 use crate::engine::Halt;
 use crate::error::{Code, Result};
+use crate::flag::MATCH;
 use crate::host::Stop;
 use crate::log::LogFolder;
 use crate::record::{Journal, LockedJournal, Part, Purpose, Record, Replay, RunRecord, used_by};
@@ -37,12 +38,12 @@ struct WholeRun<'a> {
     /// A part has it while it runs.
     journal: Option<Journal>,
     secrets: Secrets,
-    /// A resume after a failure gives the models that dropped out another try.
-    retries_dropped: bool,
     /// The scorer of a resume is checked once, against the scores that it gave before.
     has_checked_scorer: bool,
     /// A limit could not pay for the next model.
     is_barred: bool,
+    /// The part that ran last is unfinished, and ended the run.
+    is_cut_short: bool,
 }
 
 pub(super) async fn run(
@@ -74,11 +75,8 @@ pub(super) async fn run(
     folder.iter().for_each(LogFolder::hold_reserve);
     let mut run = WholeRun {
         limits: context.plan.limits.resolve(&inputs.task, &inputs.data),
-        retries_dropped: past
-            .ending
-            .as_ref()
-            .is_some_and(|ending| ending.status == Status::Failed),
         is_barred: false,
+        is_cut_short: false,
         has_checked_scorer: !context.plan.is_resume(),
         parts: std::mem::take(&mut past.parts),
         plans,
@@ -149,20 +147,24 @@ impl WholeRun<'_> {
         let mut reason = None;
         for (nth, model) in models.iter().enumerate() {
             let context = self.plans.of_part(Purpose::Search, model).await?;
-            let begun = self.find(Purpose::Search, model);
-            let is_settled = begun.is_some_and(|part| {
-                part.is_done() || (part.dropped_for().is_some() && !self.retries_dropped)
-            });
-            if !is_settled {
-                if begun.is_none() && !self.is_worth_trying(&context) {
-                    continue;
+            let (begun, models_left) = (self.find(Purpose::Search, model), models.len() - nth);
+            let bar = self.limit_that_bars(&context, begun);
+            let is_due = match begun {
+                Some(part) if part.is_done() => {
+                    bar.is_none()
+                        && self.is_open_to_search(&context, part)
+                        && self.has_more_to_spend(part, models_left)
                 }
-                if let (None, Some(limit)) = (begun, self.limit_that_bars(&context)) {
+                Some(part) if part.dropped_for().is_some() => bar.is_none(),
+                _ => true,
+            };
+            if is_due && self.is_worth_trying(&context) {
+                if let (None, Some(limit)) = (begun, bar) {
                     self.is_barred = true;
                     return Ok(limit.into());
                 }
                 if let Some(halt) = self
-                    .run_part(&context, Purpose::Search, model, models.len() - nth)
+                    .run_part(&context, Purpose::Search, model, models_left)
                     .await?
                 {
                     return Ok(halt);
@@ -246,15 +248,11 @@ impl WholeRun<'_> {
 
     fn close(mut self, context: &Context, halt: Halt, pipeline: PipelineState) -> Outcome {
         let mut error = halt.error.map(|error| self.secrets.scrubbed_error(error));
-        let is_cut_short = self
-            .parts
-            .iter()
-            .any(|part| !part.is_done() && part.dropped_for().is_none());
         let is_switch = || {
             let (whole, options) = (self.record(context, None), &self.plans.options);
             ModelRun::new(&whole, &self.parts, options, self.limits.clone()).is_switch()
         };
-        let is_cut_short = is_cut_short || (self.is_barred && !is_switch());
+        let is_cut_short = self.is_cut_short || (self.is_barred && !is_switch());
         let status = match halt.reason {
             reason if reason.is_failure() => Status::Failed,
             StopReason::Interrupted => Status::Paused,
@@ -263,7 +261,9 @@ impl WholeRun<'_> {
         };
         // No part has run, or it would have checked the scorer.
         if !self.has_checked_scorer && status == Status::Succeeded && !is_switch() {
-            let advice = "a model is not searched again once it has been tested. To search for longer, start a new run.";
+            let advice = format!(
+                "no model was searched again. That takes a much higher limit and, with {MATCH}, a model that the validation rows ruled out. Otherwise, start a new run."
+            );
             context.warnings.add(advice);
         }
         let ending = Ending::new(

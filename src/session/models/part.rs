@@ -69,9 +69,9 @@ impl WholeRun<'_> {
                 .rules(&inputs.task, &inputs.data, inputs.labels.as_deref());
         rules.carried = self.best_prompts().split_off(1);
         rules.tests_only_the_winner = true;
+        // Another model has shown that the setup works.
+        rules.seed_may_score_zero |= self.today().is_some() || self.has_a_result();
         if let Some(today) = self.today() {
-            // Today's model has shown that the setup works.
-            rules.seed_may_score_zero = true;
             // A longer prompt could eat up what the model saves.
             let bound =
                 cost_of_a_row(today, &self.parts).filter(|_| context.plan.rows.cache_dir.is_none());
@@ -139,6 +139,8 @@ impl WholeRun<'_> {
         let place = begun.unwrap_or(self.parts.len());
         let folder = self.folder_of(place, model)?;
 
+        let searches_after_test =
+            begun.is_some_and(|place| self.is_open_to_search(context, &self.parts[place]));
         let earlier = begun.map(|place| self.parts.remove(place));
         // Scoring a prompt that is already chosen takes no iteration, and may use all that is left.
         let for_scoring = Limits {
@@ -181,7 +183,16 @@ impl WholeRun<'_> {
         };
         let mut active = wiring::start(context, inputs, roles, Opened::Part(opening)).await?;
 
-        let mut closing = score(context, &mut active, purpose, share, for_scoring).await;
+        let ended = search_and_test(
+            context,
+            &mut active,
+            purpose,
+            share,
+            for_scoring,
+            searches_after_test,
+        )
+        .await;
+        let mut closing = closing_of(ended, purpose);
         active.record_ending(&mut closing).await;
         active.flush_logs(&mut closing).await;
         let replay;
@@ -207,8 +218,16 @@ impl WholeRun<'_> {
                 .add(format!("{model} has dropped out, since {reason}"));
             return Ok(None);
         }
-        Ok((!self.parts[place].is_done()).then_some(Halt {
-            error: closing.error,
+        self.is_cut_short = !self.parts[place].is_done();
+        let naming_the_model = |error: Error| match error.at_fault {
+            Some(_) => Error {
+                message: format!("{model}: {}", error.message),
+                ..error
+            },
+            None => error,
+        };
+        Ok(self.is_cut_short.then_some(Halt {
+            error: closing.error.map(naming_the_model),
             ..closing.ending.reason.into()
         }))
     }
@@ -237,6 +256,7 @@ async fn search_and_test(
     purpose: Purpose,
     share: Option<Limits>,
     for_scoring: Limits,
+    searches_after_test: bool,
 ) -> std::result::Result<StopReason, Halt> {
     let (test_rows, engine) = (active.engine.maker.data.test.len(), &mut active.engine);
     engine
@@ -270,7 +290,9 @@ async fn search_and_test(
             .await?;
     }
     // Once test rows have been seen, the choice is made.
-    if share.is_some() && !best(engine.state()).is_some_and(|best| engine.state().is_tested(best)) {
+    let is_chosen = !searches_after_test
+        && best(engine.state()).is_some_and(|best| engine.state().is_tested(best));
+    if share.is_some() && !is_chosen {
         reason = unless_cut_short(engine.search().await)?;
     }
     let (best, repeats) = (
@@ -296,14 +318,8 @@ async fn search_and_test(
     engine.test(&[best], repeats).await.map_or(Ok(reason), Err)
 }
 
-async fn score(
-    context: &Context,
-    active: &mut ActiveRun,
-    purpose: Purpose,
-    share: Option<Limits>,
-    for_scoring: Limits,
-) -> Closing {
-    let halt = match search_and_test(context, active, purpose, share, for_scoring).await {
+fn closing_of(ended: std::result::Result<StopReason, Halt>, purpose: Purpose) -> Closing {
+    let halt = match ended {
         Ok(reason) => {
             return Closing {
                 ending: Ending::new(Status::Succeeded, reason, None),
@@ -319,12 +335,10 @@ async fn score(
     } else {
         Status::Paused
     };
-    // An outage's advice to resume is not for a model that the run goes on without.
+    // The advice for a run that has stopped is not for a model that the run goes on without.
     let briefly = |error: Error| match &error.cause {
         Some(cause)
-            if is_the_models
-                && purpose == Purpose::Search
-                && halt.reason == StopReason::RunnerOutage =>
+            if is_the_models && purpose == Purpose::Search && halt.reason != StopReason::Error =>
         {
             error
                 .code

@@ -159,7 +159,7 @@ impl Plans<'_> {
                 && rates.output >= todays.output
             {
                 self.warnings.add(format!(
-                    "{model} is priced no lower than {today}, so it can be recommended only if it uses fewer tokens."
+                    "{model} is priced no lower than {today}, so only fewer tokens or prompt caching could make it cheaper."
                 ));
             }
         }

@@ -3,7 +3,7 @@
 use super::WholeRun;
 
 use crate::record::{Part, Purpose, used_by};
-use crate::results::models::{cost_of_a_row, is_likely_to_pass};
+use crate::results::models::{cost_of_a_row, is_likely_to_pass, objection};
 use crate::search::{Limits, StopReason, Usage};
 use crate::session::Context;
 
@@ -47,6 +47,32 @@ impl WholeRun<'_> {
         }
     }
 
+    /// Whether its test can prove nothing, so that having seen the test rows is no reason not to search on.
+    pub(super) fn is_open_to_search(&self, context: &Context, part: &Part) -> bool {
+        let (today, whole) = (self.today(), self.record(context, None));
+        part.test().is_some()
+            && (today.is_none() || objection(&whole, today, part, &self.parts).is_some())
+    }
+
+    /// Whether a limit ended its search, and a resume's share for it is more than all that it has used.
+    pub(super) fn has_more_to_spend(&self, part: &Part, models_left: usize) -> bool {
+        let (share, (totals, spent)) = (self.share(models_left), used_by([part]));
+        let exceeds = |limit: Option<u64>, used: u64| limit.is_none_or(|limit| limit > used);
+        let is_limited = match part.replay.ending.as_ref().map(|ending| ending.reason) {
+            Some(StopReason::Patience) => share.patience > part.replay.state.limits().patience,
+            Some(reason) => reason.is_spent_budget() || reason == StopReason::MaxIterations,
+            None => false,
+        };
+        is_limited
+            && exceeds(share.metric_calls, spent.metric_units())
+            && exceeds(share.proposals, spent.proposals)
+            && exceeds(share.iterations, spent.iterations)
+            && exceeds(share.duration_ms, totals.elapsed_ms as u64)
+            && share
+                .cost_usd
+                .is_none_or(|limit| Some(limit) > totals.cost_usd())
+    }
+
     /// Not if a model is already likely to pass, unless this one could cost less. Thinking can make a cheap model dear.
     pub(super) fn is_worth_trying(&self, context: &Context) -> bool {
         let (Some(today), whole) = (self.today(), self.record(context, None)) else {
@@ -80,9 +106,16 @@ impl WholeRun<'_> {
     }
 
     /// The limit that would not even let this model's first prompt be validated and tested.
-    pub(super) fn limit_that_bars(&self, context: &Context) -> Option<StopReason> {
+    pub(super) fn limit_that_bars(
+        &self,
+        context: &Context,
+        begun: Option<&Part>,
+    ) -> Option<StopReason> {
         let (left, data) = (self.left(), &self.inputs.data);
-        let calls = data.validation.len() + data.test.len() * context.plan.gates.repeats() as usize;
+        let to_validate = begun
+            .and_then(Part::best)
+            .map_or(data.validation.len(), |_| 0);
+        let calls = to_validate + data.test.len() * context.plan.gates.repeats() as usize;
         let latest = self
             .parts
             .iter()
@@ -107,7 +140,7 @@ impl WholeRun<'_> {
             Some(StopReason::MaxCost)
         } else if left
             .metric_calls
-            .is_some_and(|left| left < data.validation.len() as u64)
+            .is_some_and(|left| left < to_validate as u64)
         {
             Some(StopReason::BudgetExhausted)
         } else {
