@@ -150,6 +150,25 @@ test('a model that goes down in its test drops out, though the scorer has just f
   assert.ok(calls.able.length - before <= 240)
 })
 
+test('a resume leaves a proven switch as it is', async t => {
+  const { options, calls } = modelTask(['weak', 'able'], { logDir: temporaryFolder(t) })
+  const [weak, able] = options.runner.model
+  const refusing = { ...weak, doGenerate: () => Promise.reject(Object.assign(new Error('No.'), { status: 401 })) }
+  const first = await optimize({ ...options, runner: { model: [refusing, able] } })
+  const again = await optimize({ ...options, resume: first.logDir, maxMetricCalls: 9000 })
+  assert.deepEqual([again.recommended, again.models, calls.weak], ['acme/able', first.models, undefined])
+})
+
+test('a reproducible search that goes on after a test keeps back enough for the next one', async t => {
+  for (const maxCostUsd of [0.9, 1, 1.1]) {
+    const { options } = modelTask(['weak'], { logDir: temporaryFolder(t), maxMetricCalls: undefined })
+    const first = await optimize({ ...options, maxCostUsd: 0.73 })
+    const { decision, usage } = await optimize({ ...options, resume: first.logDir, maxCostUsd })
+    assert.equal(decision.answer, 'stay')
+    assert.ok(usage.costUsd > first.usage.costUsd && usage.costUsd <= maxCostUsd)
+  }
+})
+
 test('a model that scores right at the margin is not said to have had failed calls', async t => {
   const { options } = modelTask(['able'], { logDir: temporaryFolder(t), margin: 0 })
   const same = altered(options.runner.model[0], (reply, { prompt: [, user] }) => ({

@@ -363,7 +363,7 @@ pub fn sentences(result: &RunResult) -> Vec<String> {
         ));
         let outside = all.saturating_sub(result.budget.used_metric_calls);
         if outside > 0 {
-            let test = if result.test.is_some() {
+            let test = if result.test.is_some() || result.models.is_some() {
                 "the test, and "
             } else {
                 ""

@@ -46,13 +46,15 @@ impl CostBudget {
     pub fn new(view: View, conditions: &Conditions, contender: CandidateId) -> Option<Self> {
         let (limit, evidence) = (view.limits.cost_usd?, view.evidence);
         let spent = if view.rules.reproducible {
-            evidence.rows.steady_total_usd() + evidence.reflections.steady_total_usd()
+            evidence.rows.steady_total_usd()
+                + evidence.reflections.steady_total_usd()
+                + view.tests_usd()
         } else {
             conditions.cost_usd
         };
         let overhead = evidence
             .rows
-            .overhead(spent - evidence.reflections.steady_total_usd());
+            .overhead(spent - evidence.reflections.steady_total_usd() - view.tests_usd());
         let own_price = |id| Some(overhead * row_price(view, id)?);
         // The rows that are still to be bought are nearly all children's.
         let usual = match evidence.childrens_rows.known_mean_usd() {

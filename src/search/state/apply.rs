@@ -4,8 +4,8 @@
 use super::table::Batch;
 use super::{LastMerge, ReflectionRequest, Round, State};
 use crate::search::{
-    Candidate, CandidateId, Cell, Event, Measurement, Reflection, RoundId, RoundPlan, Rows, Split,
-    Stage, Step, Verdict, Work,
+    Candidate, CandidateId, Cell, Evaluation, Event, Measurement, Reflection, RoundId, RoundPlan,
+    Rows, Split, Stage, Step, Verdict, Work,
 };
 use std::sync::Arc;
 
@@ -368,6 +368,12 @@ impl State {
             let evaluation = self.table.charge(&batch, &mut self.charged_tests);
             self.tested.push(evaluation.clone());
             self.events.push(Event::Tested(evaluation));
+            if self.testing.is_empty() {
+                let paid = self.tested.iter().flat_map(Evaluation::paid);
+                self.tests_usd = paid
+                    .filter_map(|row| row.measurement.usage().cost_usd)
+                    .sum();
+            }
         }
     }
 }

@@ -65,6 +65,8 @@ pub struct State {
     testing: VecDeque<Batch>,
     tested: Vec<Evaluation>,
     charged_tests: ChargedCalls,
+    /// What the tests had cost when none was last under way, which does not depend on timing.
+    tests_usd: f64,
     unsent: Vec<ReflectionRequest>,
     events: Vec<Event>,
 }
@@ -99,6 +101,7 @@ impl State {
             testing: VecDeque::new(),
             tested: Vec::new(),
             charged_tests: ChargedCalls::default(),
+            tests_usd: 0.0,
             unsent: Vec::new(),
             events: vec![started],
             rules,

@@ -111,6 +111,11 @@ impl<'a> View<'a> {
         self.state.newest.spent.iterations - self.state.closed.spent.iterations
     }
 
+    /// What the tests before a resume cost. The evidence has no test rows.
+    pub fn tests_usd(self) -> f64 {
+        self.state.tests_usd
+    }
+
     pub fn next_round(self) -> RoundId {
         self.state.next_round()
     }

@@ -86,7 +86,10 @@ pub(super) async fn run(
         journal,
         secrets,
     };
-    let halt = run.try_the_models().await.unwrap_or_else(Halt::from);
+    let halt = run
+        .try_the_models(&context)
+        .await
+        .unwrap_or_else(Halt::from);
     let pipeline = wiring::concurrency(&context.plan, run.past.start.pipeline.clone(), &threads);
     let pipeline = PipelineState {
         concurrency: pipeline.state(&run.past.state),
@@ -135,7 +138,12 @@ impl WholeRun<'_> {
         written.transpose().map(drop)
     }
 
-    async fn try_the_models(&mut self) -> Result<Halt> {
+    fn is_switch(&self, context: &Context) -> bool {
+        let (whole, options) = (self.record(context, None), &self.plans.options);
+        ModelRun::new(&whole, &self.parts, options, self.limits.clone()).is_switch()
+    }
+
+    async fn try_the_models(&mut self, whole: &Context) -> Result<Halt> {
         if let Some(today) = self.plans.today().map(String::from)
             && let Some(halt) = self.score_today(&today).await?
         {
@@ -144,18 +152,21 @@ impl WholeRun<'_> {
         let mut models = self.plans.cheapest_first().await?;
         // Prices may have changed since the run began.
         models.sort_by_key(|model| self.place_of(Purpose::Search, model).unwrap_or(usize::MAX));
+        // A proof allows for how many models could pass, so bringing more of them back could undo it.
+        let is_proven = self.is_switch(whole);
         let mut reason = None;
         for (nth, model) in models.iter().enumerate() {
             let context = self.plans.of_part(Purpose::Search, model).await?;
             let (begun, models_left) = (self.find(Purpose::Search, model), models.len() - nth);
             let bar = self.limit_that_bars(&context, begun);
+            let may_return = !is_proven && bar.is_none();
             let is_due = match begun {
                 Some(part) if part.is_done() => {
-                    bar.is_none()
-                        && self.is_open_to_search(&context, part)
+                    may_return
+                        && self.is_ruled_out(&context, part)
                         && self.has_more_to_spend(part, models_left)
                 }
-                Some(part) if part.dropped_for().is_some() => bar.is_none(),
+                Some(part) if part.dropped_for().is_some() => may_return,
                 _ => true,
             };
             if is_due && self.is_worth_trying(&context) {
@@ -248,10 +259,7 @@ impl WholeRun<'_> {
 
     fn close(mut self, context: &Context, halt: Halt, pipeline: PipelineState) -> Outcome {
         let mut error = halt.error.map(|error| self.secrets.scrubbed_error(error));
-        let is_switch = || {
-            let (whole, options) = (self.record(context, None), &self.plans.options);
-            ModelRun::new(&whole, &self.parts, options, self.limits.clone()).is_switch()
-        };
+        let is_switch = || self.is_switch(context);
         let is_cut_short = self.is_cut_short || (self.is_barred && !is_switch());
         let status = match halt.reason {
             reason if reason.is_failure() => Status::Failed,
@@ -262,7 +270,7 @@ impl WholeRun<'_> {
         // No part has run, or it would have checked the scorer.
         if !self.has_checked_scorer && status == Status::Succeeded && !is_switch() {
             let advice = format!(
-                "no model was searched again. That takes a much higher limit and, with {MATCH}, a model that the validation rows ruled out. Otherwise, start a new run."
+                "no model was searched again. That takes a much higher limit, and a model that was ruled out against {MATCH}. Otherwise, start a new run."
             );
             context.warnings.add(advice);
         }

@@ -140,7 +140,7 @@ impl WholeRun<'_> {
         let folder = self.folder_of(place, model)?;
 
         let searches_after_test =
-            begun.is_some_and(|place| self.is_open_to_search(context, &self.parts[place]));
+            begun.is_some_and(|place| self.is_ruled_out(context, &self.parts[place]));
         let earlier = begun.map(|place| self.parts.remove(place));
         // Scoring a prompt that is already chosen takes no iteration, and may use all that is left.
         let for_scoring = Limits {

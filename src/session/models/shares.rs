@@ -47,11 +47,12 @@ impl WholeRun<'_> {
         }
     }
 
-    /// Whether its test can prove nothing, so that having seen the test rows is no reason not to search on.
-    pub(super) fn is_open_to_search(&self, context: &Context, part: &Part) -> bool {
+    /// Whether the validation rows ruled it out, so that its test had no chance to prove anything.
+    pub(super) fn is_ruled_out(&self, context: &Context, part: &Part) -> bool {
         let (today, whole) = (self.today(), self.record(context, None));
-        part.test().is_some()
-            && (today.is_none() || objection(&whole, today, part, &self.parts).is_some())
+        today.is_some()
+            && part.test().is_some()
+            && objection(&whole, today, part, &self.parts).is_some()
     }
 
     /// Whether a limit ended its search, and a resume's share for it is more than all that it has used.
