@@ -1,5 +1,6 @@
 // Metrics of the whole set, requirements on a label, and results by label and by field.
 import assert from 'node:assert/strict'
+import { createHash } from 'node:crypto'
 import { test } from 'node:test'
 import { evaluate, optimize, renderReport } from 'orizu-gepa'
 import { jsonLines, openProject, temporaryFolder } from './support/project.mjs'
@@ -26,9 +27,14 @@ const task = {
   runner: ({ candidate, row }) => ANSWERS[candidate.split(' ')[0]](row),
 }
 const scored = more => evaluate({ ...task, dataset: tickets('test', 100), candidate: 'blunt', ...more })
-const search = more => {
+const hash = text => createHash('md5').update(text).digest().readUInt32LE(0)
+/** A reply goes by its prompt and `salt` alone, since the order of overlapped calls varies. */
+const search = (more, salt = 0) => {
   const prompts = []
-  const reflector = ({ prompt }) => `${['blunt', 'careful'][prompts.push(prompt) % 2]} ${prompts.length}`
+  const reflector = ({ prompt }) => {
+    prompts.push(prompt)
+    return `${['blunt', 'careful'][hash(salt + prompt) % 2]} ${hash(prompt)}`
+  }
   const rows = { trainset: tickets('train', 60), valset: tickets('val', 60), testset: tickets('test', 100) }
   const options = { ...task, ...rows, seedCandidate: 'poor', reflector, examples: 'none', proposalTargetMode: 'fixed' }
   return optimize({ ...options, maxMetricCalls: 600, ...more }).then(result => ({ ...result, prompts }))
@@ -113,9 +119,16 @@ test("a field's rate is of all its values, and an invented field costs as little
 
 test('the metric picks the winner, in either search, and a resume gives the same result', async t => {
   for (const more of [{}, { search: 'gepa' }]) {
-    assert.match((await search(more)).bestCandidate, /^blunt/)
-    const result = await search({ ...more, metric: 'macro-f1', logDir: temporaryFolder(t) })
-    assert.match(result.bestCandidate, /^careful/)
+    // A race buys only some of the rows, and so now and then picks the second best.
+    const runsWonBy = async (winner, options) => {
+      const won = []
+      for (let salt = 0; salt < 10; salt++) won.push(await search({ ...more, ...options }, salt))
+      return won.filter(({ bestCandidate }) => bestCandidate.startsWith(winner))
+    }
+    const byMean = await runsWonBy('blunt')
+    const byF1 = await runsWonBy('careful', { metric: 'macro-f1', logDir: temporaryFolder(t) })
+    assert.ok(byMean.length >= 8 && byF1.length >= 8, `${byMean.length} and ${byF1.length} of 10`)
+    const [result] = byF1
     near(result.bestScore, (1 + 0.8 + 0.75) / 3)
     near(result.test.bestScore, result.bestScore)
     assert.match(result.prompts[0], /The overall score is macro-f1/)
@@ -162,6 +175,11 @@ test("a label's recall or precision can be required, and too few rows pass no ga
   const unproven = await search({ require: ['recall[rare]>=0.9'], failUnder: 0.1 })
   assert.deepEqual([unproven.gate.passed, unproven.tooFewRows[0].rows], [false, 10])
   assert.match(unproven.warnings.join(), /it takes 29 rows of "rare" .* the test split has 10/)
+})
+
+test('a last child with next to no rows does not take the place of a parent that meets the requirement', async () => {
+  for (let salt = 0; salt < 40; salt++)
+    assert.deepEqual((await search({ require: ['recall[rare]>=0.7'] }, salt)).unmetRequirements, [], `salt ${salt}`)
 })
 
 test('what the rows cannot measure is refused before any call', async () => {

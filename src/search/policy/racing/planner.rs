@@ -207,8 +207,10 @@ impl<'a> Planner<'a> {
         }
         let most = self.budget.rows + self.budget.slack;
         let best_affordable = |with_test| {
-            let mut ranked = self.standings.ranked().into_iter();
-            ranked.find(|stats| self.budget.affords_winner(self.view, stats, with_test))
+            let ranked = self.standings.ranked().into_iter();
+            ranked
+                .filter(|stats| !self.is_a_gamble(stats))
+                .find(|stats| self.budget.affords_winner(self.view, stats, with_test))
         };
         // A winner whose test has to wait for a resume is worth more than a test of the seed alone.
         let finalist = best_affordable(true)
@@ -235,6 +237,18 @@ impl<'a> Planner<'a> {
         let is_affordable = self.budget.affords_winner(self.view, child, true);
         (is_short_run && is_affordable && frontier.members().len() == 1 && is_in_doubt)
             .then_some(RoundPlan::Validate(child.id))
+    }
+
+    /// A child with next to no rows has only its parent's estimate. It must not take the last validation from that parent.
+    fn is_a_gamble(&self, stats: &CandidateStats) -> bool {
+        let Some(parent) = stats.parent.map(|place| &self.standings.candidates[place]) else {
+            return false;
+        };
+        let validation = self.view.rules.validation_rows;
+        stats.scores.len() < TELLING_ROWS.min(validation / 2)
+            && self.view.population.frontier.get(parent.id).is_none()
+            && parent.parent.is_some()
+            && stats.violations >= parent.violations
     }
 
     fn has_room_for_a_batch(&self) -> bool {
