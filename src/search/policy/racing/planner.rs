@@ -20,8 +20,7 @@ const LEAD_WORTH_VALIDATING: f64 = 0.6;
 const FEW_CHILDREN: usize = 3;
 /// A candidate this close to the leader, in typical steps from a parent to a child, counts as its equal.
 const NEARLY_AS_GOOD: f64 = 0.5;
-/// So does one that the leader has not beaten on any of this many rows. Where every row is always right or always
-/// wrong, the estimates of equal candidates drift apart.
+/// A candidate's own results say something once it has this many.
 const TELLING_ROWS: usize = 12;
 
 /// The figures that a race's next decision rests on.
@@ -78,7 +77,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The first candidate that was nearly as good as the leader, since the lead passes back and forth among
-    /// equals.
+    /// equals. Results count beside estimates, which drift apart where every row is always right or always wrong.
     fn last_gain(&self) -> &CandidateStats {
         let bar = self.standings.skill(self.leader).mean
             - NEARLY_AS_GOOD * self.standings.estimator.step_size();
@@ -209,7 +208,7 @@ impl<'a> Planner<'a> {
         let best_affordable = |with_test| {
             let ranked = self.standings.ranked().into_iter();
             ranked
-                .filter(|stats| !self.is_a_gamble(stats))
+                .filter(|stats| !self.is_too_untried(stats))
                 .find(|stats| self.budget.affords_winner(self.view, stats, with_test))
         };
         // A winner whose test has to wait for a resume is worth more than a test of the seed alone.
@@ -240,7 +239,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A child with next to no rows has only its parent's estimate. It must not take the last validation from that parent.
-    fn is_a_gamble(&self, stats: &CandidateStats) -> bool {
+    fn is_too_untried(&self, stats: &CandidateStats) -> bool {
         let Some(parent) = stats.parent.map(|place| &self.standings.candidates[place]) else {
             return false;
         };
